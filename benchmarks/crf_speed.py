@@ -20,7 +20,7 @@ from common import check_close, heading, ms, row, times
 from crf_data import SEQUENCES, in_folds, ocr
 
 from factorgraph.models import WindowCRF, chunk_scores, read_conll
-from factorgraph.models.crf import linear
+from factorgraph.models.crf.training import linear
 
 CLOSE = 0.0005
 

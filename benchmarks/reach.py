@@ -10,7 +10,7 @@ import numpy as np
 from common import DATA, check_close, heading, ms, row, times
 
 import factorgraph as fg
-from factorgraph.text import show_bytes, show_count
+from factorgraph.util.formatting import show_bytes, show_count
 
 FOLDER = DATA / "uai2014"
 NAMES = sorted(path.name.removesuffix(".uai.gz") for path in FOLDER.glob("*.uai.gz"))

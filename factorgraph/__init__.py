@@ -19,41 +19,41 @@ from factorgraph.errors import (
     ModelError,
     TooExpensive,
 )
-from factorgraph.graph import FactorGraph
-from factorgraph.io.evidence import read_evidence
-from factorgraph.io.formats import read, write
-from factorgraph.report import Comparison
-from factorgraph.results import Assignment, Samples, Table
-from factorgraph.views import Factor, FactorGroup, Variable
+from factorgraph.graph.assignments import Assignment, Samples, Table
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.views import Factor, FactorGroup, Variable
+from factorgraph.inference.comparison import Comparison
+from factorgraph.io.formats.uai_evidence import read_evidence
+from factorgraph.io.registry import read, write
 
 # Numba is slow to import, so what needs it loads on first use.
 _ON_FIRST_USE = {
     "Batch": "batch",
-    "ChainPosterior": "chains",
-    "infer_chain": "chains",
-    "compare": "comparison",
-    "infer": "inference",
-    "plan": "inference",
+    "ChainPosterior": "chain_posterior",
+    "infer_chain": "chain_posterior",
+    "compare": "compare",
+    "infer": "entry_points",
+    "plan": "entry_points",
     "Plan": "plans",
     "Posterior": "posterior",
-    "Step": "tracing",
+    "Step": "trace",
 }
 
 if typing.TYPE_CHECKING:
-    from factorgraph.batch import Batch
-    from factorgraph.chains import ChainPosterior, infer_chain
-    from factorgraph.comparison import compare
-    from factorgraph.inference import infer, plan
-    from factorgraph.plans import Plan
-    from factorgraph.posterior import Posterior
-    from factorgraph.tracing import Step
+    from factorgraph.inference.batch import Batch
+    from factorgraph.inference.chain_posterior import ChainPosterior, infer_chain
+    from factorgraph.inference.compare import compare
+    from factorgraph.inference.entry_points import infer, plan
+    from factorgraph.inference.plans import Plan
+    from factorgraph.inference.posterior import Posterior
+    from factorgraph.inference.trace import Step
 else:
 
     def __getattr__(name):
         if name not in _ON_FIRST_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(
-            importlib.import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name
+            importlib.import_module(f"{__name__}.inference.{_ON_FIRST_USE[name]}"), name
         )
         return globals()[name]
 

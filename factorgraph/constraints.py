@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Ints, Rows, offsets
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.graph import FactorGraph
-from factorgraph.labels import Label, Name, States, as_list, as_states, listing
-from factorgraph.settings import is_count
-from factorgraph.storage import Constraint
-from factorgraph.views import Factor
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_store import Constraint
+from factorgraph.graph.views import Factor
+from factorgraph.planning.settings import is_count
+from factorgraph.util.arrays import Flags, Ints, Rows, offsets
+from factorgraph.util.labels import Label, Name, States, as_list, as_states, listing
 
 __all__ = [
     "all_different",

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from factorgraph.labels import Name
-    from factorgraph.plans import Plan
+    from factorgraph.inference.plans import Plan
+    from factorgraph.util.labels import Name
 
 
 class FactorGraphError(Exception):

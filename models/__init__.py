@@ -1,14 +1,14 @@
 """Builders of common graphs, and models that learn their factors."""
 
-from factorgraph.models.bayes import bayesian_network, noisy_or
-from factorgraph.models.codes import parity_check_code
-from factorgraph.models.crf.conll import read_conll, read_conllu
+from factorgraph.models.builders.bayes_net import bayesian_network, noisy_or
+from factorgraph.models.builders.hmm import hidden_markov_model
+from factorgraph.models.builders.ising_potts import ising, potts
+from factorgraph.models.builders.parity_codes import parity_check_code
+from factorgraph.models.builders.window_chain import linear_chain_window
 from factorgraph.models.crf.estimator import WindowCRF
-from factorgraph.models.crf.tagging import chunk_scores, word_features
-from factorgraph.models.fitting import fit_tables
-from factorgraph.models.hmm import hidden_markov_model
-from factorgraph.models.spins import ising, potts
-from factorgraph.models.window import linear_chain_window
+from factorgraph.models.table_learning import fit_tables
+from factorgraph.models.text.conll import read_conll, read_conllu
+from factorgraph.models.text.tagging import chunk_scores, word_features
 
 __all__ = [
     "WindowCRF",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import ModelError
-from factorgraph.tables import as_floats
+from factorgraph.graph.table_input import as_floats
 
 
 def numbers(values: Any, what: str) -> NDArray[np.float64]:

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from factorgraph import cli
-from factorgraph.report import Row
-from factorgraph.settings import Settings
+from factorgraph.inference.comparison import Row
+from factorgraph.planning.settings import Settings
 
 MODULES = ["factorgraph", "factorgraph.constraints", "factorgraph.models", "factorgraph.viz"]
 TORCH = "factorgraph.models.torch"

@@ -1,11 +1,11 @@
 """Pictures of graphs, posteriors and plans. No function calls `show` or changes global style."""
 
-from factorgraph.viz.animation import Walkthrough, animate
-from factorgraph.viz.cliques import plot_junction_tree
-from factorgraph.viz.comparisons import plot_comparison
-from factorgraph.viz.graphs import plot_graph
-from factorgraph.viz.marginals import plot_marginals
-from factorgraph.viz.tables import plot_factor
+from factorgraph.viz.plots.animation import Walkthrough, animate
+from factorgraph.viz.plots.engine_costs import plot_comparison
+from factorgraph.viz.plots.factor import plot_factor
+from factorgraph.viz.plots.graph import plot_graph
+from factorgraph.viz.plots.junction_tree import plot_junction_tree
+from factorgraph.viz.plots.marginals import plot_marginals
 
 __all__ = [
     "Walkthrough",

@@ -7,12 +7,12 @@ import re
 from typing import Any
 
 from factorgraph.errors import EvidenceError
-from factorgraph.graph import FactorGraph
-from factorgraph.io.evidence import read_evidence
-from factorgraph.io.formats import read
-from factorgraph.io.spelling import Vocabulary, observe
-from factorgraph.labels import Label, Name
-from factorgraph.planning.orders import HEURISTICS
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.spelling import Vocabulary, observe
+from factorgraph.io.formats.uai_evidence import read_evidence
+from factorgraph.io.registry import read
+from factorgraph.planning.elimination_orders import HEURISTICS
+from factorgraph.util.labels import Label, Name
 
 _SIZE = re.compile(r"(?i)\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?(b?)\s*")
 

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 import factorgraph as fg
-from factorgraph.cli.options import add_model_arguments, add_plan_arguments, load, plan_options
+from factorgraph.cli.arguments import add_model_arguments, add_plan_arguments, load, plan_options
 
 
 def register(commands: Any) -> None:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from factorgraph.cli import options
-from factorgraph.io.formats import read, write
+from factorgraph.cli.arguments import (
+    add_reading_arguments,
+)
+from factorgraph.io.registry import read, write
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("convert", help="write a model in another format")
     parser.add_argument("model", metavar="IN", help="a model file, such as alarm.bif.gz")
     parser.add_argument("output", metavar="OUT", help="a .json, .uai, .LG or .fg file")
-    options.add_reading_arguments(parser)
+    add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from factorgraph.errors import FormatError, ModelError
 from factorgraph.io.files import write_text
-from factorgraph.text import columns as aligned
+from factorgraph.util.formatting import columns as aligned
 
 if TYPE_CHECKING:
+    from factorgraph.cli.crf_columns import Columns, TaggedFile
     from factorgraph.models import WindowCRF
-    from factorgraph.models.crf.columns import Columns, TaggedFile
 
 _PARAMS = ("radius", "form", "hidden", "l2", "bio", "epochs", "early_stopping", "seed")
 
@@ -64,8 +64,8 @@ def sizes(text: str) -> tuple[int, ...]:
 
 
 def _train(arguments: argparse.Namespace) -> None:
+    from factorgraph.cli.crf_columns import Columns, TaggedFile
     from factorgraph.models import WindowCRF
-    from factorgraph.models.crf.columns import Columns, TaggedFile
     from factorgraph.models.crf.inputs import PositionError
 
     if not arguments.hidden and (arguments.epochs is not None or arguments.early_stopping):
@@ -100,7 +100,7 @@ def _tag(arguments: argparse.Namespace) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    from factorgraph.models.crf.tagging import are_chunk_tags, chunk_scores
+    from factorgraph.models.text.tagging import are_chunk_tags, chunk_scores
 
     crf, file, columns = _load(arguments, labelled=True)
     gold, guessed = columns.labels(file), crf.predict(columns.features(file))
@@ -115,8 +115,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _load(arguments: argparse.Namespace, labelled: bool) -> tuple[WindowCRF, TaggedFile, Columns]:
+    from factorgraph.cli.crf_columns import Columns, TaggedFile
     from factorgraph.models import WindowCRF
-    from factorgraph.models.crf.columns import Columns, TaggedFile
 
     crf = WindowCRF.load(arguments.model)
     columns = Columns.restore(crf.attrs_.get("columns"), arguments.model)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from factorgraph import FactorGraphWarning, FormatError, ModelError
 from factorgraph.io.files import extension
-from factorgraph.models.crf.conll import CONLLU_COLUMNS, Document, parse_conll, parse_conllu
-from factorgraph.models.crf.tagging import word_features
+from factorgraph.models.text.conll import CONLLU_COLUMNS, Document, parse_conll, parse_conllu
+from factorgraph.models.text.tagging import word_features
 
 
 class TaggedFile(NamedTuple):

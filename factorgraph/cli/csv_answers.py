@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.cli.csv_cases import Cases
 from factorgraph.errors import FactorGraphWarning
-from factorgraph.io.cases import Cases
-from factorgraph.labels import Name
-from factorgraph.plans import Plan
+from factorgraph.inference.plans import Plan
+from factorgraph.util.labels import Name
 
 _CELLS_AT_ONCE = 2**21
 _OWN_TITLES = ("row", "impossible", "log_z")

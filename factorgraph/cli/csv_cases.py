@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from factorgraph.errors import EvidenceError, FormatError
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.spelling import Spellings, Vocabulary, observe
 from factorgraph.io.files import FilePath, read_text
-from factorgraph.io.spelling import Spellings, Vocabulary, observe
-from factorgraph.labels import Label, Name, repeated, suggestion
+from factorgraph.util.labels import Label, Name, repeated, suggestion
 
 MAX_CELLS = 20_000_000
 

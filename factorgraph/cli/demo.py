@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.cli.draw import picture_format, save
-from factorgraph.graph import FactorGraph
-from factorgraph.inference import infer
-from factorgraph.posterior import Posterior
-from factorgraph.text import columns
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.inference.entry_points import infer
+from factorgraph.inference.posterior import Posterior
+from factorgraph.util.arrays import Floats
+from factorgraph.util.formatting import columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,16 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from factorgraph.cli import options
+from factorgraph.cli.arguments import (
+    add_model_arguments,
+    add_plan_arguments,
+    load,
+    plan_options,
+)
 from factorgraph.errors import FormatError, ModelError
-from factorgraph.inference import infer, plan
+from factorgraph.graph.spelling import Vocabulary
+from factorgraph.inference.entry_points import infer, plan
 from factorgraph.io.files import atomic_write
-from factorgraph.io.spelling import Vocabulary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +25,7 @@ _FORMATS = ("png", "svg", "pdf")
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("draw", help="draw a model as PNG, SVG or PDF")
-    options.add_model_arguments(parser)
+    add_model_arguments(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", required=True, help="ending in .png, .svg or .pdf")
     add("--kind", choices=("graph", "marginals", "junction-tree"), default="graph")
@@ -29,7 +34,7 @@ def register(commands: Any) -> None:
     add("--around", metavar="NAME", action="append", help="only this variable's neighbourhood")
     add("--depth", metavar="N", type=int, default=1, help="of the neighbourhood (default: 1)")
     add("--engine", default="auto", help="an engine's name (default: auto)")
-    options.add_plan_arguments(parser)
+    add_plan_arguments(parser)
     parser.set_defaults(run=run)
 
 
@@ -62,9 +67,9 @@ def save(ax: Axes, path: str) -> None:
 
 
 def _draw(arguments: argparse.Namespace) -> Axes:
-    graph, evidence = options.load(arguments)
+    graph, evidence = load(arguments)
     around = arguments.around and list(map(Vocabulary(graph).name, arguments.around))
-    settings = {"engine": arguments.engine, **options.plan_options(arguments)}
+    settings = {"engine": arguments.engine, **plan_options(arguments)}
 
     from factorgraph import viz
 

@@ -8,17 +8,22 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from factorgraph.cli import draw, options
-from factorgraph.cli.options import file_name
+from factorgraph.cli import csv_answers, draw, output
+from factorgraph.cli.arguments import (
+    add_model_arguments,
+    add_plan_arguments,
+    file_name,
+    load,
+    plan_options,
+)
+from factorgraph.cli.csv_cases import read_cases
 from factorgraph.engines import ENGINES
 from factorgraph.errors import ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.inference import infer, plan
-from factorgraph.io import answers, results
-from factorgraph.io.cases import read_cases
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.spelling import Vocabulary
+from factorgraph.inference.entry_points import infer, plan
 from factorgraph.io.files import write_text
-from factorgraph.io.spelling import Vocabulary
-from factorgraph.labels import Label, Name
+from factorgraph.util.labels import Label, Name
 
 _NEEDS = {"keep": "rows", "rows_encoding": "rows"}
 _EXCLUDES = [("rows", "plot"), ("uai", "map"), ("uai", "query")]
@@ -26,7 +31,7 @@ _EXCLUDES = [("rows", "plot"), ("uai", "map"), ("uai", "query")]
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("infer", help="print a model's marginals and log Z")
-    options.add_model_arguments(parser)
+    add_model_arguments(parser)
     parser.add_argument("--engine", default="auto", help=f"auto, {', '.join(ENGINES)}")
     parser.add_argument("--map", action="store_true", help="add the most probable assignment")
     parser.add_argument(
@@ -35,7 +40,7 @@ def register(commands: Any) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument(
-        "--uai", type=str.upper, choices=results.UAI_TASKS, help="print a UAI competition result"
+        "--uai", type=str.upper, choices=output.UAI_TASKS, help="print a UAI competition result"
     )
     form.add_argument(
         "--rows", metavar="FILE.csv", type=file_name, help="answer each row of evidence, as CSV"
@@ -50,7 +55,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--plot", metavar="FILE", type=file_name, help="save a picture of the marginals"
     )
-    options.add_plan_arguments(parser)
+    add_plan_arguments(parser)
     parser.set_defaults(run=run)
 
 
@@ -58,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     if arguments.plot:
         draw.picture_format(arguments.plot)
-    graph, evidence = options.load(arguments)
+    graph, evidence = load(arguments)
     names = list(graph.variables)
     if arguments.query:
         names = list(dict.fromkeys(map(Vocabulary(graph).name, arguments.query)))
@@ -85,11 +90,11 @@ def _check(arguments: argparse.Namespace) -> None:
 def _one(
     graph: FactorGraph, evidence: dict[Name, Label], names: list[Name], arguments: Any
 ) -> Iterable[str]:
-    posterior = infer(graph, evidence, engine=arguments.engine, **options.plan_options(arguments))
+    posterior = infer(graph, evidence, engine=arguments.engine, **plan_options(arguments))
     if arguments.uai:
-        text = results.as_uai(posterior, arguments.uai)
+        text = output.as_uai(posterior, arguments.uai)
     else:
-        render = results.as_json if arguments.json else results.as_text
+        render = output.as_json if arguments.json else output.as_text
         text = render(posterior, names, with_map=arguments.map)
     if arguments.plot:
         from factorgraph.viz import plot_marginals
@@ -106,5 +111,5 @@ def _many(
     keep, encoding = arguments.keep or (), arguments.rows_encoding
     cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
-    made = plan(graph, engine=arguments.engine, observed=always, **options.plan_options(arguments))
-    return answers.as_csv(made, cases, names, with_map=arguments.map)
+    made = plan(graph, engine=arguments.engine, observed=always, **plan_options(arguments))
+    return csv_answers.as_csv(made, cases, names, with_map=arguments.map)

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from factorgraph.errors import ModelError
-from factorgraph.labels import Name, repeated
-from factorgraph.posterior import Posterior
-from factorgraph.text import columns
+from factorgraph.inference.posterior import Posterior
+from factorgraph.util.formatting import columns
+from factorgraph.util.labels import Name, repeated
 
 UAI_TASKS = ("PR", "MAR", "MAP")
 

@@ -9,14 +9,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from factorgraph.errors import FactorGraphError
-from factorgraph.text import html_table
+from factorgraph.util.formatting import html_table
 
 if TYPE_CHECKING:
-    from factorgraph.graph import FactorGraph
-    from factorgraph.plans import Plan
-    from factorgraph.posterior import Posterior
-    from factorgraph.results import Table
-    from factorgraph.views import Factor
+    from factorgraph.graph.assignments import Table
+    from factorgraph.graph.factor_graph import FactorGraph
+    from factorgraph.graph.views import Factor
+    from factorgraph.inference.plans import Plan
+    from factorgraph.inference.posterior import Posterior
 
 _MOST_ROWS, _MOST_STATES, _MOST_SEARCHED = 40, 8, 5_000
 _MOST_OPERATIONS = 1e9  # a few seconds; showing a posterior starts nothing longer

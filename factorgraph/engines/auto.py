@@ -6,15 +6,15 @@ import contextlib
 
 from factorgraph.engines import ENGINES
 from factorgraph.engines.base import Engine
-from factorgraph.engines.chain import Chain
-from factorgraph.engines.conditioning import Conditioning
-from factorgraph.engines.hugin import Hugin
-from factorgraph.engines.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.tree import Tree
+from factorgraph.engines.exact.chain import Chain
+from factorgraph.engines.exact.conditioning import Conditioning
+from factorgraph.engines.exact.hugin import Hugin
+from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.exact.tree import Tree
 from factorgraph.errors import EngineError
-from factorgraph.labels import suggestion
-from factorgraph.planning.forests import may_be_forest
-from factorgraph.planning.outline import Outline
+from factorgraph.planning.problem import Outline
+from factorgraph.planning.spanning_forest import may_be_forest
+from factorgraph.util.labels import suggestion
 
 
 def check_name(name: object) -> None:

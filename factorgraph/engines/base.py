@@ -9,10 +9,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows
 from factorgraph.errors import EngineError
-from factorgraph.model import Case, Model
-from factorgraph.planning.outline import Outline
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Floats, Ints, Rows
 
 
 class Beliefs(NamedTuple):

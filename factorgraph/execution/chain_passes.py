@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, aligned
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM
-from factorgraph.kernels.chain import Sequences, Steps, sweep, trace_back
-from factorgraph.kernels.layout import exponentiate, normalise
-from factorgraph.kernels.smoothing import TILE, combine
-from factorgraph.runtime import SLICE, Progress, in_threads
+from factorgraph.kernels.chain.forward_backward import Sequences, Steps, sweep, trace_back
+from factorgraph.kernels.chain.smoothing import TILE, combine
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
+from factorgraph.kernels.table_transfer import exponentiate, normalise
+from factorgraph.util.arrays import Flags, Floats, Ints, aligned
+from factorgraph.util.parallel import SLICE, Progress, in_threads
 
 NONE = np.empty(0, np.int64)
 _NOWHERE = np.empty(0)

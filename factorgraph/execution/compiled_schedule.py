@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Rows, aligned, offsets
-from factorgraph.kernels.layout import exponentiate
-from factorgraph.kernels.lowering import expand, lower
-from factorgraph.kernels.program import STEP, TABLE, WALK, Program, Scratch
-from factorgraph.kernels.rows import distinct
-from factorgraph.kernels.traceback import Traceback
-from factorgraph.planning.schedules import Schedule
-from factorgraph.runtime import SLICE
+from factorgraph.kernels.contraction.decode import Traceback
+from factorgraph.kernels.contraction.lowering import expand, lower
+from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, Scratch
+from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.table_transfer import exponentiate
+from factorgraph.planning.schedule import Schedule
+from factorgraph.util.arrays import Floats, Rows, aligned, offsets
+from factorgraph.util.parallel import SLICE
 
 _LARGE_STEP = 600_000  # operations; below this, waking a thread costs more than it saves
 _PARTS = 8

@@ -7,12 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges, uniform
 from factorgraph.engines.base import Request
-from factorgraph.kernels.layout import Binding, Layout, arrangements, bind, normalise, transfer
-from factorgraph.kernels.rows import distinct
-from factorgraph.model import Case, Model
-from factorgraph.planning.structure import Structure
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.table_transfer import (
+    Binding,
+    Layout,
+    arrangements,
+    bind,
+    normalise,
+    transfer,
+)
+from factorgraph.planning.pruning import Structure
+from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges, uniform
 
 _PIECE = 2**16
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints
-from factorgraph.engines.machine import Machine, Numbers
-from factorgraph.engines.reduced import Bound
-from factorgraph.kernels import interpreter
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM, extremes_of
-from factorgraph.kernels.program import LOGS, Memory
-from factorgraph.kernels.traceback import decode
-from factorgraph.model import NO_WEIGHTS
-from factorgraph.runtime import SLICE, Progress, in_threads
+from factorgraph.execution.compiled_schedule import Machine, Numbers
+from factorgraph.execution.packed_tables import Bound
+from factorgraph.graph.frozen_graph import NO_WEIGHTS
+from factorgraph.kernels.contraction import interpreter
+from factorgraph.kernels.contraction.decode import decode
+from factorgraph.kernels.contraction.program import LOGS, Memory
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.parallel import SLICE, Progress, in_threads
 
 NEVER = 1 << 62
 """As `first_max`: every step sums."""

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from factorgraph.arrays import Floats, Ints
+from factorgraph.display.html import table_html
 from factorgraph.errors import UnknownKey
-from factorgraph.labels import Label, Name, States
-from factorgraph.model import Model
-from factorgraph.notebook import table_html
-from factorgraph.text import columns
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.formatting import columns
+from factorgraph.util.labels import Label, Name, States
 
 _MOST_SHOWN = 40
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, offsets, ranges
 from factorgraph.errors import ModelError
-from factorgraph.labels import as_states, listing
-from factorgraph.roster import VariableStore
-from factorgraph.storage import Column, Constraint, FactorStore, Group
-from factorgraph.tables import group_tables, one_table
+from factorgraph.graph.factor_store import Column, Constraint, FactorStore, Group
+from factorgraph.graph.table_input import group_tables, one_table
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.util.arrays import Floats, Ints, Rows, offsets, ranges
+from factorgraph.util.labels import as_states, listing
 
 
 def remove(variables: VariableStore, factors: FactorStore, found: list[int | Group]) -> None:

@@ -9,11 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from factorgraph import editing
-from factorgraph.arrays import Rows
 from factorgraph.errors import ModelError
-from factorgraph.helpers import complete
-from factorgraph.labels import (
+from factorgraph.graph import editing
+from factorgraph.graph.factor_store import FactorStore, Group
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.helper_variables import complete
+from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.table_input import group_tables, one_table
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
+from factorgraph.util.arrays import Rows
+from factorgraph.util.labels import (
     Label,
     Name,
     as_list,
@@ -22,12 +28,6 @@ from factorgraph.labels import (
     listing,
     repeated,
 )
-from factorgraph.lookup import Selection, locate
-from factorgraph.model import Model
-from factorgraph.roster import VariableStore
-from factorgraph.storage import FactorStore, Group
-from factorgraph.tables import group_tables, one_table
-from factorgraph.views import Factor, FactorGroup, Factors, Variable, Variables
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -205,7 +205,7 @@ class FactorGraph:
         return f"FactorGraph({len(self.variables):,} variables, {len(self.factors):,} factors)"
 
     def _repr_html_(self) -> str:
-        from factorgraph.notebook import graph_html
+        from factorgraph.display.html import graph_html
 
         return graph_html(self)
 

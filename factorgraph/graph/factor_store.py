@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from factorgraph.arrays import Floats, Ints, Rows
 from factorgraph.errors import ModelError
-from factorgraph.lineage import Lineage
+from factorgraph.graph.lineage import Lineage
+from factorgraph.util.arrays import Floats, Ints, Rows
 
 
 class Column:

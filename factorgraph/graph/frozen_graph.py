@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, offsets
 from factorgraph.errors import EvidenceError, ModelError
-from factorgraph.labels import Name, States, as_mapping
-from factorgraph.roster import VariableStore
-from factorgraph.storage import FactorStore
-from factorgraph.tables import one_table
+from factorgraph.graph.factor_store import FactorStore
+from factorgraph.graph.table_input import one_table
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.util.arrays import Floats, Ints, Rows, offsets
+from factorgraph.util.labels import Name, States, as_mapping
 
 NO_WEIGHTS = np.empty(0)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
 from factorgraph.errors import TooExpensive
-from factorgraph.storage import Constraint, FactorStore
-from factorgraph.tables import MAX_SCOPE
+from factorgraph.graph.factor_store import Constraint, FactorStore
+from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 MAX_DENSE_CELLS = 2**20
 

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.labels import suggestion
-from factorgraph.roster import VariableStore
-from factorgraph.storage import FactorStore, Group
-from factorgraph.views import Factor, FactorGroup
+from factorgraph.graph.factor_store import FactorStore, Group
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.graph.views import Factor, FactorGroup
+from factorgraph.util.labels import suggestion
 
 Selection: TypeAlias = Factor | FactorGroup | str | int
 

@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from factorgraph.errors import EvidenceError
-from factorgraph.graph import FactorGraph
-from factorgraph.io.source import composed
-from factorgraph.labels import Label, Name, States, listing
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.io.parsing.source import composed
+from factorgraph.util.labels import Label, Name, States, listing
 
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(e[+-]?\d{1,3})?")
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, offsets
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.labels import States
-from factorgraph.roster import VariableStore
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.util.arrays import Floats, Ints, Rows, offsets
+from factorgraph.util.labels import States
 
 MAX_FUNCTION_CELLS = 10_000_000
 MAX_SCOPE = 63  # NumPy's limit of 64 axes, less one for a stack of tables

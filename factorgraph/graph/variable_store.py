@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.arrays import Ints, Rows, offsets, uniform
 from factorgraph.errors import ModelError
-from factorgraph.labels import Name, States, as_list, check_order, plain, repeated, suggestion
-from factorgraph.storage import Column, Store
+from factorgraph.graph.factor_store import Column, Store
+from factorgraph.util.arrays import Ints, Rows, offsets, uniform
+from factorgraph.util.labels import Name, States, as_list, check_order, plain, repeated, suggestion
 
 
 class Numbering(Mapping[Name, int]):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import ModelError, UnknownKey
-from factorgraph.helpers import dense_table
-from factorgraph.labels import Label, Name, listing
-from factorgraph.storage import Group
+from factorgraph.graph.factor_store import Group
+from factorgraph.graph.helper_variables import dense_table
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Label, Name, listing
 
 if TYPE_CHECKING:
-    from factorgraph.graph import FactorGraph
+    from factorgraph.graph.factor_graph import FactorGraph
 
 
 class Variable:

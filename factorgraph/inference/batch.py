@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.engines.rows import Answers
 from factorgraph.errors import FactorGraphWarning
-from factorgraph.labels import Name
-from factorgraph.runtime import SLICE, Progress, cores, in_executor, in_threads
-from factorgraph.selection import Selection, select
+from factorgraph.graph.lookup import Selection
+from factorgraph.inference.factor_selection import select
+from factorgraph.inference.row_by_row import Answers
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.labels import Name
+from factorgraph.util.parallel import SLICE, Progress, cores, in_executor, in_threads
 
 if TYPE_CHECKING:
-    from factorgraph.plans import Plan
+    from factorgraph.inference.plans import Plan
 
 _TASKS = 16
 

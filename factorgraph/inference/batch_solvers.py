@@ -11,16 +11,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.arrays import Ints
 from factorgraph.engines.base import Engine, Request
-from factorgraph.engines.hugin import Hugin
-from factorgraph.engines.junction import Junction
-from factorgraph.engines.reduced import Bound
-from factorgraph.engines.rows import Answers
-from factorgraph.engines.shafer_shenoy import ShaferShenoy
-from factorgraph.model import NO_WEIGHTS, Case
-from factorgraph.planning.outline import Outline
-from factorgraph.planning.structure import Structure
+from factorgraph.engines.exact.hugin import Hugin
+from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.families.junction_tree import Junction
+from factorgraph.execution.packed_tables import Bound
+from factorgraph.graph.frozen_graph import NO_WEIGHTS, Case
+from factorgraph.inference.row_by_row import Answers
+from factorgraph.planning.problem import Outline
+from factorgraph.planning.pruning import Structure
+from factorgraph.util.arrays import Ints
 
 _MOST_BYTES = 32 * 2**20
 _ROW_OVERHEAD = 1e5  # what taking a row by itself costs, in operations

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factorgraph.arrays import Flags, Floats, Ints, offsets
-from factorgraph.engines.sweeps import Sweeps, Transitions
 from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.inference import infer
-from factorgraph.posterior import Posterior
-from factorgraph.runtime import in_threads
-from factorgraph.settings import Settings, generator
-from factorgraph.tables import MAX_LOG, as_floats, as_logs
+from factorgraph.execution.chain_passes import Sweeps, Transitions
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.table_input import MAX_LOG, as_floats, as_logs
+from factorgraph.inference.entry_points import infer
+from factorgraph.inference.posterior import Posterior
+from factorgraph.planning.settings import Settings, generator
+from factorgraph.util.arrays import Flags, Floats, Ints, offsets
+from factorgraph.util.parallel import in_threads
 
 _CELLS_PER_COPY = 2**18
 

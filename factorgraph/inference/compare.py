@@ -11,18 +11,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.engines import ENGINES
-from factorgraph.engines.choice import check_name
+from factorgraph.engines.auto import check_name
 from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
-from factorgraph.graph import FactorGraph
-from factorgraph.inference import as_order, infer, model_of
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.inference.comparison import FAILED, Comparison, Row
+from factorgraph.inference.entry_points import as_order, infer, model_of
+from factorgraph.inference.plans import Plan
 from factorgraph.kernels.jit import compilations
-from factorgraph.labels import Label, Name, listing
-from factorgraph.plans import Plan
-from factorgraph.report import FAILED, Comparison, Row
-from factorgraph.runtime import Progress
-from factorgraph.settings import Settings
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Label, Name, listing
+from factorgraph.util.parallel import Progress
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from factorgraph.text import columns, html_table, show_bytes, show_count, show_seconds
+from factorgraph.util.formatting import columns, html_table, show_bytes, show_count, show_seconds
 
 FAILED = "failed: "
 

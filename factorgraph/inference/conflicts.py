@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import TooExpensive
-from factorgraph.labels import Name
-from factorgraph.model import Case, Model
-from factorgraph.planning.structure import Structure, allowed_states
-from factorgraph.plans import Plan
-from factorgraph.subqueries import plan_for
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.inference.joint_queries import plan_for
+from factorgraph.inference.plans import Plan
+from factorgraph.planning.pruning import Structure, allowed_states
+from factorgraph.util.labels import Name
 
 
 class _Observation(NamedTuple):

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Ints
 from factorgraph.errors import ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.labels import Label, Name, as_list, repeated, suggestion
-from factorgraph.model import Model
-from factorgraph.planning.orders import HEURISTICS
-from factorgraph.plans import Plan, planned
-from factorgraph.posterior import Posterior
-from factorgraph.settings import Settings
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.inference.plans import Plan, planned
+from factorgraph.inference.posterior import Posterior
+from factorgraph.planning.elimination_orders import HEURISTICS
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.labels import Label, Name, as_list, repeated, suggestion
 
 
 def plan(

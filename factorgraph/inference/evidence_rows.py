@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Ints
 from factorgraph.errors import EvidenceError, FactorGraphWarning
-from factorgraph.io.spelling import Spellings
-from factorgraph.labels import Name, States, as_list, listing
-from factorgraph.model import Model
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.spelling import Spellings
+from factorgraph.util.arrays import Ints
+from factorgraph.util.labels import Name, States, as_list, listing
 
 # What pandas.read_csv turns into NaN by default. Letter case counts: "none" is safe.
 _READ_AS_MISSING = {

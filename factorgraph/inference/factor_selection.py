@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, offsets
-from factorgraph.editing import replace
 from factorgraph.engines.base import Request
 from factorgraph.errors import ModelError
-from factorgraph.labels import Name, repeated
-from factorgraph.lookup import Selection, locate
-from factorgraph.model import Model
-from factorgraph.storage import Group
-from factorgraph.tables import as_floats, as_logs
+from factorgraph.graph.editing import replace
+from factorgraph.graph.factor_store import Group
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.table_input import as_floats, as_logs
+from factorgraph.util.arrays import Floats, offsets
+from factorgraph.util.labels import Name, repeated
 
 __all__ = ["Selected", "Selection", "constraint_scope", "select", "with_log_tables"]
 

@@ -6,18 +6,18 @@ import math
 
 import numpy as np
 
-from factorgraph.arrays import Ints
+from factorgraph.engines.auto import fits
 from factorgraph.engines.base import Beliefs, Request
-from factorgraph.engines.choice import fits
-from factorgraph.engines.elimination import Elimination
+from factorgraph.engines.exact.elimination import Elimination
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.helpers import with_determined
-from factorgraph.model import Case, Model
-from factorgraph.planning.orders import Strategy, find_order
-from factorgraph.planning.outline import Outline
-from factorgraph.planning.structure import Structure, allowed_states
-from factorgraph.plans import Plan, planned
-from factorgraph.tables import MAX_SCOPE
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.graph.helper_variables import with_determined
+from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.inference.plans import Plan, planned
+from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.problem import Outline
+from factorgraph.planning.pruning import Structure, allowed_states
+from factorgraph.util.arrays import Ints
 
 
 def plan_for(plan: Plan, model: Model, case: Case) -> Plan:

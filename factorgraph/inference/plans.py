@@ -10,28 +10,29 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.batch import Batch
-from factorgraph.cases import read_rows
+from factorgraph.display.html import plan_html
+from factorgraph.engines.auto import choose, fits
 from factorgraph.engines.base import Beliefs, Engine, Request
-from factorgraph.engines.choice import choose, fits
-from factorgraph.engines.conditioning import Conditioning
-from factorgraph.engines.elimination import Elimination
-from factorgraph.engines.junction import Junction
-from factorgraph.engines.lanes import Laned, laned
-from factorgraph.engines.rows import RowByRow
+from factorgraph.engines.exact.conditioning import Conditioning
+from factorgraph.engines.exact.elimination import Elimination
+from factorgraph.engines.families.junction_tree import Junction
 from factorgraph.errors import EvidenceError, ModelError, TooExpensive
-from factorgraph.graph import FactorGraph
-from factorgraph.helpers import order_with_helpers
-from factorgraph.labels import Label, Name, listing
-from factorgraph.model import NO_WEIGHTS, Case, Model
-from factorgraph.notebook import plan_html
-from factorgraph.planning.outline import Outline
-from factorgraph.planning.structure import Structure, allowed_states
-from factorgraph.posterior import Posterior
-from factorgraph.selection import Selection, with_log_tables
-from factorgraph.settings import Settings
-from factorgraph.text import columns, show_bytes, show_count
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.frozen_graph import NO_WEIGHTS, Case, Model
+from factorgraph.graph.helper_variables import order_with_helpers
+from factorgraph.graph.lookup import Selection
+from factorgraph.inference.batch import Batch
+from factorgraph.inference.batch_solvers import Laned, laned
+from factorgraph.inference.evidence_rows import read_rows
+from factorgraph.inference.factor_selection import with_log_tables
+from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.row_by_row import RowByRow
+from factorgraph.planning.problem import Outline
+from factorgraph.planning.pruning import Structure, allowed_states
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.formatting import columns, show_bytes, show_count
+from factorgraph.util.labels import Label, Name, listing
 
 
 def planned(

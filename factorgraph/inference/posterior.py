@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from factorgraph.arrays import Floats, Ints, offsets
+from factorgraph.display.html import posterior_html
 from factorgraph.engines.base import Beliefs, Request
 from factorgraph.errors import EngineError, FactorGraphWarning, ImpossibleEvidence, ModelError
-from factorgraph.labels import Label, Name, as_list, repeated
-from factorgraph.lookup import locate
-from factorgraph.model import Case
-from factorgraph.notebook import posterior_html
-from factorgraph.results import Assignment, Marginals, Samples, Table
-from factorgraph.selection import Selection, constraint_scope, select
-from factorgraph.settings import generator, is_count
-from factorgraph.storage import Group
-from factorgraph.tracing import Step, steps_of
+from factorgraph.graph.assignments import Assignment, Marginals, Samples, Table
+from factorgraph.graph.factor_store import Group
+from factorgraph.graph.frozen_graph import Case
+from factorgraph.graph.lookup import Selection, locate
+from factorgraph.inference.factor_selection import constraint_scope, select
+from factorgraph.inference.trace import Step, steps_of
+from factorgraph.planning.settings import generator, is_count
+from factorgraph.util.arrays import Floats, Ints, offsets
+from factorgraph.util.labels import Label, Name, as_list, repeated
 
 if TYPE_CHECKING:
-    from factorgraph.graph import FactorGraph
-    from factorgraph.plans import Plan
+    from factorgraph.graph.factor_graph import FactorGraph
+    from factorgraph.inference.plans import Plan
 
 _HUGE = 1e11  # a log weight this large is rounded at 1e-5
 _MOST_KEPT_CELLS = 2**22  # up to this size, one run gives all factors' marginals, which are kept
@@ -184,7 +184,7 @@ class Posterior:
 
     def joint(self, names: Iterable[Name]) -> Table:
         """The joint distribution of any variables, with axes in the order asked."""
-        from factorgraph.subqueries import joint
+        from factorgraph.inference.joint_queries import joint
 
         numbers = self._subset("joint", names)
         return self._table(numbers, self._checked(joint(self._plan, self._case, numbers)))
@@ -194,7 +194,7 @@ class Posterior:
 
         Its `log_score` is the log of that sum.
         """
-        from factorgraph.subqueries import marginal_map
+        from factorgraph.inference.joint_queries import marginal_map
 
         numbers = self._subset("marginal_map", names)
         log_score, states = marginal_map(self._plan, self._case, numbers)
@@ -292,7 +292,7 @@ class Posterior:
             warnings.warn(message, FactorGraphWarning, stacklevel=3)
 
     def _impossible(self) -> ImpossibleEvidence:
-        from factorgraph.conflicts import conflict
+        from factorgraph.inference.conflicts import conflict
 
         return ImpossibleEvidence(partial(conflict, self._plan, self._case))
 

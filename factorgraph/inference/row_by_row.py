@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints
 from factorgraph.engines.base import Beliefs, Engine, Request
-from factorgraph.model import Case
+from factorgraph.graph.frozen_graph import Case
+from factorgraph.util.arrays import Floats, Ints
 
 
 class Answers(NamedTuple):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.engines.base import Event
-from factorgraph.labels import Name
-from factorgraph.model import Model
-from factorgraph.results import Table
+from factorgraph.graph.assignments import Table
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.util.labels import Name
 
 
 class Step(NamedTuple):

@@ -7,10 +7,10 @@ from functools import partial
 from typing import TypeAlias, TypeVar
 
 from factorgraph.errors import FormatError, ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.io import bif, hugin, libdai, native, uai, xdsl, xmlbif
+from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath, extension, read_text, write_text
-from factorgraph.io.markup import Document
+from factorgraph.io.formats import bif, hugin_net, json_graph, libdai, uai, xdsl, xmlbif
+from factorgraph.io.parsing.xml_tree import Document
 
 T = TypeVar("T")
 _Reader: TypeAlias = Callable[[FilePath, str | None], FactorGraph]
@@ -31,17 +31,17 @@ def _plain(render: _Writer) -> _Writer:
 
 
 _READERS: dict[str, _Reader] = {
-    "json": _text(native.parse),
+    "json": _text(json_graph.parse),
     "uai": _text(uai.parse),
     "lg": _text(partial(uai.parse, logs=True)),
     "fg": _text(libdai.parse),
     "bif": _text(bif.parse),
-    "net": _text(hugin.parse),
+    "net": _text(hugin_net.parse),
     "xdsl": _xml(xdsl.parse),
     **dict.fromkeys(["xml", "bifxml", "xmlbif"], _xml(xmlbif.parse)),
 }
 _WRITERS: dict[str, _Writer] = {
-    "json": lambda graph, path: [native.render(graph, path)],
+    "json": lambda graph, path: [json_graph.render(graph, path)],
     "uai": _plain(uai.render),
     "lg": _plain(partial(uai.render, logs=True)),
     "fg": _plain(libdai.render),

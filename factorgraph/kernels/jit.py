@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from factorgraph.runtime import on_terminal
+from factorgraph.util.parallel import on_terminal
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,7 +23,8 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 # Numba's cache notices edits to a kernel's own file only, and kernels take code from one another's.
 # So a checksum of all of them goes into the name of every cache entry.
-_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES)))
 
 
 def kernel(function: F) -> F:

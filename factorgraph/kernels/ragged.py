@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Ints, Rows, offsets
 from factorgraph.kernels.jit import kernel
+from factorgraph.util.arrays import Ints, Rows, offsets
 
 
 def grouped(keys: Ints, values: Ints, count: int) -> Rows:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.kernels.jit import helper
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -18,6 +17,7 @@ from factorgraph.kernels.simd import (
     splat,
     store,
 )
+from factorgraph.util.arrays import Floats
 
 SUM = 0
 """Sum-product on scaled linear numbers."""

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from factorgraph.arrays import Floats
+from factorgraph.util.arrays import Floats
 
 WIDTH = 8
 Vector = Floats

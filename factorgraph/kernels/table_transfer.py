@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows
-from factorgraph.kernels.arithmetic import extremes
 from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.semirings import extremes
 from factorgraph.kernels.simd import (
     WIDTH,
     exp,
     load,
     store,
 )
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 WIDEST_RANGE = 690.0
 """The most nats between a linear table's largest and smallest entry that isn't zero."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.planning.cliques import Buckets
-from factorgraph.planning.orders import Strategy, find_order
-from factorgraph.planning.outline import Outline
+from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.join_tree import Buckets
+from factorgraph.planning.problem import Outline
 
 
 def cut_further(outline: Outline) -> tuple[int, Outline]:

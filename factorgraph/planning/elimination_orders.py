@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.kernels.ordering import OUT_OF_ROOM, Neighbours, greedy
-from factorgraph.planning.cliques import Buckets
-from factorgraph.planning.forests import search
-from factorgraph.planning.structure import Structure
-from factorgraph.runtime import Progress
+from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, Neighbours, greedy
+from factorgraph.planning.join_tree import Buckets
+from factorgraph.planning.pruning import Structure
+from factorgraph.planning.spanning_forest import search
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.parallel import Progress
 
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows, offsets, places, ranges, stack
-from factorgraph.kernels.cliques import Products, combine, eliminate
-from factorgraph.kernels.rows import each_sorted, grouped
-from factorgraph.planning.structure import Structure
+from factorgraph.kernels.ragged import each_sorted, grouped
+from factorgraph.kernels.structure.symbolic_elimination import Products, combine, eliminate
+from factorgraph.planning.pruning import Structure
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows, offsets, places, ranges, stack
 
 _MOST_ITEMS = 20_000_000  # beyond the input's own size: past this, an order is hopeless
 

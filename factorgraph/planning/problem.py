@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.arrays import Ints
 from factorgraph.errors import EngineError
-from factorgraph.planning.cliques import Buckets, JoinTree, join_tree
-from factorgraph.planning.forests import Search, search
-from factorgraph.planning.orders import Strategy, find_order
-from factorgraph.planning.structure import Structure
-from factorgraph.settings import Settings
+from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.join_tree import Buckets, JoinTree, join_tree
+from factorgraph.planning.pruning import Structure
+from factorgraph.planning.settings import Settings
+from factorgraph.planning.spanning_forest import Search, search
+from factorgraph.util.arrays import Ints
 
 
 class Outline:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Ints, Rows
-from factorgraph.kernels.pruning import prune
-from factorgraph.kernels.rows import distinct, each_sorted, transposed
-from factorgraph.model import Case, Model
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.kernels.ragged import distinct, each_sorted, transposed
+from factorgraph.kernels.structure.arc_consistency import prune
+from factorgraph.util.arrays import Flags, Ints, Rows
 
 
 class Structure:

@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows, offsets, stack, uniform
-from factorgraph.kernels.lowering import HOLES, SMALL_TABLE, allocate, mark_needed
-from factorgraph.kernels.rows import grouped
-from factorgraph.planning.cliques import Buckets, JoinTree
+from factorgraph.kernels.contraction.lowering import HOLES, SMALL_TABLE, allocate, mark_needed
+from factorgraph.kernels.ragged import grouped
+from factorgraph.planning.join_tree import Buckets, JoinTree
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows, offsets, stack, uniform
 
 _BYTES_PER_TABLE = 56  # its record in a run, and its entry in a list of steps
 

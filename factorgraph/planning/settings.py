@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.labels import suggestion
-from factorgraph.text import show_bytes, show_count
+from factorgraph.util.formatting import show_bytes, show_count
+from factorgraph.util.labels import suggestion
 
 MEMORY_LIMIT = 4 * 2**30
 WORK_LIMIT = 5e11

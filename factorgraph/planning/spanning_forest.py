@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Ints
-from factorgraph.kernels.ordering import breadth_first
-from factorgraph.kernels.rows import transposed
-from factorgraph.planning.structure import Structure
+from factorgraph.kernels.ragged import transposed
+from factorgraph.kernels.structure.greedy_order import breadth_first
+from factorgraph.planning.pruning import Structure
+from factorgraph.util.arrays import Ints
 
 
 class Search(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import Factor, FactorGraph, ModelError, TooExpensive, Variable
-from factorgraph.labels import as_mapping, suggestion
-from factorgraph.models.checks import check_rows, numbers
+from factorgraph.models.input_checks import check_rows, numbers
+from factorgraph.util.labels import as_mapping, suggestion
 
 _MOST_CAUSES = 22
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.labels import as_states, check_order, listing, suggestion
-from factorgraph.models.checks import check_rows, in_order, numbers
+from factorgraph.models.input_checks import check_rows, in_order, numbers
+from factorgraph.util.labels import as_states, check_order, listing, suggestion
 
 
 def hidden_markov_model(

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.labels import as_states
-from factorgraph.models.checks import numbers
+from factorgraph.models.input_checks import numbers
+from factorgraph.util.labels import as_states
 
 if TYPE_CHECKING:
     import networkx as nx

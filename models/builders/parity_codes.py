@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError, constraints
-from factorgraph.models.checks import numbers
+from factorgraph.models.input_checks import numbers
 
 
 def parity_check_code(

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.arrays import Floats
-from factorgraph.labels import Label
-from factorgraph.tables import as_floats, as_logs
+from factorgraph.graph.table_input import as_floats, as_logs
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Label
 
 Scorer: TypeAlias = Callable[[Any], ArrayLike] | ArrayLike
 

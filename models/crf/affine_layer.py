@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from factorgraph.arrays import Floats
 from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.simd import WIDTH, load, splat, store
 from factorgraph.models.crf.inputs import Matrix, Reals
-from factorgraph.runtime import in_threads
+from factorgraph.util.arrays import Floats
+from factorgraph.util.parallel import in_threads
 
 _ROWS = 16_384  # to a kernel call
 

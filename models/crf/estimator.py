@@ -17,13 +17,14 @@ from factorgraph import (
     ModelError,
     infer_chain,
 )
-from factorgraph.arrays import Floats, Ints
-from factorgraph.labels import Label, suggestion
-from factorgraph.models.crf import archive, fitting
+from factorgraph.graph.assignments import label_array
+from factorgraph.models.crf import model_file
 from factorgraph.models.crf.inputs import Inputs, read_labels
 from factorgraph.models.crf.options import Options
-from factorgraph.models.crf.trained import Trained
-from factorgraph.results import label_array
+from factorgraph.models.crf.trained_model import Trained
+from factorgraph.models.crf.training.fit import fit
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.labels import Label, suggestion
 
 
 class Labelling(NamedTuple):
@@ -61,8 +62,8 @@ class WindowCRF(Options):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train from scratch. If it raises, the estimator is as it was."""
-        trained, record = fitting.fit(X, y, self)
-        return self._adopt(archive.Saved(copy.deepcopy(self.get_params()), trained, record, {}))
+        trained, record = fit(X, y, self)
+        return self._adopt(model_file.Saved(copy.deepcopy(self.get_params()), trained, record, {}))
 
     def predict(self, X: Any, *, known: Any = None) -> list[list[Label]]:
         """The most probable label list of each sequence.
@@ -109,12 +110,12 @@ class WindowCRF(Options):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the trained model to one file, which appears whole or not at all."""
-        archive.write(path, self._fitted._replace(attrs=self.attrs_))
+        model_file.write(path, self._fitted._replace(attrs=self.attrs_))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. The file holds numbers and JSON, and nothing in it is run."""
-        saved = archive.read(path)
+        saved = model_file.read(path)
         return cls(**saved.params)._adopt(saved)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -139,7 +140,7 @@ class WindowCRF(Options):
         shown = (f"{name}={value!r}" for name, value in self.get_params().items())
         return f"{type(self).__name__}({', '.join(s for s in shown if s not in defaults)})"
 
-    def _adopt(self, saved: archive.Saved) -> Self:
+    def _adopt(self, saved: model_file.Saved) -> Self:
         self._saved, trained = saved, saved.trained
         self.classes_, self.n_features_in_ = label_array(trained.states), trained.layout.width
         lateral = trained.layout.unpack(trained.weights)[0]
@@ -150,7 +151,7 @@ class WindowCRF(Options):
         return self
 
     @property
-    def _fitted(self) -> archive.Saved:
+    def _fitted(self) -> model_file.Saved:
         if not hasattr(self, "_saved"):
             raise ModelError("this WindowCRF is not fitted yet: call fit or WindowCRF.load")
         return self._saved

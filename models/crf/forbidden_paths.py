@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph import EvidenceError, FactorGraphWarning, ModelError
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.labels import Label, States, listing, plain, suggestion
 from factorgraph.models.crf.inputs import PositionError, as_sequences, place
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.labels import Label, States, listing, plain, suggestion
 
 
 class Forbidden(NamedTuple):

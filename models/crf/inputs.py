@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from factorgraph import ModelError
-from factorgraph.arrays import Ints, offsets
-from factorgraph.labels import Label, plain
-from factorgraph.models.checks import in_order
-from factorgraph.tables import as_floats
+from factorgraph.graph.table_input import as_floats
+from factorgraph.models.input_checks import in_order
+from factorgraph.util.arrays import Ints, offsets
+from factorgraph.util.labels import Label, plain
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 Reals: TypeAlias = NDArray[np.floating[Any]]

@@ -11,12 +11,12 @@ import numpy as np
 
 from factorgraph import FactorGraphError, FormatError
 from factorgraph.io.files import FilePath, atomic_write
-from factorgraph.labels import as_states
-from factorgraph.models.crf.constraints import Forbidden
-from factorgraph.models.crf.fitting import Record, layout_of
+from factorgraph.models.builders.window_chain import as_pad
+from factorgraph.models.crf.forbidden_paths import Forbidden
 from factorgraph.models.crf.options import Options, check
-from factorgraph.models.crf.trained import Trained
-from factorgraph.models.window import as_pad
+from factorgraph.models.crf.trained_model import Trained
+from factorgraph.models.crf.training.fit import Record, layout_of
+from factorgraph.util.labels import as_states
 
 FORMAT, VERSION = "factorgraph.WindowCRF", 1
 _HEADER, _WEIGHTS = "model.json", "weights.f64"

@@ -9,8 +9,8 @@ from numbers import Real
 from typing import Any
 
 from factorgraph import ModelError
-from factorgraph.labels import Label
-from factorgraph.settings import is_count
+from factorgraph.planning.settings import is_count
+from factorgraph.util.labels import Label
 
 MAX_RADIUS = 1000
 

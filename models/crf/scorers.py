@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from factorgraph.models.crf.affine_layer import affine, affine_slope
 from factorgraph.models.crf.inputs import Matrix, Reals
-from factorgraph.models.crf.products import affine, affine_slope
 
 
 class Dropout(NamedTuple):

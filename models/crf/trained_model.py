@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.arrays import Floats, Ints
-from factorgraph.labels import States
-from factorgraph.models.crf.constraints import Forbidden, read_known
+from factorgraph.models.builders.window_chain import linear_chain_window
+from factorgraph.models.crf.forbidden_paths import Forbidden, read_known
 from factorgraph.models.crf.inputs import Inputs, Reals, Vocabulary, read_inputs, stack
-from factorgraph.models.crf.loss import Corpus, unary_scores
-from factorgraph.models.crf.networks import Layout, Network
-from factorgraph.models.window import linear_chain_window
+from factorgraph.models.crf.scorers import Layout, Network
+from factorgraph.models.crf.training.loss import Corpus, unary_scores
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.labels import States
 
 _POSITIONS = 16_384  # scored at once, which bounds the memory of windows and hidden layers
 

@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 import factorgraph as fg
-from factorgraph.cli import main, options
-from factorgraph.io import answers, cases
+from factorgraph.cli import csv_answers, csv_cases, main
+from factorgraph.cli.arguments import (
+    add_plan_arguments,
+    plan_options,
+)
 from support.brute import Brute
 from support.network_files import GARDEN, Node, as_bif
 
@@ -177,10 +180,10 @@ def test_json_refuses_names_that_it_would_merge(run):
 
 def test_sizes_are_read_with_their_units(capsys):
     parser = argparse.ArgumentParser()
-    options.add_plan_arguments(parser)
+    add_plan_arguments(parser)
     for text, size in {"64MiB": 2**26, "2 gb": 2e9, "1.5K": 1536, "1e6": 1e6}.items():
         given = parser.parse_args(["--memory-limit", text])
-        assert options.plan_options(given) == {"memory_limit": size}
+        assert plan_options(given) == {"memory_limit": size}
     with pytest.raises(SystemExit):
         parser.parse_args(["--memory-limit", "much"])
     assert "such as 64MiB" in capsys.readouterr().err
@@ -193,7 +196,7 @@ def test_a_converted_model_gives_the_same_answers(run, garden, name):
 
 
 def test_rows_agree_with_brute_force(rows, garden, monkeypatch):
-    monkeypatch.setattr(answers, "_CELLS_AT_ONCE", 16)  # two rows a batch
+    monkeypatch.setattr(csv_answers, "_CELLS_AT_ONCE", 16)  # two rows a batch
     found = rows(CLEAN, "--map", "-e", "wet=dry")
     given = [{"rain": "yes", "saison": "été"}, {"saison": "hiver"}, {"rain": "no"}]
     assert [row["row"] for row in found] == ["1", "2", "3"]
@@ -274,7 +277,7 @@ def test_bad_rows_get_their_line_and_cause(rows, text, message):
 
 
 def test_rows_are_limited(rows, monkeypatch):
-    monkeypatch.setattr(cases, "MAX_CELLS", 4)
+    monkeypatch.setattr(csv_cases, "MAX_CELLS", 4)
     assert "limit of 4 cells" in rows(CLEAN, status=1)
     assert "limit of 4 lines" in rows("rain" + "\n" * 9, status=1)
 

@@ -8,7 +8,7 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models
-from factorgraph.notebook import graph_html, plan_html, posterior_html, table_html
+from factorgraph.display.html import graph_html, plan_html, posterior_html, table_html
 from support.pictures import graph_on
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x>', "$a_b$ & é"]
@@ -97,5 +97,5 @@ def test_a_plan_shows_its_costs():
 
 
 def test_it_loads_no_plotting_library():
-    code = "import sys, factorgraph.notebook; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, factorgraph.display.html; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import factorgraph as fg
-from factorgraph.engines import machine
+from factorgraph.execution import compiled_schedule
 from support import examples
 from support.graphs import flat_marginals, grid, random_table
 
@@ -51,7 +51,7 @@ def test_blocks_of_every_shape_match_enumeration(engine, seed):
 @pytest.mark.parametrize("engine", ["shafer-shenoy", "hugin"])
 @pytest.mark.parametrize("seed", range(12))
 def test_steps_split_into_parts_match_enumeration(engine, seed, monkeypatch):
-    monkeypatch.setattr(machine, "_LARGE_STEP", 200)
+    monkeypatch.setattr(compiled_schedule, "_LARGE_STEP", 200)
     assert_matches_enumeration(dense_graph(seed, 10_000), engine)
 
 

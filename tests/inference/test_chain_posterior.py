@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import factorgraph as fg
-from factorgraph.engines import sweeps
+from factorgraph.execution import chain_passes
 from support import examples
 from support.graphs import random_table
 
@@ -81,8 +81,8 @@ def test_every_query_on_a_batch_matches_listing_the_paths(seed, style, tied):
 @pytest.mark.parametrize("style", ["plain", "wide", "extreme"])
 @pytest.mark.parametrize("lengths", [None, [5, 1, 9, 5]])
 def test_slices_and_threads_match_the_textbook_recursion(size, style, lengths, monkeypatch):
-    monkeypatch.setattr(sweeps, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(sweeps, "SLICE", 3 * (size**2 + 8 * size + 100))
+    monkeypatch.setattr(chain_passes, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(chain_passes, "SLICE", 3 * (size**2 + 8 * size + 100))
     rng = np.random.default_rng(size)
     unary, pairwise = random_table(rng, (20, size), style), random_table(rng, (size, size), style)
     unary[:, 0] = pairwise[0, 0] = -1.0  # one path stays possible

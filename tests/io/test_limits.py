@@ -11,7 +11,8 @@ import sys
 import pytest
 
 import factorgraph as fg
-from factorgraph.io import formats, markup, source
+from factorgraph.io import registry
+from factorgraph.io.parsing import source, xml_tree
 from support.network_files import GARDEN, as_net, as_xdsl, read_as
 
 DEEP = 100_000
@@ -87,7 +88,7 @@ def test_the_numbers_of_a_file_are_limited(tmp_path, monkeypatch):
 
 
 def test_the_elements_of_a_file_are_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(markup, "MAX_ELEMENTS", 5)
+    monkeypatch.setattr(xml_tree, "MAX_ELEMENTS", 5)
     with pytest.raises(fg.FormatError, match="elements pass the limit of 5"):
         read_as(tmp_path, "m.xdsl", as_xdsl(GARDEN))
 
@@ -96,6 +97,6 @@ def test_running_out_of_memory_is_a_format_error(tmp_path, monkeypatch):
     def exhaust(*_):
         raise MemoryError
 
-    monkeypatch.setattr(formats, "read_text", exhaust)
+    monkeypatch.setattr(registry, "read_text", exhaust)
     with pytest.raises(fg.FormatError, match="not enough memory"):
         read_as(tmp_path, "m.uai", "")

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import factorgraph as fg
-from factorgraph.runtime import in_threads
+from factorgraph.util.parallel import in_threads
 from support import ROOT
 from support.graphs import flat_marginals, grid
 

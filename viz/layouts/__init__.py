@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from factorgraph import FactorGraph
-from factorgraph.viz.layouts import chain, force, grid, hierarchy, ring, tanner, window
-from factorgraph.viz.scene import Scene
+from factorgraph.viz.layouts import chain, grid, hierarchy, ring, stress, tanner, window
+from factorgraph.viz.scene.nodes import Scene
 
 
 def arrange(scene: Scene, graph: FactorGraph, *, ghosts: bool = False) -> None:
@@ -17,4 +17,4 @@ def arrange(scene: Scene, graph: FactorGraph, *, ghosts: bool = False) -> None:
         or hierarchy.arrange(scene)
         or ring.arrange(scene)
     ):
-        force.arrange(scene)
+        stress.arrange(scene)

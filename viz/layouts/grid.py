@@ -11,7 +11,7 @@ import networkx as nx
 
 from factorgraph import FactorGraph
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.scene import Scene, bounds, line_up, shift
+from factorgraph.viz.scene.nodes import Scene, bounds, line_up, shift
 
 Cells = dict[Any, tuple[int, int]]
 

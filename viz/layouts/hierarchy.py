@@ -6,8 +6,8 @@ import math
 
 import networkx as nx
 
-from factorgraph.viz.layouts.layers import in_layers
-from factorgraph.viz.scene import Node, Scene, bounds, line_up, shift
+from factorgraph.viz.layouts.sugiyama import in_layers
+from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift
 
 _WIDEST = 1250.0  # points in a layer of named nodes
 _DEEPEST = 60  # layers; more would draw as a hairline

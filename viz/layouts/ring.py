@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.scene import Node, Scene, line_up, shift
+from factorgraph.viz.scene.nodes import Node, Scene, line_up, shift
 
 _MOST_CHORDS = 1000
 _SHARES = 0.5 + np.array(sorted(np.linspace(-0.36, 0.36, 25), key=abs))[:, None]  # of a chord

@@ -7,8 +7,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from factorgraph.viz.canvas import Box
-from factorgraph.viz.scene import Node
+from factorgraph.viz.mpl.canvas import Box
+from factorgraph.viz.scene.nodes import Node
 
 _CELL = 24.0
 

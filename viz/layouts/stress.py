@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from factorgraph.viz.layouts.spacing import Occupied
 from factorgraph.viz.layouts.tidying import tidy
-from factorgraph.viz.scene import Node, Scene, bounds, shift
+from factorgraph.viz.scene.nodes import Node, Scene, bounds, shift
 
 
 def arrange(scene: Scene) -> None:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import networkx as nx
 
-from factorgraph.viz.scene import Node, Scene, bounds, line_up, shift
+from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift
 
 _LEAST_SCOPE = 3.5  # variables in the average factor, unary ones aside
 _LONGEST = 3000.0  # points in the row; a longer one would shrink past reading

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.viz.scene import Node
+from factorgraph.viz.scene.nodes import Node
 
 _MOST_EDGES = 200
 _CLEARANCE = 3.0

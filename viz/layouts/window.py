@@ -7,8 +7,19 @@ from typing import Any
 
 from factorgraph import FactorGraph
 from factorgraph.viz.layouts.chain import wrap
-from factorgraph.viz.scene import NAME_SIZE, Line, Node, Scene, fit, line_up
-from factorgraph.viz.style import BLUE, FAINT, GREEN, INK, LINE, ORANGE, PINK, RED, SKY, measure
+from factorgraph.viz.scene.nodes import NAME_SIZE, Line, Node, Scene, fit, line_up
+from factorgraph.viz.scene.style import (
+    BLUE,
+    FAINT,
+    GREEN,
+    INK,
+    LINE,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    measure,
+)
 
 _HUES = (BLUE, GREEN, PINK, SKY, RED, ORANGE)  # orange last, since it marks the MAP state
 

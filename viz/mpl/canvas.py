@@ -16,7 +16,7 @@ from matplotlib.patches import Circle, FancyBboxPatch, Patch, Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
-from factorgraph.viz.style import INK, LARGEST_FIGURE, PLAIN, TRACK
+from factorgraph.viz.scene.style import INK, LARGEST_FIGURE, PLAIN, TRACK
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # left, bottom, right, top

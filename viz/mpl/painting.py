@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Polygon
 from matplotlib.patheffects import withStroke
 
-from factorgraph.viz.canvas import Box, Canvas, Point, bar_shapes, rounded
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.scene import (
+from factorgraph.viz.mpl.canvas import Box, Canvas, Point, bar_shapes, rounded
+from factorgraph.viz.scene.nodes import (
     BAR_LENGTH,
     BAR_PITCH,
     NAME_SIZE,
@@ -25,7 +25,7 @@ from factorgraph.viz.scene import (
     box_around,
     union,
 )
-from factorgraph.viz.style import (
+from factorgraph.viz.scene.style import (
     BLUE,
     FAINT,
     GREEN,

@@ -9,14 +9,14 @@ from typing import Any, Protocol
 
 from factorgraph import FactorGraph, Step
 from factorgraph.viz import layouts
-from factorgraph.viz.canvas import Canvas, Point
-from factorgraph.viz.cliques import clique_scene
-from factorgraph.viz.graphs import scene_of
-from factorgraph.viz.layouts import force
+from factorgraph.viz.layouts import stress
 from factorgraph.viz.layouts.tidying import tidy
-from factorgraph.viz.painting import arrowhead, shape_of
-from factorgraph.viz.scene import Node, Scene
-from factorgraph.viz.style import BLUE, GREEN, LINE, RED, TRACK, listed
+from factorgraph.viz.mpl.canvas import Canvas, Point
+from factorgraph.viz.mpl.painting import arrowhead, shape_of
+from factorgraph.viz.plots.graph import scene_of
+from factorgraph.viz.plots.junction_tree import clique_scene
+from factorgraph.viz.scene.nodes import Node, Scene
+from factorgraph.viz.scene.style import BLUE, GREEN, LINE, RED, TRACK, listed
 
 Hop = tuple[Node, Node]  # along one edge, from and to
 
@@ -130,7 +130,7 @@ class Elimination:
         }
         for v in scene.variables.values():
             v.links = [factor for factor in scene.factors.values() if v in factor.links]
-        force.arrange(scene)
+        stress.arrange(scene)
         scene.factors = {}
         tidy(scene.nodes, list(every.values()))
         scene.legend["summed out now"] = Node("variable", marked=True)

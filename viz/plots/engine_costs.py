@@ -10,9 +10,9 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from factorgraph import Comparison, ModelError
-from factorgraph.text import show_bytes, show_seconds
-from factorgraph.viz.canvas import Canvas, rounded
-from factorgraph.viz.style import BLUE, LINE, ORANGE, SHADE, TRACK, check_axes, measure, shown
+from factorgraph.util.formatting import show_bytes, show_seconds
+from factorgraph.viz.mpl.canvas import Canvas, rounded
+from factorgraph.viz.scene.style import BLUE, LINE, ORANGE, SHADE, TRACK, check_axes, measure, shown
 
 _PITCH, _LENGTH, _VALUE = 17.0, 80.0, 74.0
 

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from factorgraph import Factor, ModelError, Table
-from factorgraph.viz.canvas import colour_bar, room_of
-from factorgraph.viz.style import (
+from factorgraph.viz.mpl.canvas import colour_bar, room_of
+from factorgraph.viz.scene.style import (
     PLAIN,
     SCALE,
     SHADE,

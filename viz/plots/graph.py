@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 
 from factorgraph import Factor, FactorGraph, ModelError, Posterior, Table
 from factorgraph.viz import layouts
-from factorgraph.viz.arrows import direct
-from factorgraph.viz.canvas import aspect_of
 from factorgraph.viz.layouts.backbone import backbone
-from factorgraph.viz.layouts.force import arrange_at
-from factorgraph.viz.painting import paint
-from factorgraph.viz.scene import SMALL_SIZE, Bar, Node, Scene, fit, panel, shrink
-from factorgraph.viz.style import ORANGE, check_axes, measure, shown, wrapped
+from factorgraph.viz.layouts.stress import arrange_at
+from factorgraph.viz.mpl.canvas import aspect_of
+from factorgraph.viz.mpl.painting import paint
+from factorgraph.viz.scene.arrows import direct
+from factorgraph.viz.scene.nodes import SMALL_SIZE, Bar, Node, Scene, fit, panel, shrink
+from factorgraph.viz.scene.style import ORANGE, check_axes, measure, shown, wrapped
 
 MOST_VARIABLES, MOST_EDGES = 2_500, 20_000
 _MOST_NAMED, _MOST_NAMED_IN_ROWS = 120, 256

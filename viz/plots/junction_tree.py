@@ -9,12 +9,12 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Plan, plan
-from factorgraph.text import show_count
-from factorgraph.viz.canvas import aspect_of
-from factorgraph.viz.layouts import chain, force, hierarchy
-from factorgraph.viz.painting import paint
-from factorgraph.viz.scene import SMALL_SIZE, Node, Scene, fit, shrink
-from factorgraph.viz.style import TRACK, check_axes, listed, measure
+from factorgraph.util.formatting import show_count
+from factorgraph.viz.layouts import chain, hierarchy, stress
+from factorgraph.viz.mpl.canvas import aspect_of
+from factorgraph.viz.mpl.painting import paint
+from factorgraph.viz.scene.nodes import SMALL_SIZE, Node, Scene, fit, shrink
+from factorgraph.viz.scene.style import TRACK, check_axes, listed, measure
 
 _MOST_CLIQUES, _MOST_NAMED = 2_500, 80
 
@@ -77,7 +77,7 @@ def clique_scene(
         )
     _size(scene, cells)
     if not (chain.arrange(scene) or hierarchy.arrange(scene)):
-        force.arrange(scene)
+        stress.arrange(scene)
     return scene
 
 

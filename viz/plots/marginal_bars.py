@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from factorgraph import Posterior
-from factorgraph.viz.canvas import Canvas, Point, aspect_of, bar_shapes
-from factorgraph.viz.style import HUES, LINE, ORANGE, measure, probability, shown, wrapped
+from factorgraph.viz.mpl.canvas import Canvas, Point, aspect_of, bar_shapes
+from factorgraph.viz.scene.style import HUES, LINE, ORANGE, measure, probability, shown, wrapped
 
 MOST_ROWS = 120  # variables on one sheet
 _MOST_STATES = 12

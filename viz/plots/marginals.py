@@ -14,12 +14,12 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import FactorGraph, ModelError, Posterior
-from factorgraph.viz.bars import MOST_ROWS, draw_bars
-from factorgraph.viz.canvas import colour_bar, room_of
 from factorgraph.viz.layouts.backbone import backbone
 from factorgraph.viz.layouts.grid import Cells, cells_of
 from factorgraph.viz.layouts.window import labels_of
-from factorgraph.viz.style import (
+from factorgraph.viz.mpl.canvas import colour_bar, room_of
+from factorgraph.viz.plots.marginal_bars import MOST_ROWS, draw_bars
+from factorgraph.viz.scene.style import (
     HUES,
     INK,
     ORANGE,

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 
 from factorgraph import Factor, FactorGraph
-from factorgraph.viz.scene import Node, Scene
+from factorgraph.viz.scene.nodes import Node, Scene
 
 _TOLERANCE = 1e-5  # published tables are rounded
 

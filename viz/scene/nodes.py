@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 import networkx as nx
 
-from factorgraph.viz.canvas import Box, Point
-from factorgraph.viz.style import INK, measure
+from factorgraph.viz.mpl.canvas import Box, Point
+from factorgraph.viz.scene.style import INK, measure
 
 NAME_SIZE, SMALL_SIZE = 9.0, 7.0
 DIAMETER, SQUARE = 26.0, 9.0

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Ints
-from factorgraph.engines.propagation import Propagation, without_beliefs
-from factorgraph.kernels.arithmetic import SUM
-from factorgraph.kernels.beliefs import normalise_rows
-from factorgraph.kernels.messages import Messages
-from factorgraph.planning.outline import Outline
-from factorgraph.runtime import Progress, in_threads
+from factorgraph.engines.families.belief_propagation import Propagation, without_beliefs
+from factorgraph.kernels.factor_messages.read_beliefs import normalise_rows
+from factorgraph.kernels.factor_messages.send import Messages
+from factorgraph.kernels.semirings import SUM
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Ints
+from factorgraph.util.parallel import Progress, in_threads
 
 _FLOOR = -1e150  # around a cycle, log messages can fall without end; -inf would claim a zero
 _WORK_PER_PART = 500_000

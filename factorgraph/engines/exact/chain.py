@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.arrays import Ints, Rows, places
 from factorgraph.engines.base import Beliefs, Event, Request
-from factorgraph.engines.links import LinkEngine
-from factorgraph.engines.reduced import Bound, Reduction, Slots
-from factorgraph.engines.sweeps import Sweeps, Transitions, scratch_rows
+from factorgraph.engines.families.on_factor_graph import LinkEngine
 from factorgraph.errors import EngineError
-from factorgraph.labels import listing
-from factorgraph.model import Case, Model
-from factorgraph.planning.outline import Outline
+from factorgraph.execution.chain_passes import Sweeps, Transitions, scratch_rows
+from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Ints, Rows, places
+from factorgraph.util.labels import listing
 
 
 class Chain(LinkEngine):

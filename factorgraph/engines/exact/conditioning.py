@@ -9,14 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from factorgraph.arrays import Ints, Rows
 from factorgraph.engines.base import Beliefs, Engine, Request
-from factorgraph.engines.junction import Junction
-from factorgraph.engines.shafer_shenoy import ShaferShenoy
-from factorgraph.model import Case, Model
+from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.families.junction_tree import Junction
+from factorgraph.graph.frozen_graph import Case, Model
 from factorgraph.planning.cutsets import cut_further
-from factorgraph.planning.outline import Outline
-from factorgraph.runtime import Progress, in_executor
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Ints, Rows
+from factorgraph.util.parallel import Progress, in_executor
 
 R = TypeVar("R")
 

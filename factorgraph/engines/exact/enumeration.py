@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, uniform
 from factorgraph.engines.base import Beliefs, Engine, Request
-from factorgraph.helpers import derive
-from factorgraph.model import Case
-from factorgraph.planning.outline import Outline
-from factorgraph.runtime import Progress
+from factorgraph.graph.frozen_graph import Case
+from factorgraph.graph.helper_variables import derive
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Floats, Ints, Rows, uniform
+from factorgraph.util.parallel import Progress
 
 
 class Enumeration(Engine):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Ints
-from factorgraph.engines.junction import Junction, Passes
-from factorgraph.planning.schedules import Draft
+from factorgraph.engines.families.junction_tree import Junction, Passes
+from factorgraph.planning.schedule import Draft
+from factorgraph.util.arrays import Flags, Ints
 
 
 class ShaferShenoy(Junction):

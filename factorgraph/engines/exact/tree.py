@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from factorgraph.engines.base import Event
-from factorgraph.engines.propagation import Propagation, as_logs
-from factorgraph.kernels.arithmetic import MAX
-from factorgraph.kernels.messages import Messages
-from factorgraph.model import Case
-from factorgraph.planning.outline import Outline
+from factorgraph.engines.families.belief_propagation import Propagation, as_logs
+from factorgraph.graph.frozen_graph import Case
+from factorgraph.kernels.factor_messages.send import Messages
+from factorgraph.kernels.semirings import MAX
+from factorgraph.planning.problem import Outline
 
 
 class Tree(Propagation):

@@ -7,18 +7,23 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, offsets, places
 from factorgraph.engines.base import Beliefs, Request
-from factorgraph.engines.links import LinkEngine, forget
-from factorgraph.engines.reduced import Bound, Reduction, Slots
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM
-from factorgraph.kernels.beliefs import decode, edge_terms, factor_beliefs, normalise_rows
-from factorgraph.kernels.layout import exponentiate, normalise
-from factorgraph.kernels.messages import SAFE, UNSAFE, Messages, Net, visit
-from factorgraph.kernels.rows import each_sorted, grouped
-from factorgraph.model import Case, Model
-from factorgraph.planning.outline import Outline
-from factorgraph.runtime import SLICE, Progress
+from factorgraph.engines.families.on_factor_graph import LinkEngine, forget
+from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.kernels.factor_messages.read_beliefs import (
+    decode,
+    edge_terms,
+    factor_beliefs,
+    normalise_rows,
+)
+from factorgraph.kernels.factor_messages.send import SAFE, UNSAFE, Messages, Net, visit
+from factorgraph.kernels.ragged import each_sorted, grouped
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
+from factorgraph.kernels.table_transfer import exponentiate, normalise
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Floats, Ints, Rows, offsets, places
+from factorgraph.util.parallel import SLICE, Progress
 
 
 class Underflow(Exception):

@@ -9,14 +9,14 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows
 from factorgraph.engines.base import Beliefs, Engine, Event, Request
-from factorgraph.engines.machine import Machine, as_numbers
-from factorgraph.engines.reduced import Bound, Reduction, Slots
-from factorgraph.engines.runs import NEVER, Run
-from factorgraph.model import Case, Model
-from factorgraph.planning.outline import Outline
-from factorgraph.planning.schedules import Draft, Schedule
+from factorgraph.execution.compiled_schedule import Machine, as_numbers
+from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.execution.schedule_run import NEVER, Run
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.planning.problem import Outline
+from factorgraph.planning.schedule import Draft, Schedule
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 _NO_INDEX = np.empty(0, np.int64)
 _WIDEST = 58  # past this no table could be addressed, so no schedule is drafted

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows, places
 from factorgraph.engines.base import Beliefs, Engine
-from factorgraph.engines.reduced import Bound, Reduction, Slots
-from factorgraph.kernels.layout import fold
-from factorgraph.model import Case, Model
-from factorgraph.planning.outline import Outline
+from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.kernels.table_transfer import fold
+from factorgraph.planning.problem import Outline
+from factorgraph.util.arrays import Floats, Ints, Rows, places
 
 _LARGE = 200_000  # variables
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import re
 
-from factorgraph.arrays import Floats
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath
-from factorgraph.io.networks import Network
-from factorgraph.io.scanner import Scanner
-from factorgraph.io.source import MAX_DEPTH, MAX_ITEMS, composed
+from factorgraph.io.parsing.bayes_net import Network
+from factorgraph.io.parsing.scanner import Scanner
+from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS, composed
+from factorgraph.util.arrays import Floats
 
 # A string that is never closed runs to the end, so that no quote starts a second search.
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"?'

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from factorgraph.errors import FormatError, ModelError
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import MAX_BYTES, FilePath
-from factorgraph.io.native_reader import SECTIONS, VERSION, Reader
-from factorgraph.io.native_values import encode
-from factorgraph.io.source import MAX_DEPTH, MAX_ENTRIES, Source
-from factorgraph.labels import repeated
+from factorgraph.io.formats.json_reader import SECTIONS, VERSION, Reader
+from factorgraph.io.formats.json_values import encode
+from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ENTRIES, Source
+from factorgraph.util.labels import repeated
 
 MAX_VALUES = 40_000_000  # keeps the parsed document under 2 GiB
 

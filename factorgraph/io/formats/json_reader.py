@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.io.native_values import decode
-from factorgraph.io.source import MAX_ENTRIES
-from factorgraph.labels import States, as_name, as_states, suggestion
-from factorgraph.storage import Constraint, Group
-from factorgraph.tables import MAX_SCOPE, as_floats, as_logs
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_store import Constraint, Group
+from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs
+from factorgraph.io.formats.json_values import decode
+from factorgraph.io.parsing.source import MAX_ENTRIES
+from factorgraph.util.labels import States, as_name, as_states, suggestion
 
 VERSION = 1
 SECTIONS = ("states", "variables", "tables", "factors", "constraints", "groups")

@@ -11,8 +11,8 @@ import reprlib
 from typing import Any
 
 from factorgraph.errors import ModelError
-from factorgraph.io.source import MAX_DEPTH
-from factorgraph.labels import plain
+from factorgraph.io.parsing.source import MAX_DEPTH
+from factorgraph.util.labels import plain
 
 _TOO_DEEP = f"the nesting passes the limit of {MAX_DEPTH} levels"
 

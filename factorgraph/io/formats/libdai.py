@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.arrays import Floats
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.io.files import FilePath
-from factorgraph.io.potentials import potentials
-from factorgraph.io.scanner import Numbers, without_comments
-from factorgraph.io.source import MAX_ITEMS
-from factorgraph.labels import Name, repeated
-from factorgraph.tables import MAX_SCOPE
+from factorgraph.io.parsing.potentials import potentials
+from factorgraph.io.parsing.scanner import Numbers, without_comments
+from factorgraph.io.parsing.source import MAX_ITEMS
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Name, repeated
 
 _MAX_LABEL = 2**53 - 1  # whole numbers up to this are exact as floats
 

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from factorgraph.arrays import Floats
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.io.files import FilePath
-from factorgraph.io.networks import AGRUM_ORDER
-from factorgraph.io.potentials import potentials
-from factorgraph.io.scanner import Numbers, Scanner, without_comments
-from factorgraph.io.source import MAX_ENTRIES, MAX_ITEMS
-from factorgraph.labels import repeated
-from factorgraph.tables import MAX_SCOPE
+from factorgraph.io.parsing.bayes_net import AGRUM_ORDER
+from factorgraph.io.parsing.potentials import potentials
+from factorgraph.io.parsing.scanner import Numbers, Scanner, without_comments
+from factorgraph.io.parsing.source import MAX_ENTRIES, MAX_ITEMS
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import repeated
 
 _KIND = re.compile(r"(?i)(MARKOV|BAYES)\b")
 _AGRUM_SCOPE = re.compile(r"\d   # \S")  # it ends each scope's line with the child's name

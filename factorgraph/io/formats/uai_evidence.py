@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from factorgraph.graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath, read_text
-from factorgraph.io.scanner import Numbers, without_comments
-from factorgraph.io.source import MAX_ITEMS
-from factorgraph.labels import Label, Name
+from factorgraph.io.parsing.scanner import Numbers, without_comments
+from factorgraph.io.parsing.source import MAX_ITEMS
+from factorgraph.util.labels import Label, Name
 
 
 def read_evidence(path: FilePath, graph: FactorGraph) -> dict[Name, Label]:

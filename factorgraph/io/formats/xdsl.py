@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.graph import FactorGraph
-from factorgraph.io.markup import Document, Element
-from factorgraph.io.networks import AGRUM_ORDER, Network
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.io.parsing.bayes_net import AGRUM_ORDER, Network
+from factorgraph.io.parsing.xml_tree import Document, Element
 
 
 def parse(document: Document) -> FactorGraph:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from factorgraph.graph import FactorGraph
-from factorgraph.io.markup import Document
-from factorgraph.io.networks import Network
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.io.parsing.bayes_net import Network
+from factorgraph.io.parsing.xml_tree import Document
 
 
 def parse(document: Document) -> FactorGraph:

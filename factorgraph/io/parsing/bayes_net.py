@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import FormatError, ModelError
-from factorgraph.graph import FactorGraph
-from factorgraph.io.source import MAX_ITEMS, Source
-from factorgraph.labels import repeated, suggestion
+from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.io.parsing.source import MAX_ITEMS, Source
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import repeated, suggestion
 
 _ROW_SUM_SLACK = 1e-3
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import FormatError
+from factorgraph.graph.views import Factor
 from factorgraph.io.files import FilePath
-from factorgraph.views import Factor
+from factorgraph.util.arrays import Floats
 
 _SMALLEST = np.finfo(np.float64).smallest_normal
 

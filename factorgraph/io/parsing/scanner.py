@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import FormatError
 from factorgraph.io.files import FilePath
-from factorgraph.io.source import Source, quoted, word_at
+from factorgraph.io.parsing.source import Source, quoted, word_at
+from factorgraph.util.arrays import Floats
 
 
 class Scanner(Source):

@@ -11,10 +11,10 @@ from itertools import islice
 
 import numpy as np
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import FactorGraphWarning, FormatError
+from factorgraph.graph.table_input import MAX_LOG, MAX_SCOPE
 from factorgraph.io.files import FilePath
-from factorgraph.tables import MAX_LOG, MAX_SCOPE
+from factorgraph.util.arrays import Floats
 
 MAX_ENTRIES = 50_000_000  # in all tables together; also the states of all variables together
 MAX_ITEMS = 5_000_000  # variables, factors, or states of one variable

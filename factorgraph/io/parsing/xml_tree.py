@@ -6,10 +6,10 @@ import codecs
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from factorgraph.arrays import Floats
 from factorgraph.errors import FormatError
 from factorgraph.io.files import FilePath, read_bytes
-from factorgraph.io.source import MAX_DEPTH, Source, composed
+from factorgraph.io.parsing.source import MAX_DEPTH, Source, composed
+from factorgraph.util.arrays import Floats
 
 MAX_ELEMENTS = 2_000_000
 

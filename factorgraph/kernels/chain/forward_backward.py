@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
     above,
@@ -31,6 +30,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 _SAFE = 1e-100
 

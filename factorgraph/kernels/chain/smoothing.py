@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.kernels.arithmetic import times
-from factorgraph.kernels.chain import Sequences, Steps, log_total, room_for, table_of
+from factorgraph.kernels.chain.forward_backward import (
+    Sequences,
+    Steps,
+    log_total,
+    room_for,
+    table_of,
+)
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.semirings import times
 from factorgraph.kernels.simd import (
     WIDTH,
     exp,
@@ -19,6 +24,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 TILE = 32
 """Results wait in `work`, (4, TILE * room), for up to this many positions."""

@@ -12,10 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.arrays import Floats
-from factorgraph.kernels.arithmetic import LOG_SUM, SUM, extremes, fill, plus, times
-from factorgraph.kernels.jit import helper
-from factorgraph.kernels.program import (
+from factorgraph.kernels.contraction.program import (
     CELLS,
     CONSTANT,
     ONES,
@@ -26,6 +23,8 @@ from factorgraph.kernels.program import (
     Program,
     Scratch,
 )
+from factorgraph.kernels.jit import helper
+from factorgraph.kernels.semirings import LOG_SUM, SUM, extremes, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
     Vector,
@@ -40,6 +39,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
+from factorgraph.util.arrays import Floats
 
 Index = NDArray[np.uint32]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows
+from factorgraph.kernels.contraction.program import ONES, Memory, Program, to_logs
 from factorgraph.kernels.jit import helper, kernel
-from factorgraph.kernels.program import ONES, Memory, Program, to_logs
+from factorgraph.util.arrays import Floats, Ints, Rows
 
 
 class Traceback(NamedTuple):

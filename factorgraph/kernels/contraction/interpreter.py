@@ -9,11 +9,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM, extremes
-from factorgraph.kernels.contraction import contract_blocks
+from factorgraph.kernels.contraction.block_product import contract_blocks
+from factorgraph.kernels.contraction.program import (
+    LINEAR,
+    LOGS,
+    ONES,
+    Memory,
+    Program,
+    Scratch,
+    to_logs,
+)
 from factorgraph.kernels.jit import helper, kernel
-from factorgraph.kernels.program import LINEAR, LOGS, ONES, Memory, Program, Scratch, to_logs
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes
 from factorgraph.kernels.simd import (
     WIDTH,
     above,
@@ -22,6 +29,7 @@ from factorgraph.kernels.simd import (
     splat,
     store,
 )
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 _SAFE_LOW, _SAFE_HIGH = 1e-300, 1e250
 _DRIFT = 1e8  # a linear table is rescaled once its peak is this far from 1

@@ -10,9 +10,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.arrays import Flags, Ints, Rows
+from factorgraph.kernels.contraction.program import CELLS, CONSTANT, RUNS, WHOLE, WINDOWS, Records
 from factorgraph.kernels.jit import helper, kernel
-from factorgraph.kernels.program import CELLS, CONSTANT, RUNS, WHOLE, WINDOWS, Records
+from factorgraph.util.arrays import Flags, Ints, Rows
 
 _LEAST_BLOCK, _GOOD_BLOCK, _MOST_BLOCK = 32, 256, 2048
 _LEAST_RUN = 4

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.arrays import Floats, Ints
 from factorgraph.kernels.jit import helper
+from factorgraph.util.arrays import Floats, Ints
 
 Records = NDArray[Any]
 

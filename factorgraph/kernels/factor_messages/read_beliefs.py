@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints
+from factorgraph.kernels.factor_messages.send import Messages, Net
 from factorgraph.kernels.jit import helper, kernel
-from factorgraph.kernels.messages import Messages, Net
+from factorgraph.util.arrays import Floats, Ints
 
 
 @kernel

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Floats, Ints, Rows
-from factorgraph.kernels.arithmetic import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
     above,
@@ -27,6 +26,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
+from factorgraph.util.arrays import Floats, Ints, Rows
 
 SAFE = 1e-150
 """Two linear numbers above this multiply without underflow."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 
 @kernel

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 OUT_OF_ROOM = -1.0
 HOPELESS_DEGREE = 100

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from factorgraph.arrays import Flags, Floats, Ints, Rows
 from factorgraph.kernels.jit import helper, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 MOST_FRONTAL_CELLS = 4096  # decoding goes through a clique's frontal cells one by one
 # Shafer-Shenoy's work at a node grows with the square of its operands, so we pair them up even

@@ -11,15 +11,15 @@ from scipy import sparse
 from tqdm import tqdm
 
 from factorgraph import ModelError, TooExpensive
-from factorgraph.arrays import Floats
-from factorgraph.labels import Label, States
-from factorgraph.models.crf import linear, neural
-from factorgraph.models.crf.constraints import forbid
+from factorgraph.models.crf.forbidden_paths import forbid
 from factorgraph.models.crf.inputs import Inputs, Reals, read_inputs, read_labels
-from factorgraph.models.crf.loss import Loss
-from factorgraph.models.crf.networks import Layout
 from factorgraph.models.crf.options import Options, check
-from factorgraph.models.crf.trained import Trained, as_corpus
+from factorgraph.models.crf.scorers import Layout
+from factorgraph.models.crf.trained_model import Trained, as_corpus
+from factorgraph.models.crf.training import linear, neural
+from factorgraph.models.crf.training.loss import Loss
+from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Label, States
 
 MAX_LABELS = 2000
 MAX_WEIGHTS = 100_000_000

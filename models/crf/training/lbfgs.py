@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from factorgraph.arrays import Floats
-from factorgraph.models.crf.preconditioning import Preconditioner
+from factorgraph.models.crf.training.preconditioning import Preconditioner
+from factorgraph.util.arrays import Floats
 
 _MEMORY = 10
 _SUFFICIENT = 1e-4  # Armijo's share of the decrease that the slope promises

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from factorgraph import FactorGraphWarning
-from factorgraph.arrays import Floats
-from factorgraph.models.crf.lbfgs import descend
-from factorgraph.models.crf.loss import Corpus, Loss
 from factorgraph.models.crf.options import Options
-from factorgraph.models.crf.preconditioning import preconditioner
+from factorgraph.models.crf.training.lbfgs import descend
+from factorgraph.models.crf.training.loss import Corpus, Loss
+from factorgraph.models.crf.training.preconditioning import preconditioner
+from factorgraph.util.arrays import Floats
 
 _PERIOD = 10  # iterations over which progress is judged
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from factorgraph import ChainPosterior, ModelError, infer_chain
-from factorgraph.arrays import Floats, Ints, offsets, ranges
-from factorgraph.models.crf.constraints import Forbidden
+from factorgraph.models.crf.forbidden_paths import Forbidden
 from factorgraph.models.crf.inputs import Matrix, Reals
-from factorgraph.models.crf.networks import Dropout, Layout, Network
+from factorgraph.models.crf.scorers import Dropout, Layout, Network
+from factorgraph.util.arrays import Floats, Ints, offsets, ranges
 
 
 class Batch(NamedTuple):

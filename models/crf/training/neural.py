@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from factorgraph import ModelError
-from factorgraph.arrays import Ints
 from factorgraph.kernels.jit import kernel
 from factorgraph.models.crf.inputs import Reals
-from factorgraph.models.crf.loss import Corpus, Loss
-from factorgraph.models.crf.networks import Dropout, Layout
 from factorgraph.models.crf.options import Options
+from factorgraph.models.crf.scorers import Dropout, Layout
+from factorgraph.models.crf.training.loss import Corpus, Loss
+from factorgraph.util.arrays import Ints
 
 _EPOCHS, _LEAST_STEPS = 30, 600
 _WARM_UP = 0.05  # of all steps

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from factorgraph.arrays import Floats
 from factorgraph.models.crf.inputs import Matrix, Reals
+from factorgraph.util.arrays import Floats
 
 Preconditioner: TypeAlias = Callable[[Reals], Reals]
 

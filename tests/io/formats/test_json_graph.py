@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import factorgraph as fg
 from factorgraph import constraints
-from factorgraph.io import native
+from factorgraph.io.formats import json_graph
 from support import ROOT
 from support.brute import Brute
 from support.graphs import random_query
@@ -63,11 +63,11 @@ def described(graph):
 
 
 def round_trip(graph):
-    text = native.render(graph)
+    text = json_graph.render(graph)
     json.loads(text, parse_constant=pytest.fail)
-    again = native.parse(text, "model.json")
+    again = json_graph.parse(text, "model.json")
     assert described(again) == described(graph)
-    assert native.render(again) == text
+    assert json_graph.render(again) == text
     return again
 
 
@@ -121,7 +121,7 @@ def places(value, keys=()):
             yield from places(value[key], (*keys, key))
 
 
-DOCUMENT = json.loads(native.render(everything()))
+DOCUMENT = json.loads(json_graph.render(everything()))
 DAMAGE = [
     "delete",
     None,
@@ -158,7 +158,7 @@ def damaged(keys, value):
 @given(st.sampled_from(list(places(DOCUMENT))[1:]), st.sampled_from(DAMAGE))
 def test_a_changed_value_is_refused_or_gives_a_consistent_model(keys, value):
     try:
-        graph = native.parse(damaged(keys, value), "model.json")
+        graph = json_graph.parse(damaged(keys, value), "model.json")
     except fg.FormatError as error:
         assert (error.path, type(error.line)) == ("model.json", int)  # noqa: PT017
         return
@@ -166,10 +166,10 @@ def test_a_changed_value_is_refused_or_gives_a_consistent_model(keys, value):
 
 
 def test_every_truncation_is_refused():
-    text = native.render(everything()).rstrip()
+    text = json_graph.render(everything()).rstrip()
     for end in range(len(text)):
         with pytest.raises(fg.FormatError, match="cut short"):
-            native.parse(text[:end], "model.json")
+            json_graph.parse(text[:end], "model.json")
 
 
 @pytest.mark.parametrize(
@@ -192,9 +192,9 @@ def test_every_truncation_is_refused():
     ],
 )
 def test_a_fault_is_named_with_its_line(old, new, message):
-    text = native.render(everything()).replace("M\\u00e9t\\u00e9o", "Météo")
+    text = json_graph.render(everything()).replace("M\\u00e9t\\u00e9o", "Météo")
     with pytest.raises(fg.FormatError, match=message or "5 entries") as caught:
-        native.parse(text.replace(old, new, 1), "model.json")
+        json_graph.parse(text.replace(old, new, 1), "model.json")
     place = text.index(old if message else '"sky"') + 1
     assert caught.value.line == text.count("\n", 0, place) + 1
 
@@ -211,15 +211,15 @@ def test_a_fault_is_named_with_its_line(old, new, message):
 )
 def test_other_json_is_refused(text, message):
     with pytest.raises(fg.FormatError, match=message):
-        native.parse(text, "model.json")
+        json_graph.parse(text, "model.json")
 
 
 def test_a_helper_with_two_completions_is_refused():
     table = DOCUMENT["factors"][DOCUMENT["constraints"][0]["first"]]["table"]
     with pytest.raises(fg.FormatError, match="leave a new helper one state"):
-        native.parse(damaged(("tables", table, 1), 0), "model.json")
+        json_graph.parse(damaged(("tables", table, 1), 0), "model.json")
     with pytest.raises(fg.FormatError, match="without a name"):
-        native.parse(damaged(("constraints", 0), "delete"), "model.json")
+        json_graph.parse(damaged(("constraints", 0), "delete"), "model.json")
 
 
 def test_what_json_cannot_hold_is_refused_and_the_old_file_stays(tmp_path):

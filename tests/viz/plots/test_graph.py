@@ -14,7 +14,7 @@ from matplotlib.patches import Circle
 
 import factorgraph as fg
 from factorgraph import models, viz
-from factorgraph.viz.style import ORANGE, RED, SHADE
+from factorgraph.viz.scene.style import ORANGE, RED, SHADE
 from support import DATA, needs_data
 from support.pictures import (
     ODD_NAMES,

@@ -3,7 +3,7 @@ from matplotlib.colors import to_hex
 
 import factorgraph as fg
 from factorgraph import models, viz
-from factorgraph.viz.style import RED
+from factorgraph.viz.scene.style import RED
 from support import DATA, needs_data
 from support.pictures import ODD_NAMES, artists, assert_legible, graph_on, texts
 

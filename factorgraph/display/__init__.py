@@ -1,0 +1,1 @@
+"""How graphs, tables, plans and posteriors show in a notebook."""

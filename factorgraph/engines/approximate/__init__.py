@@ -1,0 +1,1 @@
+"""The approximate engines, one to a file."""

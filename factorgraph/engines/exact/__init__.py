@@ -1,0 +1,1 @@
+"""The exact engines, one to a file."""

@@ -1,0 +1,1 @@
+"""What users build: the graph, its stores and views, tables, and the graph frozen for inference."""

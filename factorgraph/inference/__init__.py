@@ -1,0 +1,1 @@
+"""The calls that start inference, and what they return."""

@@ -1,0 +1,1 @@
+"""Kernels for chains: forward-backward, smoothing and Viterbi."""

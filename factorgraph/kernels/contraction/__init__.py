@@ -1,0 +1,1 @@
+"""The table interpreter: kernels that run a schedule of products and sums of tables."""

@@ -1,0 +1,1 @@
+"""Arrays, labels, checks, formatting and threads. Nothing here knows of graphs."""

@@ -1,0 +1,1 @@
+"""Training a window CRF: its loss, and the optimisers."""

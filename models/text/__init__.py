@@ -1,0 +1,1 @@
+"""Tagged text: its files, default features and chunk scores."""

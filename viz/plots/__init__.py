@@ -1,0 +1,1 @@
+"""The public plots. Each decides what to show."""

@@ -1,0 +1,1 @@
+"""A diagram before it is drawn. Nothing here uses matplotlib."""
