@@ -19,8 +19,9 @@ from factorgraph.errors import (
     ModelError,
     TooExpensive,
 )
-from factorgraph.graph.assignments import Assignment, Samples, Table
+from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.table import Table
 from factorgraph.graph.views import Factor, FactorGroup, Variable
 from factorgraph.inference.comparison import Comparison
 from factorgraph.io.formats.uai_evidence import read_evidence

@@ -13,17 +13,24 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.graph.decompositions import (
+    Automaton,
+    chain_scopes,
+    chain_tables,
+    contracted,
+    counter,
+)
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.views import Factor
-from factorgraph.planning.settings import is_count
-from factorgraph.util.arrays import Flags, Ints, Rows, offsets
-from factorgraph.util.labels import Label, Name, States, as_list, as_states, listing
+from factorgraph.util.arrays import Flags, Rows, offsets
+from factorgraph.util.checks import as_list, is_count, listing
+from factorgraph.util.labels import Label, Name, States, as_states
 
 __all__ = [
     "all_different",
@@ -44,26 +51,26 @@ _MOST_UNSPLIT_CELLS = 64  # up to here, one table is cheaper than a chain with h
 
 def equal(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
     """All these variables take the same label."""
-    with _Draft.on(graph, "equal", scope, name, least=2) as draft:
-        if not set.intersection(*(set(states.labels) for states in set(draft.states))):
+    with _Builder.on(graph, "equal", scope, name, least=2) as builder:
+        if not set.intersection(*(set(states.labels) for states in set(builder.states))):
             raise ModelError("the variables have no label in common")
-        return draft.compare(itertools.pairwise(range(len(draft.scope))), same=True)
+        return builder.compare(itertools.pairwise(range(len(builder.scope))), same=True)
 
 
 def different(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
     """Two variables take different labels."""
-    with _Draft.on(graph, "different", scope, name, least=2) as draft:
-        if len(draft.scope) > 2:
+    with _Builder.on(graph, "different", scope, name, least=2) as builder:
+        if len(builder.scope) > 2:
             raise ModelError("it takes two variables; for more, use all_different")
-        return draft.compare([(0, 1)], same=False)
+        return builder.compare([(0, 1)], same=False)
 
 
 def all_different(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
     """No two of these variables take the same label. Costs a table for each pair."""
-    with _Draft.on(graph, "all different", scope, name, least=2) as draft:
-        if math.comb(len(draft.scope), 2) > _MOST_PAIRS:
+    with _Builder.on(graph, "all different", scope, name, least=2) as builder:
+        if math.comb(len(builder.scope), 2) > _MOST_PAIRS:
             raise TooExpensive(f"all_different takes at most {_MOST_PAIRS:,} pairs of variables")
-        return draft.compare(itertools.combinations(range(len(draft.scope)), 2), same=False)
+        return builder.compare(itertools.combinations(range(len(builder.scope)), 2), same=False)
 
 
 def logical_and(
@@ -99,11 +106,11 @@ def parity(
     name: str | None = None,
 ) -> Factor:
     """An even number of these variables are on, or an odd number if `odd`."""
-    with _Draft.on(graph, "odd parity" if odd else "even parity", scope, name) as draft:
+    with _Builder.on(graph, "odd parity" if odd else "even parity", scope, name) as builder:
         if odd not in (False, True):
             raise ModelError(f"odd must be True or False, not {odd!r}")
         moves = np.array([[0, 1], [1, 0]])
-        return draft.run(_Automaton(moves, moves == bool(odd)), state)
+        return builder.run(Automaton(moves, moves == bool(odd)), state)
 
 
 def exactly(
@@ -142,40 +149,16 @@ def at_most(
     return _count(graph, "at most", scope, k, state, name)
 
 
-class _Automaton(NamedTuple):
-    """Reads the variables in turn, from state 0. Both arrays are (states, 2): off, then on.
-
-    `moves` has the next state, or -1 to reject. `accepts` judges the last variable.
-    """
-
-    moves: Ints
-    accepts: Flags
-
-    def mirrored(self) -> _Automaton:
-        """The same with on and off swapped."""
-        return _Automaton(self.moves[:, ::-1], self.accepts[:, ::-1])
-
-
-def _counter(low: int, high: int, count: int) -> _Automaton:
-    """Accepts from `low` to `high` of `count` variables on, in as few states as it can."""
-    top = low if high >= count else high
-    if top > (count - high if low <= 0 else count - low):
-        return _counter(count - high, count - low, count).mirrored()
-    totals = np.arange(top + 1)[:, None] + np.arange(2)
-    moves = np.where(totals <= high, np.minimum(totals, top), -1)
-    return _Automaton(moves, (low <= totals) & (totals <= high))
-
-
 def _count(graph: FactorGraph, how: str, scope: Any, k: int, state: Label, name: Any) -> Factor:
-    with _Draft.on(graph, f"{how} {k}", scope, name) as draft:
-        count = len(draft.scope)
+    with _Builder.on(graph, f"{how} {k}", scope, name) as builder:
+        count = len(builder.scope)
         if not is_count(k):
             raise ModelError(f"k must be a whole number, not {k!r}")
         if k > count and how != "at most":
             raise ModelError(f"it can never hold, with only {count} variables")
         low = 0 if how == "at most" else int(k)
         high = count if how == "at least" else min(int(k), count)
-        return draft.run(_counter(low, high, count), state)
+        return builder.run(counter(low, high, count), state)
 
 
 def _gate(
@@ -183,16 +166,16 @@ def _gate(
 ) -> Factor:
     outputs = [] if output is None else [output]
     scope = as_list(inputs, "inputs") + outputs
-    with _Draft.on(graph, kind, scope, name, least=1 + len(outputs)) as draft:
+    with _Builder.on(graph, kind, scope, name, least=1 + len(outputs)) as builder:
         if output is None:
-            return draft.run(
-                _counter(len(scope) if kind == "and" else 1, len(scope), len(scope)), state
+            return builder.run(
+                counter(len(scope) if kind == "and" else 1, len(scope), len(scope)), state
             )
-        any_on = _Automaton(np.array([[0, 1], [1, 1]]), np.eye(2, dtype=bool))
-        return draft.run(any_on if kind == "or" else any_on.mirrored(), state)
+        any_on = Automaton(np.array([[0, 1], [1, 1]]), np.eye(2, dtype=bool))
+        return builder.run(any_on if kind == "or" else any_on.mirrored(), state)
 
 
-class _Draft:
+class _Builder:
     """A constraint whose scope has been checked. Nothing touches the graph before `_add`."""
 
     def __init__(self, graph: FactorGraph, kind: str, scope: list[int], name: str | None) -> None:
@@ -203,8 +186,8 @@ class _Draft:
     @contextmanager
     def on(
         cls, graph: FactorGraph, kind: str, scope: Any, name: str | None, least: int = 1
-    ) -> Iterator[_Draft]:
-        """A draft, within which every error names the constraint."""
+    ) -> Iterator[_Builder]:
+        """A builder, within which every error names the constraint."""
         if not isinstance(graph, FactorGraph):
             raise ModelError(f"expected a FactorGraph first, not {type(graph).__name__}")
         names = as_list(scope, "a scope")
@@ -231,26 +214,18 @@ class _Draft:
             parts.append(tables[key])
         return self._add(scopes, parts, 0, 1)
 
-    def run(self, automaton: _Automaton, state: Label) -> Factor:
+    def run(self, automaton: Automaton, state: Label) -> Factor:
         """Add an automaton as a chain, with a helper for its state between each two variables."""
-        names, size = self.graph._variables.named(self.scope), len(automaton.moves)
-        on = [(s.size, _on(s, name, state)) for s, name in zip(self.states, names, strict=True)]
-        self._check_size(size * max(on)[0] * size)
-        reads = {each: (np.arange(each[0]) == each[1]).astype(np.int64) for each in on}
-        steps = {e: automaton.moves[:, reads[e], None] == np.arange(size) for e in reads}
-        parts = [*(steps[each] for each in on[:-1]), automaton.accepts[:, reads[on[-1]]]]
-        parts[0] = parts[0][0]
-        if len(on) == 1 or (
-            len(on) <= 6 and math.prod(each.size for each in self.states) <= _MOST_UNSPLIT_CELLS
-        ):
-            table = parts[0]
-            for part in parts[1:]:
-                table = np.tensordot(table, part, 1)
-            return self._add([self.scope], [table], 0, 1)
-        first = len(self.graph._variables.names)
-        scopes = [[first + i - 1, v, first + i] for i, v in enumerate(self.scope)]
-        del scopes[0][0], scopes[-1][-1]
-        return self._add(scopes, parts, len(on) - 1, size)
+        names = self.graph._variables.named(self.scope)
+        on = [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
+        sizes = [states.size for states in self.states]
+        helper_size = len(automaton.moves)
+        self._check_size(helper_size * max(sizes) * helper_size)
+        tables = chain_tables(automaton, sizes, on)
+        if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= _MOST_UNSPLIT_CELLS):
+            return self._add([self.scope], [contracted(tables)], 0, 1)
+        scopes = chain_scopes(self.scope, first_helper=len(self.graph._variables.names))
+        return self._add(scopes, tables, len(sizes) - 1, helper_size)
 
     def _check_size(self, cells: int) -> None:
         if cells > _MOST_CELLS:

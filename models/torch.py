@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from factorgraph import ChainPosterior, ModelError, infer_chain
-from factorgraph.planning.settings import is_count
+from factorgraph.util.checks import is_count
 
 __all__ = ["ChainCRF"]
 

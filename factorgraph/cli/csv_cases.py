@@ -13,7 +13,8 @@ from factorgraph.errors import EvidenceError, FormatError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Spellings, Vocabulary, observe
 from factorgraph.io.files import FilePath, read_text
-from factorgraph.util.labels import Label, Name, repeated, suggestion
+from factorgraph.util.checks import repeated, suggestion
+from factorgraph.util.labels import Label, Name
 
 MAX_CELLS = 20_000_000
 

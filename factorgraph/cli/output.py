@@ -9,8 +9,9 @@ from typing import Any
 
 from factorgraph.errors import ModelError
 from factorgraph.inference.posterior import Posterior
+from factorgraph.util.checks import repeated
 from factorgraph.util.formatting import columns
-from factorgraph.util.labels import Name, repeated
+from factorgraph.util.labels import Name
 
 UAI_TASKS = ("PR", "MAR", "MAP")
 

@@ -12,8 +12,8 @@ from factorgraph.errors import FactorGraphError
 from factorgraph.util.formatting import html_table
 
 if TYPE_CHECKING:
-    from factorgraph.graph.assignments import Table
     from factorgraph.graph.factor_graph import FactorGraph
+    from factorgraph.graph.table import Table
     from factorgraph.graph.views import Factor
     from factorgraph.inference.plans import Plan
     from factorgraph.inference.posterior import Posterior

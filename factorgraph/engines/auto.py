@@ -14,7 +14,7 @@ from factorgraph.engines.exact.tree import Tree
 from factorgraph.errors import EngineError
 from factorgraph.planning.problem import Outline
 from factorgraph.planning.spanning_forest import may_be_forest
-from factorgraph.util.labels import suggestion
+from factorgraph.util.checks import suggestion
 
 
 def check_name(name: object) -> None:

@@ -5,41 +5,16 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from factorgraph.errors import EngineError
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs, Event, Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.planning.problem import Outline
-from factorgraph.util.arrays import Floats, Ints, Rows
-
-
-class Beliefs(NamedTuple):
-    """Log Z and a flat array of probabilities, which is zeros if log Z is -inf."""
-
-    log_z: float
-    values: Floats
-    converged: bool = True
-
-
-class Request(NamedTuple):
-    """Add the belief of factor `factors[i]` at `targets[i]` of an array with `size` entries."""
-
-    factors: Ints
-    targets: Ints
-    size: int
-
-
-class Event(NamedTuple):
-    """A table that an engine computed, as logs over the kept `states` of `variables`."""
-
-    kind: str
-    source: tuple[int, ...]
-    target: tuple[int, ...]
-    variables: Ints
-    states: list[Ints]
-    log_values: Floats
+from factorgraph.util.arrays import Ints, Rows
 
 
 class Engine(ABC):

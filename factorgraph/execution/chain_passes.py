@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Sequences, Steps, sweep, trace_back
+from factorgraph.kernels.chain.forward_backward import Sequences, Steps, sweep
 from factorgraph.kernels.chain.smoothing import TILE, combine
+from factorgraph.kernels.chain.viterbi import trace_back
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.util.arrays import Flags, Floats, Ints, aligned
-from factorgraph.util.parallel import SLICE, Progress, in_threads
+from factorgraph.util.parallel import SLICE, in_threads
+from factorgraph.util.progress import Progress
 
 NONE = np.empty(0, np.int64)
 _NOWHERE = np.empty(0)

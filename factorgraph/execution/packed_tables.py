@@ -7,17 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.base import Request
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.kernels.evidence import Binding, bind
 from factorgraph.kernels.ragged import distinct
-from factorgraph.kernels.table_transfer import (
-    Binding,
-    Layout,
-    arrangements,
-    bind,
-    normalise,
-    transfer,
-)
+from factorgraph.kernels.table_transfer import Layout, arrangements, normalise, transfer
 from factorgraph.planning.pruning import Structure
 from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges, uniform
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from factorgraph.execution.compiled_schedule import Machine, Numbers
 from factorgraph.execution.packed_tables import Bound
-from factorgraph.graph.frozen_graph import NO_WEIGHTS
+from factorgraph.graph.evidence import NO_WEIGHTS
 from factorgraph.kernels.contraction import interpreter
 from factorgraph.kernels.contraction.decode import decode
 from factorgraph.kernels.contraction.program import LOGS, Memory
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.parallel import SLICE, Progress, in_threads
+from factorgraph.util.parallel import SLICE, in_threads
+from factorgraph.util.progress import Progress
 
 NEVER = 1 << 62
 """As `first_max`: every step sums."""

@@ -1,90 +1,21 @@
-"""What queries return: tables, assignments and samples, all addressed by name and label."""
+"""Joint states, addressed by name and label: one assignment, or many samples."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from factorgraph.display.html import table_html
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.frozen_graph import Model
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.formatting import columns
-from factorgraph.util.labels import Label, Name, States
-
-_MOST_SHOWN = 40
+from factorgraph.util.formatting import MOST_SHOWN
+from factorgraph.util.labels import Label, Name, label_array
 
 
-class Table:
-    """Numbers over the states of some variables: `t["yes"]`, `t["yes", "no"]`, `np.asarray(t)`."""
-
-    __slots__ = ("_scope", "_states", "_values")
-
-    def __init__(self, scope: tuple[Name, ...], states: tuple[States, ...], values: Floats) -> None:
-        self._scope = scope
-        self._states = states
-        self._values = values
-
-    @property
-    def scope(self) -> tuple[Name, ...]:
-        """The variable of each axis."""
-        return self._scope
-
-    @property
-    def states(self) -> tuple[tuple[Label, ...], ...]:
-        """The labels along each axis."""
-        return tuple(each.labels for each in self._states)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._values.shape
-
-    def keys(self) -> Iterator[Label]:
-        """The labels; over several variables, each tuple of labels."""
-        return iter(self.states[0]) if len(self._scope) == 1 else itertools.product(*self.states)
-
-    def items(self) -> Iterator[tuple[Label, float]]:
-        """Each key with its number."""
-        return zip(self.keys(), map(float, self._values.flat), strict=True)
-
-    def __contains__(self, key: object) -> bool:
-        return any(key == each for each in self.keys())
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a Table hands out copies only")
-        return self._values.copy()
-
-    def __getitem__(self, key: Any) -> float:
-        labels = (key,) if len(self._scope) == 1 else key
-        if not isinstance(labels, tuple) or len(labels) != len(self._scope):
-            raise UnknownKey(f"give one label for each of {list(self._scope)}, not {key!r}")
-        axes = zip(self._states, labels, self._scope, strict=True)
-        return float(
-            self._values[tuple(s.find(label, name, UnknownKey) for s, label, name in axes)]
-        )
-
-    def __iter__(self) -> Iterator[Any]:
-        yield from self._values.tolist()
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        cells = zip(itertools.product(*self.states), self._values.flat, strict=True)
-        rows = [[*labels, f"{p:.6g}"] for labels, p in itertools.islice(cells, _MOST_SHOWN)]
-        rest = self._values.size - len(rows)
-        return columns([[*self._scope, "p"], *rows]) + (f"\n... {rest:,} more" if rest else "")
-
-    def _repr_html_(self) -> str:
-        return table_html(self)
-
-
-class _ByName(Mapping[Name, Any]):
+class ByName(Mapping[Name, Any]):
     """A value for each of some variables, made when it is read."""
 
     def __init__(self, index: Mapping[Name, int]) -> None:
@@ -100,57 +31,7 @@ class _ByName(Mapping[Name, Any]):
         return name in self._index
 
 
-class Marginals(_ByName):
-    """Name -> Table for every variable."""
-
-    def __init__(self, model: Model, flat: Floats) -> None:
-        super().__init__(model.variables.index)
-        self._model, self._flat = model, flat
-
-    def __getitem__(self, name: Name) -> Table:
-        store = self._model.variables
-        v = store.find(name, UnknownKey)
-        return Table((store.names[v],), (store.states[v],), self._flat[self._model.span(v)])
-
-    def values(self) -> ValuesView[Table]:
-        return _Tables(self)
-
-    def items(self) -> ItemsView[Name, Table]:
-        return _NamedTables(self)
-
-    def _tables(self) -> Iterator[Table]:
-        scopes, states, spans = self._model.headings
-        return map(Table, scopes, states, map(self._flat.__getitem__, spans))
-
-    def __repr__(self) -> str:
-        return self._text(_MOST_SHOWN)
-
-    def _text(self, most: int | None = None) -> str:
-        rows = [
-            [name, "  ".join(f"{label}: {p:.6g}" for label, p in self[name].items())]
-            for name in itertools.islice(self, most)
-        ]
-        rest = len(self) - len(rows)
-        return columns(rows) + (f"\n... {rest:,} more" if rest else "")
-
-
-class _Tables(ValuesView[Table]):
-    """Reading every marginal in order needs no look-up by name."""
-
-    _mapping: Marginals
-
-    def __iter__(self) -> Iterator[Table]:
-        return self._mapping._tables()
-
-
-class _NamedTables(ItemsView[Name, Table]):
-    _mapping: Marginals
-
-    def __iter__(self) -> Iterator[tuple[Name, Table]]:
-        return zip(self._mapping, self._mapping._tables(), strict=True)
-
-
-class Assignment(_ByName):
+class Assignment(ByName):
     """Name -> label, with the `log_score` of that choice."""
 
     def __init__(
@@ -169,8 +50,8 @@ class Assignment(_ByName):
         return self._options[v].labels[self._states[v]]
 
     def __repr__(self) -> str:
-        shown = [f"{name!r}: {self[name]!r}" for name in itertools.islice(self, _MOST_SHOWN)]
-        shown += ["..."] * (len(self) > _MOST_SHOWN)
+        shown = [f"{name!r}: {self[name]!r}" for name in itertools.islice(self, MOST_SHOWN)]
+        shown += ["..."] * (len(self) > MOST_SHOWN)
         return f"Assignment({{{', '.join(shown)}}}, log_score={self.log_score:.6g})"
 
 
@@ -205,11 +86,3 @@ class Samples:
 
     def __repr__(self) -> str:
         return f"Samples({len(self):,} samples of {len(self._model.visible):,} variables)"
-
-
-def label_array(states: States) -> NDArray[Any]:
-    """The labels in an array: of their own type if they share a simple one, else of objects."""
-    kinds = {*map(type, states.labels)}
-    if len(kinds) == 1 and kinds <= {bool, int, float, str}:
-        return np.array(states.labels)
-    return np.fromiter(states.labels, object, states.size)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.factor_store import Column, Constraint, FactorStore, Group
+from factorgraph.graph.factor_store import Constraint, FactorStore, Group
 from factorgraph.graph.table_input import group_tables, one_table
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Floats, Ints, Rows, offsets, ranges
-from factorgraph.util.labels import as_states, listing
+from factorgraph.util.arrays import Column, Floats, Ints, Rows, offsets, ranges
+from factorgraph.util.checks import listing
+from factorgraph.util.labels import as_states
 
 
 def remove(variables: VariableStore, factors: FactorStore, found: list[int | Group]) -> None:

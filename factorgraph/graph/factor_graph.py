@@ -19,15 +19,8 @@ from factorgraph.graph.table_input import group_tables, one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
 from factorgraph.util.arrays import Rows
-from factorgraph.util.labels import (
-    Label,
-    Name,
-    as_list,
-    as_name,
-    as_states,
-    listing,
-    repeated,
-)
+from factorgraph.util.checks import as_list, listing, repeated
+from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
     import networkx as nx

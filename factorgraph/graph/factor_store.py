@@ -1,52 +1,15 @@
-"""The flat arrays behind a graph."""
+"""A graph's factors, as flat arrays."""
 
 from __future__ import annotations
 
-import copy
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.lineage import Lineage
-from factorgraph.util.arrays import Floats, Ints, Rows
-
-
-class Column:
-    """An array that grows at its end in amortised constant time."""
-
-    def __init__(self, values: NDArray[Any]) -> None:
-        self._room = values
-        self.size = len(values)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Column, (self.array.copy(),)
-
-    @property
-    def array(self) -> NDArray[Any]:
-        return self._room[: self.size]
-
-    def extend(self, values: ArrayLike, count: int) -> None:
-        """Append `count` values; a scalar is repeated."""
-        end = self.size + count
-        if end > len(self._room):
-            room = np.empty(max(end, 2 * self.size, 16), self._room.dtype)
-            room[: self.size] = self.array
-            self._room = room
-        self._room[self.size : end] = values
-        self.size = end
-
-
-class Store:
-    """Columns, lists and dicts that are copied together."""
-
-    def copy(self) -> Self:
-        """A store that can be edited without changing this one. The attrs dicts stay shared."""
-        twin = copy.copy(self)
-        vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
-        return twin
+from factorgraph.util.arrays import Column, Floats, Ints, Rows, Store
 
 
 class Constraint(NamedTuple):

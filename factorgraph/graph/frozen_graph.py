@@ -1,39 +1,19 @@
-"""A graph frozen for inference, and the evidence of one query, both as flat arrays."""
+"""A graph frozen for inference, as flat arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import EvidenceError, ModelError
+from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
-from factorgraph.graph.table_input import one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Rows, offsets
-from factorgraph.util.labels import Name, States, as_mapping
-
-NO_WEIGHTS = np.empty(0)
-
-
-class Case(NamedTuple):
-    """One query's evidence.
-
-    `states[v]` is the observed state of variable v, or -1. `log_weights` has the log-likelihood of
-    every state of every variable, or is empty.
-    """
-
-    states: Ints
-    log_weights: Floats = NO_WEIGHTS
-
-    def is_implied_by(self, states: Ints, log_weights: Floats) -> bool:
-        """Whether that evidence, or each row of it, rules out all that this does."""
-        seen, zeros = self.states >= 0, np.isneginf(self.log_weights)
-        if zeros.any() and not (len(log_weights) and np.isneginf(log_weights[zeros]).all()):
-            return False
-        return bool((states[..., seen] == self.states[seen]).all())
+from factorgraph.util.checks import as_mapping
+from factorgraph.util.labels import Name, States
 
 
 class Model:
@@ -123,29 +103,7 @@ class Model:
             raise
         return states
 
-    def case(self, evidence: Any, likelihoods: Any) -> Case:
-        states = self.states_of({} if evidence is None else evidence, "evidence", EvidenceError)
-        if likelihoods is None:
-            return Case(states)
-        log_weights = np.zeros(self.offsets[-1])
-        for name, weights in as_mapping(likelihoods, "likelihoods", EvidenceError).items():
-            v = self.variables.find(name, EvidenceError)
-            log_weights[self.span(v)] = self._log_likelihood(name, v, weights)
-        return Case(states, log_weights)
-
-    def _log_likelihood(self, name: Name, v: int, weights: Any) -> Floats:
-        states = self.variables.states[v]
-        try:
-            if hasattr(weights, "items"):
-                by_state = {states.find(label, name): w for label, w in weights.items()}
-                if len(by_state) < states.size:
-                    raise ModelError(f"each of its {states.size} states needs a weight")
-                weights = [by_state[s] for s in range(states.size)]
-            return one_table(weights, [states], logs=False)
-        except ModelError as error:
-            raise EvidenceError(f"the likelihoods of {name!r}: {error}") from None
-
-    def log_score(self, states: Ints, log_weights: Floats = NO_WEIGHTS) -> float:
+    def log_score(self, states: Ints, log_weights: Floats | None = None) -> float:
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""
         scopes, cells = self.scopes, np.zeros(len(self.starts), np.int64)
         lengths = scopes.lengths()
@@ -155,6 +113,6 @@ class Model:
             cells[longer] = cells[longer] * self.sizes[variables] + states[variables]
         with np.errstate(over="ignore"):
             score = self.values[self.starts + cells].sum()
-        if len(log_weights):
+        if log_weights is not None and len(log_weights):
             score += log_weights[self.offsets[:-1] + states].sum()
         return float(score)

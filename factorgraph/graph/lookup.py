@@ -10,7 +10,7 @@ from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup
-from factorgraph.util.labels import suggestion
+from factorgraph.util.checks import suggestion
 
 Selection: TypeAlias = Factor | FactorGroup | str | int
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -11,8 +12,8 @@ from typing import Any
 
 from factorgraph.errors import EvidenceError
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.io.parsing.source import composed
-from factorgraph.util.labels import Label, Name, States, listing
+from factorgraph.util.checks import listing
+from factorgraph.util.labels import Label, Name, States
 
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(e[+-]?\d{1,3})?")
 
@@ -86,3 +87,8 @@ def observe(evidence: dict[Name, Label], name: Name, label: Label) -> None:
     """Add an observation, unless it contradicts one that is there."""
     if evidence.setdefault(name, label) != label:
         raise EvidenceError(f"{name!r} is given as both {evidence[name]!r} and {label!r}")
+
+
+def composed(text: str) -> str:
+    """Each accent in the one form that a keyboard types, so that names which look alike match."""
+    return unicodedata.normalize("NFC", text)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.factor_store import Column, Store
-from factorgraph.util.arrays import Ints, Rows, offsets, uniform
-from factorgraph.util.labels import Name, States, as_list, check_order, plain, repeated, suggestion
+from factorgraph.util.arrays import Column, Ints, Rows, Store, offsets, uniform
+from factorgraph.util.checks import as_list, check_order, plain, repeated, suggestion
+from factorgraph.util.labels import Name, States
 
 
 class Numbering(Mapping[Name, int]):

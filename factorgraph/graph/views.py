@@ -12,7 +12,8 @@ from factorgraph.errors import ModelError, UnknownKey
 from factorgraph.graph.factor_store import Group
 from factorgraph.graph.helper_variables import dense_table
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import Label, Name, listing
+from factorgraph.util.checks import listing
+from factorgraph.util.labels import Label, Name
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph

@@ -12,11 +12,12 @@ import numpy as np
 
 from factorgraph.errors import FactorGraphWarning
 from factorgraph.graph.lookup import Selection
+from factorgraph.inference.batch_solvers import Answers
 from factorgraph.inference.factor_selection import select
-from factorgraph.inference.row_by_row import Answers
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import Name
-from factorgraph.util.parallel import SLICE, Progress, cores, in_executor, in_threads
+from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
+from factorgraph.util.progress import Progress
 
 if TYPE_CHECKING:
     from factorgraph.inference.plans import Plan

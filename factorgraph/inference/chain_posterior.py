@@ -15,8 +15,9 @@ from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.table_input import MAX_LOG, as_floats, as_logs
 from factorgraph.inference.entry_points import infer
 from factorgraph.inference.posterior import Posterior
-from factorgraph.planning.settings import Settings, generator
+from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
+from factorgraph.util.checks import generator
 from factorgraph.util.parallel import in_threads
 
 _CELLS_PER_COPY = 2**18

@@ -14,6 +14,7 @@ import numpy as np
 from factorgraph.engines import ENGINES
 from factorgraph.engines.auto import check_name
 from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
+from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.comparison import FAILED, Comparison, Row
 from factorgraph.inference.entry_points import as_order, infer, model_of
@@ -21,8 +22,9 @@ from factorgraph.inference.plans import Plan
 from factorgraph.kernels.jit import compilations
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import Label, Name, listing
-from factorgraph.util.parallel import Progress
+from factorgraph.util.checks import listing
+from factorgraph.util.labels import Label, Name
+from factorgraph.util.progress import Progress
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ def compare(
         options: as for `plan`, but `work_limit` is 1e11. An engine past a limit is listed, not run.
     """
     model, options = model_of(graph), {"work_limit": _WORK_LIMIT, **options}
-    model.case(evidence, None)
+    as_evidence(model, evidence)
     default = options.pop("order", "auto")
     Settings.of(**options)
     chosen = [engines] if isinstance(engines, str) or callable(engines) else engines

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import TooExpensive
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.inference.joint_queries import plan_for
 from factorgraph.inference.plans import Plan
 from factorgraph.planning.pruning import Structure, allowed_states

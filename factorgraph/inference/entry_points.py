@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError
+from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.frozen_graph import Model
 from factorgraph.inference.plans import Plan, planned
@@ -15,7 +16,8 @@ from factorgraph.inference.posterior import Posterior
 from factorgraph.planning.elimination_orders import HEURISTICS
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Ints
-from factorgraph.util.labels import Label, Name, as_list, repeated, suggestion
+from factorgraph.util.checks import as_list, repeated, suggestion
+from factorgraph.util.labels import Label, Name
 
 
 def plan(
@@ -66,7 +68,7 @@ def infer(
     other arguments are those of `plan`. The plan made here also prunes by the evidence's values.
     """
     model = model_of(graph)
-    case, sliced = model.case(evidence, likelihoods), _as_flags(model, observed)
+    case, sliced = as_evidence(model, evidence, likelihoods), _as_flags(model, observed)
     result = planned(model, engine, sliced, case, as_order(model, order), Settings.of(**options))
     if observed is not None:
         result._check(*case)

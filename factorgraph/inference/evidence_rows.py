@@ -13,7 +13,8 @@ from factorgraph.errors import EvidenceError, FactorGraphWarning
 from factorgraph.graph.frozen_graph import Model
 from factorgraph.graph.spelling import Spellings
 from factorgraph.util.arrays import Ints
-from factorgraph.util.labels import Name, States, as_list, listing
+from factorgraph.util.checks import as_list, listing
+from factorgraph.util.labels import Name, States
 
 # What pandas.read_csv turns into NaN by default. Letter case counts: "none" is safe.
 _READ_AS_MISSING = {

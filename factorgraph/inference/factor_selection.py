@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.base import Request
 from factorgraph.errors import ModelError
+from factorgraph.execution.requests import Request
 from factorgraph.graph.editing import replace
 from factorgraph.graph.factor_store import Group
 from factorgraph.graph.frozen_graph import Model
 from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats, offsets
-from factorgraph.util.labels import Name, repeated
+from factorgraph.util.checks import repeated
+from factorgraph.util.labels import Name
 
 __all__ = ["Selected", "Selection", "constraint_scope", "select", "with_log_tables"]
 

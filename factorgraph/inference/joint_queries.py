@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from factorgraph.engines.auto import fits
-from factorgraph.engines.base import Beliefs, Request
 from factorgraph.engines.exact.elimination import Elimination
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.graph.helper_variables import with_determined
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.inference.plans import Plan, planned

@@ -12,27 +12,29 @@ import numpy as np
 
 from factorgraph.display.html import plan_html
 from factorgraph.engines.auto import choose, fits
-from factorgraph.engines.base import Beliefs, Engine, Request
+from factorgraph.engines.base import Engine
 from factorgraph.engines.exact.conditioning import Conditioning
 from factorgraph.engines.exact.elimination import Elimination
 from factorgraph.engines.families.junction_tree import Junction
 from factorgraph.errors import EvidenceError, ModelError, TooExpensive
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.evidence import NO_WEIGHTS, Case, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.frozen_graph import NO_WEIGHTS, Case, Model
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.graph.helper_variables import order_with_helpers
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch import Batch
-from factorgraph.inference.batch_solvers import Laned, laned
+from factorgraph.inference.batch_solvers import Laned, RowByRow, laned
 from factorgraph.inference.evidence_rows import read_rows
 from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.posterior import Posterior
-from factorgraph.inference.row_by_row import RowByRow
 from factorgraph.planning.problem import Outline
 from factorgraph.planning.pruning import Structure, allowed_states
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.checks import listing
 from factorgraph.util.formatting import columns, show_bytes, show_count
-from factorgraph.util.labels import Label, Name, listing
+from factorgraph.util.labels import Label, Name
 
 
 def planned(
@@ -155,7 +157,7 @@ class Plan:
         likelihoods: Mapping[Any, Any] | None = None,
     ) -> Posterior:
         """The distribution given this evidence, with no planning repeated."""
-        case = self._model.case(evidence, likelihoods)
+        case = as_evidence(self._model, evidence, likelihoods)
         self._check(*case)
         return Posterior(self, case)
 

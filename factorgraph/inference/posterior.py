@@ -11,17 +11,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from factorgraph.display.html import posterior_html
-from factorgraph.engines.base import Beliefs, Request
 from factorgraph.errors import EngineError, FactorGraphWarning, ImpossibleEvidence, ModelError
-from factorgraph.graph.assignments import Assignment, Marginals, Samples, Table
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.assignments import Assignment, Samples
+from factorgraph.graph.evidence import Case
 from factorgraph.graph.factor_store import Group
-from factorgraph.graph.frozen_graph import Case
 from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.marginals import Marginals
+from factorgraph.graph.table import Table
 from factorgraph.inference.factor_selection import constraint_scope, select
 from factorgraph.inference.trace import Step, steps_of
-from factorgraph.planning.settings import generator, is_count
 from factorgraph.util.arrays import Floats, Ints, offsets
-from factorgraph.util.labels import Label, Name, as_list, repeated
+from factorgraph.util.checks import as_list, generator, is_count, repeated
+from factorgraph.util.labels import Label, Name
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph

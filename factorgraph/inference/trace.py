@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.base import Event
-from factorgraph.graph.assignments import Table
+from factorgraph.execution.requests import Event
 from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.table import Table
 from factorgraph.util.labels import Name
 
 

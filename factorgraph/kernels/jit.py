@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from factorgraph.util.parallel import on_terminal
+from factorgraph.util.progress import on_terminal
 
 F = TypeVar("F", bound=Callable[..., Any])
 

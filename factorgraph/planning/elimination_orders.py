@@ -13,7 +13,7 @@ from factorgraph.planning.join_tree import Buckets
 from factorgraph.planning.pruning import Structure
 from factorgraph.planning.spanning_forest import search
 from factorgraph.util.arrays import Flags, Floats, Ints
-from factorgraph.util.parallel import Progress
+from factorgraph.util.progress import Progress
 
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 

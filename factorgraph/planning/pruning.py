@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.kernels.ragged import distinct, each_sorted, transposed
 from factorgraph.kernels.structure.arc_consistency import prune
 from factorgraph.util.arrays import Flags, Ints, Rows

@@ -5,14 +5,12 @@ from __future__ import annotations
 import dataclasses
 import math
 from concurrent.futures import Executor
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.util.checks import is_count, suggestion
 from factorgraph.util.formatting import show_bytes, show_count
-from factorgraph.util.labels import suggestion
 
 MEMORY_LIMIT = 4 * 2**30
 WORK_LIMIT = 5e11
@@ -63,19 +61,6 @@ class Settings:
     def check(self, what: str, operations: float, peak_bytes: float) -> None:
         if excess := self.excess(operations, peak_bytes):
             raise TooExpensive(f"{what} would need {excess}; ask for less, or raise the limit")
-
-
-def is_count(value: Any, least: int = 0) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise ModelError(
-            f"seed must be None, a whole number or a Generator, not {seed!r}"
-        ) from None
 
 
 def _is_between(value: Any, least: float, most: float = math.inf) -> bool:

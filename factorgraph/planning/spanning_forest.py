@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.ragged import transposed
-from factorgraph.kernels.structure.greedy_order import breadth_first
+from factorgraph.kernels.structure.breadth_first import breadth_first
 from factorgraph.planning.pruning import Structure
 from factorgraph.util.arrays import Ints
 

@@ -1,11 +1,12 @@
-"""Array types that every layer shares."""
+"""The array types that every layer shares: ragged arrays, and arrays that grow."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -96,3 +97,38 @@ def aligned(count: int) -> Floats:
     room = np.empty(count + 15)
     skip = -room.__array_interface__["data"][0] // 8 % 8
     return room[skip : skip + count]
+
+
+class Column:
+    """An array that grows at its end in amortised constant time."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self._room = values
+        self.size = len(values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.array.copy(),)
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return self._room[: self.size]
+
+    def extend(self, values: ArrayLike, count: int) -> None:
+        """Append `count` values; a scalar is repeated."""
+        end = self.size + count
+        if end > len(self._room):
+            room = np.empty(max(end, 2 * self.size, 16), self._room.dtype)
+            room[: self.size] = self.array
+            self._room = room
+        self._room[self.size : end] = values
+        self.size = end
+
+
+class Store:
+    """Columns, lists and dicts that are copied together."""
+
+    def copy(self) -> Self:
+        """A store that can be edited without changing this one. The attrs dicts stay shared."""
+        twin = copy.copy(self)
+        vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
+        return twin

@@ -5,6 +5,9 @@ from __future__ import annotations
 import html
 from collections.abc import Container, Sequence
 
+MOST_SHOWN = 40
+"""The lines, or entries, that a result prints before it says how many more there are."""
+
 
 def columns(rows: Sequence[Sequence[object]], right: Container[int] = ()) -> str:
     """Rows as aligned columns; those numbered in `right` align to the right."""

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
+from factorgraph.util.checks import listing, plain, repeated, suggestion
 
 Name: TypeAlias = "str | int | tuple[Name, ...]"
 Label: TypeAlias = Any
@@ -88,57 +88,9 @@ def as_name(name: object) -> Name:
     raise ModelError(f"a variable's name is a str, an int or a tuple of those, not {name!r}")
 
 
-def as_list(names: Any, what: str) -> list[Any]:
-    """A list of names, refusing what could be a single name or has no order."""
-    if type(names) is list:
-        return names
-    if isinstance(names, str | tuple | int):
-        hint = f"[{names!r}] for one variable"
-        if isinstance(names, tuple):
-            hint = f"{list(names)!r} for several variables, or {hint}"
-        raise ModelError(f"{what} must be a list of names: write {hint}")
-    if isinstance(names, np.ndarray) and names.ndim > 0:
-        return list(map(tuple, names.tolist()) if names.ndim == 2 else names.tolist())
-    if isinstance(names, set | frozenset | np.ndarray) or not isinstance(names, Iterable):
-        raise ModelError(f"{what} must be a list of names in order, not {names!r}")
-    return list(names)
-
-
-def as_mapping(value: Any, what: str, error: type[ModelError] = ModelError) -> Mapping[Any, Any]:
-    """A mapping from names, such as a dict, an Assignment or a pandas Series."""
-    if type(value) is dict:
-        return value
-    if not hasattr(value, "items"):
-        raise error(f"{what} must be a dict keyed by variable name, not {type(value).__name__}")
-    return dict(value.items())
-
-
-def check_order(given: Iterable[Any], needed: Sequence[Any], what: str) -> None:
-    """Refuse a labelled axis that holds just the needed labels, but in another order."""
-    if list(given) != list(needed) and set(given) == set(needed):
-        raise ModelError(
-            f"the table's {what} are in the order {listing(given)}, not {listing(needed)}; "
-            "reorder it, or pass np.asarray(table) to go by position"
-        )
-
-
-def plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def repeated(values: Iterable[Hashable]) -> Any:
-    """The value that occurs most often."""
-    return Counter(values).most_common(1)[0][0]
-
-
-def listing(values: Iterable[Any], most: int = 12) -> str:
-    """The first few values, for a message."""
-    shown = [repr(value) for value in islice(values, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
-
-
-def suggestion(wrong: object, known: Iterable[Any]) -> str:
-    """A 'did you mean' to end a message with, or nothing if no known value is close."""
-    by_text = {str(value).casefold(): value for value in islice(known, 20_000)}
-    close = difflib.get_close_matches(str(wrong).casefold()[:200], by_text, n=1)
-    return f" (did you mean {by_text[close[0]]!r}?)" if close else ""
+def label_array(states: States) -> NDArray[Any]:
+    """The labels in an array: of their own type if they share a simple one, else of objects."""
+    kinds = {*map(type, states.labels)}
+    if len(kinds) == 1 and kinds <= {bool, int, float, str}:
+        return np.array(states.labels)
+    return np.fromiter(states.labels, object, states.size)

@@ -1,16 +1,14 @@
-"""Threads, executors and progress bars."""
+"""Threads and executors."""
 
 from __future__ import annotations
 
 import os
-import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -84,54 +82,3 @@ def in_executor(
     finally:
         for future in pending:
             future.cancel()
-
-
-class Progress:
-    """A bar on a terminal, once the outermost long run of the main thread has taken a second."""
-
-    _outermost: Progress | None = None
-
-    def __init__(self, title: str, total: float) -> None:
-        self._title, self._total, self._done = title, total, 0.0
-        self._due = time.monotonic() + 1.0
-        self._bar: Any = None
-
-    def __enter__(self) -> Self:
-        if Progress._outermost is None and threading.current_thread() is threading.main_thread():
-            Progress._outermost = self
-        return self
-
-    def advance(self, amount: float = 1) -> None:
-        self._done += amount
-        if Progress._outermost is not self or time.monotonic() < self._due or not on_terminal():
-            return
-        if threading.current_thread() is not threading.main_thread():
-            return
-        if self._bar is None:
-            from tqdm import tqdm
-
-            layout = "{l_bar}{bar}| {remaining} left"
-            self._bar = tqdm(
-                desc=self._title,
-                total=self._total,
-                initial=self._done,
-                leave=False,
-                bar_format=layout,
-            )
-        self._bar.update(min(self._done, self._total) - self._bar.n)
-
-    def each(self, items: Iterable[T], amount: float = 1) -> Iterator[T]:
-        """The items, advancing after each."""
-        for item in items:
-            yield item
-            self.advance(amount)
-
-    def __exit__(self, *_: object) -> None:
-        if Progress._outermost is self:
-            Progress._outermost = None
-        if self._bar is not None:
-            self._bar.close()
-
-
-def on_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()

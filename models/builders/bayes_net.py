@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import Factor, FactorGraph, ModelError, TooExpensive, Variable
 from factorgraph.models.input_checks import check_rows, numbers
-from factorgraph.util.labels import as_mapping, suggestion
+from factorgraph.util.checks import as_mapping, suggestion
 
 _MOST_CAUSES = 22
 

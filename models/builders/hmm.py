@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.models.input_checks import check_rows, in_order, numbers
-from factorgraph.util.labels import as_states, check_order, listing, suggestion
+from factorgraph.util.checks import check_order, listing, suggestion
+from factorgraph.util.labels import as_states
 
 
 def hidden_markov_model(

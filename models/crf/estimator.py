@@ -17,14 +17,14 @@ from factorgraph import (
     ModelError,
     infer_chain,
 )
-from factorgraph.graph.assignments import label_array
 from factorgraph.models.crf import model_file
 from factorgraph.models.crf.inputs import Inputs, read_labels
 from factorgraph.models.crf.options import Options
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import fit
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.labels import Label, suggestion
+from factorgraph.util.checks import suggestion
+from factorgraph.util.labels import Label, label_array
 
 
 class Labelling(NamedTuple):

@@ -11,7 +11,8 @@ import numpy as np
 from factorgraph import EvidenceError, FactorGraphWarning, ModelError
 from factorgraph.models.crf.inputs import PositionError, as_sequences, place
 from factorgraph.util.arrays import Flags, Floats, Ints
-from factorgraph.util.labels import Label, States, listing, plain, suggestion
+from factorgraph.util.checks import listing, plain, suggestion
+from factorgraph.util.labels import Label, States
 
 
 class Forbidden(NamedTuple):

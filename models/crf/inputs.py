@@ -15,7 +15,8 @@ from factorgraph import ModelError
 from factorgraph.graph.table_input import as_floats
 from factorgraph.models.input_checks import in_order
 from factorgraph.util.arrays import Ints, offsets
-from factorgraph.util.labels import Label, plain
+from factorgraph.util.checks import plain
+from factorgraph.util.labels import Label
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 Reals: TypeAlias = NDArray[np.floating[Any]]

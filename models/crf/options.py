@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from factorgraph import ModelError
-from factorgraph.planning.settings import is_count
+from factorgraph.util.checks import is_count
 from factorgraph.util.labels import Label
 
 MAX_RADIUS = 1000

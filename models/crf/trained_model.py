@@ -9,10 +9,10 @@ import numpy as np
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.models.builders.window_chain import linear_chain_window
+from factorgraph.models.crf.corpus import as_corpus, unary_scores
 from factorgraph.models.crf.forbidden_paths import Forbidden, read_known
-from factorgraph.models.crf.inputs import Inputs, Reals, Vocabulary, read_inputs, stack
+from factorgraph.models.crf.inputs import Inputs, Reals, Vocabulary, read_inputs
 from factorgraph.models.crf.scorers import Layout, Network
-from factorgraph.models.crf.training.loss import Corpus, unary_scores
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.labels import States
 
@@ -79,9 +79,3 @@ class Trained(NamedTuple):
             blocks = zip(reach, np.split(layer[:-1], len(reach)), strict=True)
             networks = [Network([np.vstack([W, layer[-1] * (d == 0)])]) for d, W in blocks]
         return dict(zip(reach, networks, strict=True))
-
-
-def as_corpus(inputs: Inputs, pad: Floats | None, states: Ints) -> Corpus:
-    width = inputs.rows.shape[1]
-    table = stack([inputs.rows, np.zeros((2, width)) if pad is None else pad], width)
-    return Corpus(table, inputs.ptr, states)

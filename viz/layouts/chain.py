@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from factorgraph.viz.layouts.backbone import backbone
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.mpl.canvas import Box, curve
-from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift, union
+from factorgraph.viz.scene.backbone import backbone
+from factorgraph.viz.scene.geometry import Box, curve, union
+from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift
 
 _SHORT_ROW = 800.0  # points; a chain up to this long is never wrapped
 

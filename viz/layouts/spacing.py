@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from factorgraph.viz.mpl.canvas import Box
+from factorgraph.viz.scene.geometry import Box
 from factorgraph.viz.scene.nodes import Node
 
 _CELL = 24.0

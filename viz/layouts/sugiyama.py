@@ -16,7 +16,7 @@ import networkx as nx
 import numpy as np
 from scipy import optimize, sparse
 
-from factorgraph.viz.mpl.canvas import Box, Point, curve
+from factorgraph.viz.scene.geometry import Box, Point, curve
 
 
 class Layered(NamedTuple):

@@ -8,18 +8,7 @@ from typing import Any
 from factorgraph import FactorGraph
 from factorgraph.viz.layouts.chain import wrap
 from factorgraph.viz.scene.nodes import NAME_SIZE, Line, Node, Scene, fit, line_up
-from factorgraph.viz.scene.style import (
-    BLUE,
-    FAINT,
-    GREEN,
-    INK,
-    LINE,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    measure,
-)
+from factorgraph.viz.scene.style import BLUE, FAINT, GREEN, INK, LINE, ORANGE, PINK, RED, SKY
 
 _HUES = (BLUE, GREEN, PINK, SKY, RED, ORANGE)  # orange last, since it marks the MAP state
 
@@ -143,6 +132,6 @@ class _Slide:
             )
         size = (min(label.size),) * 2
         node = Node("input", k, text, size, x=x, y=self.floor, observed=exists, dashed=not exists)
-        if not scene.compact and measure(text, NAME_SIZE, math=scene.math)[0] + 5 > size[0]:
-            fit([node], scene.math)
+        if not scene.compact and scene.measure(text, NAME_SIZE, math=scene.math)[0] + 5 > size[0]:
+            fit(scene, [node])
         return node

@@ -11,17 +11,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import Collection, LineCollection, PatchCollection
-from matplotlib.colorbar import Colorbar
 from matplotlib.patches import Circle, FancyBboxPatch, Patch, Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
-from factorgraph.viz.scene.style import INK, LARGEST_FIGURE, PLAIN, TRACK
-
-Point = tuple[float, float]
-Box = tuple[float, float, float, float]  # left, bottom, right, top
+from factorgraph.viz.mpl.axes import room_of
+from factorgraph.viz.mpl.text import PLAIN
+from factorgraph.viz.scene.geometry import Box, Point
+from factorgraph.viz.scene.style import INK, TRACK
 
 _MARGIN = 10.0
+_LARGEST_FIGURE = 24.0  # inches, either way
 _LARGEST_ZOOM = 1.6
 _MOST_SEPARATE = 1500
 
@@ -43,7 +43,7 @@ class Canvas(Artist):
         if ax is None:
             size = np.maximum(size, 90)
             zoom = min(
-                np.clip(620 / size.max(), 1, _LARGEST_ZOOM), 72 * LARGEST_FIGURE / size.max()
+                np.clip(620 / size.max(), 1, _LARGEST_ZOOM), 72 * _LARGEST_FIGURE / size.max()
             )
             width, height = size * zoom / 72
             ax = plt.figure(figsize=(width, height + 0.4)).add_axes(  # with room for a title
@@ -114,27 +114,6 @@ class Canvas(Artist):
         return round(abs(float(right - left)) / 1000 * 72 / self.ax.figure.dpi, 4)
 
 
-def room_of(ax: Axes) -> Any:
-    """The width and height that the Axes may fill, in points."""
-    return (
-        np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size) * 72 / ax.figure.dpi
-    )
-
-
-def aspect_of(ax: Axes | None) -> float:
-    """The width over the height that a diagram should aim for."""
-    return 1.5 if ax is None else float(np.divide(*room_of(ax)))
-
-
-def colour_bar(ax: Axes, image: Any, label: str, **options: Any) -> Colorbar:
-    """A thin scale to the right of the Axes and exactly as tall."""
-    width = room_of(ax)[0]
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1 + 8 / width, 0, 9 / width, 1)), **options)
-    bar.set_label(label, fontsize=9, **PLAIN)
-    bar.ax.tick_params(labelsize=8)
-    return bar
-
-
 def rounded(at: Point, size: Point, radius: float, **style: Any) -> Patch:
     """A box around `at` with corners of this radius: a square at 0, a circle at half its size."""
     (x, y), (width, height) = at, size
@@ -153,12 +132,3 @@ def bar_shapes(start: Point, size: Point, share: float, colour: str) -> list[Pat
         Rectangle(corner, length, height, facecolor=TRACK, linewidth=0, gid="track"),
         Rectangle(corner, share * length, height, facecolor=colour, linewidth=0, gid="bar"),
     ]
-
-
-def curve(*controls: Point) -> list[Point]:
-    """Points along the Bezier curve with these control points."""
-    t = np.linspace(0, 1, 17)[:, None, None]
-    points = np.array(controls)[None]
-    while points.shape[1] > 1:
-        points = (1 - t) * points[:, :-1] + t * points[:, 1:]
-    return [(x, y) for x, y in points[:, 0].tolist()]

@@ -11,7 +11,10 @@ from matplotlib.patches import Patch, Polygon
 from matplotlib.patheffects import withStroke
 
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.mpl.canvas import Box, Canvas, Point, bar_shapes, rounded
+from factorgraph.viz.mpl.canvas import Canvas, bar_shapes, rounded
+from factorgraph.viz.mpl.colours import SCALE, ink_on
+from factorgraph.viz.mpl.text import measure
+from factorgraph.viz.scene.geometry import Box, Point, box_around, union
 from factorgraph.viz.scene.nodes import (
     BAR_LENGTH,
     BAR_PITCH,
@@ -22,8 +25,6 @@ from factorgraph.viz.scene.nodes import (
     Node,
     Scene,
     bounds,
-    box_around,
-    union,
 )
 from factorgraph.viz.scene.style import (
     BLUE,
@@ -34,11 +35,8 @@ from factorgraph.viz.scene.style import (
     LINE,
     ORANGE,
     RED,
-    SCALE,
     SHADE,
     TRACK,
-    ink_on,
-    measure,
     probability,
 )
 

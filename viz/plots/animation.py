@@ -19,8 +19,9 @@ from factorgraph import FactorGraph, ModelError, Step, infer
 from factorgraph.io.files import atomic_write
 from factorgraph.viz.mpl.canvas import bar_shapes
 from factorgraph.viz.mpl.painting import paint
+from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.plots.animation_stages import Elimination, Messages, Passes, Stage
-from factorgraph.viz.scene.style import LINE, RED, listed, measure, shown
+from factorgraph.viz.scene.style import LINE, RED, listed, shown
 
 _MOST_VARIABLES, _MOST_CELLS, _MOST_BARS = 60, 10**6, 12
 _PITCH, _LENGTH = 12.0, 70.0

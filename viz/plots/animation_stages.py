@@ -11,10 +11,12 @@ from factorgraph import FactorGraph, Step
 from factorgraph.viz import layouts
 from factorgraph.viz.layouts import stress
 from factorgraph.viz.layouts.tidying import tidy
-from factorgraph.viz.mpl.canvas import Canvas, Point
+from factorgraph.viz.mpl.canvas import Canvas
 from factorgraph.viz.mpl.painting import arrowhead, shape_of
-from factorgraph.viz.plots.graph import scene_of
+from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.plots.junction_tree import clique_scene
+from factorgraph.viz.scene.build import scene_of
+from factorgraph.viz.scene.geometry import Point
 from factorgraph.viz.scene.nodes import Node, Scene
 from factorgraph.viz.scene.style import BLUE, GREEN, LINE, RED, TRACK, listed
 
@@ -169,7 +171,7 @@ def _pairs(groups: list[list[Node]]) -> dict[frozenset[Node], Hop]:
 
 
 def _graph_scene(graph: FactorGraph, evidence: Mapping[Any, Any]) -> Scene:
-    scene = scene_of(graph, graph.variables, {}, False, 1.2)
+    scene = scene_of(graph, graph.variables, {}, False, 1.2, measure)
     for name in evidence:
         scene.variables[name].observed = True
         scene.legend["observed"] = Node("variable", observed=True)

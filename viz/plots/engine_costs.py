@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from factorgraph import Comparison, ModelError
 from factorgraph.util.formatting import show_bytes, show_seconds
 from factorgraph.viz.mpl.canvas import Canvas, rounded
-from factorgraph.viz.scene.style import BLUE, LINE, ORANGE, SHADE, TRACK, check_axes, measure, shown
+from factorgraph.viz.mpl.text import measure
+from factorgraph.viz.scene.style import BLUE, LINE, ORANGE, SHADE, TRACK, shown
 
 _PITCH, _LENGTH, _VALUE = 17.0, 80.0, 74.0
 
@@ -28,7 +29,6 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Draw the result of `compare`: a row for each engine, and a log scale for each measure."""
     if not isinstance(comparison, Comparison):
         raise ModelError(f"expected the result of compare(), not {type(comparison).__name__}")
-    check_axes(ax)
     rows = comparison.rows
     names = [shown(row.name, 40) + ("" if row.exact else " (approximate)") for row in rows]
     indent = max((measure(name, 9)[0] for name in names), default=0) + 14

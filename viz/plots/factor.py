@@ -13,19 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from factorgraph import Factor, ModelError, Table
-from factorgraph.viz.mpl.canvas import colour_bar, room_of
-from factorgraph.viz.scene.style import (
-    PLAIN,
-    SCALE,
-    SHADE,
-    axes_for,
-    check_axes,
-    ink_on,
-    label_ticks,
-    listed,
-    measure,
-    shown,
-)
+from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
+from factorgraph.viz.mpl.colours import SCALE, ink_on
+from factorgraph.viz.mpl.text import PLAIN, measure
+from factorgraph.viz.scene.style import SHADE, listed, shown
 
 _MOST_CELLS = 1_000_000
 
@@ -37,7 +28,6 @@ def plot_factor(factor: Factor | Table, ax: Axes | None = None, *, log: bool | N
         log: show log-potentials, on a scale that diverges at 0; forbidden cells are grey. By
             default it is on, except for a Table and for a conditional table.
     """
-    check_axes(ax)
     states, logs = _contents(factor)
     if log is None:
         log = isinstance(factor, Factor) and "child" not in factor.attrs

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from factorgraph import FactorGraph, ModelError, Plan, plan
 from factorgraph.util.formatting import show_count
 from factorgraph.viz.layouts import chain, hierarchy, stress
-from factorgraph.viz.mpl.canvas import aspect_of
+from factorgraph.viz.mpl.axes import aspect_of
 from factorgraph.viz.mpl.painting import paint
+from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.scene.nodes import SMALL_SIZE, Node, Scene, fit, shrink
-from factorgraph.viz.scene.style import TRACK, check_axes, listed, measure
+from factorgraph.viz.scene.style import TRACK, listed
 
 _MOST_CLIQUES, _MOST_NAMED = 2_500, 80
 
@@ -27,7 +28,6 @@ def plot_junction_tree(source: Plan | FactorGraph, ax: Axes | None = None) -> Ax
     A graph is first planned for "hugin". Past 80 cliques they become dots, which grow with the
     log of their size.
     """
-    check_axes(ax)
     if isinstance(source, FactorGraph):
         source = plan(source, engine="hugin")
     if not isinstance(source, Plan):
@@ -57,7 +57,7 @@ def clique_scene(
     """A junction tree, laid out as a factor graph in which separators join cliques."""
     rank = {name: i for i, name in enumerate(graph.variables)}
     nodes = [Node("variable", clique) for clique in cliques]
-    scene = Scene(dict(enumerate(nodes)), {}, len(nodes) > _MOST_NAMED, False, aspect)
+    scene = Scene(dict(enumerate(nodes)), {}, len(nodes) > _MOST_NAMED, False, aspect, measure)
     for i, (a, b) in enumerate(edges):
         shared = tuple(name for name in cliques[a] if name in cliques[b])
         separator = scene.factors[i] = Node("factor", shared, links=[nodes[a], nodes[b]])
@@ -88,7 +88,7 @@ def _size(scene: Scene, cells: dict[Node, int]) -> None:
         for node, count in cells.items():
             node.size = (5 + 17 * (math.log(count) / largest) ** 2,) * 2
     else:
-        fit(cells, False)
+        fit(scene, cells)
         for separator in scene.factors.values():
             width, height = measure(separator.text, SMALL_SIZE + 1)
             separator.size, separator.colour = (width + 8, height + 5), TRACK

@@ -10,8 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from factorgraph import Posterior
-from factorgraph.viz.mpl.canvas import Canvas, Point, aspect_of, bar_shapes
-from factorgraph.viz.scene.style import HUES, LINE, ORANGE, measure, probability, shown, wrapped
+from factorgraph.viz.mpl.axes import aspect_of
+from factorgraph.viz.mpl.canvas import Canvas, bar_shapes
+from factorgraph.viz.mpl.text import measure
+from factorgraph.viz.scene.geometry import Point
+from factorgraph.viz.scene.style import HUES, LINE, ORANGE, probability, shown, wrapped
 
 MOST_ROWS = 120  # variables on one sheet
 _MOST_STATES = 12

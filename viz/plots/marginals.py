@@ -14,22 +14,14 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import FactorGraph, ModelError, Posterior
-from factorgraph.viz.layouts.backbone import backbone
 from factorgraph.viz.layouts.grid import Cells, cells_of
 from factorgraph.viz.layouts.window import labels_of
-from factorgraph.viz.mpl.canvas import colour_bar, room_of
+from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
+from factorgraph.viz.mpl.colours import SCALE
+from factorgraph.viz.mpl.text import PLAIN
 from factorgraph.viz.plots.marginal_bars import MOST_ROWS, draw_bars
-from factorgraph.viz.scene.style import (
-    HUES,
-    INK,
-    ORANGE,
-    PLAIN,
-    SCALE,
-    check_axes,
-    label_ticks,
-    listed,
-    shown,
-)
+from factorgraph.viz.scene.backbone import backbone
+from factorgraph.viz.scene.style import HUES, INK, ORANGE, listed, shown
 
 _KINDS = ("auto", "bars", "chain", "grid")
 
@@ -55,7 +47,6 @@ def plot_marginals(
     Returns:
         The Axes. Several heat maps or images are its `child_axes`.
     """
-    check_axes(ax)
     posteriors = list(posterior) if isinstance(posterior, Sequence) else [posterior]
     if isinstance(variables, str | int):
         variables = [variables]
@@ -138,9 +129,7 @@ def _panels(
     ax: Axes | None, rows: int, columns: int, size: tuple[float, float]
 ) -> tuple[Axes, list[Axes]]:
     """The Axes to return, and one panel of about `size` inches for each posterior."""
-    if ax is None:
-        figure = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-        ax = figure.add_subplot()
+    ax = axes_for(ax, size[0] * columns, size[1] * rows)
     if rows * columns == 1:
         return ax, [ax]
     ax.set_axis_off()

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import networkx as nx
 
-from factorgraph.viz.mpl.canvas import Box, Point
-from factorgraph.viz.scene.style import INK, measure
+from factorgraph.viz.scene.geometry import Box, Point, box_around, union
+from factorgraph.viz.scene.style import INK
 
 NAME_SIZE, SMALL_SIZE = 9.0, 7.0
 DIAMETER, SQUARE = 26.0, 9.0
 BAR_LENGTH, BAR_PITCH, VALUE_WIDTH, PAD = 28.0, 10.0, 21.0, 3.0
+
+
+class Measure(Protocol):
+    """A painter's width and height of some text, in points."""
+
+    def __call__(self, text: str, size: float, *, math: bool = False) -> Point: ...
 
 
 class Bar(NamedTuple):
@@ -98,6 +104,7 @@ class Scene:
     compact: bool  # dots, with names only where there is room
     math: bool
     aspect: float  # the width over the height to aim for
+    measure: Measure
     unit: float = 1.0  # points per unit of the caller's `pos`
     extras: list[Node] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
@@ -162,9 +169,9 @@ class Scene:
         self.routes[factor, variable] = pieces
 
 
-def fit(nodes: Iterable[Node], math: bool) -> None:
+def fit(scene: Scene, nodes: Iterable[Node]) -> None:
     """Size nodes for their text: equal circles if every text is short, else drawn out sideways."""
-    sizes = {node: measure(node.text, NAME_SIZE, math=math) for node in nodes}
+    sizes = {node: scene.measure(node.text, NAME_SIZE, math=scene.math) for node in nodes}
     widest = max((max(width, 2.5 * height) for width, height in sizes.values()), default=0)
     diameter = max([DIAMETER, *(width + 7 for width, _ in sizes.values())])
     for node, (width, height) in sizes.items():
@@ -178,15 +185,10 @@ def shrink(scene: Scene) -> None:
         node.size = (4.0, 4.0) if node.kind == "factor" else (9.0, 9.0)
 
 
-def panel(bars: Sequence[Bar]) -> Point:
+def panel(scene: Scene, bars: Sequence[Bar]) -> Point:
     """The size of the box that holds these bars."""
-    labels = max(measure(bar.label, SMALL_SIZE)[0] for bar in bars)
+    labels = max(scene.measure(bar.label, SMALL_SIZE)[0] for bar in bars)
     return labels + BAR_LENGTH + VALUE_WIDTH + 3 * PAD, len(bars) * BAR_PITCH + 2 * PAD
-
-
-def union(boxes: Iterable[Box]) -> Box:
-    left, bottom, right, top = zip(*list(boxes) or [(0, 0, 0, 0)], strict=True)
-    return min(left), min(bottom), max(right), max(top)
 
 
 def bounds(nodes: Iterable[Node]) -> Box:
@@ -209,7 +211,3 @@ def line_up(nodes: Sequence[Node], at: Point, *, upright: bool = False) -> None:
     for node, place in zip(nodes, places, strict=True):
         step = place - (places[0] + places[-1]) / 2
         shift([node], step * (not upright), step * upright)
-
-
-def box_around(at: Point, size: Point) -> Box:
-    return at[0] - size[0] / 2, at[1] - size[1] / 2, at[0] + size[0] / 2, at[1] + size[1] / 2

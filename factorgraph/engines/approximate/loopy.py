@@ -10,7 +10,8 @@ from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import SUM
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Ints
-from factorgraph.util.parallel import Progress, in_threads
+from factorgraph.util.parallel import in_threads
+from factorgraph.util.progress import Progress
 
 _FLOOR = -1e150  # around a cycle, log messages can fall without end; -inf would claim a zero
 _WORK_PER_PART = 500_000

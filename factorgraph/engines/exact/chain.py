@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Event, Request
 from factorgraph.engines.families.on_factor_graph import LinkEngine
 from factorgraph.errors import EngineError
 from factorgraph.execution.chain_passes import Sweeps, Transitions, scratch_rows
 from factorgraph.execution.packed_tables import Bound, Reduction, Slots
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs, Event, Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Ints, Rows, places
-from factorgraph.util.labels import listing
+from factorgraph.util.checks import listing
 
 
 class Chain(LinkEngine):

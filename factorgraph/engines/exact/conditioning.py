@@ -9,14 +9,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Engine, Request
+from factorgraph.engines.base import Engine
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.families.junction_tree import Junction
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.planning.cutsets import cut_further
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Ints, Rows
-from factorgraph.util.parallel import Progress, in_executor
+from factorgraph.util.parallel import in_executor
+from factorgraph.util.progress import Progress
 
 R = TypeVar("R")
 

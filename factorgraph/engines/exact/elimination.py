@@ -7,13 +7,13 @@ import itertools
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.families.junction_tree import Junction
-from factorgraph.graph.frozen_graph import Case
+from factorgraph.execution.requests import Beliefs
+from factorgraph.graph.evidence import Case
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.parallel import Progress
+from factorgraph.util.progress import Progress
 
 _DRAWS_PER_CALL = 1_000_000
 

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Engine, Request
-from factorgraph.graph.frozen_graph import Case
+from factorgraph.engines.base import Engine
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.evidence import Case
 from factorgraph.graph.helper_variables import derive
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Floats, Ints, Rows, uniform
-from factorgraph.util.parallel import Progress
+from factorgraph.util.progress import Progress
 
 
 class Enumeration(Engine):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.families.junction_tree import Junction, Passes
-from factorgraph.planning.schedule import Draft
+from factorgraph.planning.schedule_builder import Draft
 from factorgraph.util.arrays import Flags, Ints
 
 

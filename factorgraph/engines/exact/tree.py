@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.engines.base import Event
 from factorgraph.engines.families.belief_propagation import Propagation, as_logs
-from factorgraph.graph.frozen_graph import Case
+from factorgraph.execution.requests import Event
+from factorgraph.graph.evidence import Case
 from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import MAX
 from factorgraph.planning.problem import Outline

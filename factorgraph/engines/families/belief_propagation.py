@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Request
 from factorgraph.engines.families.on_factor_graph import LinkEngine, forget
 from factorgraph.execution.packed_tables import Bound, Reduction, Slots
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs, Request
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.kernels.factor_messages.read_beliefs import (
     decode,
     edge_terms,
@@ -23,7 +24,8 @@ from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Floats, Ints, Rows, offsets, places
-from factorgraph.util.parallel import SLICE, Progress
+from factorgraph.util.parallel import SLICE
+from factorgraph.util.progress import Progress
 
 
 class Underflow(Exception):

@@ -9,13 +9,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Engine, Event, Request
+from factorgraph.engines.base import Engine
 from factorgraph.execution.compiled_schedule import Machine, as_numbers
 from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.execution.requests import Beliefs, Event, Request
 from factorgraph.execution.schedule_run import NEVER, Run
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.planning.problem import Outline
-from factorgraph.planning.schedule import Draft, Schedule
+from factorgraph.planning.schedule import Schedule
+from factorgraph.planning.schedule_builder import Draft
 from factorgraph.util.arrays import Flags, Floats, Ints, Rows
 
 _NO_INDEX = np.empty(0, np.int64)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.base import Beliefs, Engine
+from factorgraph.engines.base import Engine
 from factorgraph.execution.packed_tables import Bound, Reduction, Slots
-from factorgraph.graph.frozen_graph import Case, Model
+from factorgraph.execution.requests import Beliefs
+from factorgraph.graph.evidence import Case
+from factorgraph.graph.frozen_graph import Model
 from factorgraph.kernels.table_transfer import fold
 from factorgraph.planning.problem import Outline
 from factorgraph.util.arrays import Floats, Ints, Rows, places

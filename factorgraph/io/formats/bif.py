@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath
 from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.scanner import Scanner
-from factorgraph.io.parsing.source import MAX_ITEMS, composed
+from factorgraph.io.parsing.source import MAX_ITEMS
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import listing
+from factorgraph.util.checks import listing
 
 # Every repeat is possessive, so no match backtracks and reading stays linear.
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"

@@ -6,10 +6,11 @@ import itertools
 import re
 
 from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath
 from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.scanner import Scanner
-from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS, composed
+from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS
 from factorgraph.util.arrays import Floats
 
 # A string that is never closed runs to the end, so that no quote starts a second search.

@@ -13,7 +13,7 @@ from factorgraph.io.files import MAX_BYTES, FilePath
 from factorgraph.io.formats.json_reader import SECTIONS, VERSION, Reader
 from factorgraph.io.formats.json_values import encode
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ENTRIES, Source
-from factorgraph.util.labels import repeated
+from factorgraph.util.checks import repeated
 
 MAX_VALUES = 40_000_000  # keeps the parsed document under 2 GiB
 

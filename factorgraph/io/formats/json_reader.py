@@ -15,7 +15,8 @@ from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs
 from factorgraph.io.formats.json_values import decode
 from factorgraph.io.parsing.source import MAX_ENTRIES
-from factorgraph.util.labels import States, as_name, as_states, suggestion
+from factorgraph.util.checks import suggestion
+from factorgraph.util.labels import States, as_name, as_states
 
 VERSION = 1
 SECTIONS = ("states", "variables", "tables", "factors", "constraints", "groups")

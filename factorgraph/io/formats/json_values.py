@@ -12,7 +12,7 @@ from typing import Any
 
 from factorgraph.errors import ModelError
 from factorgraph.io.parsing.source import MAX_DEPTH
-from factorgraph.util.labels import plain
+from factorgraph.util.checks import plain
 
 _TOO_DEEP = f"the nesting passes the limit of {MAX_DEPTH} levels"
 

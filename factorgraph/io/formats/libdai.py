@@ -14,7 +14,8 @@ from factorgraph.io.parsing.potentials import potentials
 from factorgraph.io.parsing.scanner import Numbers, without_comments
 from factorgraph.io.parsing.source import MAX_ITEMS
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import Name, repeated
+from factorgraph.util.checks import repeated
+from factorgraph.util.labels import Name
 
 _MAX_LABEL = 2**53 - 1  # whole numbers up to this are exact as floats
 

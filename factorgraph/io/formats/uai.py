@@ -17,7 +17,7 @@ from factorgraph.io.parsing.potentials import potentials
 from factorgraph.io.parsing.scanner import Numbers, Scanner, without_comments
 from factorgraph.io.parsing.source import MAX_ENTRIES, MAX_ITEMS
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import repeated
+from factorgraph.util.checks import repeated
 
 _KIND = re.compile(r"(?i)(MARKOV|BAYES)\b")
 _AGRUM_SCOPE = re.compile(r"\d   # \S")  # it ends each scope's line with the child's name

@@ -11,7 +11,7 @@ from factorgraph.errors import FormatError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.parsing.source import MAX_ITEMS, Source
 from factorgraph.util.arrays import Floats
-from factorgraph.util.labels import repeated, suggestion
+from factorgraph.util.checks import repeated, suggestion
 
 _ROW_SUM_SLACK = 1e-3
 

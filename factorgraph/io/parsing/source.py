@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -29,11 +28,6 @@ _CHUNK = 2**20
 def quoted(text: str) -> str:
     """Some of the user's text, short enough for a message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def composed(text: str) -> str:
-    """Each accent in the one form that a keyboard types, so that names which look alike match."""
-    return unicodedata.normalize("NFC", text)
 
 
 class Source:

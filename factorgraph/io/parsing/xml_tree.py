@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from factorgraph.errors import FormatError
+from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath, read_bytes
-from factorgraph.io.parsing.source import MAX_DEPTH, Source, composed
+from factorgraph.io.parsing.source import MAX_DEPTH, Source
 from factorgraph.util.arrays import Floats
 
 MAX_ELEMENTS = 2_000_000

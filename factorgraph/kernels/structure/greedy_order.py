@@ -13,37 +13,6 @@ OUT_OF_ROOM = -1.0
 HOPELESS_DEGREE = 100
 
 
-@kernel
-def breadth_first(
-    scopes: Rows, touching: Rows, seeds: Ints, order: Ints, parent: Ints, used: Flags
-) -> tuple[int, int, int]:
-    """Visit all variables, starting each component at its first seed.
-
-    Fills `order`, and `parent` (given as -1) with the variable that each was reached from; a root
-    is its own. Returns the first factor that closes a cycle and two of its variables, or -1s.
-    """
-    head = tail = 0
-    cycle = (-1, -1, -1)
-    for i in range(len(seeds)):
-        if parent[seeds[i]] < 0:
-            order[tail] = parent[seeds[i]] = seeds[i]
-            tail += 1
-        while head < tail:
-            v = order[head]
-            head += 1
-            for j in range(touching.ptr[v], touching.ptr[v + 1]):
-                f = touching.items[j]
-                for k in range(scopes.ptr[f], 0 if used[f] else scopes.ptr[f + 1]):
-                    other = scopes.items[k]
-                    if parent[other] < 0:
-                        order[tail], parent[other] = other, v
-                        tail += 1
-                    elif other != v and cycle[0] < 0:
-                        cycle = (f, v, other)
-                used[f] = True
-    return cycle
-
-
 class Neighbours(NamedTuple):
     """A graph under elimination. Edges are both a hash set and a linked list for each vertex."""
 

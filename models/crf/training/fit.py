@@ -11,11 +11,12 @@ from scipy import sparse
 from tqdm import tqdm
 
 from factorgraph import ModelError, TooExpensive
+from factorgraph.models.crf.corpus import as_corpus
 from factorgraph.models.crf.forbidden_paths import forbid
 from factorgraph.models.crf.inputs import Inputs, Reals, read_inputs, read_labels
 from factorgraph.models.crf.options import Options, check
 from factorgraph.models.crf.scorers import Layout
-from factorgraph.models.crf.trained_model import Trained, as_corpus
+from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training import linear, neural
 from factorgraph.models.crf.training.loss import Loss
 from factorgraph.util.arrays import Floats

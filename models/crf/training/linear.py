@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from factorgraph import FactorGraphWarning
+from factorgraph.models.crf.corpus import Corpus
 from factorgraph.models.crf.options import Options
 from factorgraph.models.crf.training.lbfgs import descend
-from factorgraph.models.crf.training.loss import Corpus, Loss
+from factorgraph.models.crf.training.loss import Loss
 from factorgraph.models.crf.training.preconditioning import preconditioner
 from factorgraph.util.arrays import Floats
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from factorgraph import ModelError
 from factorgraph.kernels.jit import kernel
+from factorgraph.models.crf.corpus import Corpus
 from factorgraph.models.crf.inputs import Reals
 from factorgraph.models.crf.options import Options
 from factorgraph.models.crf.scorers import Dropout, Layout
-from factorgraph.models.crf.training.loss import Corpus, Loss
+from factorgraph.models.crf.training.loss import Loss
 from factorgraph.util.arrays import Ints
 
 _EPOCHS, _LEAST_STEPS = 30, 600

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from factorgraph.models.crf.corpus import as_corpus
 from factorgraph.models.crf.forbidden_paths import forbid
 from factorgraph.models.crf.inputs import read_inputs
 from factorgraph.models.crf.scorers import Dropout, Layout
-from factorgraph.models.crf.trained_model import as_corpus
 from factorgraph.models.crf.training.loss import Loss
 from factorgraph.util.labels import States
 from support.sequences import noisy_cycles

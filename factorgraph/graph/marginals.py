@@ -1,0 +1,64 @@
+"""Every variable's marginal, as a mapping on one flat array."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import ItemsView, Iterator, ValuesView
+
+from factorgraph.errors import UnknownKey
+from factorgraph.graph.assignments import ByName
+from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.table import Table
+from factorgraph.util.arrays import Floats
+from factorgraph.util.formatting import MOST_SHOWN, columns
+from factorgraph.util.labels import Name
+
+
+class Marginals(ByName):
+    """Name -> Table for every variable."""
+
+    def __init__(self, model: Model, flat: Floats) -> None:
+        super().__init__(model.variables.index)
+        self._model, self._flat = model, flat
+
+    def __getitem__(self, name: Name) -> Table:
+        store = self._model.variables
+        v = store.find(name, UnknownKey)
+        return Table((store.names[v],), (store.states[v],), self._flat[self._model.span(v)])
+
+    def values(self) -> ValuesView[Table]:
+        return _Tables(self)
+
+    def items(self) -> ItemsView[Name, Table]:
+        return _NamedTables(self)
+
+    def _tables(self) -> Iterator[Table]:
+        scopes, states, spans = self._model.headings
+        return map(Table, scopes, states, map(self._flat.__getitem__, spans))
+
+    def __repr__(self) -> str:
+        return self._text(MOST_SHOWN)
+
+    def _text(self, most: int | None = None) -> str:
+        rows = [
+            [name, "  ".join(f"{label}: {p:.6g}" for label, p in self[name].items())]
+            for name in itertools.islice(self, most)
+        ]
+        rest = len(self) - len(rows)
+        return columns(rows) + (f"\n... {rest:,} more" if rest else "")
+
+
+class _Tables(ValuesView[Table]):
+    """Reading every marginal in order needs no look-up by name."""
+
+    _mapping: Marginals
+
+    def __iter__(self) -> Iterator[Table]:
+        return self._mapping._tables()
+
+
+class _NamedTables(ItemsView[Name, Table]):
+    _mapping: Marginals
+
+    def __iter__(self) -> Iterator[tuple[Name, Table]]:
+        return zip(self._mapping, self._mapping._tables(), strict=True)

@@ -1,0 +1,115 @@
+"""Checks on users' arguments, and the pieces of their error messages."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from factorgraph.errors import ModelError
+
+
+class Rule(NamedTuple):
+    """A test of an option's value, and what an error says that the value must be."""
+
+    accepts: Callable[[Any], bool]
+    expected: str
+
+
+def option(default: Any, rule: Rule) -> Any:
+    """A dataclass field that carries its rule."""
+    return dataclasses.field(default=default, metadata={"rule": rule})
+
+
+def rules_of(options: Any) -> dict[str, Rule]:
+    """The rules of a dataclass's `option` fields, by name."""
+    return {f.name: f.metadata["rule"] for f in dataclasses.fields(options) if f.metadata}
+
+
+def check_options(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    """Refuse an unknown option, or a value that breaks its rule."""
+    for name, value in values.items():
+        if name not in rules:
+            raise ModelError(f"there is no option {name!r}{suggestion(name, rules)}")
+        if not rules[name].accepts(value):
+            raise ModelError(f"{name} must be {rules[name].expected}, not {value!r:.60}")
+
+
+def is_between(value: Any, least: float, most: float = math.inf) -> bool:
+    return isinstance(value, Real) and least <= float(value) <= most
+
+
+def is_count(value: Any, least: int = 0) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ModelError(
+            f"seed must be None, a whole number or a Generator, not {seed!r}"
+        ) from None
+
+
+def as_list(names: Any, what: str) -> list[Any]:
+    """A list of names, refusing what could be a single name or has no order."""
+    if type(names) is list:
+        return names
+    if isinstance(names, str | tuple | int):
+        hint = f"[{names!r}] for one variable"
+        if isinstance(names, tuple):
+            hint = f"{list(names)!r} for several variables, or {hint}"
+        raise ModelError(f"{what} must be a list of names: write {hint}")
+    if isinstance(names, np.ndarray) and names.ndim > 0:
+        return list(map(tuple, names.tolist()) if names.ndim == 2 else names.tolist())
+    if isinstance(names, set | frozenset | np.ndarray) or not isinstance(names, Iterable):
+        raise ModelError(f"{what} must be a list of names in order, not {names!r}")
+    return list(names)
+
+
+def as_mapping(value: Any, what: str, error: type[ModelError] = ModelError) -> Mapping[Any, Any]:
+    """A mapping from names, such as a dict, an Assignment or a pandas Series."""
+    if type(value) is dict:
+        return value
+    if not hasattr(value, "items"):
+        raise error(f"{what} must be a dict keyed by variable name, not {type(value).__name__}")
+    return dict(value.items())
+
+
+def check_order(given: Iterable[Any], needed: Sequence[Any], what: str) -> None:
+    """Refuse a labelled axis that holds just the needed labels, but in another order."""
+    if list(given) != list(needed) and set(given) == set(needed):
+        raise ModelError(
+            f"the table's {what} are in the order {listing(given)}, not {listing(needed)}; "
+            "reorder it, or pass np.asarray(table) to go by position"
+        )
+
+
+def plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def repeated(values: Iterable[Hashable]) -> Any:
+    """The value that occurs most often."""
+    return Counter(values).most_common(1)[0][0]
+
+
+def listing(values: Iterable[Any], most: int = 12) -> str:
+    """The first few values, for a message."""
+    shown = [repr(value) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+
+
+def suggestion(wrong: object, known: Iterable[Any]) -> str:
+    """A 'did you mean' to end a message with, or nothing if no known value is close."""
+    by_text = {str(value).casefold(): value for value in islice(known, 20_000)}
+    close = difflib.get_close_matches(str(wrong).casefold()[:200], by_text, n=1)
+    return f" (did you mean {by_text[close[0]]!r}?)" if close else ""
