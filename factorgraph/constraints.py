@@ -28,8 +28,8 @@ from factorgraph.graph.decompositions import (
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.views import Factor
-from factorgraph.util.arrays import Flags, Rows, offsets
-from factorgraph.util.checks import as_list, is_count, listing
+from factorgraph.util.arrays import Flags, Ragged, offsets
+from factorgraph.util.checks import Blame, as_list, is_count, listing
 from factorgraph.util.labels import Label, Name, States, as_states
 
 __all__ = [
@@ -191,13 +191,11 @@ class _Builder:
         if not isinstance(graph, FactorGraph):
             raise ModelError(f"expected a FactorGraph first, not {type(graph).__name__}")
         names = as_list(scope, "a scope")
-        try:
+        with Blame(lambda: f"the constraint {kind!r} on [{listing(names)}]"):
             graph._factors.check_name(name)
             if len(names) < least:
                 raise ModelError(f"it needs {least} or more variables")
             yield cls(graph, kind, graph._numbers(names), name)
-        except ModelError as error:
-            raise ModelError(f"the constraint {kind!r} on [{listing(names)}]: {error}") from None
 
     def compare(self, pairs: Iterable[tuple[int, int]], same: bool) -> Factor:
         """Add a table for each pair of positions in the scope, comparing their labels."""
@@ -235,17 +233,17 @@ class _Builder:
             )
 
     def _add(self, scopes: list[list[int]], parts: list[Flags], helpers: int, size: int) -> Factor:
-        """Add rows with these tables, which are tied where they are the same array."""
+        """Add parts with these tables, which are tied where they are the same array."""
         distinct = {id(part): part.ravel() for part in parts}
         ptr = offsets(np.array([len(part) for part in distinct.values()]))
         start = dict(zip(distinct, ptr.tolist(), strict=False))
-        rows = Rows(offsets(np.array([len(scope) for scope in scopes])), np.concatenate(scopes))
+        listed = Ragged(offsets(np.array([len(scope) for scope in scopes])), np.concatenate(scopes))
         logs = np.where(np.concatenate(list(distinct.values())), 0.0, -np.inf)
         self.graph._edit()
         factors = self.graph._factors
         first = len(factors)
         self.graph._variables.add_helpers(helpers, as_states(size, "a helper"))
-        factors.add_all(rows, np.array([start[id(part)] for part in parts]), logs)
+        factors.add_all(listed, np.array([start[id(part)] for part in parts]), logs)
         factors.add_constraint(Constraint(self.kind, tuple(self.scope), range(first, len(factors))))
         factors.set_name(first, self.name)
         return Factor(self.graph, first)

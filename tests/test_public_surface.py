@@ -13,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from factorgraph import cli
+from factorgraph.engines import ENGINES
 from factorgraph.inference.comparison import Row
 from factorgraph.planning.settings import Settings
+from factorgraph.util.checks import rules_of
 
 MODULES = ["factorgraph", "factorgraph.constraints", "factorgraph.models", "factorgraph.viz"]
 TORCH = "factorgraph.models.torch"
@@ -64,7 +66,8 @@ def flags(parser):
 
 
 def surface():
-    options = [f"option {field.name}" for field in dataclasses.fields(Settings)]
+    kinds = [Settings, *(engine.Options for engine in ENGINES.values())]
+    options = [f"option {name}" for kind in kinds for name in rules_of(kind)]
     rows = [f"Comparison row {member}" for member in members(Row)]
     listed = [line for module in MODULES for line in names(module)]
     return [*listed, *options, *rows, *flags(cli.build_parser())]

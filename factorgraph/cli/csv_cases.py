@@ -12,6 +12,7 @@ from typing import NamedTuple
 from factorgraph.errors import EvidenceError, FormatError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Spellings, Vocabulary, observe
+from factorgraph.inference.evidence_rows import CellReader
 from factorgraph.io.files import FilePath, read_text
 from factorgraph.util.checks import repeated, suggestion
 from factorgraph.util.labels import Label, Name
@@ -153,6 +154,10 @@ class _Columns:
         if len(set(self.names.values())) < len(self.names):
             raise EvidenceError(f"two columns name {repeated(self.names.values())!r}")
         self.width = max([*self.names, *self.kept]) + 1
+        self._readers = {
+            i: CellReader(name, vocabulary.states(name), _UNOBSERVED)
+            for i, name in self.names.items()
+        }
         self._known: dict[tuple[int, str], list[Label]] = {}
 
     def evidence(self, cells: list[str], common: Mapping[Name, Label]) -> dict[Name, Label]:
@@ -172,9 +177,8 @@ class _Columns:
         if i not in self.names:
             hint = "; if it numbers the rows, pass --keep ''" if i == 0 else ""
             raise EvidenceError(f"column {i + 1} holds {cell!r}, but has no name{hint}")
-        if cell.lower() in _UNOBSERVED and not self._vocabulary.labels(self.names[i]).matches(cell):
-            return []
-        return [self._vocabulary.label(self.names[i], cell)]
+        state = self._readers[i].spelt_by(cell)
+        return [] if state < 0 else [self._vocabulary.states(self.names[i]).labels[state]]
 
 
 def _position(header: list[str], title: str) -> int:

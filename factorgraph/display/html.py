@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from factorgraph.display.plans import plan_lines
 from factorgraph.errors import FactorGraphError
 from factorgraph.util.formatting import html_table
 
@@ -77,7 +78,7 @@ def posterior_html(posterior: Posterior) -> str:
 
 def plan_html(plan: Plan) -> str:
     """The plan's costs."""
-    return _framed("Plan", html_table(plan._rows(), header=False), "")
+    return _framed("Plan", html_table(plan_lines(plan), header=False), "")
 
 
 def _formula(factor: Factor, group: str) -> str:

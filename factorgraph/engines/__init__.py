@@ -1,14 +1,24 @@
-"""The engines, one file each, and the table that finds them by name."""
+"""The engines, and the table that finds them by name."""
 
-from factorgraph.engines.approximate.loopy import Loopy
-from factorgraph.engines.base import Engine
-from factorgraph.engines.exact.chain import Chain
-from factorgraph.engines.exact.conditioning import Conditioning
-from factorgraph.engines.exact.elimination import Elimination
-from factorgraph.engines.exact.enumeration import Enumeration
-from factorgraph.engines.exact.hugin import Hugin
-from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.exact.tree import Tree
+import pkgutil
+import typing
 
-_ALL = (Enumeration, Chain, Tree, Elimination, ShaferShenoy, Hugin, Conditioning, Loopy)
-ENGINES: dict[str, type[Engine]] = {engine.name: engine for engine in _ALL}
+if typing.TYPE_CHECKING:
+    from factorgraph.engines.base import Engine
+
+# One line for each, in the order that `compare` lists them.
+_ADDRESSES = [
+    "exact.enumeration:Enumeration",
+    "exact.chain:Chain",
+    "exact.tree:Tree",
+    "exact.elimination:Elimination",
+    "exact.shafer_shenoy:ShaferShenoy",
+    "exact.hugin:Hugin",
+    "exact.conditioning:Conditioning",
+    "approximate.loopy:Loopy",
+]
+
+ENGINES: "dict[str, type[Engine]]" = {
+    engine.name: engine
+    for engine in (pkgutil.resolve_name(f"{__name__}.{address}") for address in _ADDRESSES)
+}

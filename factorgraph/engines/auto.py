@@ -1,67 +1,132 @@
-"""Choosing an engine, from costs alone."""
+"""Choosing engines from costs alone: for a plan, for a query that its engine lacks, for a batch."""
 
 from __future__ import annotations
 
 import contextlib
 
+import numpy as np
+
 from factorgraph.engines import ENGINES
-from factorgraph.engines.base import Engine
+from factorgraph.engines.base import Engine, Query
+from factorgraph.engines.catalogue import check_name
 from factorgraph.engines.exact.chain import Chain
-from factorgraph.engines.exact.conditioning import Conditioning
+from factorgraph.engines.exact.conditioning import (
+    Conditioning,
+    CountingConditioning,
+    RankingConditioning,
+)
+from factorgraph.engines.exact.elimination import Elimination
 from factorgraph.engines.exact.hugin import Hugin
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.exact.tree import Tree
+from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.errors import EngineError
-from factorgraph.planning.problem import Outline
-from factorgraph.planning.spanning_forest import may_be_forest
-from factorgraph.util.checks import suggestion
+from factorgraph.planning.problem import Problem
+from factorgraph.planning.pruning import PrunedGraph
+
+# Methods for any graph, each with its form for when its tables don't fit in memory.
+_STAND_INS: dict[type[JunctionTreeEngine], type[Conditioning]] = {
+    ShaferShenoy: Conditioning,
+    Elimination: RankingConditioning,
+}
+
+_BATCH_SIZES = (128, 32, 8)
+_MOST_BATCH_BYTES = 32 * 2**20
+_ROW_OVERHEAD = 1e5  # what taking a row by itself costs, in operations
 
 
-def check_name(name: object) -> None:
-    names = ["auto", *ENGINES]
-    if name not in names:
-        raise EngineError(
-            f"there is no engine {name!r}{suggestion(name, names)}; choose from {', '.join(names)}"
-        )
-
-
-def fits(engine: Engine) -> bool:
-    return engine.settings.excess(engine.effort, engine.peak_bytes) is None
-
-
-def choose(name: str, outline: Outline) -> Engine:
+def choose(name: str, problem: Problem) -> Engine:
     """The named engine, or for "auto" the cheapest exact one that fits, or comes nearest."""
     check_name(name)
-    # Message passing on a forest gains nothing from pruning, and loopy handles zeros itself.
-    if name != "loopy" and not (name in ("auto", "chain", "tree") and _is_forest(outline)):
-        outline = outline.pruned()
-    if name != "auto":
-        return ENGINES[name](outline)
-    if isinstance(outline.order, str) and _is_forest(outline):
-        engine = _on_forest(outline)
-        if fits(engine):
+    if name == "auto":
+        return _cheapest(problem)
+    engine = ENGINES[name]
+    return engine(problem.arc_consistent() if engine.wants_pruning(problem) else problem)
+
+
+def _cheapest(problem: Problem) -> Engine:
+    if Tree.wants_pruning(problem):
+        problem = problem.arc_consistent()
+    if problem.heuristic is not None and problem.is_forest():
+        engine = _on_forest(problem)
+        if not engine.excess():
             return engine
-        outline = outline.pruned()
-    engines = sorted((ShaferShenoy(outline), Hugin(outline)), key=lambda engine: engine.operations)
+        problem = problem.arc_consistent()
+    engines = sorted((ShaferShenoy(problem), Hugin(problem)), key=lambda engine: engine.operations)
     for engine in engines:
-        if fits(engine):
+        if not engine.excess():
             return engine
-    if engines[0].operations > outline.settings.work_limit:
+    if engines[0].operations > problem.settings.work_limit:
         return engines[0]
-    return Conditioning(outline)
+    return Conditioning(problem)
 
 
-def _is_forest(outline: Outline) -> bool:
-    return may_be_forest(outline.structure) and outline.search.closing is None
-
-
-def _on_forest(outline: Outline) -> Engine:
-    structure = outline.structure
-    sizes = structure.model.sizes
-    padded = structure.links.size * float(sizes[structure.variables].max(initial=1)) ** 2
-    if padded <= 4 * structure.links.products(sizes).sum() + 1000:
+def _on_forest(problem: Problem) -> Engine:
+    """The chain engine pads every variable to the largest, so it must not waste too much."""
+    pruned = problem.pruned
+    sizes = pruned.frozen.sizes
+    padded = pruned.couplings.size * float(sizes[pruned.variables].max(initial=1)) ** 2
+    if padded <= 4 * pruned.couplings.products(sizes).sum() + 1000:
         with contextlib.suppress(EngineError):
-            chain = Chain(outline)
-            if fits(chain):
+            chain = Chain(problem)
+            if not chain.excess():
                 return chain
-    return Tree(outline)
+    return Tree(problem)
+
+
+def refusal(engine: Engine) -> str | None:
+    """Why the engine may not run, and what to try; None if it keeps to the limits."""
+    excess = engine.excess()
+    if not excess:
+        return None
+    advice = (
+        "observe more variables, search longer for an order (restarts=), raise the limit, "
+        "or approximate with engine='loopy'"
+    )
+    if engine.effort <= engine.settings.work_limit and not isinstance(engine, Conditioning):
+        advice = "use engine='auto' or 'conditioning', or raise the limit"
+    return f"{engine.name} at width {engine.width} would need {excess}; {advice}"
+
+
+def general(query: Query) -> type[JunctionTreeEngine]:
+    """An exact engine that has the query, and takes any graph in any order."""
+    return next(engine for engine in _STAND_INS if engine.can(query))
+
+
+def stand_in(engine: Engine, query: Query) -> Engine:
+    """An exact engine for a query that this one lacks, on a cutset if it must be."""
+    problem, method = _problem_of(engine), general(query)
+    whole = method(problem)
+    return _STAND_INS[method](problem) if whole.excess() else whole
+
+
+def for_counts(engine: Engine) -> Engine:
+    """Factor beliefs take more room than marginals, so they may need a longer cutset."""
+    return CountingConditioning(_problem_of(engine))
+
+
+def _problem_of(engine: Engine) -> Problem:
+    """The engine's problem on its present numbers, in its order if it has one to offer."""
+    pruned, order = engine.problem.pruned.with_graph(engine.frozen), engine.elimination_order()
+    return (
+        engine.problem.on(pruned)
+        if order is None
+        else Problem(pruned, engine.settings, None, order)
+    )
+
+
+def side_by_side(engine: Engine) -> JunctionTreeEngine | None:
+    """A junction tree that takes many rows at once in the engine's place, if that is worthwhile."""
+    if not engine.side_by_side or engine.peak_bytes > _MOST_BATCH_BYTES:
+        return None
+    pruned, settings = engine.problem.pruned, engine.settings
+    unsliced = PrunedGraph(engine.frozen, pruned.alive, np.zeros_like(pruned.sliced))
+    order = None if pruned.sliced.any() else engine.elimination_order()
+    problem = Problem(unsliced, settings, "auto", order)
+    method = type(engine) if isinstance(engine, JunctionTreeEngine) else ShaferShenoy
+    for batch_size in _BATCH_SIZES:
+        batched = method(problem, batch_size)
+        fits = batched.peak_bytes <= min(_MOST_BATCH_BYTES, settings.memory_limit / 4)
+        if fits and batched.operations / batch_size <= 2 * engine.operations + _ROW_OVERHEAD:
+            return batched
+    return None

@@ -3,92 +3,165 @@
 from __future__ import annotations
 
 import copy
-from abc import ABC, abstractmethod
+import dataclasses
 from collections.abc import Iterator
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from factorgraph.errors import EngineError
-from factorgraph.execution.requests import Beliefs, Event, Request
-from factorgraph.graph.evidence import Case
-from factorgraph.graph.frozen_graph import Model
-from factorgraph.planning.problem import Outline
-from factorgraph.util.arrays import Ints, Rows
+from factorgraph.execution.requests import Beliefs, Best, Event, Request
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Ints, Ragged, uniform
+from factorgraph.util.checks import rules_of
+
+Query = Literal[
+    "log_z", "marginals", "expected_counts", "map", "marginal_map", "top_k", "sample", "trace"
+]
 
 
-class Engine(ABC):
-    """One method of inference, planned for one structure.
+class Engine:
+    """One method of inference, planned for one problem.
 
-    Making an engine works out its costs from shapes alone, or raises EngineError if the graph
-    doesn't suit it. `load` then brings in the numbers. After that it never changes, so threads may
-    share it. Queries take a `Case` and speak of the model's own variables, states and factors.
+    The constructor works out the costs from shapes alone, or raises EngineError if the graph
+    doesn't suit the method. It reads no table and allocates nothing large. An engine then never
+    changes what it answers, so threads may share it.
+
+    An engine says what it can do by writing some of the queries at the end of this class. They
+    speak of the frozen graph's own variables, states and factors.
     """
 
     name: ClassVar[str]
     exact: ClassVar[bool] = True
-    ranks: ClassVar[bool] = False
-    """Whether it has its own `top_k` and `sample`; for the others a plan uses `elimination`'s."""
+    estimate_name: ClassVar[str] = "an estimate"
+    """What its log Z is, if it is not exact."""
+    uses_order: ClassVar[bool] = False
+    """Whether it follows `problem.buckets`, and so the user's `order`."""
+    uses_executor: ClassVar[bool] = False
+    """Whether one query sends tasks to the executor."""
     one_at_a_time: ClassVar[bool] = False
     """Whether one marginal costs less than all of them."""
+    side_by_side: ClassVar[bool] = False
+    """Whether a batch may run its rows together, on a junction tree in this engine's order."""
 
+    @dataclasses.dataclass(frozen=True)
+    class Options:
+        """The keywords of `plan` that are this engine's own, each made by `util.checks.option`."""
+
+    # The constructor sets these four.
     order: Ints
+    """The free variables, in the order that it takes them."""
     width: int
     operations: float
     """For log Z and all marginals."""
     peak_bytes: float
 
-    def __init__(self, outline: Outline) -> None:
-        self.outline, self.settings = outline, outline.settings
-        self.model = outline.structure.model
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.settings = problem, problem.settings
+        self.frozen = problem.pruned.frozen
+
+    @classmethod
+    def can(cls, query: Query) -> bool:
+        """Whether it answers this query by its own method."""
+        return getattr(cls, query) is not getattr(Engine, query)
+
+    @classmethod
+    def wants_pruning(cls, problem: Problem) -> bool:
+        """Whether the problem should be made arc consistent before the engine sees it."""
+        return True
+
+    @cached_property
+    def options(self) -> Any:
+        """Its `Options`, as the user set them."""
+        given = self.settings.for_engines
+        return self.Options(
+            **{name: given[name] for name in rules_of(self.Options) if name in given}
+        )
+
+    # ---- costs, and what a plan shows
 
     @property
     def effort(self) -> float:
         """What the work limit is held against."""
         return self.operations
 
-    @abstractmethod
-    def cliques(self) -> Rows:
+    def excess(self) -> str | None:
+        """How its costs pass the limits, if they do."""
+        return self.settings.excess(self.effort, self.peak_bytes)
+
+    def elimination_order(self) -> Ints | None:
+        """An order in which elimination costs about what this engine does, if it knows one."""
+        return self.order if self.uses_order else None
+
+    def cliques(self) -> Ragged:
         """The sets of variables that it works on at once."""
+        return uniform(self.order[None])
 
     def clique_edges(self) -> Ints:
         """(n, 2): each clique with the one that it sends to on the way up, if they form a tree."""
         return np.empty((0, 2), np.int64)
 
-    def load(self, model: Model) -> None:
-        """Take the numbers from a model of the planned structure."""
-        self.model = model
+    def cutset(self) -> Ints:
+        """The variables that it fixes in turn."""
+        return np.empty(0, np.int64)
 
-    def with_model(self, model: Model) -> Self:
+    def details(self) -> dict[str, str]:
+        """Lines of its own for the printed plan."""
+        return {}
+
+    def convergence_warning(self) -> str:
+        return f"{self.name} did not converge"
+
+    # ---- numbers
+
+    def pack(self) -> Any:
+        """The graph's numbers in whatever form the queries read. They find it in `numbers`."""
+
+    @cached_property
+    def numbers(self) -> Any:
+        return self.pack()
+
+    def with_graph(self, frozen: FrozenGraph) -> Self:
+        """The same plan with its numbers packed, from a graph of the planned structure."""
         twin = copy.copy(self)
-        twin.load(model)
+        twin.frozen = frozen
+        twin.numbers = twin.pack()
         return twin
 
-    def log_z(self, case: Case) -> float:
-        return self.marginals(case).log_z
+    # ---- queries, each optional
 
-    @abstractmethod
-    def marginals(self, case: Case, variables: Ints | None = None) -> Beliefs:
+    def log_z(self, evidence: Evidence) -> float:
+        """Leave this out if it would cost as much as `marginals`."""
+        raise NotImplementedError
+
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         """An array over all states. If `variables` is given, only their parts must be right."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def counts(self, case: Case, request: Request) -> Beliefs:
+    def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         """Factor beliefs, laid out and summed as requested."""
-
-    @abstractmethod
-    def best(self, case: Case) -> Ints | None:
-        """A state of every variable with the greatest weight, or None if none has any."""
-
-    def max_product(self, case: Case) -> tuple[Ints | None, bool]:
-        """`best`, and whether it converged."""
-        return self.best(case), True
-
-    def top_k(self, case: Case, k: int) -> list[Ints]:
         raise NotImplementedError
 
-    def sample(self, case: Case, count: int, rng: np.random.Generator) -> Ints:
-        """(count, variables) states. The case must be possible."""
+    def map(self, evidence: Evidence) -> Best:
         raise NotImplementedError
 
-    def trace(self, case: Case) -> Iterator[Event]:
-        raise EngineError(f"{self.name} has no messages to trace")
+    def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
+        """Maximise over the last `count` variables of the order and sum over the others.
+
+        Returns the log of that maximum, and states that are meaningful for those variables only.
+        """
+        raise NotImplementedError
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        """The best joint states; fewer than k if fewer are possible."""
+        raise NotImplementedError
+
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
+        """(count, variables) states. The evidence must be possible."""
+        raise NotImplementedError
+
+    def trace(self, evidence: Evidence) -> Iterator[Event]:
+        """The messages of sum-product, in order."""
+        raise NotImplementedError

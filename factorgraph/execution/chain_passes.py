@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Sequences, Steps, sweep
+from factorgraph.kernels.chain.forward_backward import Sequences, Steps, run_pass
 from factorgraph.kernels.chain.smoothing import TILE, combine
 from factorgraph.kernels.chain.viterbi import trace_back
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
@@ -58,7 +58,7 @@ def scratch_rows(length: int) -> int:
     return 4 * TILE * min(length, _PARTS)
 
 
-class _Leg(NamedTuple):
+class _Pass(NamedTuple):
     """One direction over some positions, and where its results go."""
 
     way: int
@@ -68,7 +68,7 @@ class _Leg(NamedTuple):
     keep_arriving: bool = False
 
 
-class Sweeps:
+class ChainPasses:
     """Queries on sequences laid end to end. `which` names each step's table; see `Steps`."""
 
     def __init__(
@@ -96,20 +96,20 @@ class Sweeps:
         """Scratch for this many rows of whole vectors."""
         return aligned(count * (-(-self.size // 8) * 8))
 
-    def _run(self, legs: list[_Leg], mode: int, in_logs: Flags) -> list[Floats]:
+    def _run(self, passes: list[_Pass], mode: int, in_logs: Flags) -> list[Floats]:
         """Advance all legs together, a slice at a time. Returns each one's log Z by sequence."""
         reach = max(1, SLICE // self._cost // (8 if mode == LOG_SUM else 1))
-        steps, states = [self._steps(leg.way) for leg in legs], [self._rows(2) for _ in legs]
+        steps, states = [self._steps(each.way) for each in passes], [self._rows(2) for _ in passes]
         log_z, longest = (
-            [np.zeros(len(in_logs)) for _ in legs],
-            max(abs(leg.end - leg.start) for leg in legs),
+            [np.zeros(len(in_logs)) for _ in passes],
+            max(abs(each.end - each.start) for each in passes),
         )
 
         def advance(task: tuple[int, int]) -> None:
             i, done = task
-            way, start, end, out, keep_arriving = legs[i]
+            way, start, end, out, keep_arriving = passes[i]
             start, end = start + way * done, start + way * min(done + reach, abs(end - start))
-            sweep(
+            run_pass(
                 self._chain,
                 steps[i],
                 mode,
@@ -126,37 +126,37 @@ class Sweeps:
 
         with Progress("inference", longest) as progress:
             for done in range(0, longest, reach):
-                in_threads(advance, [(i, done) for i in range(len(legs))], self._threads)
+                in_threads(advance, [(i, done) for i in range(len(passes))], self._threads)
                 progress.advance(reach)
         return log_z
 
-    def _sum(self, legs: list[_Leg]) -> tuple[Floats, Flags]:
+    def _sum(self, passes: list[_Pass]) -> tuple[Floats, Flags]:
         in_logs = np.zeros(len(self._chain.ptr) - 1, bool)
-        log_z = self._run(legs, SUM, in_logs)[0]
+        log_z = self._run(passes, SUM, in_logs)[0]
         if in_logs.any():
-            log_z[in_logs] = self._run(legs, LOG_SUM, in_logs)[0][in_logs]
+            log_z[in_logs] = self._run(passes, LOG_SUM, in_logs)[0][in_logs]
         return log_z, in_logs
 
     def log_z(self) -> Floats:
         """One for each sequence."""
-        return self._sum([_Leg(1, 0, self.length, _NOWHERE)])[0]
+        return self._sum([_Pass(1, 0, self.length, _NOWHERE)])[0]
 
     def messages(self, arriving: bool = False) -> tuple[Floats, Floats, Floats, Flags]:
         """Log Z, the forward a_k (or m), the backward m, and which sequences have them as logs."""
         forward, backward = np.empty(self.length * self.size), np.empty(self.length * self.size)
         log_z, in_logs = self._sum(
             [
-                _Leg(1, 0, self.length, forward, arriving),
-                _Leg(-1, self.length - 1, -1, backward, True),
+                _Pass(1, 0, self.length, forward, arriving),
+                _Pass(-1, self.length - 1, -1, backward, True),
             ]
         )
         return log_z, forward, backward, in_logs
 
-    def marginals(self, counts: Floats = _NOWHERE, slots: Ints = NONE) -> tuple[Floats, Floats]:
+    def marginals(self, counts: Floats = _NOWHERE, targets: Ints = NONE) -> tuple[Floats, Floats]:
         """Log Z and the (positions, C) marginals, which are zeros in an impossible sequence.
 
-        Each step's pairwise marginal is added to the flat `counts` at `slots[step]`, unless that
-        is -1; with no `slots`, at 0.
+        Each step's pairwise marginal is added to the flat `counts` at `targets[step]`, unless that
+        is -1; with no `targets`, at 0.
         """
         log_z, forward, backward, in_logs = self.messages()
         steps, spans = self._steps(1), self._spans()
@@ -172,7 +172,7 @@ class Sweeps:
                 forward,
                 backward,
                 in_logs,
-                slots,
+                targets,
                 out,
                 self._rows(4 * TILE).reshape(4, -1),
             )
@@ -192,27 +192,29 @@ class Sweeps:
         """Which sequences are possible, and a best state at each of their positions."""
         ptr, length = self._chain.ptr, self.length
         best, path = np.empty(length * self.size), np.empty(length, np.int64)
-        legs = [_Leg(1, 0, length, best)]
+        passes = [_Pass(1, 0, length, best)]
         meets = self._large and len(ptr) == 2 and length > 1
         middle = length // 2 if meets else int(ptr[len(ptr) // 2])
         if self._large:  # two halves: whole sequences, or the two ends of a single one
-            legs = [
-                _Leg(1, 0, middle, best),
-                _Leg(-1, length - 1, middle - 1, best) if meets else _Leg(1, middle, length, best),
+            passes = [
+                _Pass(1, 0, middle, best),
+                _Pass(-1, length - 1, middle - 1, best)
+                if meets
+                else _Pass(1, middle, length, best),
             ]
         possible: Flags = (
-            np.sum(self._run(legs, MAX, np.zeros(len(ptr) - 1, bool)), axis=0) > -np.inf
+            np.sum(self._run(passes, MAX, np.zeros(len(ptr) - 1, bool)), axis=0) > -np.inf
         )
         if meets:
             possible &= self._meet(middle, best.reshape(length, self.size), path)
 
-        def follow(leg: _Leg) -> None:
-            start, end = leg.end - leg.way, leg.start - leg.way
+        def follow(each: _Pass) -> None:
+            start, end = each.end - each.way, each.start - each.way
             if start != end:
                 trace_back(
                     self._chain,
-                    steps[-leg.way],
-                    -leg.way,
+                    steps[-each.way],
+                    -each.way,
                     self._sequence(start),
                     start,
                     end,
@@ -220,10 +222,10 @@ class Sweeps:
                     path,
                 )
 
-        steps = {-leg.way: self._steps(-leg.way) for leg in legs}
+        steps = {-each.way: self._steps(-each.way) for each in passes}
         if meets:
-            legs = [leg._replace(end=leg.end - leg.way) for leg in legs]
-        in_threads(follow, legs, self._threads)
+            passes = [each._replace(end=each.end - each.way) for each in passes]
+        in_threads(follow, passes, self._threads)
         return possible, path
 
     def _meet(self, middle: int, best: Floats, path: Ints) -> bool:

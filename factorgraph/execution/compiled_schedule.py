@@ -13,7 +13,7 @@ from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, 
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.planning.schedule import Schedule
-from factorgraph.util.arrays import Floats, Rows, aligned, offsets
+from factorgraph.util.arrays import Floats, Ragged, aligned, offsets
 from factorgraph.util.parallel import SLICE
 
 _LARGE_STEP = 600_000  # operations; below this, waking a thread costs more than it saves
@@ -22,23 +22,24 @@ _MOST_KEPT = 32 * 2**20  # cells of a workspace that is kept, since fresh pages 
 
 
 class Numbers(NamedTuple):
-    """The reduced tables in both forms, and each factor's least linear entry but for true zeros."""
+    """The packed tables in both forms, and each factor's least linear entry but for true zeros."""
 
     logs: Floats
     linear: Floats
     lows: Floats
+    constant: float  # the log of what the tables were divided by
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_numbers, (self.logs, self.lows, True)
+        return as_numbers, (self.logs, self.lows, self.constant, True)
 
 
-def as_numbers(logs: Floats, lows: Floats, realign: bool = False) -> Numbers:
+def as_numbers(logs: Floats, lows: Floats, constant: float, realign: bool = False) -> Numbers:
     if realign:  # a pickled array has lost the slack that `pick` reads into
         logs, given = aligned(len(logs)), logs
         logs[:] = given
     linear = aligned(len(logs))
     exponentiate(logs, linear)
-    return Numbers(logs, linear, lows)
+    return Numbers(logs, linear, lows, constant)
 
 
 class Workspace(NamedTuple):
@@ -47,13 +48,15 @@ class Workspace(NamedTuple):
     scratch: Scratch
 
 
-class Machine:
+class CompiledSchedule:
     """A lowered schedule. It holds no numbers, so plans that differ only in those share it."""
 
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, self.program = schedule, _lower(schedule)
         self.everything = np.arange(len(schedule.space))
         self.upward = self.everything[: schedule.upward]
+        self.no_steps = np.zeros(len(schedule.space), bool)
+        self.all_steps = ~self.no_steps
         self.large = (schedule.work >= _LARGE_STEP) & ~schedule.divides
         self.brief = schedule.work.sum() <= SLICE and not self.large.any()
         self._idle: list[Workspace] = []
@@ -123,18 +126,18 @@ def _lower(schedule: Schedule) -> Program:
     room = int((spaces.lengths() + 2) @ (width + 1))
     axes, patterns = (
         np.empty(room, np.int64),
-        Rows(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64)),
+        Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64)),
     )
     scopes = schedule.scopes.take(schedule.scope)
     used = lower(
         spaces, scopes, schedule.sizes, steps, operands, axes, patterns, np.empty(64, np.int64)
     )
 
-    firsts, kinds = distinct(patterns)
+    firsts, inverse = distinct(patterns)
     walks, patterns = np.zeros(len(firsts), WALK), patterns.take(firsts)
     blocks = steps["block"].repeat(width)[firsts] + 3
     index = np.empty(blocks.sum(), np.uint32)
     listed = expand(patterns, walks, index, np.empty(blocks.max(), np.int64))
-    operands = walks[kinds]
+    operands = walks[inverse]
     operands["table"] = tables
     return Program(steps, operands, axes[:used].copy(), index[:listed].copy())

@@ -1,4 +1,16 @@
-"""The model as kernels see it: pruned, with merged factors and axes in one global order."""
+"""The graph as kernels see it: pruned, with merged factors and axes in one global order.
+
+Take variables a, b, c, d with three states each, of which b is sliced and d is fixed, and let
+pruning leave a the states 0 and 2. Then the order [c, a] gives
+
+    variable   a    b    c    d
+    position   1   -1    0   -1    among the free variables
+    rank       2    0    1   -1    among the axes: sliced ones first; a fixed one has none
+
+So a factor on (a, b, c, d) is packed as a table on (b, c, a) of the shape (3, 3, 2), and observing
+b = 2 moves its start by 2 * 6 cells. Arrays over the kept states hold c's three and then a's two:
+`offsets` is 0, 3, 5.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +19,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.execution.requests import Request
-from factorgraph.graph.evidence import Case
-from factorgraph.graph.frozen_graph import Model
-from factorgraph.kernels.evidence import Binding, bind
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.kernels.evidence import EvidenceMap, apply_evidence
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import Layout, arrangements, normalise, transfer
-from factorgraph.planning.pruning import Structure
-from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges, uniform
+from factorgraph.planning.pruning import PrunedGraph
+from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges
 
 _PIECE = 2**16
 
 
-class Bound(NamedTuple):
-    """Evidence applied to a reduced model: see kernels.layout.bind."""
+class AppliedEvidence(NamedTuple):
+    """Evidence in packed form: see `kernels.evidence.apply_evidence`."""
 
     unary: Floats
     active: Flags
@@ -29,191 +40,215 @@ class Bound(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """The reduced tables. Those of the links, if any were given, go first."""
+    """The packed tables. Those of the couplings, if any were given, go first."""
 
     ptr: Ints
-    links: int  # how many of them belong to links
+    couplings: int  # how many of them belong to couplings
     of_merged: Ints  # each merged factor's table
-    kinds: Ints  # of the model's factors: those of one kind have the same reduced table
-    sources: Ints  # a factor of each kind
+    sources: Ints  # the factors that are copied in: of tied ones that pack alike, only the first
+    source_of: Ints  # for each factor of the graph, its place in `sources`
 
 
-class Reduction:
+class PackedTables:
     """Where everything goes. Free variables are numbered by their place in `order`.
 
     A table's sliced axes come first, so that observing them only moves its start. Tied factors go
     on sharing a table where they can.
 
     For the table interpreter, pruned states are cut out. An engine that passes messages along
-    `links` gets their tables in that order, with all states; `pad` can fill every variable up to
-    one size with states of weight zero.
+    `couplings` gets their tables in that order, with all states; `pad` can fill every variable up
+    to one size with states of weight zero.
     """
 
     def __init__(
-        self, structure: Structure, order: Ints, links: Ints | None = None, pad: int = 0
+        self, pruned: PrunedGraph, order: Ints, couplings: Ints | None = None, pad: int = 0
     ) -> None:
-        self.structure, self.order = structure, order
-        self._links = np.empty(0, np.int64) if links is None else links
-        model, self.sliced = structure.model, structure.sliced.nonzero()[0]
-        position = places(order, len(structure.sliced))
-        rank = (
-            np.where(position < 0, -1, position + len(self.sliced))
-            if len(self.sliced)
-            else position
-        )
-        rank[self.sliced] = np.arange(len(self.sliced))
-        first, counts, states = _kept_states(structure, links is None, pad)
-        self.layout = Layout(model.scopes, model.sizes, rank, first, counts, states)
+        frozen = pruned.frozen
+        self.pruned, self.order = pruned, order
+        self.sliced = pruned.sliced.nonzero()[0]
+        self._couplings = np.empty(0, np.int64) if couplings is None else couplings
+        self._graph_offsets = frozen.offsets
+        position = places(order, len(pruned.sliced))
+        rank = _ranks(position, self.sliced)
+        first, counts, states = _kept_states(pruned, compact=couplings is None, pad=pad)
+        self.layout = Layout(frozen.scopes, frozen.sizes, rank, first, counts, states)
 
-        self.sizes, self._model_offsets = counts[order], model.offsets
+        self.sizes = counts[order]
         self.offsets = offsets(self.sizes)
         self.state_count = int(self.offsets[-1])
-        padded = (self.sizes > model.sizes[order]).nonzero()[0]
-        real = model.sizes[order[padded]]
-        self.padding = ranges(self.offsets[padded] + real, pad - real)
-        self.known = np.where(rank < 0, states[first], -1)
+        self.padding = self._padding(frozen.sizes[order])
+        self.known = np.where(rank < 0, states[first], -1)  # the state of each fixed variable
         fixed = (rank < 0).nonzero()[0]
-        self._certain = model.offsets[fixed] + self.known[fixed]
+        self._certain = frozen.offsets[fixed] + self.known[fixed]
 
-        self.starts = self.tables.ptr[self.tables.of_merged]
-        self.cell_count, self.link_cells = map(int, self.tables.ptr[[-1, self.tables.links]])
-        self.binding = Binding(
-            position, self.known, model.offsets, self.offsets, first, states, self._shifts()
+        tables = self.tables
+        self.starts = tables.ptr[tables.of_merged]
+        self.cell_count = int(tables.ptr[-1])
+        self.coupling_cells = int(tables.ptr[tables.couplings])
+        self.evidence_map = EvidenceMap(
+            position, self.known, frozen.offsets, self.offsets, first, states, self._shifts()
         )
+
+    def _padding(self, real: Ints) -> Ints:
+        """Where the added states lie: sizes 2, 3, 1 padded to 3 give 2, 7, 8."""
+        padded = (self.sizes > real).nonzero()[0]
+        return ranges(self.offsets[padded] + real[padded], self.sizes[padded] - real[padded])
 
     @cached_property
     def cells(self) -> Ints:
-        """Where each kept state lies in an array over all of the model's states."""
+        """Where each kept state lies in an array over all of the graph's states."""
         kept = self.layout.states[ranges(self.layout.first[self.order], self.sizes)]
-        return kept + self._model_offsets[self.order].repeat(self.sizes)
+        return kept + self._graph_offsets[self.order].repeat(self.sizes)
 
     @cached_property
     def tables(self) -> Tables:
-        sources, kinds = _kinds(self.structure, self.layout)
-        owner = self._owners(kinds, len(sources))
+        sources, source_of = _sources(self.pruned, self.layout)
+        owner = self._owners(source_of, len(sources))
         owning = owner == np.arange(len(owner))
-        links = self._links[owning[self._links]]
-        owning[links] = False
-        owners = np.append(links, owning.nonzero()[0])
-        ptr = offsets(self.structure.full_scopes.products(self.layout.counts)[owners].astype(int))
-        return Tables(ptr, len(links), places(owners, len(owner))[owner], kinds, sources)
+        couplings = self._couplings[owning[self._couplings]]
+        owning[couplings] = False
+        owners = np.append(couplings, owning.nonzero()[0])
+        ptr = offsets(self.pruned.full_scopes.products(self.layout.counts)[owners].astype(int))
+        return Tables(ptr, len(couplings), places(owners, len(owner))[owner], sources, source_of)
 
-    def _owners(self, kinds: Ints, count: int) -> Ints:
-        """For each merged factor, the one whose table it reads: itself, unless it is tied."""
-        kind, owner = np.empty(self.structure.scopes.size, np.int64), np.empty(count, np.int64)
-        kind[self.structure.merged] = kinds
-        owner[kind] = np.arange(len(kind))
-        return owner[kind]
+    def save_memory(self) -> None:
+        """Let go of what is quick to make again."""
+        vars(self).pop("tables", None)
+
+    def _owners(self, source_of: Ints, count: int) -> Ints:
+        """For each merged factor, the one whose table it reads: itself, unless it is tied.
+
+        Merged factors with the sources 0, 1, 1, 2 get the owners 0, 2, 2, 3: the last one wins.
+        """
+        source = np.empty(self.pruned.scopes.size, np.int64)
+        source[self.pruned.merged] = source_of
+        owner = np.empty(count, np.int64)
+        owner[source] = np.arange(len(source))
+        return owner[source]
+
+    def _shifts(self) -> Ints:
+        """See `EvidenceMap`. Axes of sizes 2, 3, 4, the first two sliced, have strides 12, 4."""
+        if not len(self.sliced):
+            return np.empty((0, 3), np.int64)
+        scopes = self.pruned.full_scopes
+        sliced = scopes.where(self.pruned.sliced[scopes.items])
+        lengths = sliced.lengths()
+        strides = np.empty_like(sliced.items)
+        span = self.table_cells(np.arange(sliced.size))
+        for axis in range(lengths.max(initial=0)):
+            longer = (lengths > axis).nonzero()[0]
+            span[longer] //= self.layout.counts[sliced.items[sliced.ptr[longer] + axis]]
+            strides[sliced.ptr[longer] + axis] = span[longer]
+        return np.column_stack([sliced.owners(), sliced.items, strides])
+
+    def apply_evidence(self, constant: float, rows: Ints, log_weights: Floats) -> AppliedEvidence:
+        """Apply rows of observed states, (batch size, variables)."""
+        applied = AppliedEvidence(
+            unary=np.zeros(self.state_count * len(rows)),
+            active=np.zeros(len(self.order), bool),
+            starts=self.starts.copy() if len(self.sliced) else self.starts,
+            constants=np.array([constant] * len(rows)),
+        )
+        apply_evidence(self.evidence_map, rows, log_weights, *applied)
+        return applied
 
     def table_cells(self, merged: Ints) -> Ints:
         ptr, tables = self.tables.ptr, self.tables.of_merged[merged]
         return ptr[tables + 1] - ptr[tables]
 
-    def _shifts(self) -> Ints:
-        if not len(self.sliced):
-            return np.empty((0, 3), np.int64)
-        scopes = self.structure.full_scopes
-        rows = scopes.where(self.structure.sliced[scopes.items])
-        lengths, strides = rows.lengths(), np.empty_like(rows.items)
-        span = self.table_cells(np.arange(rows.size))
-        for axis in range(lengths.max(initial=0)):
-            longer = (lengths > axis).nonzero()[0]
-            span[longer] //= self.layout.counts[rows.items[rows.ptr[longer] + axis]]
-            strides[rows.ptr[longer] + axis] = span[longer]
-        return np.column_stack([rows.owners(), rows.items, strides])
-
-    def log_tables(self, model: Model) -> tuple[Floats, Floats, float]:
+    def log_tables(self, frozen: FrozenGraph) -> tuple[Floats, Floats, float]:
         """The tables as logs with peaks of 0; their `normalise` lows; and the sum of the shifts."""
         tables, logs = self.tables, aligned(self.cell_count)
         logs.fill(0.0)
         for first in range(0, len(tables.sources), _PIECE):
             factors = tables.sources[first : first + _PIECE]
-            ours = self.starts[self.structure.merged[factors]]
-            self.transfer(factors, model.starts[factors], ours, model.values, logs, True)
+            ours = self.starts[self.pruned.merged[factors]]
+            self.transfer(factors, frozen.starts[factors], ours, frozen.values, logs, packing=True)
         peaks, lows = np.empty((2, len(tables.ptr) - 1))
         normalise(tables.ptr, logs, peaks, lows)
         with np.errstate(over="ignore"):
             return logs, lows, float(peaks[tables.of_merged].sum())
 
     def transfer(
-        self, factors: Ints, theirs: Ints, ours: Ints, model: Floats, reduced: Floats, forward: bool
+        self,
+        factors: Ints,
+        theirs: Ints,
+        ours: Ints,
+        original: Floats,
+        packed: Floats,
+        packing: bool,
     ) -> None:
         transfer(
-            self.layout, factors, theirs, ours, model, reduced, forward, np.zeros((3, 64), np.int64)
+            self.layout,
+            factors,
+            theirs,
+            ours,
+            original,
+            packed,
+            packing,
+            np.zeros((3, 64), np.int64),
         )
 
-    def bind(self, constant: float, rows: Ints, log_weights: Floats) -> Bound:
-        """Apply rows of observed states, one for each lane."""
-        lanes, starts = len(rows), self.starts.copy() if len(self.sliced) else self.starts
-        unary, active = np.zeros(self.state_count * lanes), np.zeros(len(self.order), bool)
-        bound = Bound(unary, active, starts, np.array([constant] * lanes))
-        bind(self.binding, rows, log_weights, *bound)
-        return bound
-
-    def blank_marginals(self, case: Case) -> Floats:
+    def blank_marginals(self, evidence: Evidence) -> Floats:
         """An array over all states, with only the fixed and the sliced variables filled in."""
-        marginals = np.zeros(self._model_offsets[-1])
+        marginals = np.zeros(self._graph_offsets[-1])
         marginals[self._certain] = 1.0
-        marginals[self._model_offsets[self.sliced] + case.states[self.sliced]] = 1.0
+        marginals[self._graph_offsets[self.sliced] + evidence.states[self.sliced]] = 1.0
         return marginals
 
     def kept_states(self, place: int) -> Ints:
         return self.layout.states[self.layout.first[self.order[place]] :][: self.sizes[place]]
 
-    def all_states(self, case: Case, free: Ints) -> Ints:
+    def all_states(self, evidence: Evidence, free: Ints) -> Ints:
         """From rows of the free variables' kept states to rows of every variable's own states."""
-        states = np.tile(np.where(self.known < 0, case.states, self.known), (len(free), 1))
+        states = np.tile(np.where(self.known < 0, evidence.states, self.known), (len(free), 1))
         states[:, self.order] = self.layout.states[self.layout.first[self.order] + free]
         return states
 
 
-def _kept_states(structure: Structure, compact: bool, pad: int) -> tuple[Ints, Ints, Ints]:
-    """See `Layout`. The variables that keep all of their states share one list."""
-    model = structure.model
-    cut = (structure.sizes < model.sizes) & ~structure.sliced & (compact | ~structure.free)
-    short = (structure.free & (model.sizes < pad)).nonzero()[0]
-    whole = np.arange(model.sizes.max(initial=0))
+def _ranks(position: Ints, sliced: Ints) -> Ints:
+    if not len(sliced):
+        return position
+    rank = np.where(position < 0, -1, position + len(sliced))
+    rank[sliced] = np.arange(len(sliced))
+    return rank
+
+
+def _kept_states(pruned: PrunedGraph, compact: bool, pad: int) -> tuple[Ints, Ints, Ints]:
+    """`first`, `counts` and `states` of `Layout`. Variables that keep all states share one list.
+
+    Of three variables with 3 states, let the second keep only 0 and 2. Then `states` is the shared
+    0, 1, 2 followed by 0, 2; `first` is 0, 3, 0; and `counts` is 3, 2, 3. A variable of 2 states
+    that is padded to 4 gets the list 0, 1, 0, 0: the added states read any cell, and weigh nothing.
+    """
+    frozen = pruned.frozen
+    cut = (pruned.sizes < frozen.sizes) & ~pruned.sliced & (compact | ~pruned.free)
+    short = (pruned.free & (frozen.sizes < pad)).nonzero()[0]
+    shared = np.arange(frozen.sizes.max(initial=0))
     first = np.zeros(len(cut), np.int64)
     if not cut.any() and not len(short):
-        return first, model.sizes, whole
-    cut_states = (structure.alive & cut.repeat(model.sizes)).nonzero()[0]
-    cut_states -= model.offsets[:-1][cut].repeat(structure.sizes[cut])
-    short_states = np.arange(pad) * (np.arange(pad) < model.sizes[short, None])
-    counts = np.where(cut, structure.sizes, model.sizes)
-    first[cut] = len(whole) + offsets(counts[cut])[:-1]
-    first[short], counts[short] = len(whole) + len(cut_states) + pad * np.arange(len(short)), pad
-    return first, counts, np.concatenate([whole, cut_states, short_states.ravel()])
+        return first, frozen.sizes, shared
+    cut_states = (pruned.alive & cut.repeat(frozen.sizes)).nonzero()[0]
+    cut_states -= frozen.offsets[:-1][cut].repeat(pruned.sizes[cut])
+    short_states = np.where(np.arange(pad) < frozen.sizes[short, None], np.arange(pad), 0)
+    counts = np.where(cut, pruned.sizes, frozen.sizes)
+    counts[short] = pad
+    first[cut] = len(shared) + offsets(counts[cut])[:-1]
+    first[short] = len(shared) + len(cut_states) + pad * np.arange(len(short))
+    return first, counts, np.concatenate([shared, cut_states, short_states.ravel()])
 
 
-def _kinds(structure: Structure, layout: Layout) -> tuple[Ints, Ints]:
-    """A factor of each kind, and each factor's kind."""
-    model, scopes = structure.model, structure.model.scopes
-    each = np.arange(scopes.size)
-    if not len(model.tied):
-        return each, each
-    tied = model.tied[np.bincount(structure.merged)[structure.merged[model.tied]] == 1]
-    rows = scopes.take(tied)
-    arrangements(layout, structure.sliced, model.starts, tied, rows)
-    firsts, alike = distinct(rows)
-    each[tied] = tied[firsts][alike]
-    is_source = each == np.arange(scopes.size)
-    return is_source.nonzero()[0], (is_source.cumsum() - 1)[each]
-
-
-class Slots:
-    """Room for the beliefs of a request in reduced layout, and the way back from there."""
-
-    def __init__(self, reduction: Reduction, request: Request, bound: Bound) -> None:
-        self._reduction, self._request = reduction, request
-        self.merged = reduction.structure.merged[request.factors]
-        keys = np.column_stack([reduction.tables.kinds[request.factors], request.targets])
-        self._firsts, kinds = distinct(uniform(keys))
-        self._ptr = offsets(reduction.table_cells(self.merged[self._firsts]))
-        self.targets = self._ptr[kinds] + (bound.starts - reduction.starts)[self.merged]
-        self.values = np.zeros(self._ptr[-1])
-
-    def result(self) -> Floats:
-        request, out = self._request, np.zeros(self._request.size)
-        factors, targets = request.factors[self._firsts], request.targets[self._firsts]
-        self._reduction.transfer(factors, targets, self._ptr[:-1], out, self.values, False)
-        return out
+def _sources(pruned: PrunedGraph, layout: Layout) -> tuple[Ints, Ints]:
+    """See `Tables`. If factors 1 and 2 of four pack alike: 0, 1, 3, and 0, 1, 1, 2."""
+    frozen = pruned.frozen
+    source = np.arange(frozen.scopes.size)
+    if not len(frozen.tied):
+        return source, source
+    unmerged = np.bincount(pruned.merged)[pruned.merged[frozen.tied]] == 1
+    tied = frozen.tied[unmerged]
+    codes = frozen.scopes.take(tied)
+    arrangements(layout, pruned.sliced, frozen.starts, tied, codes)
+    firsts, inverse = distinct(codes)
+    source[tied] = tied[firsts][inverse]
+    is_source = source == np.arange(len(source))
+    return is_source.nonzero()[0], (is_source.cumsum() - 1)[source]

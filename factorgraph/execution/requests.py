@@ -15,6 +15,13 @@ class Beliefs(NamedTuple):
     converged: bool = True
 
 
+class Best(NamedTuple):
+    """A state of every variable with the greatest weight, or None if no joint state has any."""
+
+    states: Ints | None
+    converged: bool = True
+
+
 class Request(NamedTuple):
     """Add the belief of factor `factors[i]` at `targets[i]` of an array with `size` entries."""
 

@@ -6,19 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.execution.compiled_schedule import Machine, Numbers
-from factorgraph.execution.packed_tables import Bound
+from factorgraph.execution.compiled_schedule import CompiledSchedule, Numbers
+from factorgraph.execution.packed_tables import AppliedEvidence
 from factorgraph.graph.evidence import NO_WEIGHTS
 from factorgraph.kernels.contraction import interpreter
 from factorgraph.kernels.contraction.decode import decode
 from factorgraph.kernels.contraction.program import LOGS, Memory
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.parallel import SLICE, in_threads
 from factorgraph.util.progress import Progress
-
-NEVER = 1 << 62
-"""As `first_max`: every step sums."""
 
 _STEP_OVERHEAD = 500  # operations
 _NO_CHANCE = np.empty((0, 0))
@@ -44,38 +41,43 @@ def _cut(kept: int, summed: int, wanted: int) -> tuple[int, list[_Part]]:
     return pieces, list(map(_Part, edges, edges[1:], rows))
 
 
-class Run:
+class ScheduleRun:
     """One query's tables. Leaving its `with` block hands the workspace back."""
 
     def __init__(
         self,
-        machine: Machine,
+        compiled: CompiledSchedule,
         numbers: Numbers,
-        bound: Bound,
+        applied: AppliedEvidence,
         threads: int | None,
-        first_max: int = NEVER,
+        maximises: Flags | None = None,
     ) -> None:
-        """Put the evidence in place. Steps from `first_max` on will maximise."""
-        self._machine, self._workspace = machine, machine.workspace()
+        """Put the evidence in place. The steps marked in `maximises` will not sum."""
+        self._compiled, self._workspace = compiled, compiled.workspace()
         tables, arena, self._scratch = self._workspace
-        self._memory = Memory(tables, arena, numbers.logs, numbers.linear, machine.schedule.factors)
-        self._constants, self._threads, self._first_max = bound.constants, threads, first_max
-        mode = LOG_SUM if first_max else MAX
-        interpreter.begin(self._memory, bound.starts, numbers.lows, bound.unary, bound.active, mode)
+        self._memory = Memory(
+            tables, arena, numbers.logs, numbers.linear, compiled.schedule.factors
+        )
+        self._constants, self._threads = applied.constants, threads
+        self._maximises = compiled.no_steps if maximises is None else maximises
+        mode = MAX if self._maximises[0] else LOG_SUM
+        interpreter.begin(
+            self._memory, applied.starts, numbers.lows, applied.unary, applied.active, mode
+        )
 
-    def __enter__(self) -> Run:
+    def __enter__(self) -> ScheduleRun:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
-            self._machine.keep(self._workspace)
+            self._compiled.keep(self._workspace)
 
     def execute(self, todo: Ints) -> None:
-        machine = self._machine
-        if machine.brief:
-            interpreter.run(machine.program, self._memory, self._scratch, todo, self._first_max)
+        compiled = self._compiled
+        if compiled.brief:
+            interpreter.run(compiled.program, self._memory, self._scratch, todo, self._maximises)
             return
-        work, large = machine.schedule.work[todo], machine.large[todo]
+        work, large = compiled.schedule.work[todo], compiled.large[todo]
         spent = (work + _STEP_OVERHEAD).cumsum() // SLICE
         cuts = (large[1:] | large[:-1] | (spent[1:] != spent[:-1])).nonzero()[0] + 1
         with Progress("inference", work.sum()) as progress:
@@ -84,30 +86,30 @@ class Run:
                     self._share(int(todo[start]), progress)
                 else:
                     interpreter.run(
-                        machine.program,
+                        compiled.program,
                         self._memory,
                         self._scratch,
                         todo[start:end],
-                        self._first_max,
+                        self._maximises,
                     )
                     progress.advance(work[start:end].sum())
 
     def _share(self, s: int, progress: Progress) -> None:
         """Run one step in parts. The parts depend on its shape alone, so threads change no bit."""
-        machine, memory = self._machine, self._memory
-        program, t, work = machine.program, machine.schedule.given + s, machine.schedule.work[s]
+        compiled, memory = self._compiled, self._memory
+        program, t, work = compiled.program, compiled.schedule.given + s, compiled.schedule.work[s]
         kept, summed = int(program.steps[s]["kept"]), int(program.steps[s]["summed"])
         width = int(program.operands[program.steps[s]["first"]]["cells"])
         result = memory.arena[int(memory.tables[t]["address"]) :][: kept * width]
-        mode = interpreter.prepare(program, memory, s, s >= self._first_max)
-        pieces, parts = _cut(kept, summed, machine.parts(s))
+        mode = interpreter.prepare(program, memory, s, self._maximises[s])
+        pieces, parts = _cut(kept, summed, compiled.parts(s))
         out, spare = np.empty(len(result) * pieces) if pieces > 1 else result, [self._scratch]
 
         def contract(part: _Part) -> tuple[float, float]:
             try:
                 scratch = spare.pop()
             except IndexError:
-                scratch = machine.scratch()
+                scratch = compiled.scratch()
             extremes = interpreter.contract(
                 program, memory, scratch, s, mode, part.start, part.end, out, part.row * width
             )
@@ -132,8 +134,8 @@ class Run:
         return values + float(scale)
 
     def log_z(self) -> Floats:
-        """For each lane, after the upward pass."""
-        return self.log_table(self._machine.schedule.total) + self._constants
+        """For each row of the batch, after the upward pass."""
+        return self.log_table(self._compiled.schedule.total) + self._constants
 
     def collect(self, tables: Ints, targets: Ints, index: Ints, out: Floats) -> None:
         interpreter.collect(self._memory, tables, targets, index, self._constants, out)
@@ -145,11 +147,11 @@ class Run:
         chance: Floats = _NO_CHANCE,
         regrets: Floats = NO_WEIGHTS,
     ) -> None:
-        """See kernels.traceback.decode. Each row ends with its lane."""
+        """See `kernels.contraction.decode`. Each row of `states` ends with its row in the batch."""
         decode(
-            self._machine.program,
+            self._compiled.program,
             self._memory,
-            self._machine.traceback,
+            self._compiled.traceback,
             start,
             states,
             chance,

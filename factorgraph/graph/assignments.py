@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import DTypeLike, NDArray
 
 from factorgraph.errors import UnknownKey
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name, label_array
@@ -35,10 +35,10 @@ class Assignment(ByName):
     """Name -> label, with the `log_score` of that choice."""
 
     def __init__(
-        self, model: Model, index: Mapping[Name, int], states: Ints, log_score: float
+        self, frozen: FrozenGraph, index: Mapping[Name, int], states: Ints, log_score: float
     ) -> None:
         super().__init__(index)
-        self._options, self._states, self._log_score = model.variables.states, states, log_score
+        self._options, self._states, self._log_score = frozen.variables.states, states, log_score
 
     @property
     def log_score(self) -> float:
@@ -58,31 +58,31 @@ class Assignment(ByName):
 class Samples:
     """Joint samples: `s[name]` has labels; `np.asarray(s)` state indices, (samples, variables)."""
 
-    def __init__(self, model: Model, states: Ints, log_weights: Floats) -> None:
-        self._model, self._states, self._log_weights = model, states, log_weights
+    def __init__(self, frozen: FrozenGraph, states: Ints, log_weights: Floats) -> None:
+        self._frozen, self._states, self._log_weights = frozen, states, log_weights
 
     @property
     def variables(self) -> tuple[Name, ...]:
         """The variable of each column."""
-        return tuple(self._model.variables.index)
+        return tuple(self._frozen.variables.index)
 
     def __getitem__(self, name: Name) -> NDArray[Any]:
-        v = self._model.variables.find(name, UnknownKey)
-        return label_array(self._model.variables.states[v])[self._states[:, v]]
+        v = self._frozen.variables.find(name, UnknownKey)
+        return label_array(self._frozen.variables.states[v])[self._states[:, v]]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        return self._states[:, self._model.visible]
+        return self._states[:, self._frozen.visible]
 
     def __iter__(self) -> Iterator[Assignment]:
-        model = self._model
+        frozen = self._frozen
         for states in self._states:
-            log_score = model.log_score(states, self._log_weights)
-            yield Assignment(model, model.variables.index, states, log_score)
+            log_score = frozen.log_score(states, self._log_weights)
+            yield Assignment(frozen, frozen.variables.index, states, log_score)
 
     def __len__(self) -> int:
         return len(self._states)
 
     def __repr__(self) -> str:
-        return f"Samples({len(self):,} samples of {len(self._model.visible):,} variables)"
+        return f"Samples({len(self):,} samples of {len(self._frozen.visible):,} variables)"

@@ -4,47 +4,49 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import Constraint, FactorStore, Group
-from factorgraph.graph.table_input import group_tables, one_table
+from factorgraph.graph.group_input import group_tables
+from factorgraph.graph.table_input import factor_title, one_table
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Column, Floats, Ints, Rows, offsets, ranges
-from factorgraph.util.checks import listing
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged, offsets, ranges
+from factorgraph.util.checks import Blame, listing
 from factorgraph.util.labels import as_states
 
 
 def remove(variables: VariableStore, factors: FactorStore, found: list[int | Group]) -> None:
-    """Make each row the constant 1, and each helper of a constraint a variable of one state."""
-    rows: set[int] = set()
+    """Make each factor the constant 1, and each helper of a constraint a variable of one state."""
+    ids: set[int] = set()
     for each in found:
         if isinstance(each, Group):
-            rows.update(factors.members(each).tolist())
+            ids.update(factors.members(each).tolist())
             factors.groups = [group for group in factors.groups if group != each]
             if each.name is not None and factors.index.get(each.name) == each:
                 del factors.index[each.name]
         else:
-            rows.update(factors.constraints[each].rows if each in factors.constraints else [each])
-    for row in rows:
-        factors.removed[row] = factors.scope(row)
-        factors.constraints.pop(row, None)
-        factors.attrs.pop(row, None)
-        if row in factors.names:
-            del factors.index[factors.names.pop(row)]
-    factors.hidden |= rows
-    ids = np.fromiter(rows, np.int64, len(rows))
-    touched = factors.scopes.take(ids).items
-    _blank(factors, ids, variables.sizes.array)
+            ids.update(factors.constraints[each].ids if each in factors.constraints else [each])
+    for id in ids:
+        factors.removed[id] = factors.scope(id)
+        factors.constraints.pop(id, None)
+        factors.attrs.pop(id, None)
+        if id in factors.names:
+            del factors.index[factors.names.pop(id)]
+    factors.hidden |= ids
+    gone = np.fromiter(ids, np.int64, len(ids))
+    touched = factors.scopes.take(gone).items
+    _blank(factors, gone, variables.sizes.array)
     for v in touched.tolist():
         if variables.names[v] is None:
             variables.states[v], variables.sizes.array[v] = as_states(1, "a helper"), 1
 
 
 def _blank(factors: FactorStore, ids: Ints, sizes: Ints) -> None:
-    """Empty these rows' scopes, and free the tables that no other row reads."""
+    """Empty these factors' scopes, and free the tables that no other factor reads."""
     scopes, starts = factors.scopes, factors.starts.array
     stays = np.ones(len(factors), bool)
     stays[ids] = False
@@ -60,24 +62,16 @@ def _blank(factors: FactorStore, ids: Ints, sizes: Ints) -> None:
 def replacement(
     variables: VariableStore, factors: FactorStore, found: int | Group, table: Any, logs: bool
 ) -> tuple[Ints, Floats]:
-    """A user's new table or tables, checked: where each row's starts, and the flat logs."""
-
-    def title(id: int) -> str:
-        scope = listing(variables.named(factors.scope(id)))
-        return f"factor {factors.names.get(id, id)!r} on [{scope}]"
-
+    """A user's new table or tables, checked: where each factor's starts, and the flat logs."""
     if not isinstance(found, Group):
-        try:
+        scope = factors.scope(found)
+        key = factors.names.get(found, found)
+        with Blame(partial(factor_title, key, list(variables.named(scope)))):
             if found in factors.constraints:
                 raise ModelError("a constraint has no table to replace; remove it and add another")
-            variables.check_labels(table, factors.scope(found))
-            states = [variables.states[v] for v in factors.scope(found)]
-            return np.zeros(1, np.int64), one_table(table, states, logs)
-        except ModelError as error:
-            raise ModelError(f"{title(found)}: {error}") from error.__cause__
+            return np.zeros(1, np.int64), one_table(table, variables, scope, logs)
     ids = factors.members(found)
-    scopes = factors.scopes.take(ids)
-    new = group_tables(table, scopes, variables, logs, lambda i: title(int(ids[i])))
+    new = group_tables(table, factors.scopes.take(ids), variables, logs, ids.tolist())
     if found.tied and not new.tied and len(ids):
         raise ModelError(f"a tied group takes one table of shape {found.shape}, not one each")
     if new.tied and not found.tied:
@@ -90,7 +84,7 @@ def replace(factors: FactorStore, found: int | Group, starts: Ints, log_tables: 
         factors.set_tables(factors.members(found), starts, log_tables)
     else:
         factors.set_tables(np.array([found]), starts, log_tables)
-        factors.apart.add(found)
+        factors.untied.add(found)
 
 
 def merge(
@@ -111,7 +105,7 @@ def merge(
     if orders:
         _reorder_states(more, more_variables.sizes.array, orders)
     first = len(factors)
-    scopes = Rows(more.scopes.ptr, numbers[more.scopes.items])
+    scopes = Ragged(more.scopes.ptr, numbers[more.scopes.items])
     factors.add_all(scopes, more.starts.array, more.values.array)
     place = np.arange(first, len(factors) + 1)
     _carry_notes(more, factors, place, prefix)
@@ -119,8 +113,8 @@ def merge(
     def renumbered(scope: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(numbers[list(scope)].tolist())
 
-    for kind, scope, rows in more.constraints.values():
-        factors.add_constraint(Constraint(kind, renumbered(scope), _moved(rows, place)))
+    for kind, scope, ids in more.constraints.values():
+        factors.add_constraint(Constraint(kind, renumbered(scope), _moved(ids, place)))
     factors.removed.update({first + id: renumbered(scope) for id, scope in more.removed.items()})
     factors.hidden.update(first + id for id in more.removed)
     factors.lineage = factors.lineage.joined(first, more.lineage, len(more))
@@ -154,23 +148,23 @@ def _merge_variables(ours: VariableStore, theirs: VariableStore) -> tuple[Ints, 
 def _reorder_states(factors: FactorStore, sizes: Ints, orders: dict[int, Ints]) -> None:
     """Permute the axes of these variables. Tied tables stay tied where they change alike."""
     scopes, made = factors.scopes, {}
-    for row in np.unique(scopes.owners()[np.isin(scopes.items, list(orders))]).tolist():
-        axes = [orders.get(v, np.arange(sizes[v])) for v in scopes.row(row).tolist()]
-        key = (factors.starts.array[row], *(axis.tobytes() for axis in axes))
+    for id in np.unique(scopes.owners()[np.isin(scopes.items, list(orders))]).tolist():
+        axes = [orders.get(v, np.arange(sizes[v])) for v in scopes.row(id).tolist()]
+        key = (factors.starts.array[id], *(axis.tobytes() for axis in axes))
         if key not in made:
             made[key] = factors.values.size
-            table = factors.table(row, sizes)[np.ix_(*axes)]
+            table = factors.table(id, sizes)[np.ix_(*axes)]
             factors.values.extend(table.ravel(), math.prod(table.shape))
-        factors.starts.array[row] = made[key]
+        factors.starts.array[id] = made[key]
     for group in factors.groups:
         if group.tied:
             ids = factors.members(group)
             starts = factors.starts.array[ids]
-            factors.apart.update(ids[starts != starts[:1]].tolist())
+            factors.untied.update(ids[starts != starts[:1]].tolist())
 
 
 def expand(variables: VariableStore, factors: FactorStore) -> tuple[VariableStore, FactorStore]:
-    """Stores with named helpers, and without constraints or removed rows."""
+    """Stores with named helpers, and without constraints or removed factors."""
     stays = np.ones(len(factors), bool)
     stays[list(factors.removed)] = False
     scopes, shown = factors.scopes.take(stays.nonzero()[0]), list(variables.index.values())
@@ -186,23 +180,23 @@ def expand(variables: VariableStore, factors: FactorStore) -> tuple[VariableStor
     )
     plain_variables.attrs = {int(numbers[v]): attrs for v, attrs in variables.attrs.items()}
     plain.add_all(
-        Rows(scopes.ptr, numbers[scopes.items]), factors.starts.array[stays], factors.values.array
+        Ragged(scopes.ptr, numbers[scopes.items]), factors.starts.array[stays], factors.values.array
     )
     _carry_notes(factors, plain, offsets(stays), "")
     return plain_variables, plain
 
 
 def _carry_notes(source: FactorStore, target: FactorStore, place: Ints, prefix: str) -> None:
-    """Carry over names, attrs and groups, given that row r has become row `place[r]`."""
+    """Carry over names, attrs and groups, given that factor f has become `place[f]`."""
     for id, name in source.names.items():
         target.set_name(int(place[id]), prefix + name)
     for id in source.attrs.keys() - source.hidden:
         target.attrs[int(place[id])] = source.attrs[id]
-    target.apart.update(place[list(source.apart - source.hidden)].tolist())
+    target.untied.update(place[list(source.untied - source.hidden)].tolist())
     for group in source.groups:
         new_name = None if group.name is None else prefix + group.name
-        target.add_group(group._replace(rows=_moved(group.rows, place), name=new_name))
+        target.add_group(group._replace(ids=_moved(group.ids, place), name=new_name))
 
 
-def _moved(rows: range, place: Ints) -> range:
-    return range(place[rows.start], place[rows.stop])
+def _moved(ids: range, place: Ints) -> range:
+    return range(place[ids.start], place[ids.stop])

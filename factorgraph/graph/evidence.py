@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import EvidenceError, ModelError
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table_input import one_table
+from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import as_mapping
-from factorgraph.util.labels import Name, States
 
 NO_WEIGHTS = np.empty(0)
 
 
-class Case(NamedTuple):
+class Evidence(NamedTuple):
     """One query's evidence.
 
     `states[v]` is the observed state of variable v, or -1. `log_weights` has the log-likelihood of
@@ -34,25 +34,26 @@ class Case(NamedTuple):
         return bool((states[..., seen] == self.states[seen]).all())
 
 
-def as_evidence(model: Model, observed: Any, likelihoods: Any = None) -> Case:
+def as_evidence(frozen: FrozenGraph, observed: Any, likelihoods: Any = None) -> Evidence:
     """From a user's name -> label and name -> weights, either of which may be None."""
-    states = model.states_of({} if observed is None else observed, "evidence", EvidenceError)
+    states = frozen.states_of({} if observed is None else observed, "evidence", EvidenceError)
     if likelihoods is None:
-        return Case(states)
-    log_weights = np.zeros(model.offsets[-1])
+        return Evidence(states)
+    log_weights = np.zeros(frozen.offsets[-1])
     for name, weights in as_mapping(likelihoods, "likelihoods", EvidenceError).items():
-        v = model.variables.find(name, EvidenceError)
-        log_weights[model.span(v)] = _log_likelihoods(name, model.variables.states[v], weights)
-    return Case(states, log_weights)
+        v = frozen.variables.find(name, EvidenceError)
+        log_weights[frozen.span(v)] = _log_likelihoods(frozen.variables, v, weights)
+    return Evidence(states, log_weights)
 
 
-def _log_likelihoods(name: Name, states: States, weights: Any) -> Floats:
+def _log_likelihoods(variables: VariableStore, v: int, weights: Any) -> Floats:
+    name, states = variables.names[v], variables.states[v]
     try:
         if hasattr(weights, "items"):
             by_state = {states.find(label, name): w for label, w in weights.items()}
             if len(by_state) < states.size:
                 raise ModelError(f"each of its {states.size} states needs a weight")
             weights = [by_state[s] for s in range(states.size)]
-        return one_table(weights, [states], logs=False)
+        return one_table(weights, variables, [v], logs=False)
     except ModelError as error:
         raise EvidenceError(f"the likelihoods of {name!r}: {error}") from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +13,15 @@ import numpy as np
 from factorgraph.errors import ModelError
 from factorgraph.graph import editing
 from factorgraph.graph.factor_store import FactorStore, Group
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.group_input import group_tables
 from factorgraph.graph.helper_variables import complete
 from factorgraph.graph.lookup import Selection, locate
-from factorgraph.graph.table_input import group_tables, one_table
+from factorgraph.graph.table_input import factor_title, one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
-from factorgraph.util.arrays import Rows
-from factorgraph.util.checks import as_list, listing, repeated
+from factorgraph.util.arrays import Ragged
+from factorgraph.util.checks import Blame, as_list, listing, repeated
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ class FactorGraph:
         self.attrs: dict[str, Any] = {}
         self._variables = VariableStore()
         self._factors = FactorStore()
-        self._model: Model | None = None
+        self._frozen: FrozenGraph | None = None
         self._shown: Sequence[int] | None = None
 
     @property
@@ -48,8 +50,9 @@ class FactorGraph:
     def factors(self) -> Sequence[Factor]:
         """The factors, in the order added. A constraint counts as one."""
         if self._shown is None:
-            rows, hidden = range(len(self._factors)), self._factors.hidden
-            self._shown = list(itertools.filterfalse(hidden.__contains__, rows)) if hidden else rows
+            ids = range(len(self._factors))
+            hidden = self._factors.hidden
+            self._shown = list(itertools.filterfalse(hidden.__contains__, ids)) if hidden else ids
         return Factors(self, self._shown)
 
     @property
@@ -82,10 +85,10 @@ class FactorGraph:
     def add_variables(self, names: Iterable[Name], states: int | Iterable[Label]) -> None:
         """Add many variables that all have the same states."""
         listed = as_list(names, "names")
-        kinds = {*map(type, listed)}
-        if kinds == {tuple}:
-            kinds = {*map(type, itertools.chain.from_iterable(listed))}
-        if not kinds <= {str, int}:
+        types = {*map(type, listed)}
+        if types == {tuple}:
+            types = {*map(type, itertools.chain.from_iterable(listed))}
+        if not types <= {str, int}:
             listed = [as_name(name) for name in listed]
         checked = as_states(states, f"each of {listing(listed, 3)}")
         self._edit()
@@ -161,13 +164,13 @@ class FactorGraph:
 
     def log_score(self, assignment: Mapping[Name, Label]) -> float:
         """The sum of the log-factors at a state of every variable."""
-        model = self._freeze()
-        states = model.states_of(assignment, "an assignment")
-        missing = model.visible[states[model.visible] < 0]
+        frozen = self._freeze()
+        states = frozen.states_of(assignment, "an assignment")
+        missing = frozen.visible[states[frozen.visible] < 0]
         if len(missing):
-            raise ModelError(f"the assignment has no state for {listing(model.named(missing))}")
-        complete(model.factors, model.sizes, states)
-        return model.log_score(states)
+            raise ModelError(f"the assignment has no state for {listing(frozen.named(missing))}")
+        complete(frozen.factors, frozen.sizes, states)
+        return frozen.log_score(states)
 
     def copy(self) -> FactorGraph:
         """An independent graph with the same variables, factors, ids and attrs."""
@@ -202,38 +205,34 @@ class FactorGraph:
 
         return graph_html(self)
 
-    def _freeze(self) -> Model:
+    def _freeze(self) -> FrozenGraph:
         """The graph as it stands, for inference. It shares our stores until the next edit."""
-        if self._model is None or self._model.attrs is not self.attrs:
-            self._model = Model(self._variables, self._factors, self.attrs)
-        return self._model
+        if self._frozen is None or self._frozen.attrs is not self.attrs:
+            self._frozen = FrozenGraph(self._variables, self._factors, self.attrs)
+        return self._frozen
 
     @staticmethod
-    def _thaw(model: Model) -> FactorGraph:
+    def _thaw(frozen: FrozenGraph) -> FactorGraph:
         """A graph that starts out as the model."""
         graph = FactorGraph()
-        graph._variables, graph._factors, graph._model = model.variables, model.factors, model
-        graph.attrs = dict(model.attrs)
+        graph._variables, graph._factors, graph._frozen = frozen.variables, frozen.factors, frozen
+        graph.attrs = dict(frozen.attrs)
         return graph
 
     def _edit(self) -> None:
         """Call before any change, so that no plan or posterior sees it."""
         self._shown = None
-        if self._model is not None:
+        if self._frozen is not None:
             self._variables, self._factors = self._variables.copy(), self._factors.copy()
-            self._model = None
+            self._frozen = None
 
     def _add(self, scope: Any, table: Any, name: str | None, logs: bool) -> Factor:
         id = len(self._factors)
-        try:
+        with Blame(lambda: factor_title(id if name is None else name, scope)):
             self._factors.check_name(name)
             scope = as_list(scope, "a scope")
             numbers = self._numbers(scope)
-            self._variables.check_labels(table, numbers)
-            log_table = one_table(table, [self._variables.states[v] for v in numbers], logs)
-        except ModelError as error:
-            title = _title(id if name is None else name, scope)
-            raise ModelError(f"{title}: {error}") from error.__cause__
+            log_table = one_table(table, self._variables, numbers, logs)
         self._edit()
         self._factors.add(numbers, log_table)
         self._factors.set_name(id, name)
@@ -241,16 +240,12 @@ class FactorGraph:
 
     def _add_group(self, scopes: Any, tables: Any, name: str | None, logs: bool) -> FactorGroup:
         self._factors.check_name(name)
-        first, store = len(self._factors), self._variables
-        rows = self._scope_rows(scopes)
-
-        def title(i: int) -> str:
-            return _title(first + i, list(store.named(rows.row(i))))
-
-        found = group_tables(tables, rows, store, logs, title)
+        numbered = self._numbered_scopes(scopes)
+        ids = range(len(self._factors), len(self._factors) + numbered.size)
+        found = group_tables(tables, numbered, self._variables, logs, ids)
         self._edit()
-        self._factors.add_all(rows, found.starts, found.values)
-        group = Group(range(first, first + rows.size), found.shape, found.tied, name)
+        self._factors.add_all(numbered, found.starts, found.values)
+        group = Group(ids, found.shape, found.tied, name)
         self._factors.add_group(group)
         return FactorGroup(self, group)
 
@@ -266,7 +261,7 @@ class FactorGraph:
             raise ModelError(f"the variable {repeated(scope)!r} is in the scope twice")
         return numbers
 
-    def _scope_rows(self, scopes: Any) -> Rows:
+    def _numbered_scopes(self, scopes: Any) -> Ragged:
         """Many scopes as variable numbers. Only a fault makes it go through them one by one."""
         if isinstance(scopes, str) or not isinstance(scopes, Iterable):
             raise ModelError(f"scopes must be a list of lists of names, not {scopes!r}")
@@ -275,24 +270,18 @@ class FactorGraph:
             if not {*map(type, scopes)} <= {list}:
                 scopes = [as_list(scope, "each scope") for scope in scopes]
         try:
-            rows = self._variables.find_rows(scopes)
-            suspects: Iterable[int] = _rows_with_repeats(rows)
+            numbered = self._variables.find_scopes(scopes)
+            suspects: Iterable[int] = _with_repeats(numbered)
         except ModelError:
             suspects = range(len(scopes))
         for i in suspects:
             scope = as_list(scopes[i], "each scope")
-            try:
+            with Blame(partial(factor_title, len(self._factors) + i, scope)):
                 self._numbers(scope)
-            except ModelError as error:
-                raise ModelError(f"{_title(len(self._factors) + i, scope)}: {error}") from None
-        return rows
+        return numbered
 
 
-def _rows_with_repeats(rows: Rows) -> list[int]:
-    span = rows.items.max(initial=0) + 1
-    keys = np.sort(rows.owners() * span + rows.items, kind="stable")
+def _with_repeats(numbered: Ragged) -> list[int]:
+    span = numbered.items.max(initial=0) + 1
+    keys = np.sort(numbered.owners() * span + numbered.items, kind="stable")
     return list((keys[1:][keys[1:] == keys[:-1]] // span).tolist())
-
-
-def _title(key: object, scope: Any) -> str:
-    return f"factor {key!r}" + (f" on [{listing(scope)}]" if isinstance(scope, list) else "")

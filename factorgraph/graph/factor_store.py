@@ -9,25 +9,25 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.lineage import Lineage
-from factorgraph.util.arrays import Column, Floats, Ints, Rows, Store
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged, Store
 
 
 class Constraint(NamedTuple):
-    """Rows that users see as one factor on `scope`, with the first row's id.
+    """Parts, stored as factors, that users see as one factor on `scope` with the first's id.
 
-    Every entry of their tables is 0 or -inf. A helper first appears last in a row's scope, where
+    Every entry of their tables is 0 or -inf. A helper first appears last in a part's scope, where
     the variables before it leave it at most one state.
     """
 
     kind: str
     scope: tuple[int, ...]
-    rows: range
+    ids: range
 
 
 class Group(NamedTuple):
-    """The rows of one bulk call. `shape` is that of each table, or None if they differ."""
+    """The factors of one bulk call. `shape` is that of each table, or None if they differ."""
 
-    rows: range
+    ids: range
     shape: tuple[int, ...] | None
     tied: bool
     name: str | None = None
@@ -50,9 +50,9 @@ class FactorStore(Store):
         self.attrs: dict[int, dict[str, Any]] = {}
         self.groups: list[Group] = []
         self.constraints: dict[int, Constraint] = {}
-        self.hidden: set[int] = set()  # removed rows, and a constraint's rows after its first
+        self.hidden: set[int] = set()  # removed factors, and a constraint's later parts
         self.removed: dict[int, tuple[int, ...]] = {}  # the scopes that they had
-        self.apart: set[int] = set()  # given a table of their own, so no longer in a tie
+        self.untied: set[int] = set()  # given a table of their own, so no longer in a tie
         self.lineage = Lineage().branched(0)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -64,19 +64,20 @@ class FactorStore(Store):
         return self.starts.size
 
     @property
-    def scopes(self) -> Rows:
-        return Rows(self.scope_ptr.array, self.scope_items.array)
+    def scopes(self) -> Ragged:
+        return Ragged(self.scope_ptr.array, self.scope_items.array)
 
     def add(self, scope: list[int], log_table: Floats) -> None:
-        self.add_row(scope, self.values.size)
+        self.add_sharing(scope, self.values.size)
         self.values.extend(log_table, len(log_table))
 
-    def add_row(self, scope: list[int], start: int) -> None:
+    def add_sharing(self, scope: list[int], start: int) -> None:
+        """Add a factor that reads the table at `start`."""
         self.scope_items.extend(scope, len(scope))
         self.scope_ptr.extend(self.scope_items.size, 1)
         self.starts.extend(start, 1)
 
-    def add_all(self, scopes: Rows, starts: Ints, log_tables: Floats) -> None:
+    def add_all(self, scopes: Ragged, starts: Ints, log_tables: Floats) -> None:
         self.scope_ptr.extend(scopes.ptr[1:] + self.scope_items.size, scopes.size)
         self.scope_items.extend(scopes.items, len(scopes.items))
         self.starts.extend(starts + self.values.size, scopes.size)
@@ -88,8 +89,8 @@ class FactorStore(Store):
             self.index[group.name] = group
 
     def add_constraint(self, constraint: Constraint) -> None:
-        self.constraints[constraint.rows.start] = constraint
-        self.hidden.update(constraint.rows[1:])
+        self.constraints[constraint.ids.start] = constraint
+        self.hidden.update(constraint.ids[1:])
 
     def set_name(self, id: int, name: str | None) -> None:
         if name is not None:
@@ -102,7 +103,7 @@ class FactorStore(Store):
             raise ModelError(f"there is already a factor or group named {name!r}")
 
     def set_tables(self, ids: Ints, starts: Ints, log_tables: Floats) -> None:
-        """Give these rows new tables, in place unless that would change another row's."""
+        """Give these factors new tables, in place unless that would change another's."""
         if not len(ids):
             return
         ours = self.starts.array
@@ -114,9 +115,9 @@ class FactorStore(Store):
             ours[ids] = self.values.size + starts
             self.values.extend(log_tables, len(log_tables))
 
-    def table(self, row: int, sizes: Ints) -> Floats:
-        """A view of one row's log table."""
-        shape, start = sizes[self.scopes.row(row)].tolist(), self.starts.array[row]
+    def table(self, id: int, sizes: Ints) -> Floats:
+        """A view of one factor's log table."""
+        shape, start = sizes[self.scopes.row(id)].tolist(), self.starts.array[id]
         return self.values.array[start : start + math.prod(shape)].reshape(shape)
 
     def scope(self, id: int) -> tuple[int, ...]:
@@ -126,7 +127,7 @@ class FactorStore(Store):
         return self.removed[id] if id in self.removed else tuple(self.scopes.row(id).tolist())
 
     def members(self, group: Group) -> Ints:
-        """The rows that are still in a group."""
-        rows = np.arange(group.rows.start, group.rows.stop)
-        gone = self.hidden | self.apart if group.tied else self.hidden
-        return rows[~np.isin(rows, list(gone))] if gone else rows
+        """The factors that are still in a group."""
+        ids = np.arange(group.ids.start, group.ids.stop)
+        gone = self.hidden | self.untied if group.tied else self.hidden
+        return ids[~np.isin(ids, list(gone))] if gone else ids

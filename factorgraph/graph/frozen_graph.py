@@ -11,12 +11,12 @@ import numpy as np
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Floats, Ints, Rows, offsets
+from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 from factorgraph.util.checks import as_mapping
 from factorgraph.util.labels import Name, States
 
 
-class Model:
+class FrozenGraph:
     """Variables and factors by number. Nothing here changes once it is made.
 
     Arrays over all states of all variables hold state s of variable v at `offsets[v] + s`.
@@ -33,7 +33,7 @@ class Model:
         return self.variables.sizes.array
 
     @property
-    def scopes(self) -> Rows:
+    def scopes(self) -> Ragged:
         return self.factors.scopes
 
     @property

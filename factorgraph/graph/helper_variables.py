@@ -25,15 +25,15 @@ def complete(factors: FactorStore, sizes: Ints, states: Ints) -> None:
 
 def derive(factors: FactorStore, sizes: Ints, constraint: Constraint, states: Any) -> None:
     """Set `states[helper]` for each of a constraint's helpers. States may be arrays."""
-    for row, given, helper in _definitions(factors, constraint):
-        table, cell = factors.table(row, sizes), tuple(states[v] for v in given)
+    for id, given, helper in _definitions(factors, constraint):
+        table, cell = factors.table(id, sizes), tuple(states[v] for v in given)
         states[helper] = table.argmax(-1)[cell] if np.ndim(cell[-1]) else table[cell].argmax(-1)
 
 
 def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Floats:
     """A constraint as one log table over its named variables."""
     shape = sizes[list(constraint.scope)].tolist()
-    if len(constraint.rows) > 1 and (len(shape) > MAX_SCOPE or math.prod(shape) > MAX_DENSE_CELLS):
+    if len(constraint.ids) > 1 and (len(shape) > MAX_SCOPE or math.prod(shape) > MAX_DENSE_CELLS):
         raise TooExpensive(
             f"the constraint {constraint.kind!r} on {len(shape):,} variables has too many cells to "
             "list as one table; graph.expanded() has its parts"
@@ -43,8 +43,8 @@ def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Fl
     )
     derive(factors, sizes, constraint, states)
     result = np.zeros(shape)
-    for row in constraint.rows:
-        result += factors.table(row, sizes)[tuple(states[v] for v in factors.scopes.row(row))]
+    for id in constraint.ids:
+        result += factors.table(id, sizes)[tuple(states[v] for v in factors.scopes.row(id))]
     return result
 
 
@@ -69,11 +69,11 @@ def order_with_helpers(factors: FactorStore, count: int, order: Ints) -> Ints:
     turn, delay = np.full(count, -1), np.zeros(count, np.int64)
     turn[order] = np.arange(len(order))
     for constraint in factors.constraints.values():
-        steps = [(row, helper) for row, _, helper in _definitions(factors, constraint)]
+        steps = [(id, helper) for id, _, helper in _definitions(factors, constraint)]
         if steps:
-            rows, helpers = np.array(steps).T
-            at = rows - constraint.rows.start
-            last = [turn[factors.scopes.row(row)].max(initial=-1) for row in constraint.rows]
+            ids, helpers = np.array(steps).T
+            at = ids - constraint.ids.start
+            last = [turn[factors.scopes.row(id)].max(initial=-1) for id in constraint.ids]
             before = np.maximum.accumulate(last)[at]
             after = np.maximum.accumulate([-1, *last[::-1]])[::-1][at + 1]
             turn[helpers] = np.minimum(before, after)
@@ -85,10 +85,10 @@ def order_with_helpers(factors: FactorStore, count: int, order: Ints) -> Ints:
 def _definitions(
     factors: FactorStore, constraint: Constraint
 ) -> Iterator[tuple[int, list[int], int]]:
-    """Each row that brings in a helper, with the variables that decide it, and that helper."""
+    """Each part that brings in a helper, with the variables that decide it, and that helper."""
     known, scopes = set(constraint.scope), factors.scopes
-    for row in constraint.rows:
-        scope = scopes.row(row).tolist()
+    for id in constraint.ids:
+        scope = scopes.row(id).tolist()
         if scope and scope[-1] not in known:
             known.add(scope[-1])
-            yield row, scope[:-1], scope[-1]
+            yield id, scope[:-1], scope[-1]

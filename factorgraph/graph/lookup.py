@@ -37,32 +37,32 @@ def _counterpart(
 ) -> int | Group:
     """A view stands for the factors here that descend from the same call, or else for twins."""
     theirs = view._graph._factors
-    own = view._group.rows if isinstance(view, FactorGroup) else range(view.id, view.id + 1)
-    rows = factors.lineage.find(len(factors), theirs.lineage, own)
-    if rows is None:
+    own = view._group.ids if isinstance(view, FactorGroup) else range(view.id, view.id + 1)
+    ids = factors.lineage.find(len(factors), theirs.lineage, own)
+    if ids is None:
         ours, other = (
-            _outline(variables, factors, own),
-            _outline(view._graph._variables, theirs, own),
+            _contents(variables, factors, own),
+            _contents(view._graph._variables, theirs, own),
         )
         if ours != other:
             raise ModelError(
                 f"{view!r} is not in this graph, or was added after inference was planned"
             )
-        rows = own
+        ids = own
     if not isinstance(view, FactorGroup):
-        return locate(variables, factors, rows.start)
-    wanted = (rows.start, len(rows), view._group.shape)
+        return locate(variables, factors, ids.start)
+    wanted = (ids.start, len(ids), view._group.shape)
     for group in factors.groups:
-        if (group.rows.start, len(group.rows), group.shape) == wanted:
+        if (group.ids.start, len(group.ids), group.shape) == wanted:
             return group
     raise ModelError(f"{view!r} has been removed")
 
 
-def _outline(variables: VariableStore, factors: FactorStore, rows: range) -> list[object]:
+def _contents(variables: VariableStore, factors: FactorStore, ids: range) -> list[object]:
     """What makes factors twins, as in a graph that was built again or read from a file."""
     sizes = variables.sizes.array
     return [
         (variables.named(factors.scope(f)), factors.names.get(f), factors.table(f, sizes).tobytes())
-        for f in rows
+        for f in ids
         if f < len(factors) and f not in factors.removed
     ]

@@ -7,7 +7,7 @@ from collections.abc import ItemsView, Iterator, ValuesView
 
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.assignments import ByName
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table import Table
 from factorgraph.util.arrays import Floats
 from factorgraph.util.formatting import MOST_SHOWN, columns
@@ -17,14 +17,14 @@ from factorgraph.util.labels import Name
 class Marginals(ByName):
     """Name -> Table for every variable."""
 
-    def __init__(self, model: Model, flat: Floats) -> None:
-        super().__init__(model.variables.index)
-        self._model, self._flat = model, flat
+    def __init__(self, frozen: FrozenGraph, flat: Floats) -> None:
+        super().__init__(frozen.variables.index)
+        self._frozen, self._flat = frozen, flat
 
     def __getitem__(self, name: Name) -> Table:
-        store = self._model.variables
+        store = self._frozen.variables
         v = store.find(name, UnknownKey)
-        return Table((store.names[v],), (store.states[v],), self._flat[self._model.span(v)])
+        return Table((store.names[v],), (store.states[v],), self._flat[self._frozen.span(v)])
 
     def values(self) -> ValuesView[Table]:
         return _Tables(self)
@@ -33,7 +33,7 @@ class Marginals(ByName):
         return _NamedTables(self)
 
     def _tables(self) -> Iterator[Table]:
-        scopes, states, spans = self._model.headings
+        scopes, states, spans = self._frozen.headings
         return map(Table, scopes, states, map(self._flat.__getitem__, spans))
 
     def __repr__(self) -> str:

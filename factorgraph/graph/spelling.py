@@ -62,24 +62,19 @@ class Vocabulary:
     def __init__(self, graph: FactorGraph) -> None:
         self._variables = graph._variables
         self.names = Spellings(self._variables.index)
-        self._labels: dict[Name, Spellings] = {}
 
     def name(self, text: str) -> Name:
         name: Name = self.names.resolve(text.strip())
         self._variables.find(name, EvidenceError)
         return name
 
-    def labels(self, name: Name) -> Spellings:
-        if name not in self._labels:
-            self._labels[name] = Spellings(self._states(name).index)
-        return self._labels[name]
-
     def label(self, name: Name, text: str) -> Label:
-        label = self.labels(name).resolve(text.strip())
-        self._states(name).find(label, name, EvidenceError)
+        states = self.states(name)
+        label = Spellings(states.index).resolve(text.strip())
+        states.find(label, name, EvidenceError)
         return label
 
-    def _states(self, name: Name) -> States:
+    def states(self, name: Name) -> States:
         return self._variables.states[self._variables.index[name]]
 
 

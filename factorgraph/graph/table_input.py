@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Floats, Ints, Rows, offsets
+from factorgraph.util.arrays import Floats
+from factorgraph.util.checks import check_order, listing
 from factorgraph.util.labels import States
 
 MAX_FUNCTION_CELLS = 10_000_000
@@ -24,15 +24,6 @@ class BadEntry(ModelError):
     """A number that no table may hold, at the flat position `cell`."""
 
     cell: int
-
-
-class GroupTables(NamedTuple):
-    """The log tables of a bulk call. `shape` is that of each table, or None if they differ."""
-
-    values: Floats
-    starts: Ints
-    shape: tuple[int, ...] | None
-    tied: bool
 
 
 def as_floats(values: Any) -> Floats:
@@ -78,15 +69,32 @@ def _bad_entry(array: Floats, logs: bool) -> BadEntry:
     return error
 
 
-def one_table(table: Any, states: Sequence[States], logs: bool) -> Floats:
-    """The flat log table of one factor over variables with these states."""
+def one_table(table: Any, variables: VariableStore, scope: Sequence[int], logs: bool) -> Floats:
+    """The flat log table of one factor, from numbers or from a function of the labels."""
+    states = [variables.states[v] for v in scope]
     shape = tuple([each.size for each in states])
     if len(shape) > MAX_SCOPE:
         raise ModelError(f"a scope holds at most {MAX_SCOPE} variables, not {len(shape)}")
-    array = _tabulate(table, states) if callable(table) else as_floats(table)
+    array = _tabulate(table, states) if callable(table) else by_position(table, variables, scope)
     if array.shape != shape:
         raise ModelError(f"the table has shape {array.shape}, but its scope needs {shape}")
     return as_logs(array, logs)
+
+
+def by_position(table: Any, variables: VariableStore, scope: Sequence[int]) -> Floats:
+    """A table's numbers. A Table, Series or DataFrame must list its labels as the scope does."""
+    axes = getattr(table, "axes", ())
+    if isinstance(getattr(table, "scope", None), tuple):
+        check_order(table.scope, variables.named(scope), "variables")
+        axes = table.states
+    for labels, v in zip(axes[::-1], scope[::-1], strict=False):
+        check_order(labels, variables.states[v].labels, f"labels for {variables.names[v]!r}")
+    return as_floats(table)
+
+
+def factor_title(key: object, scope: Any) -> str:
+    """How errors name a factor: by its name or id, and the names of its variables."""
+    return f"factor {key!r}" + (f" on [{listing(scope)}]" if isinstance(scope, list) else "")
 
 
 def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> Floats:
@@ -109,83 +117,3 @@ def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> Floats:
 
 def _is_number(value: Any) -> bool:
     return hasattr(value, "__float__") and np.ndim(value) == 0
-
-
-def group_tables(
-    tables: Any,
-    scopes: Rows,
-    variables: VariableStore,
-    logs: bool,
-    title: Callable[[int], str],
-) -> GroupTables:
-    """The tables of a bulk call: one for all scopes, or one each. `title(i)` names factor i."""
-    count, shape = scopes.size, _common_shape(scopes, variables.sizes.array)
-    if not count:
-        return _no_tables(tables)
-    states = variables.states
-
-    def checked(i: int, table: Any) -> Floats:
-        with _blaming(title, i):
-            variables.check_labels(table, scopes.row(i).tolist())
-            return one_table(table, [states[v] for v in scopes.row(i)], logs)
-
-    if callable(tables):
-        columns = scopes.items.reshape(count, -1).T.tolist() if shape is not None else []
-        alike = all(
-            len({each.labels for each in {*map(states.__getitem__, c)}}) == 1 for c in columns
-        )
-        if shape is not None and alike:
-            return GroupTables(checked(0, tables), np.zeros(count, np.int64), shape, True)
-        tables = [tables] * count
-    try:
-        array = as_floats(tables)
-    except ModelError:
-        array = None
-    if array is not None and shape is not None and len(shape) <= MAX_SCOPE:
-        each = isinstance(tables, list | tuple) and array.shape == (count, *shape)
-        for i, table in enumerate(tables if each else [tables]):
-            if not isinstance(table, list | np.ndarray):
-                with _blaming(title, i):
-                    variables.check_labels(table, scopes.row(i).tolist())
-        if array.shape == shape:
-            return GroupTables(checked(0, array), np.zeros(count, np.int64), shape, True)
-        if array.shape != (count, *shape):
-            raise ModelError(
-                f"{title(0)}: the tables have shape {array.shape}, but these {count} scopes need "
-                f"{shape} for one shared table or {(count, *shape)} for one each"
-            )
-        cells = math.prod(shape)
-        try:
-            return GroupTables(as_logs(array, logs), np.arange(count) * cells, shape, False)
-        except BadEntry as error:
-            raise ModelError(f"{title(error.cell // cells)}: {error}") from None
-    if array is not None and array.ndim == scopes.ptr[1]:
-        for i in range(count):  # a shared table for unlike scopes: name one that it doesn't fit
-            checked(i, array)
-    if not isinstance(tables, list | tuple | np.ndarray) or len(tables) != count:
-        raise ModelError(f"{title(0)}: these {count} scopes need a list of {count} tables")
-    parts = [checked(i, table) for i, table in enumerate(tables)]
-    starts = offsets(np.array([len(part) for part in parts]))[:-1]
-    return GroupTables(np.concatenate(parts), starts, shape, False)
-
-
-@contextmanager
-def _blaming(title: Callable[[int], str], i: int) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"{title(i)}: {error}") from error.__cause__
-
-
-def _no_tables(tables: Any) -> GroupTables:
-    """A group without factors, such as the steps of a chain of one, keeps its tables' shape."""
-    shape = (0,) if callable(tables) else as_floats(tables).shape
-    tied = shape[:1] != (0,)
-    return GroupTables(np.empty(0), np.empty(0, np.int64), shape if tied else shape[1:], tied)
-
-
-def _common_shape(scopes: Rows, sizes: Ints) -> tuple[int, ...] | None:
-    if not scopes.size or (scopes.lengths() != scopes.ptr[1]).any():
-        return None
-    shapes = sizes[scopes.items].reshape(scopes.size, scopes.ptr[1])
-    return tuple(shapes[0].tolist()) if (shapes == shapes[0]).all() else None

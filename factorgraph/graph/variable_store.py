@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
-from factorgraph.util.arrays import Column, Ints, Rows, Store, offsets, uniform
-from factorgraph.util.checks import as_list, check_order, plain, repeated, suggestion
+from factorgraph.util.arrays import Column, Ints, Ragged, Store, offsets, uniform
+from factorgraph.util.checks import as_list, plain, repeated, suggestion
 from factorgraph.util.labels import Name, States
 
 
@@ -108,12 +108,12 @@ class VariableStore(Store):
         except (KeyError, TypeError, ValueError):
             return np.array([self.find(name) for name in listed], np.int64)
 
-    def find_rows(self, rows: list[list[Any]] | NDArray[Any]) -> Rows:
+    def find_scopes(self, scopes: list[list[Any]] | NDArray[Any]) -> Ragged:
         """`find_all` for each of many scopes."""
-        if isinstance(rows, np.ndarray):  # by columns, which are often runs of variables in order
-            return uniform(np.column_stack([self.find_all(c) for c in rows.swapaxes(0, 1)]))
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        return Rows(offsets(lengths), self.find_all(list(itertools.chain.from_iterable(rows))))
+        if isinstance(scopes, np.ndarray):  # by columns, which are often runs of variables in order
+            return uniform(np.column_stack([self.find_all(c) for c in scopes.swapaxes(0, 1)]))
+        lengths = np.fromiter(map(len, scopes), np.int64, len(scopes))
+        return Ragged(offsets(lengths), self.find_all(list(itertools.chain.from_iterable(scopes))))
 
     def _as_numbers(self, names: Any) -> Ints | None:
         """The names as an array, if each is a variable's number."""
@@ -123,15 +123,6 @@ class VariableStore(Store):
         if not (isinstance(names, np.ndarray) and names.ndim == 1 and names.dtype.kind in "iu"):
             return None
         return names.astype(np.int64) if ((names >= 0) & (names < len(self.names))).all() else None
-
-    def check_labels(self, table: Any, scope: Sequence[int]) -> None:
-        """Refuse a Table, Series or DataFrame whose labels disagree with its positions."""
-        axes = getattr(table, "axes", ())
-        if isinstance(getattr(table, "scope", None), tuple):
-            check_order(table.scope, self.named(scope), "variables")
-            axes = table.states
-        for labels, v in zip(axes[::-1], scope[::-1], strict=False):
-            check_order(labels, self.states[v].labels, f"labels for {self.names[v]!r}")
 
     def named(self, numbers: Iterable[int]) -> tuple[Name, ...]:
         return tuple(self.names[v] for v in numbers)

@@ -121,11 +121,11 @@ class Factors(Sequence[Factor]):
     """Factors in the order added."""
 
     def __init__(self, graph: FactorGraph, ids: Sequence[int]) -> None:
-        self._graph, self._rows = graph, ids
+        self._graph, self._listed = graph, ids
 
     @property
     def _ids(self) -> Sequence[int]:
-        return self._rows
+        return self._listed
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -153,7 +153,7 @@ class FactorGroup(Factors):
     """The factors of one bulk call, less those since removed or taken out of its tie."""
 
     def __init__(self, graph: FactorGraph, group: Group) -> None:
-        super().__init__(graph, group.rows)
+        super().__init__(graph, group.ids)
         self._group = group
 
     @property
@@ -182,10 +182,10 @@ class FactorGroup(Factors):
     @property
     def _ids(self) -> Sequence[int]:
         store = self._graph._factors
-        return store.members(self._group).tolist() if store.hidden or store.apart else self._rows
+        return store.members(self._group).tolist() if store.hidden or store.untied else self._listed
 
     def __hash__(self) -> int:
-        return hash(self._rows)
+        return hash(self._listed)
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f"{self.name!r}, "

@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph.errors import FactorGraphWarning
 from factorgraph.graph.lookup import Selection
-from factorgraph.inference.batch_solvers import Answers
+from factorgraph.inference.batch_solvers import Answers, batch_solver
 from factorgraph.inference.factor_selection import select
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import Name
@@ -34,7 +34,8 @@ class Batch:
 
     def __init__(self, plan: Plan, states: Ints, executor: Executor | None) -> None:
         self._plan, self._states, self._executor = plan, states, executor
-        self._model, self._solver = plan._model, plan._batcher
+        self._frozen, self._settings = plan._frozen, plan._solver.settings
+        self._solver = batch_solver(plan._solver)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
         self._warned: set[str] = set()
@@ -61,23 +62,23 @@ class Batch:
 
     def marginal(self, name: Name) -> Floats:
         """(rows, states)."""
-        span = self._model.span(self._model.variables.find(name))
+        span = self._frozen.span(self._frozen.variables.find(name))
         if self._flat is None:
-            if self._bytes(self._model.offsets[-1]) > self._plan._settings.memory_limit:
+            if self._bytes(self._frozen.offsets[-1]) > self._settings.memory_limit:
                 return self._marginals(span).T  # too many to keep: one variable to a run
-            self._flat = self._marginals(slice(0, self._model.offsets[-1]))
+            self._flat = self._marginals(slice(0, self._frozen.offsets[-1]))
         return self._flat[span].copy().T
 
     def marginals(self) -> dict[Name, Floats]:
         """Name -> (rows, states) for every variable."""
-        self._plan._settings.check("all marginals", 0, self._bytes(self._model.offsets[-1]))
-        return {name: self.marginal(name) for name in self._model.variables.index}
+        self._settings.check("all marginals", 0, self._bytes(self._frozen.offsets[-1]))
+        return {name: self.marginal(name) for name in self._frozen.variables.index}
 
     def _bytes(self, states: int) -> float:
         return 16.0 * int(states) * len(self)
 
     def _marginals(self, span: slice) -> Floats:
-        self._plan._settings.check("a marginal", 0, self._bytes(span.stop - span.start))
+        self._settings.check("a marginal", 0, self._bytes(span.stop - span.start))
         flat = np.empty((span.stop - span.start, len(self)))
         self._keep(
             self._run(
@@ -89,14 +90,14 @@ class Batch:
     def map(self) -> Ints:
         """(rows, variables): the index of each variable's state in a most probable assignment."""
         states = np.empty_like(self._states)
-        self._run(self._solver.best, states.__setitem__)
-        return states[:, self._model.visible]
+        self._run(self._solver.map, states.__setitem__)
+        return states[:, self._frozen.visible]
 
     def expected_counts(self, factors: Selection | list[Selection]) -> Any:
         """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
-        selected = select(self._model, factors)
+        selected = select(self._frozen, factors)
         total = np.zeros(selected.request.size)
-        query = partial(self._solver.counts, request=selected.request)
+        query = partial(self._solver.expected_counts, request=selected.request)
         self._keep(self._run(query, lambda rows, values: np.add(total, values, out=total)))
         return selected.shaped(total)
 
@@ -120,7 +121,7 @@ class Batch:
         calls_per_part = max(
             1, min(-(-calls // _TASKS), int(SLICE // (solver.engine.operations + 1e5)))
         )
-        room = self._plan._settings.memory_limit / (256 * max(self._model.offsets[-1], 1))
+        room = self._settings.memory_limit / (256 * max(self._frozen.offsets[-1], 1))
         size = int(min(calls_per_part, max(room // solver.rows_at_once, 1))) * solver.rows_at_once
         parts, log_z = (
             [slice(first, first + size) for first in range(0, count, size)],
@@ -133,7 +134,7 @@ class Batch:
                 log_z[rows] = answers.log_z
                 take(rows, answers.values)
                 if not answers.converged:
-                    self._warn("loopy did not converge on some rows")
+                    self._warn(f"{solver.engine.name} did not converge on some rows")
                 progress.advance()
         if len(impossible := (log_z == -np.inf).nonzero()[0]):
             self._warn(
@@ -144,8 +145,8 @@ class Batch:
 
     def _answers(self, query: Callable[[Ints], Answers], parts: list[Ints]) -> Iterator[Answers]:
         engine = self._solver.engine
-        if engine.name == "conditioning" and engine.settings.executor is not None:
-            yield from map(query, parts)  # its slices go there, and nested tasks could deadlock
+        if engine.uses_executor and engine.settings.executor is not None:
+            yield from map(query, parts)  # its own tasks go there, and nested tasks could deadlock
         elif (
             self._executor is not None or engine.operations > SLICE
         ):  # long rows use threads inside

@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
-from factorgraph.execution.chain_passes import Sweeps, Transitions
+from factorgraph.execution.chain_passes import ChainPasses, Transitions
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.table_input import MAX_LOG, as_floats, as_logs
 from factorgraph.inference.entry_points import infer
+from factorgraph.inference.information import entropy, expected_terms, log_probability
 from factorgraph.inference.posterior import Posterior
-from factorgraph.planning.settings import Settings
+from factorgraph.planning.settings import RULES
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
-from factorgraph.util.checks import generator
+from factorgraph.util.checks import Blame, check_options, generator
 from factorgraph.util.parallel import in_threads
 
 _CELLS_PER_COPY = 2**18
@@ -36,7 +37,7 @@ def infer_chain(
     `lengths`, `unary` holds several sequences end to end, which have
     `sum(lengths) - len(lengths)` steps between them. Costs O(K C^2).
     """
-    Settings.of(threads=threads)
+    check_options({"threads": threads}, RULES)
     scores, tables = _own_copy(unary, "unary", threads), _own_copy(pairwise, "pairwise", threads)
     if scores.ndim != 2 or 0 in scores.shape:
         raise ModelError(
@@ -55,7 +56,7 @@ def infer_chain(
 
 def _own_copy(values: ArrayLike, what: str, threads: int | None) -> Floats:
     """A checked copy, since the caller may edit the original before asking anything."""
-    try:
+    with Blame(lambda: what):
         array = as_floats(values)
         source, copy = array.ravel(), np.empty(array.size)
 
@@ -66,16 +67,12 @@ def _own_copy(values: ArrayLike, what: str, threads: int | None) -> Floats:
 
         if not all(in_threads(is_good, range(0, array.size, _CELLS_PER_COPY), threads)):
             as_logs(array, logs=True)
-    except ModelError as error:
-        raise ModelError(f"{what}: {error}") from None
     return copy.reshape(array.shape)
 
 
 def _boundaries(lengths: ArrayLike, total: int) -> Ints:
-    try:
+    with Blame(lambda: "lengths"):
         array = as_floats(lengths)
-    except ModelError as error:
-        raise ModelError(f"lengths: {error}") from None
     if array.ndim != 1 or not ((array >= 1) & (array == array.round())).all():
         raise ModelError("lengths must be a list of whole numbers, each at least 1")
     if array.sum() != total:
@@ -97,7 +94,7 @@ class ChainPosterior:
         self._unary, self._pairwise, self._ptr, self._several = unary, pairwise, ptr, several
         self._size, self._threads = unary.shape[1], threads
         self._transitions = Transitions(pairwise.reshape(-1, self._size, self._size))
-        self._sweeps = Sweeps(unary, ptr, self._transitions, threads=threads)
+        self._passes = ChainPasses(unary, ptr, self._transitions, threads=threads)
         self._log_z: Floats | None = None
         self._unclaimed: Floats | None = None  # marginals that came with another query
         self._warned = False
@@ -132,7 +129,7 @@ class ChainPosterior:
 
     def map(self) -> Ints:
         """A best path, (K,)."""
-        possible, path = self._sweeps.viterbi()
+        possible, path = self._passes.viterbi()
         if not self._check(possible):
             path[~possible.repeat(np.diff(self._ptr))] = -1
         return path
@@ -167,13 +164,12 @@ class ChainPosterior:
         count, owners = len(self._ptr) - 1, self._sequence_of[self._step_positions]
         tied = self._pairwise.ndim == 2
         pairs = self._pairs(owners, count) if tied else self.pairwise_marginals()
-        by_pair = (pairs * np.where(pairs > 0, self._pairwise, 0.0)).sum(axis=(1, 2))
-        marginals = self.marginals()
-        by_position = (marginals * np.where(marginals > 0, self._unary, 0.0)).sum(axis=1)
+        by_pair = expected_terms(pairs, self._pairwise).sum(axis=(1, 2))
+        by_position = expected_terms(self.marginals(), self._unary).sum(axis=1)
         expected = np.add.reduceat(by_position, self._ptr[:-1]) + (
             by_pair if tied else np.bincount(owners, by_pair, count)
         )
-        return self._result(np.maximum(self._total() - expected, 0.0))
+        return self._result(entropy(self._total(), expected))
 
     def log_prob(self, path: ArrayLike) -> Any:
         """log p(path) for (K,) states. A state of -1 sums over that position."""
@@ -186,16 +182,15 @@ class ChainPosterior:
             raise ModelError(
                 f"a path must be {length} whole numbers from 0 to {self._size - 1}, or -1 for any"
             )
-        possible = self._total() > -np.inf
-        self._check(possible)
+        self._check(self._total() > -np.inf)
         agrees = (states[:, None] == np.arange(self._size)) | (states[:, None] < 0)
-        part = Sweeps(
+        part = ChainPasses(
             np.where(agrees, self._unary, -np.inf),
             self._ptr,
             self._transitions,
             threads=self._threads,
         )
-        return self._result(np.minimum(part.log_z() - np.where(possible, self._total(), 0.0), 0.0))
+        return self._result(log_probability(part.log_z(), self._total()))
 
     def __repr__(self) -> str:
         return (
@@ -214,23 +209,23 @@ class ChainPosterior:
 
     def _total(self) -> Floats:
         if self._log_z is None:
-            self._log_z = self._sweeps.log_z()
+            self._log_z = self._passes.log_z()
         return self._log_z
 
     def _result(self, by_sequence: Any) -> Any:
         return by_sequence if self._several else by_sequence.item()
 
-    def _forward_backward(self, *counts_and_slots: Any) -> Floats:
-        log_z, marginals = self._sweeps.marginals(*counts_and_slots)
+    def _forward_backward(self, *counts_and_targets: Any) -> Floats:
+        log_z, marginals = self._passes.marginals(*counts_and_targets)
         if self._log_z is None:
             self._log_z = log_z
         self._check(log_z > -np.inf)
         return marginals
 
-    def _pairs(self, slots: Ints, count: int) -> Floats:
-        """(count, C, C), with each step's pairwise marginal added to the one in `slots`."""
+    def _pairs(self, targets: Ints, count: int) -> Floats:
+        """(count, C, C), with each step's pairwise marginal added to the one in `targets`."""
         pairs = np.zeros((count, self._size, self._size))
-        self._unclaimed = self._forward_backward(pairs.ravel(), slots * self._size**2)
+        self._unclaimed = self._forward_backward(pairs.ravel(), targets * self._size**2)
         return pairs
 
     def _check(self, possible: Flags) -> bool:

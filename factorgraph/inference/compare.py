@@ -12,15 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from factorgraph.engines import ENGINES
-from factorgraph.engines.auto import check_name
+from factorgraph.engines.catalogue import as_settings, check_name, is_exact, uses_order
 from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.comparison import FAILED, Comparison, Row
-from factorgraph.inference.entry_points import as_order, infer, model_of
+from factorgraph.inference.entry_points import as_order, frozen_graph, infer
 from factorgraph.inference.plans import Plan
 from factorgraph.kernels.jit import compilations
-from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Label, Name
@@ -29,7 +28,6 @@ from factorgraph.util.progress import Progress
 T = TypeVar("T")
 
 _WORK_LIMIT = 1e11  # lower than a plan's, since several engines run
-_USES_ORDER = ("auto", "elimination", "shafer-shenoy", "hugin", "conditioning")
 _BRIEF = 0.02  # seconds: anything quicker is timed three times
 
 
@@ -54,10 +52,10 @@ def compare(
         tolerance: how far exact engines may differ and still `agree`.
         options: as for `plan`, but `work_limit` is 1e11. An engine past a limit is listed, not run.
     """
-    model, options = model_of(graph), {"work_limit": _WORK_LIMIT, **options}
-    as_evidence(model, evidence)
+    frozen, options = frozen_graph(graph), {"work_limit": _WORK_LIMIT, **options}
+    as_evidence(frozen, evidence)
     default = options.pop("order", "auto")
-    Settings.of(**options)
+    as_settings(options)
     chosen = [engines] if isinstance(engines, str) or callable(engines) else engines
     if chosen is None:
         chosen = [name for name, engine in ENGINES.items() if engine.exact]
@@ -68,7 +66,7 @@ def compare(
         orders = {name: name for name in names}
     plain = {default if isinstance(default, str) else "given": default}
     for order in (plain | dict(orders)).values():
-        as_order(model, order)
+        as_order(frozen, order)
 
     runs: list[Callable[[], _Run]] = []
     for engine in chosen:
@@ -77,7 +75,7 @@ def compare(
             continue
         check_name(engine)
         for title, order in (
-            plain | dict(orders) if engine in _USES_ORDER else {"auto": "auto"}
+            plain | dict(orders) if uses_order(engine) else {"auto": "auto"}
         ).items():
             runs.append(
                 partial(_run_ours, engine, title, graph, evidence, map, {**options, "order": order})
@@ -87,7 +85,8 @@ def compare(
         for run in runs:
             results.append(run())
             progress.advance()
-    return Comparison(_with_errors(results), tolerance)
+    estimates = {name: each.estimate_name for name, each in ENGINES.items() if not each.exact}
+    return Comparison(_with_errors(results), tolerance, estimates)
 
 
 @dataclasses.dataclass
@@ -119,7 +118,7 @@ def _run_ours(
     engine: str, order: str, graph: FactorGraph, evidence: Any, decode: bool, options: Any
 ) -> _Run:
     name = engine if order == "auto" else f"{engine}, {order}"
-    row = Row(name, engine, order if engine in _USES_ORDER else None, exact=engine != "loopy")
+    row = Row(name, engine, order if uses_order(engine) else None, exact=is_exact(engine))
     try:
         first, plan_seconds = _timed(lambda: infer(graph, evidence, engine=engine, **options))
     except EngineError as error:
@@ -131,17 +130,24 @@ def _run_ours(
     else:
         plan = first.plan
     row = dataclasses.replace(row, engine=plan.engine, plan_seconds=plan_seconds, **_costs(plan))
-    if excess := plan._settings.excess(max(plan.operations, plan._engine.effort), plan.peak_bytes):
+    own = plan._engine  # a stand-in's answers would not be this engine's, so none is asked for
+    if excess := own.settings.excess(max(plan.operations, own.effort), plan.peak_bytes):
         return _Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
 
     def answer() -> tuple[Any, float, Mapping[Name, Any] | None]:
         posterior = plan.infer(evidence)
-        marginals = _possible(posterior.marginals)
+        marginals = _possible(posterior.marginals) if own.can("marginals") else None
         return posterior, posterior.log_z(), marginals
 
-    (posterior, log_z, marginals), seconds = _timed(answer)
-    row = dataclasses.replace(row, run_seconds=seconds, log_z=log_z, converged=posterior.converged)
-    if decode:
+    marginals = None
+    if own.can("marginals") or own.can("log_z"):
+        (posterior, log_z, marginals), seconds = _timed(answer)
+        row = dataclasses.replace(
+            row, run_seconds=seconds, log_z=log_z, converged=posterior.converged
+        )
+    elif not (decode and own.can("map")):
+        row = dataclasses.replace(row, skipped="it has no log Z or marginals of its own")
+    if decode and own.can("map"):
         row = _with_map(row, lambda: plan.infer(evidence).map(), graph, True)
     return _Run(row, _arrays(marginals, graph), ours=True)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import html
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from factorgraph.util.formatting import columns, html_table, show_bytes, show_count, show_seconds
@@ -56,6 +56,8 @@ class Comparison:
 
     rows: list[Row]
     tolerance: float
+    _estimates: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
+    """What the log Z of each approximate engine is."""
 
     @property
     def agree(self) -> bool:
@@ -96,8 +98,9 @@ class Comparison:
                 state = {True: ", and converged", False: ", and did NOT converge", None: ""}[
                     row.converged
                 ]
-                bethe = "; its log Z is Bethe's estimate" if row.engine == "loopy" else ""
-                notes.append(f"{row.name} is approximate{state}{bethe}")
+                estimate = self._estimates.get(row.engine)
+                meaning = f"; its log Z is {estimate}" if estimate else ""
+                notes.append(f"{row.name} is approximate{state}{meaning}")
         count = sum(row.exact and not row.skipped for row in self.rows)
         if count > 1 and not any(FAILED in note for note in notes):
             notes.append(f"The {count} exact runs " + ("agree." if self.agree else "DISAGREE."))

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.engines.catalogue import as_settings
 from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.frozen_graph import Model
-from factorgraph.inference.plans import Plan, planned
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.plans import Asked, Plan, planned
 from factorgraph.inference.posterior import Posterior
 from factorgraph.planning.elimination_orders import HEURISTICS
-from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import as_list, repeated, suggestion
 from factorgraph.util.labels import Label, Name
@@ -47,9 +47,10 @@ def plan(
     Raises:
         TooExpensive: before anything large is allocated.
     """
-    model = model_of(graph)
-    sliced, settings = _as_flags(model, observed), Settings.of(**options)
-    return planned(model, engine, sliced, None, as_order(model, order), settings)
+    frozen = frozen_graph(graph)
+    sliced = _as_flags(frozen, observed)
+    settings = as_settings(options)
+    return planned(frozen, Asked(engine, as_order(frozen, order), None), sliced, settings)
 
 
 def infer(
@@ -67,29 +68,32 @@ def infer(
     `evidence` maps names to labels, and `likelihoods` maps names to a weight for each state. The
     other arguments are those of `plan`. The plan made here also prunes by the evidence's values.
     """
-    model = model_of(graph)
-    case, sliced = as_evidence(model, evidence, likelihoods), _as_flags(model, observed)
-    result = planned(model, engine, sliced, case, as_order(model, order), Settings.of(**options))
+    frozen = frozen_graph(graph)
+    given = as_evidence(frozen, evidence, likelihoods)
+    sliced = _as_flags(frozen, observed)
+    result = planned(
+        frozen, Asked(engine, as_order(frozen, order), given), sliced, as_settings(options)
+    )
     if observed is not None:
-        result._check(*case)
-    return Posterior(result, case)
+        result._check(*given)
+    return Posterior(result, given)
 
 
-def _as_flags(model: Model, observed: Any) -> Flags:
-    flags = np.zeros(len(model.sizes), bool)
+def _as_flags(frozen: FrozenGraph, observed: Any) -> Flags:
+    flags = np.zeros(len(frozen.sizes), bool)
     if observed is not None:
         names = list(observed) if isinstance(observed, Set) else as_list(observed, "observed")
-        flags[model.variables.find_all(names)] = True
+        flags[frozen.variables.find_all(names)] = True
     return flags
 
 
-def model_of(graph: FactorGraph) -> Model:
+def frozen_graph(graph: FactorGraph) -> FrozenGraph:
     if not isinstance(graph, FactorGraph):
         raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
     return graph._freeze()
 
 
-def as_order(model: Model, order: Any) -> str | Ints:
+def as_order(frozen: FrozenGraph, order: Any) -> str | Ints:
     if isinstance(order, str):
         names = ["auto", *HEURISTICS]
         if order not in names:
@@ -99,7 +103,7 @@ def as_order(model: Model, order: Any) -> str | Ints:
             )
         return order
     listed = list(order) if isinstance(order, tuple) else as_list(order, "order")
-    numbers = model.variables.find_all(listed)
+    numbers = frozen.variables.find_all(listed)
     if len(np.unique(numbers)) < len(numbers):
         raise ModelError(f"the order has {repeated(listed)!r} twice")
     return numbers

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import EvidenceError, FactorGraphWarning
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.spelling import Spellings
 from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import as_list, listing
@@ -24,7 +24,7 @@ _READ_AS_MISSING = {
 _ABSENT = object()
 
 
-def read_rows(model: Model, rows: Any, columns: Iterable[Name] | None) -> Ints:
+def read_rows(frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None) -> Ints:
     """(rows, variables) observed states, with -1 for unobserved."""
     is_frame = hasattr(rows, "columns")
     if not is_frame:
@@ -34,14 +34,14 @@ def read_rows(model: Model, rows: Any, columns: Iterable[Name] | None) -> Ints:
         if not all(issubclass(kind, Mapping) for kind in {*map(type, rows)}):
             odd = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
             raise EvidenceError(f"row {odd} must be a dict of evidence, not {rows[odd]!r}")
-    states, taken = np.full((len(rows), len(model.sizes)), -1), set()
-    names = Spellings(model.variables.index)
+    states, taken = np.full((len(rows), len(frozen.sizes)), -1), set()
+    names = Spellings(frozen.variables.index)
     for key, cells in _columns(rows, is_frame, columns):
-        v = _variable(model, names, key)
+        v = _variable(frozen, names, key)
         if v in taken:
-            raise EvidenceError(f"two columns name the variable {model.variables.names[v]!r}")
+            raise EvidenceError(f"two columns name the variable {frozen.variables.names[v]!r}")
         taken.add(v)
-        states[:, v] = _column(model.variables.names[v], model.variables.states[v], cells)
+        states[:, v] = _column(frozen.variables.names[v], frozen.variables.states[v], cells)
     return states
 
 
@@ -55,16 +55,16 @@ def _columns(rows: Any, is_frame: bool, chosen: Any) -> Iterator[tuple[Any, list
         yield key, rows[key].to_list() if is_frame else [row.get(key, _ABSENT) for row in rows]
 
 
-def _variable(model: Model, names: Spellings, key: Any) -> int:
+def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
     try:
-        name = key if key in model.variables.index else names.resolve(key)
-        return model.variables.find(name, EvidenceError)
+        name = key if key in frozen.variables.index else names.resolve(key)
+        return frozen.variables.find(name, EvidenceError)
     except EvidenceError as error:
         raise EvidenceError(f"{error}; to skip a column, list the others in columns=") from None
 
 
 def _column(name: Name, states: States, cells: list[Any]) -> Ints:
-    known, rest = _KnownCells(name, states), iter(cells)
+    known, rest = CellReader(name, states), iter(cells)
     try:
         result = np.fromiter(map(known.__getitem__, rest), np.int64, len(cells))
     except (EvidenceError, TypeError) as error:
@@ -90,19 +90,30 @@ def _mind_lost_states(name: Name, states: States, column: Ints) -> None:
             return
 
 
-class _KnownCells(dict[Any, int]):
-    """Cell -> state, or -1 for unobserved. Each new spelling is matched once."""
+class CellReader(dict[Any, int]):
+    """The cells of one variable's column -> a state, or -1 for unobserved.
 
-    def __init__(self, name: Name, states: States) -> None:
+    As a dict, it takes a label as it is and matches each other spelling once. None, NaN and blanks
+    are unobserved, and so are the `missing` words in any letter case, unless a state is spelt so.
+    """
+
+    def __init__(self, name: Name, states: States, missing: Container[str] = ()) -> None:
         super().__init__({"": -1, None: -1, _ABSENT: -1, **states.index})
-        self._name, self._states, self._labels = name, states, Spellings(states.index)
+        self._name, self._states, self._missing = name, states, missing
+        self._labels = Spellings(states.index)
         self.saw_nan = False
 
     def __missing__(self, cell: Any) -> int:
         if type(cell).__name__ == "NAType" or cell != cell:
             self.saw_nan = True
             return -1
+        state = self[cell] = self.spelt_by(cell)
+        return state
+
+    def spelt_by(self, cell: Any) -> int:
+        """The state by spelling alone, for text that may have stood for a number."""
         label = self._labels.resolve(cell)
-        blank = isinstance(label, str) and label.isspace() and label not in self
-        self[cell] = -1 if blank else self._states.find(label, self._name, EvidenceError)
-        return self[cell]
+        unknown_text = isinstance(label, str) and label not in self._states.index
+        if unknown_text and (label.isspace() or label.lower() in self._missing):
+            return -1
+        return self._states.find(label, self._name, EvidenceError)

@@ -1,9 +1,10 @@
-"""A factor or a group, as users name one, found in a frozen model."""
+"""A factor or a group, as users name one, found in a frozen graph."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,12 @@ from factorgraph.errors import ModelError
 from factorgraph.execution.requests import Request
 from factorgraph.graph.editing import replace
 from factorgraph.graph.factor_store import Group
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.lookup import Selection, locate
-from factorgraph.graph.table_input import as_floats, as_logs
+from factorgraph.graph.table_input import as_floats, as_logs, by_position
 from factorgraph.util.arrays import Floats, offsets
-from factorgraph.util.checks import repeated
+from factorgraph.util.checks import Blame, repeated
 from factorgraph.util.labels import Name
-
-__all__ = ["Selected", "Selection", "constraint_scope", "select", "with_log_tables"]
 
 
 class Selected(NamedTuple):
@@ -35,8 +34,12 @@ class Selected(NamedTuple):
         parts = np.split(flat, self.request.targets)[1:]
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
-    def flattened(self, tables: Any) -> Floats:
-        arrays = [as_floats(table) for table in (tables if self.ragged else [tables])]
+    def flattened(self, frozen: FrozenGraph, tables: Any) -> Floats:
+        if self.ragged:
+            arrays = [as_floats(table) for table in tables]
+        else:
+            first_scope = frozen.scopes.take(self.request.factors[:1]).items.tolist()
+            arrays = [by_position(tables, frozen.variables, first_scope)]
         given = [array.shape for array in arrays]
         if given != self.shapes:
             given_shape, needed = (
@@ -57,10 +60,10 @@ class Several(NamedTuple):
         return [part.shaped(piece) for part, piece in zip(self.parts, pieces, strict=False)]
 
 
-def select(model: Model, what: Selection | list[Selection]) -> Selected | Several:
+def select(frozen: FrozenGraph, what: Selection | list[Selection]) -> Selected | Several:
     if not isinstance(what, list):
-        return _select_one(model, what)
-    parts = [_select_one(model, each) for each in what]
+        return _select_one(frozen, what)
+    parts = [_select_one(frozen, each) for each in what]
     ptr, none = offsets(np.array([p.request.size for p in parts], int)), np.empty(0, np.int64)
     ids = np.concatenate([none, *(part.request.factors for part in parts)])
     targets = np.concatenate([none, *(p.request.targets + ptr[i] for i, p in enumerate(parts))])
@@ -70,55 +73,51 @@ def select(model: Model, what: Selection | list[Selection]) -> Selected | Severa
     return Several(Request(ids[order], targets[order], int(ptr[-1])), parts)
 
 
-def _select_one(model: Model, what: Selection) -> Selected:
-    found = locate(model.variables, model.factors, what)
+def _select_one(frozen: FrozenGraph, what: Selection) -> Selected:
+    found = locate(frozen.variables, frozen.factors, what)
     if isinstance(found, Group):
-        return _select_group(model, found)
-    if constraint_scope(model, found) is not None:
+        return _select_group(frozen, found)
+    if constraint_scope(frozen, found) is not None:
         raise ModelError(
             f"{what!r} is a constraint with no table of its own; ask for the joint of its variables"
         )
-    shape = tuple(model.sizes[model.scopes.row(found)].tolist())
+    shape = tuple(frozen.sizes[frozen.scopes.row(found)].tolist())
     request = Request(np.array([found]), np.zeros(1, np.int64), math.prod(shape))
     return Selected(request, [shape], False)
 
 
-def _select_group(model: Model, group: Group) -> Selected:
-    ids = model.factors.members(group)
-    cells = model.cells[ids]
+def _select_group(frozen: FrozenGraph, group: Group) -> Selected:
+    ids = frozen.factors.members(group)
+    cells = frozen.cells[ids]
     targets = np.zeros(len(ids), np.int64) if group.tied else offsets(cells)[:-1]
     if group.shape is not None:
         shape = group.shape if group.tied else (len(ids), *group.shape)
         return Selected(Request(ids, targets, math.prod(shape)), [shape], False)
-    shapes = [tuple(model.sizes[model.scopes.row(f)].tolist()) for f in ids]
+    shapes = [tuple(frozen.sizes[frozen.scopes.row(f)].tolist()) for f in ids]
     return Selected(Request(ids, targets, int(cells.sum())), shapes, True)
 
 
-def constraint_scope(model: Model, what: Selection) -> list[Name] | None:
+def constraint_scope(frozen: FrozenGraph, what: Selection) -> list[Name] | None:
     """The variables of a constraint that is made of several tables; None for any other factor."""
-    found = locate(model.variables, model.factors, what)
-    constraint = None if isinstance(found, Group) else model.factors.constraints.get(found)
-    if constraint is None or len(constraint.rows) == 1:
+    found = locate(frozen.variables, frozen.factors, what)
+    constraint = None if isinstance(found, Group) else frozen.factors.constraints.get(found)
+    if constraint is None or len(constraint.ids) == 1:
         return None
-    return list(model.variables.named(constraint.scope))
+    return list(frozen.variables.named(constraint.scope))
 
 
-def with_log_tables(model: Model, tables: Mapping[Selection, Any]) -> Model:
-    """The model with new numbers. A factor that is set apart from its tied group leaves the tie."""
+def with_log_tables(frozen: FrozenGraph, tables: Mapping[Selection, Any]) -> FrozenGraph:
+    """The graph with new numbers. A factor that is given its own leaves its tied group."""
     if not isinstance(tables, Mapping):
         raise ModelError("with_log_tables takes a dict from factors or groups to their new tables")
-    store = model.factors.copy()
-    found = [(locate(model.variables, model.factors, what), what) for what in tables]
+    store = frozen.factors.copy()
+    found = [(locate(frozen.variables, frozen.factors, what), what) for what in tables]
     # Groups go first, so that a single factor overrides its group.
     for place, what in sorted(found, key=lambda pair: not isinstance(pair[0], Group)):
         if place in store.constraints:
             raise ModelError(f"{what!r} is a constraint, whose table can't be changed")
-        selected = _select_one(model, what)
-        try:
-            for f in selected.request.factors[:1]:
-                model.variables.check_labels(tables[what], store.scope(f))
-            flat = selected.flattened(tables[what])
-        except ModelError as error:
-            raise ModelError(f"the new table of {what!r}: {error}") from None
+        selected = _select_one(frozen, what)
+        with Blame(partial("the new table of {!r}".format, what)):
+            flat = selected.flattened(frozen, tables[what])
         replace(store, place, selected.request.targets, flat)
-    return Model(model.variables, store, model.attrs)
+    return FrozenGraph(frozen.variables, store, frozen.attrs)

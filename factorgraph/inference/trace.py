@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.execution.requests import Event
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table import Table
 from factorgraph.util.labels import Name
 
@@ -34,12 +34,12 @@ class Step(NamedTuple):
     table: Table
 
 
-def steps_of(model: Model, events: Iterable[Event]) -> list[Step]:
-    store, named = model.variables, model.titles
+def steps_of(frozen: FrozenGraph, events: Iterable[Event]) -> list[Step]:
+    store, named = frozen.variables, frozen.titles
 
     def step(event: Event) -> Step:
         weights = np.exp(event.log_values - event.log_values.max())
-        values = np.zeros(model.sizes[event.variables])
+        values = np.zeros(frozen.sizes[event.variables])
         values[np.ix_(*event.states)] = (weights / weights.sum()).reshape(
             [len(s) for s in event.states]
         )

@@ -10,12 +10,12 @@ from factorgraph.kernels.jit import kernel
 from factorgraph.util.arrays import Flags, Floats, Ints
 
 
-class Binding(NamedTuple):
-    """What it takes to apply evidence to the reduced model."""
+class EvidenceMap(NamedTuple):
+    """What it takes to apply evidence to the packed tables."""
 
-    position: Ints  # of each model variable among the free ones, or -1
+    position: Ints  # of each of the graph's variables among the free ones, or -1
     known: Ints  # the only state left to a variable, or -1
-    model_offsets: Ints
+    graph_offsets: Ints
     offsets: Ints  # of the free variables, in arrays over their kept states
     first: Ints  # as in Layout
     states: Ints
@@ -23,8 +23,8 @@ class Binding(NamedTuple):
 
 
 @kernel
-def bind(
-    binding: Binding,
+def apply_evidence(
+    where: EvidenceMap,
     rows: Ints,
     log_weights: Floats,
     unary: Floats,
@@ -32,28 +32,28 @@ def bind(
     starts: Ints,
     constants: Floats,
 ) -> None:
-    """Apply rows of observed states, (lanes, variables), and one set of log-likelihoods.
+    """Apply rows of observed states, (batch size, variables), and one set of log-likelihoods.
 
-    Free variables get `unary` log weights, (kept states, lanes), and are marked `active`. The
-    others add to each lane's constant. The first row moves the `starts` of sliced tables.
+    Free variables get `unary` log weights, (kept states, batch size), and are marked `active`.
+    The others add to each row's constant. The first row moves the `starts` of sliced tables.
     """
-    lanes, weighted = len(rows), len(log_weights) > 0
-    for v in range(len(binding.position)):
-        p, first = binding.position[v], binding.model_offsets[v]
-        for lane in range(lanes):
-            seen = rows[lane, v]
+    batch_size, weighted = len(rows), len(log_weights) > 0
+    for v in range(len(where.position)):
+        p, first = where.position[v], where.graph_offsets[v]
+        for row in range(batch_size):
+            seen = rows[row, v]
             if p < 0:
-                state = seen if binding.known[v] < 0 else binding.known[v]
+                state = seen if where.known[v] < 0 else where.known[v]
                 if seen >= 0 and seen != state:
-                    constants[lane] = -np.inf
+                    constants[row] = -np.inf
                 if weighted:
-                    constants[lane] += log_weights[first + state]
+                    constants[row] += log_weights[first + state]
             elif seen >= 0 or weighted:
-                for s in range(binding.offsets[p], binding.offsets[p + 1]):
-                    cell = first + binding.states[binding.first[v] + s - binding.offsets[p]]
+                for s in range(where.offsets[p], where.offsets[p + 1]):
+                    cell = first + where.states[where.first[v] + s - where.offsets[p]]
                     weight = log_weights[cell] if weighted else 0.0
                     weight = weight if seen < 0 or cell == first + seen else -np.inf
-                    unary[s * lanes + lane] = weight
+                    unary[s * batch_size + row] = weight
                     active[p] |= weight != 0.0
-    for i in range(len(binding.shifts)):
-        starts[binding.shifts[i, 0]] += rows[0, binding.shifts[i, 1]] * binding.shifts[i, 2]
+    for i in range(len(where.shifts)):
+        starts[where.shifts[i, 0]] += rows[0, where.shifts[i, 1]] * where.shifts[i, 2]

@@ -38,7 +38,7 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def helper(function: F) -> F:
+def inlined(function: F) -> F:
     """Compile a function that only kernels call, into its callers."""
     compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
     if not numba.config.DISABLE_JIT:

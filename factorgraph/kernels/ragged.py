@@ -5,32 +5,32 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.kernels.jit import kernel
-from factorgraph.util.arrays import Ints, Rows, offsets
+from factorgraph.util.arrays import Ints, Ragged, offsets
 
 
-def grouped(keys: Ints, values: Ints, count: int) -> Rows:
+def grouped(keys: Ints, values: Ints, count: int) -> Ragged:
     """Row k holds, in order, the values whose key is k."""
     ptr, items = offsets(np.bincount(keys, minlength=count)), np.empty_like(values)
     _deal(keys, values, ptr.copy(), items)
-    return Rows(ptr, items)
+    return Ragged(ptr, items)
 
 
-def transposed(rows: Rows, count: int) -> Rows:
+def transposed(rows: Ragged, count: int) -> Ragged:
     """Row i holds, in order, the rows in which the item i occurs."""
     return grouped(rows.items, rows.owners(), count)
 
 
-def each_sorted(rows: Rows) -> Rows:
+def each_sorted(rows: Ragged) -> Ragged:
     """The same rows, which must be short, each in rising order."""
     items = rows.items.copy()
-    return Rows(rows.ptr, items) if _sort_rows(rows.ptr, items) else rows
+    return Ragged(rows.ptr, items) if _sort_rows(rows.ptr, items) else rows
 
 
-def distinct(rows: Rows) -> tuple[Ints, Ints]:
+def distinct(rows: Ragged) -> tuple[Ints, Ints]:
     """The first row of each distinct content, and for every row its place in that list."""
     slots = np.full(1 << (2 * rows.size).bit_length(), -1, np.int64)
-    firsts, kinds = np.empty(rows.size, np.int64), np.empty(rows.size, np.int64)
-    return firsts[: _distinct(rows.ptr, rows.items, slots, firsts, kinds)], kinds
+    firsts, inverse = np.empty(rows.size, np.int64), np.empty(rows.size, np.int64)
+    return firsts[: _distinct(rows.ptr, rows.items, slots, firsts, inverse)], inverse
 
 
 @kernel
@@ -53,9 +53,9 @@ def _sort_rows(ptr: Ints, items: Ints) -> bool:
 
 
 @kernel
-def _distinct(ptr: Ints, items: Ints, slots: Ints, firsts: Ints, kinds: Ints) -> int:
+def _distinct(ptr: Ints, items: Ints, slots: Ints, firsts: Ints, inverse: Ints) -> int:
     count, mask = 0, len(slots) - 1
-    for r in range(len(kinds)):
+    for r in range(len(inverse)):
         length, slot = ptr[r + 1] - ptr[r], 0
         for i in range(ptr[r], ptr[r + 1]):
             slot = ((slot + items[i] + 1) & 0x7FFFFFFF) * 2654435761 >> 13
@@ -72,5 +72,5 @@ def _distinct(ptr: Ints, items: Ints, slots: Ints, firsts: Ints, kinds: Ints) ->
                 if same == length:
                     break
             slot += 1
-        kinds[r] = slots[slot]
+        inverse[r] = slots[slot]
     return count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.jit import helper
+from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.simd import (
     WIDTH,
     Vector,
@@ -27,23 +27,23 @@ MAX = 2
 """Max-product on logs."""
 
 
-@helper
+@inlined
 def plus(a: Vector, b: Vector, maximise: bool) -> Vector:
     return maximum(a, b) if maximise else a + b
 
 
-@helper
+@inlined
 def times(a: Vector, b: Vector, logs: bool) -> Vector:
     return a + b if logs else a * b
 
 
-@helper
+@inlined
 def fill(values: Floats, at: int, count: int, value: float) -> None:
     for i in range(0, count, WIDTH):
         store(values, at + i, count - i, splat(value))
 
 
-@helper
+@inlined
 def extremes(values: Floats, at: int, count: int, zero: float) -> tuple[float, float]:
     """The least entry above `zero`, and the greatest."""
     low, high = splat(np.inf), splat(zero)

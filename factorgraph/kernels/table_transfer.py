@@ -14,17 +14,17 @@ from factorgraph.kernels.simd import (
     load,
     store,
 )
-from factorgraph.util.arrays import Flags, Floats, Ints, Rows
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 WIDEST_RANGE = 690.0
 """The most nats between a linear table's largest and smallest entry that isn't zero."""
 
 
 class Layout(NamedTuple):
-    """How each factor of the model is rearranged."""
+    """How each factor of the graph is rearranged."""
 
-    scopes: Rows
-    sizes: Ints  # of the model's variables
+    scopes: Ragged
+    sizes: Ints  # of the graph's variables
     rank: Ints  # axes go in rising rank
     first: Ints  # variable v keeps the `counts[v]` states from `states[first[v]]` on
     counts: Ints
@@ -37,12 +37,12 @@ def transfer(
     factors: Ints,
     theirs: Ints,
     ours: Ints,
-    model: Floats,
-    reduced: Floats,
-    forward: bool,
+    original: Floats,
+    packed: Floats,
+    packing: bool,
     work: Ints,
 ) -> None:
-    """Add each factor's table at `model[theirs[i]]` to `reduced[ours[i]]`, or the other way.
+    """Add each factor's table at `original[theirs[i]]` to `packed[ours[i]]`, or the other way.
 
     `work` is (3, 64) of zeros.
     """
@@ -64,10 +64,10 @@ def transfer(
         while True:
             for s in range(first, end):
                 source = base + (states[s] - states[first]) * strides[0] if count else base
-                if forward:
-                    reduced[at] += model[source]
+                if packing:
+                    packed[at] += original[source]
                 else:
-                    model[source] += reduced[at]
+                    original[source] += packed[at]
                 at += 1
             axis = 1
             while axis < count:
@@ -82,8 +82,8 @@ def transfer(
 
 
 @kernel
-def arrangements(layout: Layout, sliced: Flags, starts: Ints, factors: Ints, out: Rows) -> None:
-    """A code for each axis of these factors: rows are equal only if the reduced tables are.
+def arrangements(layout: Layout, sliced: Flags, starts: Ints, factors: Ints, out: Ragged) -> None:
+    """A code for each axis of these factors: rows are equal only if the packed tables are.
 
     Tied factors stay alike if they lose no state, their axes are permuted alike, and the same
     ones are sliced.

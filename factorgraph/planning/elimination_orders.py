@@ -1,4 +1,8 @@
-"""Elimination orders, and the search for a good one."""
+"""Elimination orders, and the search for a good one.
+
+The greedy heuristics are those of Koller and Friedman, Probabilistic Graphical Models, chapter 9.
+The one that users call "sweep" eliminates in reverse breadth-first order.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, Neighbours, greedy
-from factorgraph.planning.join_tree import Buckets
-from factorgraph.planning.pruning import Structure
-from factorgraph.planning.spanning_forest import search
+from factorgraph.planning.buckets import Buckets
+from factorgraph.planning.pruning import PrunedGraph
+from factorgraph.planning.spanning_forest import spanning_forest
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.progress import Progress
 
@@ -31,13 +35,13 @@ class Strategy(NamedTuple):
     seed: int = 0
 
 
-def find_order(structure: Structure, strategy: Strategy, late: Flags | None = None) -> Ints:
+def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = None) -> Ints:
     """An order of the free variables with small tables; those marked `late` go last.
 
     Effort is counted in steps and not by the clock, so the result is the same on every run.
     """
-    trials = _Trials(structure, np.zeros_like(structure.free) if late is None else late)
-    uneven = len(set(structure.sizes[structure.variables].tolist())) > 1
+    trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late)
+    uneven = len(set(pruned.sizes[pruned.variables].tolist())) > 1
     names = [strategy.name]
     if strategy.name == "auto":
         names = ["weighted-min-fill", "min-fill"] if uneven else ["min-fill"]
@@ -51,10 +55,10 @@ def find_order(structure: Structure, strategy: Strategy, late: Flags | None = No
         rng = np.random.default_rng(strategy.seed)
         with Progress("ordering", restarts or _MOST_EFFORT / trials.effort) as progress:
             for i in trials.turns(restarts):
-                noise = 1 + _NOISE[i // len(names) % len(_NOISE)] * rng.random(len(structure.free))
+                noise = 1 + _NOISE[i // len(names) % len(_NOISE)] * rng.random(len(pruned.free))
                 trials.run(names[i % len(names)], noise)
                 progress.advance()
-    if not len(trials.order) and len(structure.variables):
+    if not len(trials.order) and len(pruned.variables):
         trials.run("sweep")  # greedy trials give up on hopeless graphs, but a plan must be shown
     return trials.order
 
@@ -62,10 +66,10 @@ def find_order(structure: Structure, strategy: Strategy, late: Flags | None = No
 class _Trials:
     """The best order so far, with the total size of its tables."""
 
-    def __init__(self, structure: Structure, late: Flags) -> None:
-        self._structure, self._late = structure, late
+    def __init__(self, pruned: PrunedGraph, late: Flags) -> None:
+        self._pruned, self._late = pruned, late
         self.order, self.cells = np.empty(0, np.int64), math.inf
-        pairs = int((structure.links.lengths() ** 2).sum())
+        pairs = int((pruned.couplings.lengths() ** 2).sum())
         self._room = 4 * pairs + 256
         self._spent, self.effort = 0.0, 1.0
 
@@ -80,28 +84,28 @@ class _Trials:
             turn += 1
 
     def run(self, name: str, noise: Floats | None = None) -> None:
-        order, cells = self._sweep(noise) if name == "sweep" else self._greedy(name, noise)
+        order, cells = self._breadth_first(noise) if name == "sweep" else self._greedy(name, noise)
         self._spent += self.effort
         if cells < self.cells or (name == "sweep" and not len(self.order)):
             self.order, self.cells = order, cells
 
-    def _sweep(self, noise: Floats | None) -> tuple[Ints, float]:
-        structure = self._structure
-        seeds = None if noise is None else structure.variables[noise[structure.variables].argsort()]
-        far_first = search(structure, seeds).order[::-1].copy()
-        candidates = [far_first, search(structure, far_first).order[::-1]]
+    def _breadth_first(self, noise: Floats | None) -> tuple[Ints, float]:
+        pruned = self._pruned
+        seeds = None if noise is None else pruned.variables[noise[pruned.variables].argsort()]
+        far_first = spanning_forest(pruned, seeds).order[::-1].copy()
+        candidates = [far_first, spanning_forest(pruned, far_first).order[::-1]]
         orders = [order[self._late[order].argsort(kind="stable")] for order in candidates]
-        costs = [float(Buckets(structure, order).cells.sum()) for order in orders]
+        costs = [float(Buckets(pruned, order).cells.sum()) for order in orders]
         return orders[int(costs[1] < costs[0])], min(costs)
 
     def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
-        structure, count = self._structure, len(self._late)
-        sizes = np.where(structure.free, structure.sizes, 1.0)
+        pruned, count = self._pruned, len(self._late)
+        sizes = np.where(pruned.free, pruned.sizes, 1.0)
         ones = np.ones(count)
         while True:
             graph = Neighbours(
                 edges=np.zeros(1 << (self._room // 2).bit_length(), np.int64),
-                links=np.zeros(self._room, np.int64),
+                lists=np.zeros(self._room, np.int64),
                 head=np.zeros(count, np.int64),
                 weight=sizes if name == "weighted-min-fill" else ones,
                 log_size=np.log(sizes),
@@ -110,10 +114,10 @@ class _Trials:
             )
             work = np.zeros((4, count), np.int64)
             by_fill, jitter = name != "min-degree", ones if noise is None else noise
-            cells = greedy(structure.links, graph, by_fill, jitter, self._late, self.cells, work)
+            cells = greedy(pruned.couplings, graph, by_fill, jitter, self._late, self.cells, work)
             if cells != OUT_OF_ROOM:
                 break
             self._room *= 4
-        edges = int(graph.links[0]) // 4
+        edges = int(graph.lists[0]) // 4
         self.effort = max(self.effort, 200.0 + count + edges * (1 + edges / (4 * count + 1)))
-        return work[0][structure.free[work[0]]], cells
+        return work[0][pruned.free[work[0]]], cells

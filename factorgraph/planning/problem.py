@@ -7,36 +7,53 @@ from functools import cached_property
 import numpy as np
 
 from factorgraph.errors import EngineError
+from factorgraph.planning.buckets import Buckets
 from factorgraph.planning.elimination_orders import Strategy, find_order
-from factorgraph.planning.join_tree import Buckets, JoinTree, join_tree
-from factorgraph.planning.pruning import Structure
+from factorgraph.planning.join_tree import JoinTree, join_tree
+from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
-from factorgraph.planning.spanning_forest import Search, search
+from factorgraph.planning.spanning_forest import SpanningForest, may_be_forest, spanning_forest
 from factorgraph.util.arrays import Ints
 
 
-class Outline:
-    """A structure and settings, with an order: a heuristic's name, or the variables themselves."""
+class Problem:
+    """A pruned graph and the settings, with an elimination order or a heuristic that finds one.
 
-    def __init__(self, structure: Structure, settings: Settings, order: str | Ints) -> None:
-        self.structure, self.settings, self.order = structure, settings, order
-        self._trees: dict[tuple[bool, int], JoinTree] = {}
+    `heuristic` is None where the order was given and must be kept. `order` is None until it is
+    known, and may list variables that are not free.
+    """
 
-    def pruned(self) -> Outline:
-        structure = self.structure.pruned()
-        return (
-            self if structure is self.structure else Outline(structure, self.settings, self.order)
-        )
+    def __init__(
+        self,
+        pruned: PrunedGraph,
+        settings: Settings,
+        heuristic: str | None = "auto",
+        order: Ints | None = None,
+    ) -> None:
+        self.pruned, self.settings = pruned, settings
+        self.heuristic, self.order = heuristic, order
+        self._join_trees: dict[tuple[bool, int | None], JoinTree] = {}
+
+    def on(self, pruned: PrunedGraph) -> Problem:
+        """The same problem on a graph with other numbers, or with fewer states."""
+        return Problem(pruned, self.settings, self.heuristic, self.order)
+
+    def arc_consistent(self) -> Problem:
+        pruned = self.pruned.arc_consistent()
+        return self if pruned is self.pruned else self.on(pruned)
 
     @cached_property
-    def search(self) -> Search:
-        return search(self.structure)
+    def spanning_forest(self) -> SpanningForest:
+        return spanning_forest(self.pruned)
 
-    def forest(self, engine: str) -> Search:
-        """The search, for an engine that can't have cycles."""
-        if self.search.closing is None:
-            return self.search
-        names = [repr(name) for name in self.structure.model.titles(self.search.cycle())]
+    def is_forest(self) -> bool:
+        return may_be_forest(self.pruned) and self.spanning_forest.closing is None
+
+    def forest(self, engine: str) -> SpanningForest:
+        """The spanning forest, for an engine that can't have cycles."""
+        if self.spanning_forest.closing is None:
+            return self.spanning_forest
+        names = [repr(name) for name in self.pruned.frozen.titles(self.spanning_forest.cycle())]
         shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
         cycle = " - ".join([*shown, names[0]])
         raise EngineError(
@@ -45,29 +62,33 @@ class Outline:
 
     @cached_property
     def buckets(self) -> Buckets:
-        structure, settings = self.structure, self.settings
-        if isinstance(self.order, str):
-            return Buckets(
-                structure,
-                find_order(structure, Strategy(self.order, settings.restarts, settings.seed)),
+        if self.order is None:
+            strategy = Strategy(
+                self.heuristic or "auto", self.settings.restarts, self.settings.seed
             )
-        return Buckets(structure, self.order[structure.free[self.order]])
+            self.order = find_order(self.pruned, strategy)
+        return Buckets(self.pruned, self.order[self.pruned.free[self.order]])
 
-    def tree(self, merge: bool, lanes: int) -> JoinTree:
-        """With no lanes, the plain tree without partial products."""
-        if (merge, lanes) not in self._trees:
-            self._trees[merge, lanes] = join_tree(self.buckets, merge, lanes)
-        return self._trees[merge, lanes]
+    def join_tree(self, merge: bool, batch_size: int | None) -> JoinTree:
+        """See `planning.join_tree.join_tree`."""
+        if (merge, batch_size) not in self._join_trees:
+            self._join_trees[merge, batch_size] = join_tree(self.buckets, merge, batch_size)
+        return self._join_trees[merge, batch_size]
 
     @cached_property
     def copied_bytes(self) -> float:
-        """A bound on the memory for tied tables that pruning or merging has to copy apart."""
-        structure, model = self.structure, self.structure.model
-        if not len(model.tied):
+        """A bound on the memory for tied tables that pruning or merging has to copy."""
+        pruned, frozen = self.pruned, self.pruned.frozen
+        if not len(frozen.tied):
             return 0.0
-        cut = (structure.sizes < model.sizes)[model.scopes.items]
-        apart = np.bincount(structure.merged) > 1
-        apart[structure.merged[model.scopes.owners()[cut]]] = True
-        apart &= np.bincount(structure.merged[model.tied], minlength=len(apart)) > 0
-        sizes = np.where(structure.sliced, model.sizes, structure.sizes)
-        return 16.0 * float(structure.full_scopes.products(sizes)[apart].sum())
+        lost_states = (pruned.sizes < frozen.sizes)[frozen.scopes.items]
+        changed = np.bincount(pruned.merged) > 1
+        changed[pruned.merged[frozen.scopes.owners()[lost_states]]] = True
+        tied = np.bincount(pruned.merged[frozen.tied], minlength=len(changed)) > 0
+        sizes = np.where(pruned.sliced, frozen.sizes, pruned.sizes)
+        return 16.0 * float(pruned.full_scopes.products(sizes)[changed & tied].sum())
+
+    def save_memory(self) -> None:
+        """Let go of what is quick to make again."""
+        vars(self).pop("spanning_forest", None)
+        self.pruned.save_memory()

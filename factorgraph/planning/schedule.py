@@ -1,50 +1,53 @@
 """Schedules: which tables to compute from which, in what order, and where each one lives.
 
 Every step makes one new table. Tables are numbered: the factors, then each variable's evidence
-weights, then the steps. An engine states its method on a `Draft`, all nodes at once.
+weights, then the steps.
 """
 
 from __future__ import annotations
 
+import dataclasses
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from factorgraph.kernels.contraction.arena import HOLES, SMALL_TABLE, allocate, mark_needed
 from factorgraph.kernels.ragged import grouped
-from factorgraph.util.arrays import Flags, Floats, Ints, Rows
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 _BYTES_PER_TABLE = 56  # its record in a run, and its entry in a list of steps
 
 
-if TYPE_CHECKING:
-    from factorgraph.planning.schedule_builder import Draft
-
-
+@dataclasses.dataclass(eq=False)
 class Schedule:
-    """Steps in running order. The upward pass ends with the table `total`, which holds Z."""
+    """Steps in running order. Step s makes the table `given + s`."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        scope: Ints,
-        space: Ints,
-        divides: Flags,
-        inputs: Rows,
-        total: int,
-        outputs: Ints,
-    ) -> None:
-        self.scopes, self.sizes, self.lanes = draft.scopes, draft.sizes, draft.lanes
-        self.given, self.factors = draft.given, len(draft.factors)
-        self.scope, self.space, self.divides, self.inputs = scope, space, divides, inputs
-        self.total, self.outputs = total, outputs
-        self.cells: Floats = draft.cells[scope]
-        # Evidence weights are mostly absent. Other inputs count once, the output twice.
-        counted = (inputs.items < self.factors) | (inputs.items >= self.given)
-        self.work: Floats = (
-            draft.cells[space] * inputs.where(counted).lengths() + 2 * self.cells[self.given :]
-        )
+    sizes: Ints  # of the variables
+    scopes: Ragged  # `scope` and `space` name rows of this
+    scope_cells: Floats  # the size of a table on each of those
+    factors: int
+    given: int
+    scope: Ints  # of each table
+    space: Ints  # of each step: the variables of its product, before any is summed out
+    divides: Flags  # of each step: whether it divides its two inputs instead
+    inputs: Ragged  # the tables that each step reads
+    total: int  # the table that holds Z, and ends the upward pass
+    outputs: Ints
+
+    @cached_property
+    def cells(self) -> Floats:
+        """The size of each table."""
+        return self.scope_cells[self.scope]
+
+    @cached_property
+    def work(self) -> Floats:
+        """Each step's operations. An input counts once and the output twice.
+
+        Evidence weights are mostly absent, so they don't count.
+        """
+        counted = (self.inputs.items < self.factors) | (self.inputs.items >= self.given)
+        reads = self.scope_cells[self.space] * self.inputs.where(counted).lengths()
+        return reads + 2 * self.cells[self.given :]
 
     @property
     def upward(self) -> int:

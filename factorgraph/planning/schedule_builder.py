@@ -1,4 +1,4 @@
-"""Writing a schedule."""
+"""Writing a schedule: any products and sums of tables, many steps to a call."""
 
 from __future__ import annotations
 
@@ -6,43 +6,25 @@ import numpy as np
 
 from factorgraph.kernels.contraction.arena import mark_needed
 from factorgraph.kernels.ragged import grouped
-from factorgraph.planning.join_tree import Buckets, JoinTree
 from factorgraph.planning.schedule import Schedule
-from factorgraph.util.arrays import Flags, Ints, Rows, offsets, stack, uniform
+from factorgraph.util.arrays import Flags, Ints, Ragged
 
 
-class Draft:
-    """A schedule being written.
+class ScheduleBuilder:
+    """A schedule being written, on variables with these `sizes`.
 
-    `spaces`, `separators`, `variables` and `factors` hold ids of scopes, for `define`. With
-    several lanes, each of those scopes ends in one more variable, the row of a batch.
+    A scope is named by its row in `scopes`. The first `given` tables are there before any step
+    runs, and table t of those has scope t. The first `factors` of them are factors, and the rest
+    each variable's evidence weights.
     """
 
-    def __init__(self, buckets: Buckets, tree: JoinTree, lanes: int = 1) -> None:
-        self.tree, self.lanes, count = tree, lanes, len(buckets.sizes)
-        self.sizes = np.append(buckets.sizes, lanes)
-        parts = [uniform(np.arange(count)[:, None]), tree.spaces, tree.separators, buckets.scopes]
-        laned = stack(*parts)
-        if lanes > 1:
-            laned = Rows(
-                laned.ptr + np.arange(len(laned.ptr)), np.insert(laned.items, laned.ptr[1:], count)
-            )
-        self.scopes = stack(buckets.scopes, laned)
-        ends = offsets(np.array([part.size for part in parts])) + buckets.scopes.size
-        self.variables, self.spaces, self.separators, self.factors = map(np.arange, ends, ends[1:])
-        self.cells = self.scopes.products(self.sizes)
-        self.given = self._count = int(ends[1])
-        self.nodes = np.arange(tree.spaces.size)
+    def __init__(self, sizes: Ints, scopes: Ragged, factors: int, given: int) -> None:
+        self.sizes, self.scopes = sizes, scopes
+        self.cells = scopes.products(sizes)
+        self.given = self._count = given
+        self._factors = factors
         self._steps: list[tuple[Ints, Ints, Ints, Flags]] = []
         self._reads: list[tuple[Ints, Ints]] = []
-
-    def upward(self, nodes: Ints) -> Ints:
-        """When the upward pass is at these nodes."""
-        return nodes
-
-    def downward(self, nodes: Ints, sending: bool = False) -> Ints:
-        """When the downward pass is at these nodes. Each reads its beliefs before it sends."""
-        return 3 * len(self.nodes) - 2 * nodes + sending
 
     def define(self, scopes: Ints, spaces: Ints, times: Ints, divides: bool = False) -> Ints:
         """New tables, each the product of what it `reads`, summed from its space to its scope.
@@ -56,44 +38,34 @@ class Draft:
     def reads(self, readers: Ints, sources: Ints) -> None:
         self._reads.append((readers, sources))
 
-    def operands(self, messages: Ints) -> Rows:
-        """Each node's factors, evidence weights and children's `messages`."""
-        tree = self.tree
-        nodes = np.concatenate([tree.factor_node, tree.variable_node, tree.parent])
-        return grouped(nodes, np.append(np.arange(self.given), messages[:-1]), len(self.nodes))
-
-    def smallest_separators(self) -> tuple[Ints, Flags]:
-        """The node to read each variable's marginal at, and whether from its separator."""
-        tree, cells = self.tree, self.cells[self.separators]
-        by_size = tree.live.nonzero()[0]
-        by_size = by_size[cells[by_size].argsort(kind="stable")]
-        rows = tree.separators.take(by_size)
-        best = np.full(len(self.variables), len(by_size) - 1)  # any node: checked below
-        np.minimum.at(best, rows.items, rows.owners())
-        found = np.zeros(len(best), bool)
-        found[rows.items] = True
-        found &= cells[by_size[best]] < self.cells[self.spaces[tree.variable_node]]
-        return np.where(found, by_size[best], tree.variable_node), found
-
     def finish(self, total: int, outputs: Ints) -> Schedule:
         """Put the steps in order, and drop those that neither `total` nor `outputs` need."""
         scope, space, time, divides = map(np.concatenate, zip(*self._steps, strict=True))
         readers, sources = map(np.concatenate, zip(*self._reads, strict=True))
-        given, sequence = self.given, time.argsort(kind="stable")
+        given = self.given
+        # Renumber by time: with 2 given tables and steps at the times 5, 0, 3, the `sequence` is
+        # 1, 2, 0, and the tables 0, 1, 2, 3, 4 get the `number` 0, 1, 4, 2, 3.
+        sequence = time.argsort(kind="stable")
         number = np.arange(self._count)
         number[given + sequence] = np.arange(given, self._count)
         inputs = grouped(number[readers] - given, number[sources], len(sequence))
+
         needed = np.arange(self._count) < given
         needed[number[outputs]] = needed[number[total]] = True
         mark_needed(inputs, given, needed)
-        kept, renumber = needed[given:].nonzero()[0], needed.cumsum() - 1
+        kept = needed[given:].nonzero()[0]
+        renumber = needed.cumsum() - 1
         inputs, sequence = inputs.take(kept), sequence[kept]
         return Schedule(
-            self,
+            sizes=self.sizes,
+            scopes=self.scopes,
+            scope_cells=self.cells,
+            factors=self._factors,
+            given=given,
             scope=np.append(np.arange(given), scope[sequence]),
             space=space[sequence],
             divides=divides[sequence],
-            inputs=Rows(inputs.ptr, renumber[inputs.items]),
+            inputs=Ragged(inputs.ptr, renumber[inputs.items]),
             total=int(renumber[number[total]]),
             outputs=renumber[number[outputs]],
         )

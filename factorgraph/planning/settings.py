@@ -1,15 +1,15 @@
-"""The options of a plan, checked once."""
+"""The options that every plan has: its limits, its threads, and its search for an order."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from concurrent.futures import Executor
-from numbers import Real
 from typing import Any
 
-from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.util.checks import is_count, suggestion
+from factorgraph.errors import TooExpensive
+from factorgraph.util.checks import Rule, is_between, is_count, option, rules_of
 from factorgraph.util.formatting import show_bytes, show_count
 
 MEMORY_LIMIT = 4 * 2**30
@@ -18,31 +18,41 @@ WORK_LIMIT = 5e11
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """See `factorgraph.plan` for what each means."""
+    """See `factorgraph.plan` for what each means. `for_engines` holds the engines' own options."""
 
-    restarts: int | None = None
-    seed: int = 0
-    memory_limit: float = MEMORY_LIMIT
-    work_limit: float = WORK_LIMIT
-    threads: int | None = None
-    executor: Executor | None = None
-    damping: float = 0.5
-    tolerance: float = 1e-8
-    max_sweeps: int = 1000
-    schedule: str = "flooding"
+    restarts: int | None = option(
+        None, Rule(lambda x: x is None or is_count(x), "None or a whole number")
+    )
+    seed: int = option(0, Rule(is_count, "a whole number"))
+    memory_limit: float = option(
+        MEMORY_LIMIT, Rule(lambda x: is_between(x, 1), "a positive number of bytes")
+    )
+    work_limit: float = option(
+        WORK_LIMIT, Rule(lambda x: is_between(x, 1), "a positive number of operations")
+    )
+    threads: int | None = option(
+        None, Rule(lambda x: x is None or is_count(x, 1), "None or a positive whole number")
+    )
+    executor: Executor | None = option(
+        None, Rule(lambda x: x is None or hasattr(x, "submit"), "a concurrent.futures.Executor")
+    )
+    for_engines: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @staticmethod
-    def of(**options: Any) -> Settings:
-        for name, value in options.items():
-            if name not in _RULES:
-                raise ModelError(f"there is no option {name!r}{suggestion(name, _RULES)}")
-            accepts, expected = _RULES[name]
-            if not accepts(value):
-                raise ModelError(f"{name} must be {expected}, not {value!r}")
-        return Settings(**options)
+    def of(options: Mapping[str, Any]) -> Settings:
+        """From options that have been checked."""
+        ours = {name: value for name, value in options.items() if name in RULES}
+        theirs = {name: value for name, value in options.items() if name not in RULES}
+        return Settings(**ours, for_engines=theirs)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "executor": None}  # an executor belongs to its process
+    def options(self) -> dict[str, Any]:
+        """The way back from `of`, but for the executor, which belongs to its process."""
+        return {name: getattr(self, name) for name in RULES if name != "executor"} | {
+            **self.for_engines
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Settings.of, (self.options(),)
 
     def excess(self, operations: float, peak_bytes: float) -> str | None:
         """How these costs pass the limits, if they do."""
@@ -63,19 +73,4 @@ class Settings:
             raise TooExpensive(f"{what} would need {excess}; ask for less, or raise the limit")
 
 
-def _is_between(value: Any, least: float, most: float = math.inf) -> bool:
-    return isinstance(value, Real) and least <= float(value) <= most
-
-
-_RULES: dict[str, tuple[Any, str]] = {
-    "restarts": (lambda x: x is None or is_count(x), "None or a whole number"),
-    "seed": (is_count, "a whole number"),
-    "memory_limit": (lambda x: _is_between(x, 1), "a positive number of bytes"),
-    "work_limit": (lambda x: _is_between(x, 1), "a positive number of operations"),
-    "threads": (lambda x: x is None or is_count(x, 1), "None or a positive whole number"),
-    "executor": (lambda x: x is None or hasattr(x, "submit"), "a concurrent.futures.Executor"),
-    "damping": (lambda x: _is_between(x, 0, 1) and x < 1, "at least 0 and below 1"),
-    "tolerance": (lambda x: _is_between(x, 0), "at least 0"),
-    "max_sweeps": (lambda x: is_count(x, 1), "a positive whole number"),
-    "schedule": (lambda x: x in ("flooding", "sequential"), "'flooding' or 'sequential'"),
-}
+RULES = rules_of(Settings)

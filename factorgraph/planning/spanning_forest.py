@@ -8,11 +8,11 @@ import numpy as np
 
 from factorgraph.kernels.ragged import transposed
 from factorgraph.kernels.structure.breadth_first import breadth_first
-from factorgraph.planning.pruning import Structure
+from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Ints
 
 
-class Search(NamedTuple):
+class SpanningForest(NamedTuple):
     """The variables as visited, where each was reached from, and the two ends of a back edge."""
 
     order: Ints
@@ -32,18 +32,18 @@ class Search(NamedTuple):
         return left[::-1] + right[:-1]
 
 
-def search(structure: Structure, seeds: Ints | None = None) -> Search:
-    """Search from the seeds; by default from where there are fewest links, as at a chain's end."""
-    touching = transposed(structure.links, len(structure.free))
+def spanning_forest(pruned: PrunedGraph, seeds: Ints | None = None) -> SpanningForest:
+    """Search from the seeds; by default where couplings are fewest, as at a chain's end."""
+    touching = transposed(pruned.couplings, len(pruned.free))
     if seeds is None:
-        degrees = np.minimum(touching.lengths()[structure.variables], 255)
-        seeds = structure.variables[degrees.astype(np.uint8).argsort(kind="stable")]
-    order, parent = np.empty(len(seeds), np.int64), np.full(len(structure.free), -1, np.int64)
-    used = np.zeros(structure.links.size, bool)
-    factor, *ends = breadth_first(structure.links, touching, seeds, order, parent, used)
-    return Search(order, parent, None if factor < 0 else (ends[0], ends[1]))
+        degrees = np.minimum(touching.lengths()[pruned.variables], 255)
+        seeds = pruned.variables[degrees.astype(np.uint8).argsort(kind="stable")]
+    order, parent = np.empty(len(seeds), np.int64), np.full(len(pruned.free), -1, np.int64)
+    used = np.zeros(pruned.couplings.size, bool)
+    factor, *ends = breadth_first(pruned.couplings, touching, seeds, order, parent, used)
+    return SpanningForest(order, parent, None if factor < 0 else (ends[0], ends[1]))
 
 
-def may_be_forest(structure: Structure) -> bool:
+def may_be_forest(pruned: PrunedGraph) -> bool:
     """A quick test: a forest has fewer edges than nodes."""
-    return len(structure.links.items) < structure.links.size + max(len(structure.variables), 1)
+    return len(pruned.couplings.items) < pruned.couplings.size + max(len(pruned.variables), 1)

@@ -13,14 +13,14 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-class Rows(NamedTuple):
+class Ragged(NamedTuple):
     """Rows of unequal length, end to end: row r is `items[ptr[r]:ptr[r + 1]]`."""
 
     ptr: Ints
     items: Ints
 
     def __repr__(self) -> str:
-        return f"Rows({self.size} rows, {len(self.items)} items)"
+        return f"Ragged({self.size} rows, {len(self.items)} items)"
 
     @property
     def size(self) -> int:
@@ -36,15 +36,15 @@ class Rows(NamedTuple):
         """The row of each item."""
         return np.arange(self.size).repeat(self.lengths())
 
-    def take(self, rows: Ints) -> Rows:
+    def take(self, rows: Ints) -> Ragged:
         first = self.ptr[rows]
         lengths = self.ptr[rows + 1] - first
         ptr = offsets(lengths)
-        return Rows(ptr, self.items[_ranges(first, lengths, ptr)])
+        return Ragged(ptr, self.items[_ranges(first, lengths, ptr)])
 
-    def where(self, keep: Flags) -> Rows:
+    def where(self, keep: Flags) -> Ragged:
         """The same rows with only the items marked in `keep`."""
-        return self if keep.all() else Rows(offsets(keep)[self.ptr], self.items[keep])
+        return self if keep.all() else Ragged(offsets(keep)[self.ptr], self.items[keep])
 
     def products(self, sizes: Ints) -> Floats:
         """The product of `sizes[item]` along each row, in floats since it can pass 2**63."""
@@ -81,15 +81,15 @@ def places(order: Ints, count: int) -> Ints:
     return result
 
 
-def stack(*parts: Rows) -> Rows:
+def stack(*parts: Ragged) -> Ragged:
     """The rows of all parts, one part after another."""
     lengths = np.concatenate([part.lengths() for part in parts])
-    return Rows(offsets(lengths), np.concatenate([part.items for part in parts]))
+    return Ragged(offsets(lengths), np.concatenate([part.items for part in parts]))
 
 
-def uniform(matrix: Ints) -> Rows:
+def uniform(matrix: Ints) -> Ragged:
     """The rows of a matrix."""
-    return Rows(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.ravel())
+    return Ragged(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.ravel())
 
 
 def aligned(count: int) -> Floats:

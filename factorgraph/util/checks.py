@@ -113,3 +113,20 @@ def suggestion(wrong: object, known: Iterable[Any]) -> str:
     by_text = {str(value).casefold(): value for value in islice(known, 20_000)}
     close = difflib.get_close_matches(str(wrong).casefold()[:200], by_text, n=1)
     return f" (did you mean {by_text[close[0]]!r}?)" if close else ""
+
+
+class Blame:
+    """Within its `with` block, a ModelError gets a title in front: "factor 3: it is negative".
+
+    The title is made only if there is an error.
+    """
+
+    def __init__(self, title: Callable[[], str]) -> None:
+        self._title = title
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ModelError):
+            raise ModelError(f"{self._title()}: {error}") from error.__cause__

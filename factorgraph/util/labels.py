@@ -90,7 +90,7 @@ def as_name(name: object) -> Name:
 
 def label_array(states: States) -> NDArray[Any]:
     """The labels in an array: of their own type if they share a simple one, else of objects."""
-    kinds = {*map(type, states.labels)}
-    if len(kinds) == 1 and kinds <= {bool, int, float, str}:
+    types = {*map(type, states.labels)}
+    if len(types) == 1 and types <= {bool, int, float, str}:
         return np.array(states.labels)
     return np.fromiter(states.labels, object, states.size)

@@ -52,15 +52,15 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
                 return
             results[i] = function(items[i])
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
+    workers = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
     try:
         work()
     finally:
         waiting.clear()
-        started = [helper for helper in helpers if not helper.cancel()]
+        started = [worker for worker in workers if not worker.cancel()]
         wait(started)
-    for helper in started:
-        helper.result()
+    for worker in started:
+        worker.result()
     return results
 
 

@@ -35,7 +35,7 @@ def hidden_markov_model(
     variables too, to observe, sample or learn from. The factor "initial" and the groups
     "transition" and "emission" hold the tables.
     """
-    start, _, emit = _tables(initial, transition, emission, tolerance)
+    start, emit = _checked(initial, transition, emission, tolerance)
     if (observations is None) == (length is None):
         raise ModelError("give either the observations or a length")
     labels = _labels(symbols, emit.shape[1], "symbols")
@@ -59,9 +59,10 @@ def hidden_markov_model(
     return graph
 
 
-def _tables(
+def _checked(
     initial: ArrayLike, transition: ArrayLike, emission: ArrayLike, tolerance: float
-) -> list[NDArray[np.float64]]:
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Check all three tables, and return the initial and the emission one as arrays."""
     given = {"initial": initial, "transition": transition, "emission": emission}
     start, step, emit = tables = [numbers(table, what) for what, table in given.items()]
     if step.shape != start.shape * 2 or emit.ndim != 2 or emit.shape[:1] != start.shape:
@@ -71,7 +72,7 @@ def _tables(
         )
     for what, table in zip(given, tables, strict=True):
         check_rows(table, what, tolerance)
-    return tables
+    return start, emit
 
 
 def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:

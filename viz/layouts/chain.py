@@ -48,7 +48,9 @@ def wrap(
     Each variable is at the origin, with the nodes `below` it in place around that. `decorate`
     gets a finished row and the distance between its variables, and returns more nodes for it.
     """
-    lateral = {a: [f for f in a.links if {*f.links} == {a, b}] for a, b in pairwise(spine)}
+    lateral = {
+        a: [f for f in a.neighbours if {*f.neighbours} == {a, b}] for a, b in pairwise(spine)
+    }
     for v in spine:
         v.side = (0, 1)
         for factor in lateral.setdefault(v, []):
@@ -82,7 +84,7 @@ def _hang(scene: Scene, v: Node, unary: list[Node], tooth: Node | None) -> list[
     if tooth is None:
         line_up(unary, (0, -depth))
         return unary
-    ties = [f for f in tooth.links if v in f.links]
+    ties = [f for f in tooth.neighbours if v in f.neighbours]
     line_up(ties, (0, -depth))
     line_up(unary, (0, -depth))
     shift(unary, bounds(ties)[0] - bounds(unary)[2] - scene.spacing, 0)
@@ -118,13 +120,13 @@ def _place_others(scene: Scene, rows: list[list[Node]], pitch: float) -> list[No
     """
     row_of = {node: r for r, row in enumerate(rows) for node in row}
     others = [node for node in scene.nodes if node not in row_of]
-    xs_of = {node: [n.x for n in node.links if n in row_of] for node in others}
+    xs_of = {node: [n.x for n in node.neighbours if n in row_of] for node in others}
     others.sort(key=lambda n: (not xs_of[n], n.kind == "factor", _spread(xs_of[n])))
-    crowded = Counter(v for node in others for v in node.links)
+    crowded = Counter(v for node in others for v in node.neighbours)
     tops, taken = [bounds(row)[3] for row in rows], [Occupied(gap=3) for _ in rows]
     for node in others:
-        r = row_of[node] = min((row_of.get(n, 0) for n in node.links), default=0)
-        near = [n for n in node.links if n in row_of]
+        r = row_of[node] = min((row_of.get(n, 0) for n in node.neighbours), default=0)
+        near = [n for n in node.neighbours if n in row_of]
         xs = [n.x for n in near if row_of[n] == r] or [n.x for n in near] or [0.0]
         node.side, node.x = (0, 1), (min(xs) + max(xs)) / 2
         node.y = max([tops[r], *(n.box[3] for n in near if row_of[n] == r)]) + scene.spacing
@@ -147,7 +149,7 @@ def _arch(scene: Scene, others: list[Node], spine: list[Node]) -> None:
     """Route the edges of the factors above a row: up from each variable, then across."""
     members, bend = {*spine}, 0.7 * scene.spacing
     for factor in others:
-        ends = [v for v in factor.links if v in members]
+        ends = [v for v in factor.neighbours if v in members]
         for v in (v for v in ends if v.x != factor.x):
             x, points = v.x, [v.at]
             if any(v.y < u.y < factor.y for u in spine):  # go up between two columns

@@ -54,10 +54,12 @@ def arrange(scene: Scene, graph: FactorGraph) -> bool:
 def _place_factors(scene: Scene, cells: Cells, pitch: float) -> None:
     taken = Occupied((n for v in scene.variables.values() for n in [v, *v.unary]), gap=0.5)
     last_row, last_column = max(cells.values())
-    for factor in sorted(scene.factors.values(), key=lambda f: len(f.links)):
-        if len(factor.links) == 1:
+    for factor in sorted(scene.factors.values(), key=lambda f: len(f.neighbours)):
+        if len(factor.neighbours) == 1:
             continue
-        ends = sorted(factor.links, key=lambda v: cells[v.key]) or [*scene.variables.values()][:1]
+        ends = (
+            sorted(factor.neighbours, key=lambda v: cells[v.key]) or [*scene.variables.values()][:1]
+        )
         step = tuple(b - a for a, b in zip(cells[ends[0].key], cells[ends[-1].key], strict=True))
         factor.side = (0, 1) if step[0] == 0 else (-1, 0)
         factor.x, factor.y = (sum(v.at[i] for v in ends) / len(ends) for i in (0, 1))

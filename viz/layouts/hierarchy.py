@@ -29,15 +29,15 @@ def arrange(scene: Scene) -> bool:
     groups |= {f: [f] for f in scene.factors.values() if f not in owner}
     dag = nx.DiGraph()
     dag.add_nodes_from(groups)
-    links = [(a, b, owner.get(a, a), owner.get(b, b)) for a, b in flow.edges]
-    dag.add_edges_from((upper, lower) for _, _, upper, lower in links if upper is not lower)
+    neighbours = [(a, b, owner.get(a, a), owner.get(b, b)) for a, b in flow.edges]
+    dag.add_edges_from((upper, lower) for _, _, upper, lower in neighbours if upper is not lower)
     boxes = {head: bounds(group) for head, group in groups.items()}
     area = sum((b[2] - b[0] + scene.spacing) * (b[3] - b[1] + 30) for b in boxes.values())
     widest = max(_WIDEST, 2.2 * math.sqrt(area))
     found = in_layers(dag, boxes, gap=scene.spacing, widest=widest, aspect=scene.aspect)
     for head, group in groups.items():
         shift(group, *found.places[head])
-    for a, b, upper, lower in links:
+    for a, b, upper, lower in neighbours:
         if upper is not lower:
             points = [a.at, *found.ways[upper, lower], b.at]
             scene.routes[(b, a) if b.kind == "factor" else (a, b)] = [
@@ -49,11 +49,11 @@ def arrange(scene: Scene) -> bool:
 def _directed(scene: Scene) -> nx.DiGraph | None:
     """Parent -> table -> child, if most variables have a conditional table. Other factors hang."""
     factors = scene.factors.values()
-    if 2 * sum(f.child is not None for f in factors) < sum(len(f.links) > 1 for f in factors):
+    if 2 * sum(f.child is not None for f in factors) < sum(len(f.neighbours) > 1 for f in factors):
         return None
     flow = nx.DiGraph()
     flow.add_nodes_from(scene.nodes)
-    flow.add_edges_from((f, v) if v is f.child else (v, f) for f in factors for v in f.links)
+    flow.add_edges_from((f, v) if v is f.child else (v, f) for f in factors for v in f.neighbours)
     return flow if flow and nx.is_directed_acyclic_graph(flow) else None
 
 
@@ -75,7 +75,7 @@ def _rooted(scene: Scene) -> nx.DiGraph | None:
             # The first variable is the root that its author meant, unless that makes a deep tree.
             root = first if depths[end] <= len(longest) // 2 + 2 else centre
             flow.add_edges_from(
-                nx.bfs_edges(graph, root if root.kind == "variable" else root.links[0])
+                nx.bfs_edges(graph, root if root.kind == "variable" else root.neighbours[0])
             )
     return flow
 

@@ -17,11 +17,11 @@ _SHARES = 0.5 + np.array(sorted(np.linspace(-0.36, 0.36, 25), key=abs))[:, None]
 
 def arrange(scene: Scene) -> bool:
     """False unless the factors are pairwise, and join a good share of all pairs."""
-    pairs, chords = scene.pairs(), [f for f in scene.factors.values() if len(f.links) != 1]
+    pairs, chords = scene.pairs(), [f for f in scene.factors.values() if len(f.neighbours) != 1]
     if (
         scene.compact
         or not 0 < len(chords) <= _MOST_CHORDS
-        or {len(f.links) for f in chords} != {2}
+        or {len(f.neighbours) for f in chords} != {2}
     ):
         return False
     if nx.density(pairs) < 0.4 or pairs.number_of_edges() < 1.5 * len(pairs):
@@ -29,13 +29,13 @@ def arrange(scene: Scene) -> bool:
     sides = nx.bipartite.color(pairs) if nx.is_bipartite(pairs) else dict.fromkeys(pairs, 0)
     ports = _seat(scene, sorted(pairs, key=sides.__getitem__, reverse=True), len(chords))
     taken = Occupied((n for v in pairs for n in [v, *v.unary]), gap=2)
-    ends = np.array([[ports[v] for v in factor.links] for factor in chords])
+    ends = np.array([[ports[v] for v in factor.neighbours] for factor in chords])
     for i, factor in enumerate(chords):
         for factor.x, factor.y in _clearest(ends[i], np.delete(ends, i, axis=0)):
             if taken.is_free(factor.box):
                 break
         taken.settle(factor)
-        for v in factor.links:
+        for v in factor.neighbours:
             scene.routes[factor, v] = [[v.at, ports[v], factor.at]]
     return True
 

@@ -32,7 +32,7 @@ def arrange(scene: Scene) -> None:
             _put(scene, variables, points * length)
             _complete(scene, variables, part[len(variables) :])
             if not scene.compact:
-                tidy(part, [(f, v) for f in part[len(variables) :] for v in f.links])
+                tidy(part, [(f, v) for f in part[len(variables) :] for v in f.neighbours])
     _pack(sorted(parts, key=len, reverse=True), 2 * scene.spacing, scene.aspect)
 
 
@@ -123,16 +123,16 @@ def _put(scene: Scene, variables: list[Node], points: Any) -> None:
 def _complete(scene: Scene, placed: list[Node], factors: list[Node]) -> None:
     """Put each factor amid its variables, and a unary one in the widest gap between edges."""
     taken, done = Occupied(placed, gap=0.25 * scene.spacing), {*placed}
-    for factor in sorted(factors, key=lambda f: len(f.links) < 2):
-        if len(factor.links) == 1:
-            (v,) = factor.links
-            angle = _widest_gap(v, [f for f in v.links if f in done])
+    for factor in sorted(factors, key=lambda f: len(f.neighbours) < 2):
+        if len(factor.neighbours) == 1:
+            (v,) = factor.neighbours
+            angle = _widest_gap(v, [f for f in v.neighbours if f in done])
             way = np.array([math.cos(angle), math.sin(angle)])
             reach = (np.array(v.size) / 2 + 1.2 * scene.spacing) * way / np.abs(way).max() ** 0.7
             factor.x, factor.y = v.at + reach
             factor.side = (1 if way[0] > 0 else -1, 0)
-        elif factor.links:
-            factor.x, factor.y = np.mean([v.at for v in factor.links], axis=0)
+        elif factor.neighbours:
+            factor.x, factor.y = np.mean([v.at for v in factor.neighbours], axis=0)
         taken.settle(factor)
         done.add(factor)
 

@@ -26,7 +26,7 @@ class Layered(NamedTuple):
     ways: dict[tuple[Any, Any], list[Point]]
 
 
-class _Lane(NamedTuple):
+class _Dummy(NamedTuple):
     source: Hashable
     layer: int
 
@@ -43,8 +43,8 @@ def in_layers(
     proper.add_nodes_from(dag)
     stops = {}
     for a, b in dag.edges:
-        stops[a, b] = [_Lane(a, i) for i in range(layer[a] + 1, layer[b])]
-        layer.update({lane: lane.layer for lane in stops[a, b]})
+        stops[a, b] = [_Dummy(a, i) for i in range(layer[a] + 1, layer[b])]
+        layer.update({dummy: dummy.layer for dummy in stops[a, b]})
         nx.add_path(proper, [a, *stops[a, b], b])
     nodes = list(proper)
     number = {node: i for i, node in enumerate(nodes)}
@@ -57,8 +57,8 @@ def in_layers(
     extents = np.array([boxes.get(node, (gap / 6, 0, -gap / 6, 0)) for node in nodes])
     x = _spread(rows, ups, downs, extents, gap, len(dag))
     for a in dag:
-        lanes = max((stops[a, b] for b in dag.succ[a]), key=len, default=[])
-        _straighten([(rows[lane.layer], number[lane]) for lane in lanes], x, extents, gap)
+        dummies = max((stops[a, b] for b in dag.succ[a]), key=len, default=[])
+        _straighten([(rows[dummy.layer], number[dummy]) for dummy in dummies], x, extents, gap)
     floors, ceilings = _stacked(rows, downs, x, extents, gap, aspect)
 
     def way(a: Any, b: Any) -> list[Point]:
@@ -210,17 +210,17 @@ def _spread(
     return x
 
 
-def _straighten(lanes: list[tuple[list[int], int]], x: Any, extents: Any, gap: float) -> None:
+def _straighten(dummies: list[tuple[list[int], int]], x: Any, extents: Any, gap: float) -> None:
     """Give runs of one source's lanes a common x, wherever their neighbours leave room."""
     run: list[int] = []
     low, high = -np.inf, np.inf
-    for row, lane in lanes:
-        i, slack = row.index(lane), gap / 2
+    for row, dummy in dummies:
+        i, slack = row.index(dummy), gap / 2
         left = max((x[n] + extents[n, 2] + slack for n in row[:i][-1:]), default=-np.inf)
         right = min((x[n] + extents[n, 0] - slack for n in row[i + 1 : i + 2]), default=np.inf)
-        if max(low, left) > min(high, right) or (run and abs(x[lane] - x[run[0]]) > 5 * gap):
+        if max(low, left) > min(high, right) or (run and abs(x[dummy] - x[run[0]]) > 5 * gap):
             run, low, high = [], -np.inf, np.inf
-        run, low, high = [*run, lane], max(low, left), min(high, right)
+        run, low, high = [*run, dummy], max(low, left), min(high, right)
         x[run] = np.clip(x[run].mean(), low, high)
 
 

@@ -15,10 +15,10 @@ _LONGEST = 3000.0  # points in the row; a longer one would shrink past reading
 def arrange(scene: Scene) -> bool:
     """False unless the factors are wide. A network, or a tree of several, is better in layers."""
     leaves = _leaves(scene)
-    hanging = {node for leaf in leaves.values() for node in [leaf, *leaf.links]}
+    hanging = {node for leaf in leaves.values() for node in [leaf, *leaf.neighbours]}
     variables = [v for v in scene.variables.values() if v not in hanging]
-    checks = [f for f in scene.factors.values() if len(f.links) != 1 and f not in hanging]
-    if scene.compact or not checks or fmean(len(f.links) for f in checks) < _LEAST_SCOPE:
+    checks = [f for f in scene.factors.values() if len(f.neighbours) != 1 and f not in hanging]
+    if scene.compact or not checks or fmean(len(f.neighbours) for f in checks) < _LEAST_SCOPE:
         return False
     if any(f.child for f in checks) or (len(checks) > 1 and nx.is_forest(scene.bipartite())):
         return False
@@ -30,11 +30,11 @@ def arrange(scene: Scene) -> bool:
         factor.side = (0, 1)
     width = max(_width(columns), _width([[f] for f in checks]))
     _spread(columns, width, 0)
-    checks.sort(key=lambda f: fmean([v.x for v in f.links] or [0]))
+    checks.sort(key=lambda f: fmean([v.x for v in f.neighbours] or [0]))
     top = max(v.size[1] for v in variables) / 2
     _spread([[f] for f in checks], width, top + 3 * scene.spacing + 0.16 * width)
     for factor in checks:
-        for v in factor.links:  # from the top of the row, to pass over its other variables
+        for v in factor.neighbours:  # from the top of the row, to pass over its other variables
             scene.routes[factor, v] = [[v.at, (v.x, top), factor.at]]
     return True
 
@@ -42,14 +42,14 @@ def arrange(scene: Scene) -> bool:
 def _leaves(scene: Scene) -> dict[Node, Node]:
     """For variables of wide factors, a twin that has no other factor, such as a received bit."""
     inner = {v for scope in scene.wide for v in scope}
-    pairs = [f.links for f in scene.factors.values() if len(f.links) == 2]
+    pairs = [f.neighbours for f in scene.factors.values() if len(f.neighbours) == 2]
     ways = [way for pair in pairs for way in (pair, pair[::-1])]
-    return {v: leaf for v, leaf in ways if v in inner and len(leaf.links) == 1}
+    return {v: leaf for v, leaf in ways if v in inner and len(leaf.neighbours) == 1}
 
 
 def _column(scene: Scene, v: Node, leaf: Node | None, floor: float) -> list[Node]:
     """A variable at the origin, its own factors on the floor, and its leaf under those."""
-    factors = v.unary + (leaf.links if leaf else [])
+    factors = v.unary + (leaf.neighbours if leaf else [])
     for factor in factors:
         factor.side = (1, 0) if leaf else (0, -1)
     line_up(factors, (0, floor))

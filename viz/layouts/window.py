@@ -44,7 +44,7 @@ def _reads(scene: Scene, record: dict[str, Any], positions: dict[Node, int]) -> 
     for group in record["unary"]:
         for i in range(group["count"]):
             if factor := scene.factors.get(group["first_id"] + i):
-                if [positions.get(v) for v in factor.links] != [group["first_position"] + i]:
+                if [positions.get(v) for v in factor.neighbours] != [group["first_position"] + i]:
                     return None
                 reads[factor] = group["offsets"]
     return reads

@@ -138,7 +138,7 @@ def _edges(canvas: Canvas, scene: Scene) -> None:
     colours, heads = [], []
     for factor in scene.factors.values():
         colour = RED if factor.marked else factor.colour if factor.colour in HUES else LINE
-        for v in factor.links:
+        for v in factor.neighbours:
             pieces = scene.route(factor, v)
             paths += pieces
             colours += [colour] * len(pieces)
@@ -192,7 +192,7 @@ def _tags(scene: Scene, size: float) -> list[Tag]:
         if n.text and n.kind != "input" and (n.marked or n.kind == "variable")
     ]
     tags: list[Tag] = []
-    for node in sorted(named, key=lambda n: (not n.marked, not n.observed, -len(n.links))):
+    for node in sorted(named, key=lambda n: (not n.marked, not n.observed, -len(n.neighbours))):
         if not node.marked and (len(tags) >= _MOST_TAGS or not spread.is_free(node.box)):
             continue
         width, height = measure(node.text, size, math=scene.math)

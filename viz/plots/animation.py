@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from factorgraph import FactorGraph, ModelError, Step, infer
+from factorgraph.engines.catalogue import names_that_can
 from factorgraph.io.files import atomic_write
 from factorgraph.viz.mpl.canvas import bar_shapes
 from factorgraph.viz.mpl.painting import paint
@@ -25,13 +26,8 @@ from factorgraph.viz.scene.style import LINE, RED, listed, shown
 
 _MOST_VARIABLES, _MOST_CELLS, _MOST_BARS = 60, 10**6, 12
 _PITCH, _LENGTH = 12.0, 70.0
-_STAGES: dict[str, Any] = {
-    "chain": Messages,
-    "tree": Messages,
-    "elimination": Elimination,
-    "shafer-shenoy": Passes,
-    "hugin": Passes,
-}
+_STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
+"""By the kind of the first step. The other kinds are messages on the graph itself."""
 
 _PLAYER = """<div>
 <img alt="one step of inference" style="max-width:100%%" src="%(first)s"><br>
@@ -75,8 +71,9 @@ def animate(
     Raises:
         ModelError: past 60 variables, or for a message of more than a million cells.
     """
-    if engine not in ("auto", *_STAGES):
-        raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(_STAGES)}")
+    traced = names_that_can("trace")
+    if engine not in ("auto", *traced):
+        raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(traced)}")
     if isinstance(graph, FactorGraph) and len(graph.variables) > _MOST_VARIABLES:
         raise ModelError(
             f"more than {_MOST_VARIABLES} variables are too many to animate; "
@@ -85,13 +82,13 @@ def animate(
     if not (isinstance(interval, int | float) and 0 < interval <= 60_000):
         raise ModelError(f"interval must be from 1 to 60,000 milliseconds, not {interval!r}")
     posterior = infer(graph, evidence, engine=engine, **options)
-    if posterior.engine not in _STAGES:
+    if posterior.engine not in traced:
         posterior = infer(graph, evidence, engine="hugin", **options)
     steps = posterior.trace()
     if any(np.prod(step.table.shape) > _MOST_CELLS for step in steps):
         raise ModelError(f"a message of more than {_MOST_CELLS:,} cells is too large to animate")
-    stage = (_STAGES[posterior.engine] if steps else Messages)(graph, posterior.evidence, steps)
-    return Walkthrough(stage, steps, posterior.engine, interval)
+    stage = _STAGES.get(steps[0].kind, Messages) if steps else Messages
+    return Walkthrough(stage(graph, posterior.evidence, steps), steps, posterior.engine, interval)
 
 
 class Walkthrough(FuncAnimation):

@@ -88,7 +88,8 @@ class Messages(_Passing):
         factors = [
             factor
             for factor in self.scene.factors.values()
-            if len(factor.links) > 1 and {v for v in factor.links if v.key in self._free} == scope
+            if len(factor.neighbours) > 1
+            and {v for v in factor.neighbours if v.key in self._free} == scope
         ]
         source, target = variables.get(step.source[0]), variables.get(step.target[0])
         hops = [(source, f) for f in factors if source and step.kind != "factor-to-variable"]
@@ -114,7 +115,10 @@ class Passes(_Passing):
         nodes = {node.key: node for node in self.scene.variables.values()}
         source, target = nodes[step.source], nodes[step.target]
         return [
-            hop for s in source.links if target in s.links for hop in ((source, s), (s, target))
+            hop
+            for s in source.neighbours
+            if target in s.neighbours
+            for hop in ((source, s), (s, target))
         ]
 
 
@@ -123,15 +127,15 @@ class Elimination:
 
     def __init__(self, graph: FactorGraph, evidence: Mapping[Any, Any], steps: list[Step]) -> None:
         scene = self.scene = _graph_scene(graph, evidence)
-        scopes = [factor.links for factor in scene.factors.values()]
+        scopes = [factor.neighbours for factor in scene.factors.values()]
         self._own = _pairs(scopes)
         # Lay out with the fill-in present, so that it too has room when it appears.
         every = self._own | _pairs([self._bucket(step) for step in steps])
         scene.factors = {
-            i: Node("factor", links=list(pair)) for i, pair in enumerate(every.values())
+            i: Node("factor", neighbours=list(pair)) for i, pair in enumerate(every.values())
         }
         for v in scene.variables.values():
-            v.links = [factor for factor in scene.factors.values() if v in factor.links]
+            v.neighbours = [factor for factor in scene.factors.values() if v in factor.neighbours]
         stress.arrange(scene)
         scene.factors = {}
         tidy(scene.nodes, list(every.values()))

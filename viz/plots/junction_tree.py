@@ -60,9 +60,9 @@ def clique_scene(
     scene = Scene(dict(enumerate(nodes)), {}, len(nodes) > _MOST_NAMED, False, aspect, measure)
     for i, (a, b) in enumerate(edges):
         shared = tuple(name for name in cliques[a] if name in cliques[b])
-        separator = scene.factors[i] = Node("factor", shared, links=[nodes[a], nodes[b]])
-        for node in separator.links:
-            node.links.append(separator)
+        separator = scene.factors[i] = Node("factor", shared, neighbours=[nodes[a], nodes[b]])
+        for node in separator.neighbours:
+            node.neighbours.append(separator)
     cells = dict(zip(nodes, sizes, strict=True))
     for node in scene.nodes:
         node.text = listed(sorted(node.key, key=lambda name: rank.get(name, -1)))

@@ -17,8 +17,8 @@ def direct(scene: Scene, graph: FactorGraph) -> None:
     for node, factor in factors.items():
         child = factor.attrs.get("child")
         name = tuple(child) if isinstance(child, list) else child
-        node.child = next((v for v in node.links if v.key == name), None)
-    if "window" not in graph.attrs and not any(f.child for f in factors if len(f.links) > 1):
+        node.child = next((v for v in node.neighbours if v.key == name), None)
+    if "window" not in graph.attrs and not any(f.child for f in factors if len(f.neighbours) > 1):
         for child, table in _network(scene, factors).items():
             table.child = child
 
@@ -26,12 +26,14 @@ def direct(scene: Scene, graph: FactorGraph) -> None:
 def _network(scene: Scene, factors: dict[Node, Factor]) -> dict[Node, Node]:
     """Each variable's table, if the factors whose rows sum to 1 make a Bayesian network."""
     tables: dict[Node, Node] = {}
-    for node in sorted(factors, key=lambda f: (-len(f.links), f.child is None)):
-        if node.links and _is_conditional(factors[node]):
-            rival = tables.setdefault(node.links[-1], node) is not node
-            if rival and len(node.links) > 1:  # a second unary factor is only a likelihood
+    for node in sorted(factors, key=lambda f: (-len(f.neighbours), f.child is None)):
+        if node.neighbours and _is_conditional(factors[node]):
+            rival = tables.setdefault(node.neighbours[-1], node) is not node
+            if rival and len(node.neighbours) > 1:  # a second unary factor is only a likelihood
                 return {}
-    flow = nx.DiGraph((parent, v) for v, table in tables.items() for parent in table.links[:-1])
+    flow = nx.DiGraph(
+        (parent, v) for v, table in tables.items() for parent in table.neighbours[:-1]
+    )
     complete = all(v in tables or v.dashed for v in scene.variables.values())
     return tables if flow and complete and nx.is_directed_acyclic_graph(flow) else {}
 

@@ -33,18 +33,20 @@ def scene_of(
     scene, edges = Scene(variables, {}, False, math, aspect, measure), 0
     for factor in graph.factors:
         scope = factor.scope
-        links = [variables[name] for name in scope if name in variables]
-        if len(links) < len(scope):
-            for v in links:
+        neighbours = [variables[name] for name in scope if name in variables]
+        if len(neighbours) < len(scope):
+            for v in neighbours:
                 v.dashed = True
                 scene.legend["has more neighbours"] = Node("variable", dashed=True)
             continue
-        check_size(edges := edges + max(len(links), 1), MOST_EDGES, "edges")
-        node = scene.factors[factor.id] = Node("factor", factor.id, links=links, side=(1, 0))
+        check_size(edges := edges + max(len(neighbours), 1), MOST_EDGES, "edges")
+        node = scene.factors[factor.id] = Node(
+            "factor", factor.id, neighbours=neighbours, side=(1, 0)
+        )
         if "child" not in factor.attrs:  # such a table is named after its child
             node.text = shown(factor.name or factor.constraint or "", 30)
-        for v in links:
-            v.links.append(node)
+        for v in neighbours:
+            v.neighbours.append(node)
     direct(scene, graph)
     scene.compact = _is_crowded(scene, graph)
     _write(scene, graph, labels)

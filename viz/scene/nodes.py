@@ -42,7 +42,7 @@ class Node:
     side: tuple[int, int] = (0, -1)  # where the annex is
     x: float = 0.0
     y: float = 0.0
-    links: list[Node] = field(default_factory=list, repr=False)
+    neighbours: list[Node] = field(default_factory=list, repr=False)
     child: Node | None = field(default=None, repr=False)  # of a conditional table
     bars: Sequence[Bar] = ()
     colour: Any = INK  # of a factor
@@ -83,7 +83,7 @@ class Node:
     @property
     def unary(self) -> list[Node]:
         """A variable's factors that touch no other."""
-        return [factor for factor in self.links if len(factor.links) == 1]
+        return [factor for factor in self.neighbours if len(factor.neighbours) == 1]
 
 
 class Line(NamedTuple):
@@ -131,12 +131,12 @@ class Scene:
 
     @property
     def edges(self) -> list[tuple[Node, Node]]:
-        return [(factor, v) for factor in self.factors.values() for v in factor.links]
+        return [(factor, v) for factor in self.factors.values() for v in factor.neighbours]
 
     @property
     def wide(self) -> list[list[Node]]:
         """The scopes of more than two variables."""
-        return [f.links for f in self.factors.values() if len(f.links) > 2]
+        return [f.neighbours for f in self.factors.values() if len(f.neighbours) > 2]
 
     def route(self, factor: Node, variable: Node) -> list[list[Point]]:
         return self.routes.get((factor, variable)) or [[variable.at, factor.at]]
@@ -151,7 +151,7 @@ class Scene:
         """The variables, joined where a factor has just those two."""
         graph = nx.Graph()
         graph.add_nodes_from(self.variables.values())
-        graph.add_edges_from(f.links for f in self.factors.values() if len(f.links) == 2)
+        graph.add_edges_from(f.neighbours for f in self.factors.values() if len(f.neighbours) == 2)
         return graph
 
     def interrupt(self, factor: Node, variable: Node, way: Point) -> None:

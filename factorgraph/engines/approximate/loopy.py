@@ -1,15 +1,23 @@
-"""Loopy belief propagation: approximate, except on a forest."""
+"""Loopy belief propagation: approximate, except on a forest.
+
+Yedidia, Freeman and Weiss (2005), "Constructing free-energy approximations and generalized belief
+propagation algorithms", show that its fixed points are those of Bethe's estimate.
+"""
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
-from factorgraph.engines.families.belief_propagation import Propagation, without_beliefs
+from factorgraph.engines.base import Engine
+from factorgraph.engines.families.belief_propagation import BeliefPropagation, without_beliefs
 from factorgraph.kernels.factor_messages.read_beliefs import normalise_rows
 from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import SUM
-from factorgraph.planning.problem import Outline
+from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints
+from factorgraph.util.checks import Rule, is_between, is_count, option
 from factorgraph.util.parallel import in_threads
 from factorgraph.util.progress import Progress
 
@@ -17,7 +25,7 @@ _FLOOR = -1e150  # around a cycle, log messages can fall without end; -inf would
 _WORK_PER_PART = 500_000
 
 
-class Loopy(Propagation):
+class Loopy(BeliefPropagation):
     """Sweeps until no message and no edge's belief would move by more than the tolerance.
 
     In a flooding sweep all variables send, then all factors. A sequential sweep goes through the
@@ -26,30 +34,58 @@ class Loopy(Propagation):
 
     name = "loopy"
     exact = False
+    estimate_name = "Bethe's estimate"
+    side_by_side = False
 
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline, outline.search.order[::-1].copy())
-        self._forest = outline.search.closing is None
-        self.operations = self.sweep_operations * (2 if self._forest else self.settings.max_sweeps)
-        self.peak_bytes += 24.0 * int(self.net.slots[-1])  # for `_beliefs_hold`
-        work = self.sweep_operations + 10 * len(self.inward)
+    @dataclasses.dataclass(frozen=True)
+    class Options(Engine.Options):
+        damping: float = option(
+            0.5, Rule(lambda x: is_between(x, 0, 1) and x < 1, "at least 0 and below 1")
+        )
+        tolerance: float = option(1e-8, Rule(lambda x: is_between(x, 0), "at least 0"))
+        max_sweeps: int = option(1000, Rule(lambda x: is_count(x, 1), "a positive whole number"))
+        schedule: str = option(
+            "flooding",
+            Rule(lambda x: x in ("flooding", "sequential"), "'flooding' or 'sequential'"),
+        )
+
+    options: Options
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, problem.spanning_forest.order[::-1].copy())
+        self._forest = problem.spanning_forest.closing is None
+        self.operations = self.pass_operations * (2 if self._forest else self.options.max_sweeps)
+        self.peak_bytes += 24.0 * int(self.net.message_ptr[-1])  # for `_beliefs_hold`
+        work = self.pass_operations + 10 * len(self.inward)
         self._variables = _parts(np.arange(len(self.order)), work)
-        self._factors = _parts(-1 - np.arange(len(self.links)), work)
+        self._factors = _parts(-1 - np.arange(len(self.couplings)), work)
+
+    @classmethod
+    def wants_pruning(cls, problem: Problem) -> bool:
+        """Its messages carry the zeros themselves."""
+        return False
+
+    def convergence_warning(self) -> str:
+        return (
+            f"loopy did not converge in {self.options.max_sweeps} sweeps; try more damping or "
+            "max_sweeps, or schedule='sequential'"
+        )
 
     def propagate(self, state: Messages, mode: int) -> tuple[float, bool]:
         if self._forest:  # the fixed point is known, and a tolerance could stop short of it
-            return self.two_sweeps(state, mode), True
-        settings, settled = self.settings, False
+            return self.two_passes(state, mode), True
+        options = self.options
+        settled = False
         state, last = without_beliefs(state), state
-        with Progress("loopy", settings.max_sweeps) as progress:
-            for sweep in progress.each(range(settings.max_sweeps)):
-                if settings.schedule == "flooding":
+        with Progress("loopy", options.max_sweeps) as progress:
+            for sweep in progress.each(range(options.max_sweeps)):
+                if options.schedule == "flooding":
                     self._send(state, self._variables, mode)
-                    change = self._send(state, self._factors, mode, settings.damping)
+                    change = self._send(state, self._factors, mode, options.damping)
                 else:
                     nodes = self.outward if sweep % 2 else self.inward
-                    change = self._send(state, [nodes], mode, settings.damping)
-                if settled := change < settings.tolerance and self._beliefs_hold(state, mode):
+                    change = self._send(state, [nodes], mode, options.damping)
+                if settled := change < options.tolerance and self._beliefs_hold(state, mode):
                     break
         self._send(state, self._factors, mode)  # undamped, as `edge_terms` assumes
         terms = self.edge_terms(state, mode)
@@ -64,12 +100,15 @@ class Loopy(Propagation):
         self._send(state, self._variables, mode)
         updated = state._replace(to_variable=state.to_variable.copy())
         self._send(updated, self._factors, mode)
-        times, masses = np.multiply if mode == SUM else np.add, np.empty(len(self.net.slots) - 1)
+        times, masses = (
+            np.multiply if mode == SUM else np.add,
+            np.empty(len(self.net.message_ptr) - 1),
+        )
         before, after = (times(each.to_variable, state.to_factor) for each in (state, updated))
         for beliefs in (before, after):
-            normalise_rows(beliefs, self.net.slots, mode != SUM, masses)
+            normalise_rows(beliefs, self.net.message_ptr, mode != SUM, masses)
         before -= after
-        return bool(np.abs(before, out=before).max() < self.settings.tolerance)
+        return bool(np.abs(before, out=before).max() < self.options.tolerance)
 
     def _send(self, state: Messages, parts: list[Ints], mode: int, damping: float = 0.0) -> float:
         changes = in_threads(

@@ -1,4 +1,8 @@
-"""Forward-backward and Viterbi, for graphs whose free variables form chains."""
+"""Forward-backward and Viterbi, for graphs whose free variables form chains.
+
+Rabiner (1989), "A tutorial on hidden Markov models and selected applications in speech
+recognition". `textbook.forward_backward` and `textbook.viterbi` are the same in plain NumPy.
+"""
 
 from __future__ import annotations
 
@@ -6,108 +10,122 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.engines.families.on_factor_graph import LinkEngine
+from factorgraph.engines.families.on_factor_graph import FactorGraphEngine, LogTables
 from factorgraph.errors import EngineError
-from factorgraph.execution.chain_passes import Sweeps, Transitions, scratch_rows
-from factorgraph.execution.packed_tables import Bound, Reduction, Slots
-from factorgraph.execution.requests import Beliefs, Event, Request
-from factorgraph.graph.evidence import Case
-from factorgraph.graph.frozen_graph import Model
-from factorgraph.planning.problem import Outline
-from factorgraph.util.arrays import Ints, Rows, places
+from factorgraph.execution.belief_buffer import BeliefBuffer
+from factorgraph.execution.chain_passes import ChainPasses, Transitions, scratch_rows
+from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
+from factorgraph.execution.requests import Beliefs, Best, Event, Request
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Ints, Ragged, places
 from factorgraph.util.checks import listing
 
 
-class Chain(LinkEngine):
+class _ChainTables(LogTables):
+    def __init__(self, packed: PackedTables, frozen: FrozenGraph, size: int) -> None:
+        super().__init__(packed, frozen)
+        self.transitions = Transitions(self.tables[: packed.coupling_cells].reshape(-1, size, size))
+
+
+class Chain(FactorGraphEngine):
     """Variables with fewer states are padded to the most that any has."""
 
     name = "chain"
 
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline)
-        structure, search = outline.structure, outline.forest(self.name)
-        links, names = structure.links, self.model.titles
-        if (links.lengths() > 2).any():
-            scope = links.row(int(links.lengths().argmax()))
+    numbers: _ChainTables
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        pruned, forest = problem.pruned, problem.forest(self.name)
+        couplings, names = pruned.couplings, self.frozen.titles
+        if (couplings.lengths() > 2).any():
+            scope = couplings.row(int(couplings.lengths().argmax()))
             raise EngineError(
                 "chain needs factors over at most two variables, but one joins "
                 f"{listing(names(scope))}; use tree or auto"
             )
-        if (structure.degrees() > 2).any():
-            (name,) = names([int(structure.degrees().argmax())])
+        if (pruned.degrees() > 2).any():
+            (name,) = names([int(pruned.degrees().argmax())])
             raise EngineError(
                 f"chain needs a graph without branches, but {name!r} has more than two "
                 "neighbours; use tree or auto"
             )
-        self.order, self.width = search.order, min(links.size, 1)
-        self.size = int(self.model.sizes[self.order].max(initial=1))
+        self.order, self.width = forest.order, min(couplings.size, 1)
+        self.size = int(self.frozen.sizes[self.order].max(initial=1))
         self._ptr = np.append(
-            (search.parent[self.order] == self.order).nonzero()[0], len(self.order)
+            (forest.parent[self.order] == self.order).nonzero()[0], len(self.order)
         )
-        self._number_steps(links)
-        self._travel_light(outline, "search")
-        self._travel_light(structure, "links", "variables")
-        self.reduction = Reduction(structure, self.order, self._link_at, self.size)
-        self.operations = 2.0 * self.size * (links.size * self.size + len(self.order))
+        self._number_steps(couplings)
+        self._save_memory()
+        self.packed = PackedTables(pruned, self.order, self._coupling_at, self.size)
+        self.operations = 2.0 * self.size * (couplings.size * self.size + len(self.order))
         rows = 6 * len(self.order) + scratch_rows(len(self.order))
-        cells = rows * self.size + 4 * self.reduction.link_cells
+        cells = rows * self.size + 4 * self.packed.coupling_cells
         self.peak_bytes = 8.0 * cells + self.copied_bytes()
 
-    def _number_steps(self, links: Rows) -> None:
-        """The link from each position to the next is a step; steps skip the ends of chains."""
-        self._links = (self._arity == 2).nonzero()[0]
-        left = np.minimum(*places(self.order, len(self.model.sizes))[links.items].reshape(-1, 2).T)
+    def _number_steps(self, couplings: Ragged) -> None:
+        """The coupling from each position to the next is a step; steps skip the ends of chains.
+
+        Chains at the positions 0-2 and 3-4 have the steps 0 and 1, from 0 and 1, and 2, from 3.
+        """
+        self._couplings = (self._arity == 2).nonzero()[0]
+        left = np.minimum(
+            *places(self.order, len(self.frozen.sizes))[couplings.items].reshape(-1, 2).T
+        )
         self._step_of = left - (self._ptr.searchsorted(left, "right") - 1)
-        self._link_at = np.empty_like(self._links)
-        self._link_at[self._step_of] = self._links
+        self._coupling_at = np.empty_like(self._couplings)
+        self._coupling_at[self._step_of] = self._couplings
 
-    def load(self, model: Model) -> None:
-        super().load(model)
-        pairs = self._tables[: self.reduction.link_cells]
-        self._transitions = Transitions(pairs.reshape(-1, self.size, self.size))
+    def pack(self) -> _ChainTables:
+        return _ChainTables(self.packed, self.frozen, self.size)
 
-    def _sweeps(self, bound: Bound) -> Sweeps:
-        which = bound.starts[self._link_at] // self.size**2
-        return Sweeps(bound.unary, self._ptr, self._transitions, which, self.settings.threads)
+    def _passes(self, applied: AppliedEvidence) -> ChainPasses:
+        which = applied.starts[self._coupling_at] // self.size**2
+        return ChainPasses(
+            applied.unary, self._ptr, self.numbers.transitions, which, self.settings.threads
+        )
 
-    def log_z(self, case: Case) -> float:
-        bound = self.bind(case)
-        return float(bound.constants[0] + self._sweeps(bound).log_z().sum())
+    def log_z(self, evidence: Evidence) -> float:
+        applied = self.apply(evidence)
+        return float(applied.constants[0] + self._passes(applied).log_z().sum())
 
-    def marginals(self, case: Case, variables: Ints | None = None) -> Beliefs:
-        bound = self.bind(case)
-        log_z, free = self._sweeps(bound).marginals()
-        return self.as_marginals(case, float(bound.constants[0] + log_z.sum()), free.ravel())
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        applied = self.apply(evidence)
+        log_z, free = self._passes(applied).marginals()
+        return self.as_marginals(evidence, float(applied.constants[0] + log_z.sum()), free.ravel())
 
-    def counts(self, case: Case, request: Request) -> Beliefs:
-        bound = self.bind(case)
-        slots, sweeps = Slots(self.reduction, request, bound), self._sweeps(bound)
-        asked = (self._arity[slots.merged] == 2).nonzero()[0]
-        steps = self._step_of[self._links.searchsorted(slots.merged[asked])]
+    def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
+        applied = self.apply(evidence)
+        buffer, passes = BeliefBuffer(self.packed, request, applied), self._passes(applied)
+        asked = (self._arity[buffer.merged] == 2).nonzero()[0]
+        steps = self._step_of[self._couplings.searchsorted(buffer.merged[asked])]
         while True:  # a step has one target in each round; merged twins take more rounds
-            targets, taken = np.full(len(self._links), -1), np.full(len(self._links), -1)
+            targets, taken = np.full(len(self._couplings), -1), np.full(len(self._couplings), -1)
             taken[steps] = asked
-            targets[steps] = slots.targets[taken[steps]]
-            log_z, free = sweeps.marginals(slots.values, targets)
+            targets[steps] = buffer.targets[taken[steps]]
+            log_z, free = passes.marginals(buffer.values, targets)
             waiting = taken[steps] != asked
             asked, steps = asked[waiting], steps[waiting]
             if not len(asked):
-                return self.as_counts(slots, float(bound.constants[0] + log_z.sum()), free.ravel())
+                return self.as_counts(
+                    buffer, float(applied.constants[0] + log_z.sum()), free.ravel()
+                )
 
-    def best(self, case: Case) -> Ints | None:
-        bound = self.bind(case)
-        possible, path = self._sweeps(bound).viterbi()
-        if bound.constants[0] == -np.inf or not possible.all():
-            return None
-        states: Ints = self.reduction.all_states(case, path[None])[0]
-        return states
+    def map(self, evidence: Evidence) -> Best:
+        applied = self.apply(evidence)
+        possible, path = self._passes(applied).viterbi()
+        if applied.constants[0] == -np.inf or not possible.all():
+            return Best(None)
+        return Best(self.packed.all_states(evidence, path[None])[0])
 
-    def trace(self, case: Case) -> Iterator[Event]:
-        _, forward, backward, in_logs = self._sweeps(self.bind(case)).messages(arriving=True)
+    def trace(self, evidence: Evidence) -> Iterator[Event]:
+        _, forward, backward, in_logs = self._passes(self.apply(evidence)).messages(arriving=True)
         for kind, way, messages in (("forward", 1, forward), ("backward", -1, backward)):
             for q, logs in enumerate(in_logs):
                 for k in range(self._ptr[q], self._ptr[q + 1])[::way][1:]:
-                    v, size = int(self.order[k]), self.model.sizes[self.order[k]]
+                    v, size = int(self.order[k]), self.frozen.sizes[self.order[k]]
                     values = messages[k * self.size :][:size]
                     with np.errstate(divide="ignore"):
                         values = values if logs else np.log(values)

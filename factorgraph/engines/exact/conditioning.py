@@ -1,23 +1,29 @@
-"""Cutset conditioning: fix some variables, solve each slice in less memory, and combine."""
+"""Cutset conditioning: fix some variables, solve each slice in less memory, and combine.
+
+Pearl (1988), Probabilistic Reasoning in Intelligent Systems. Here the cutset need not leave a tree.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
 from factorgraph.engines.base import Engine
+from factorgraph.engines.exact.elimination import Elimination
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.families.junction_tree import Junction
-from factorgraph.execution.requests import Beliefs, Request
-from factorgraph.graph.evidence import Case
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.engines.families.junction_tree import JunctionTreeEngine
+from factorgraph.execution.requests import Beliefs, Best, Request
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.cutsets import cut_further
-from factorgraph.planning.problem import Outline
-from factorgraph.util.arrays import Ints, Rows
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Ints, Ragged
+from factorgraph.util.checks import listing
+from factorgraph.util.formatting import show_count
 from factorgraph.util.parallel import in_executor
 from factorgraph.util.progress import Progress
 
@@ -35,56 +41,74 @@ class Conditioning(Engine):
     """
 
     name = "conditioning"
+    uses_order = True
+    uses_executor = True
+    method: ClassVar[type[JunctionTreeEngine]] = ShaferShenoy
+    """The engine that solves each slice."""
 
-    def __init__(
-        self, outline: Outline, inner: type[Junction] = ShaferShenoy, for_counts: bool = False
-    ) -> None:
-        super().__init__(outline)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         cutset: list[int] = []
-        self.slices, self.inner = 1.0, inner(outline)
-
-        def needed() -> float:
-            return self.inner.bytes_for_counts() if for_counts else self.inner.peak_bytes
-
-        while len(outline.structure.variables) and (
-            not cutset
-            or (needed() > self.settings.memory_limit and self.effort <= self.settings.work_limit)
-        ):
-            variable, outline = cut_further(outline)
+        self.slices = 1.0
+        self.inner = self.method(problem)
+        while len(problem.pruned.variables) and (not cutset or self._must_cut_further()):
+            variable, problem = cut_further(problem)
             cutset.append(variable)
-            self.slices *= float(outline.structure.sizes[variable])
-            self.inner = inner(outline)
-        self.cutset = np.array(cutset, np.int64)
-        self.order, self.width = np.append(self.inner.order, self.cutset), self.inner.width
+            self.slices *= float(problem.pruned.sizes[variable])
+            self.inner = self.method(problem)
+        self._cutset = np.array(cutset, np.int64)
+        self.order = np.append(self.inner.order, self._cutset)
+        self.width = self.inner.width
         self.operations = self.slices * self.inner.operations
-        self.peak_bytes = needed()
+        self.peak_bytes = self._slice_bytes()
+
+    def _slice_bytes(self) -> float:
+        return self.inner.peak_bytes
+
+    def _must_cut_further(self) -> bool:
+        """Past the work limit, a longer cutset would only be refused later."""
+        settings = self.settings
+        return self._slice_bytes() > settings.memory_limit and self.effort <= settings.work_limit
 
     @property
     def effort(self) -> float:
         return self.slices * (self.inner.effort + (_SLICE_OVERHEAD if self.slices > 1000 else 0))
 
-    def cliques(self) -> Rows:
+    def cliques(self) -> Ragged:
         return self.inner.cliques()
 
     def clique_edges(self) -> Ints:
         return self.inner.clique_edges()
 
-    def load(self, model: Model) -> None:
-        super().load(model)
-        self.inner = self.inner.with_model(model)
+    def cutset(self) -> Ints:
+        return self._cutset
 
-    def _slices(self, case: Case) -> _Slices:
-        alive = self.outline.structure.alive
+    def details(self) -> dict[str, str]:
+        names = listing(self.frozen.named(self._cutset))
+        return {"cutset": f"{names} ({show_count(self.slices)} slices)"}
+
+    def with_graph(self, frozen: FrozenGraph) -> Self:
+        twin = super().with_graph(frozen)
+        twin.inner = self.inner.with_graph(frozen)
+        return twin
+
+    def _slices(self, evidence: Evidence) -> _Slices:
+        alive = self.problem.pruned.alive
         options = [
-            case.states[[v]] if case.states[v] >= 0 else alive[self.model.span(v)].nonzero()[0]
-            for v in self.cutset
+            evidence.states[[v]]
+            if evidence.states[v] >= 0
+            else alive[self.frozen.span(v)].nonzero()[0]
+            for v in self._cutset
         ]
-        return _Slices(case, self.cutset, options)
+        return _Slices(evidence, self._cutset, options)
 
     def _combined(
-        self, case: Case, solve: Callable[[Case], R], combine: Callable[[Iterable[R]], R]
+        self,
+        evidence: Evidence,
+        solve: Callable[[Evidence], R],
+        combine: Callable[[Iterable[R]], R],
     ) -> R:
-        slices, executor = self._slices(case), self.settings.executor
+        slices, executor = self._slices(evidence), self.settings.executor
         tasks = min(slices.count, _TASKS)
         parts = [
             range(slices.count * i // tasks, slices.count * (i + 1) // tasks) for i in range(tasks)
@@ -95,30 +119,43 @@ class Conditioning(Engine):
             results = in_executor(partial(_task, slices, solve, combine), parts, executor)
             return combine(progress.each(results, slices.count / tasks))
 
-    def log_z(self, case: Case) -> float:
-        return self._combined(case, self.inner.log_z, _log_sum)
+    def log_z(self, evidence: Evidence) -> float:
+        return self._combined(evidence, self.inner.log_z, _log_sum)
 
-    def marginals(self, case: Case, variables: Ints | None = None) -> Beliefs:
-        return self._combined(case, self.inner.marginals, _mixture)
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        return self._combined(evidence, self.inner.marginals, _mixture)
 
-    def counts(self, case: Case, request: Request) -> Beliefs:
-        return self._combined(case, partial(self.inner.counts, request=request), _mixture)
+    def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
+        return self._combined(
+            evidence, partial(self.inner.expected_counts, request=request), _mixture
+        )
 
-    def best(self, case: Case) -> Ints | None:
-        found = self._combined(case, partial(_scored, self.inner, None), partial(_leaders, 1))
-        return found[0][1] if found else None
+    def map(self, evidence: Evidence) -> Best:
+        found = self._combined(evidence, partial(_scored_map, self.inner), partial(_leaders, 1))
+        return Best(found[0][1] if found else None)
 
-    def top_k(self, case: Case, k: int) -> list[Ints]:
-        return [
-            states
-            for _, states in self._combined(
-                case, partial(_scored, self.inner, k), partial(_leaders, k)
-            )
-        ]
 
-    def sample(self, case: Case, count: int, rng: np.random.Generator) -> Ints:
-        slices, states = self._slices(case), np.empty((count, len(case.states)), np.int64)
-        log_z = np.array(self._combined(case, partial(_listed_log_z, self.inner), _joined))
+class CountingConditioning(Conditioning):
+    """With a cutset long enough for the factors' beliefs."""
+
+    def _slice_bytes(self) -> float:
+        return self.inner.bytes_for_counts()
+
+
+class RankingConditioning(Conditioning):
+    """With elimination in each slice, which can rank and sample."""
+
+    method = Elimination
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        found = self._combined(
+            evidence, partial(_scored_top_k, self.inner, k), partial(_leaders, k)
+        )
+        return [states for _, states in found]
+
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
+        slices, states = self._slices(evidence), np.empty((count, len(evidence.states)), np.int64)
+        log_z = np.array(self._combined(evidence, partial(_listed_log_z, self.inner), _joined))
         weights = np.exp(log_z - log_z.max())
         drawn = rng.choice(slices.count, count, p=weights / weights.sum())
         for number in np.unique(drawn).tolist():
@@ -128,23 +165,23 @@ class Conditioning(Engine):
 
 
 class _Slices:
-    """The cases that fix the cutset in each way that the evidence allows."""
+    """The evidence, with the cutset fixed in each way that it allows."""
 
-    def __init__(self, case: Case, cutset: Ints, options: list[Ints]) -> None:
-        self._case, self._cutset, self._options = case, cutset, options
+    def __init__(self, evidence: Evidence, cutset: Ints, options: list[Ints]) -> None:
+        self._evidence, self._cutset, self._options = evidence, cutset, options
         self.count = math.prod(map(len, options))
 
-    def __getitem__(self, number: int) -> Case:
-        states = self._case.states.copy()
+    def __getitem__(self, number: int) -> Evidence:
+        states = self._evidence.states.copy()
         for v, options in zip(self._cutset, self._options, strict=True):
             number, digit = divmod(number, len(options))
             states[v] = options[digit]
-        return Case(states, self._case.log_weights)
+        return Evidence(states, self._evidence.log_weights)
 
 
 def _task(
     slices: _Slices,
-    solve: Callable[[Case], R],
+    solve: Callable[[Evidence], R],
     combine: Callable[[Iterable[R]], R],
     part: Iterable[int],
 ) -> R:
@@ -165,13 +202,17 @@ def _mixture(parts: Iterable[Beliefs]) -> Beliefs:
     return Beliefs(peak + math.log(mass), values / mass) if mass else Beliefs(peak, values)
 
 
-def _scored(inner: Engine, k: int | None, case: Case) -> list[tuple[float, Ints]]:
-    found = [inner.best(case)] if k is None else inner.top_k(case, k)
-    return [
-        (inner.model.log_score(states, case.log_weights), states)
-        for states in found
-        if states is not None
-    ]
+def _scored_map(inner: Engine, evidence: Evidence) -> list[tuple[float, Ints]]:
+    states = inner.map(evidence).states
+    return _scored(inner, evidence, [] if states is None else [states])
+
+
+def _scored_top_k(inner: Engine, k: int, evidence: Evidence) -> list[tuple[float, Ints]]:
+    return _scored(inner, evidence, inner.top_k(evidence, k))
+
+
+def _scored(inner: Engine, evidence: Evidence, found: list[Ints]) -> list[tuple[float, Ints]]:
+    return [(inner.frozen.log_score(states, evidence.log_weights), states) for states in found]
 
 
 def _leaders(k: int, lists: Iterable[list[tuple[float, Ints]]]) -> list[tuple[float, Ints]]:
@@ -181,8 +222,8 @@ def _leaders(k: int, lists: Iterable[list[tuple[float, Ints]]]) -> list[tuple[fl
     return leaders
 
 
-def _listed_log_z(inner: Engine, case: Case) -> list[float]:
-    return [inner.log_z(case)]
+def _listed_log_z(inner: Engine, evidence: Evidence) -> list[float]:
+    return [inner.log_z(evidence)]
 
 
 def _joined(lists: Iterable[list[float]]) -> list[float]:

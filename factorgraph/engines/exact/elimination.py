@@ -1,4 +1,8 @@
-"""Variable elimination: one bucket per variable, and one pass for each marginal asked."""
+"""Variable elimination: one bucket per variable, and one pass for each marginal asked.
+
+Dechter (1999), "Bucket elimination: a unifying framework for reasoning". `textbook.eliminate` is
+the same method in plain Python.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +12,17 @@ import itertools
 import numpy as np
 
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.families.junction_tree import Junction
+from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.execution.requests import Beliefs
-from factorgraph.graph.evidence import Case
-from factorgraph.planning.problem import Outline
+from factorgraph.graph.evidence import Evidence
+from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.progress import Progress
 
 _DRAWS_PER_CALL = 1_000_000
 
 
-class Elimination(Junction):
+class Elimination(JunctionTreeEngine):
     """Eliminating towards a variable's bucket sends one message along each edge of the tree.
 
     Those are the Shafer-Shenoy messages that point at it, so each pass is the part of that
@@ -28,83 +32,84 @@ class Elimination(Junction):
 
     name = "elimination"
     merges = False
-    ranks = True
+    side_by_side = False
     one_at_a_time = True
     passes = staticmethod(ShaferShenoy.passes)
 
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline)
-        self._one_pass = self.operations
-        if hasattr(self, "schedule"):
-            self._one_pass = float(self.schedule.work[: self.schedule.upward].sum())
-        self.operations = self._one_pass * (len(self.order) + 1)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.operations = self.upward_operations * (len(self.order) + 1)
 
     @property
     def effort(self) -> float:
-        return self._one_pass
+        return self.upward_operations
 
-    def marginals(self, case: Case, variables: Ints | None = None) -> Beliefs:
-        reduction, bound = self.reduction, self.bind(case)
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        packed, applied = self.packed, self.apply(evidence)
         places = (
             np.arange(len(self.order))
             if variables is None
-            else reduction.binding.position[variables]
+            else packed.evidence_map.position[variables]
         )
         places = np.unique(places[places >= 0])
         self.settings.check(
-            f"{len(places):,} passes of elimination", self._one_pass * len(places), 0
+            f"{len(places):,} passes of elimination", self.upward_operations * len(places), 0
         )
-        marginals = reduction.blank_marginals(case)
-        log_z = np.nan if len(places) else self.log_z(case)
+        marginals = packed.blank_marginals(evidence)
+        log_z = np.nan if len(places) else self.log_z(evidence)
         with Progress("elimination", len(places)) as progress:
             for place in places[:, None]:
-                table = self.schedule.outputs[place]
-                with self.start(bound) as run:
-                    run.execute(self.schedule.steps_for(table))
-                    log_z = float(np.logaddexp.reduce(run.log_table(table[0])) + bound.constants[0])
-                    run.collect(
-                        table, reduction.offsets[place], reduction.cells, marginals[:, None]
+                table = self.compiled.schedule.outputs[place]
+                with self.start(applied) as run:
+                    run.execute(self.compiled.schedule.steps_for(table))
+                    log_z = float(
+                        np.logaddexp.reduce(run.log_table(table[0])) + applied.constants[0]
                     )
+                    run.collect(table, packed.offsets[place], packed.cells, marginals[:, None])
                 progress.advance()
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
-    def best_of_last(self, case: Case, count: int) -> tuple[float, Ints]:
-        """Maximise over the last `count` variables of the order and sum over the others.
-
-        Returns that maximum, and states that are meaningful for those variables only.
-        """
-        back, states = self.machine.traceback, np.zeros((1, len(self.order) + 1), np.int64)
+    def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
+        back = self.compiled.traceback
         summing = back.steps[back.frontal.items < len(self.order) - count]
-        with self.start(self.bind(case), first_max=int(summing.max(initial=-1)) + 1) as run:
-            run.execute(self.machine.upward)
+        maximises = self.compiled.everything > summing.max(initial=-1)
+        states = np.zeros((1, len(self.order) + 1), np.int64)
+        with self.start(self.apply(evidence), maximises) as run:
+            run.execute(self.compiled.upward)
             run.decode(states)
-            return float(run.log_z()[0]), self.reduction.all_states(case, states[:, :-1])[0]
+            return float(run.log_z()[0]), self.packed.all_states(evidence, states[:, :-1])[0]
 
-    def sample(self, case: Case, count: int, rng: np.random.Generator) -> Ints:
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         free = len(self.order)
         states, rows = (
             np.zeros((count, free + 1), np.int64),
-            max(1, _DRAWS_PER_CALL // (self.reduction.state_count + 1)),
+            max(1, _DRAWS_PER_CALL // (self.packed.state_count + 1)),
         )
-        with self.start(self.bind(case)) as run, Progress("sampling", count) as progress:
-            run.execute(self.machine.upward)
+        with (
+            self.start(self.apply(evidence)) as run,
+            Progress("sampling", count) as progress,
+        ):
+            run.execute(self.compiled.upward)
             for first in range(0, count, rows):
                 part = states[first : first + rows]
                 run.decode(part, chance=rng.random((len(part), free)))
                 progress.advance(len(part))
-        return self.reduction.all_states(case, states[:, :-1])
+        return self.packed.all_states(evidence, states[:, :-1])
 
-    def top_k(self, case: Case, k: int) -> list[Ints]:
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         """Lawler's method: each later assignment follows an earlier one up to some variable.
 
         There it takes another state, at a known loss, and from there on the best ones.
         """
         found: list[Ints] = []
-        ticket, offsets = itertools.count(), self.reduction.offsets
+        ticket, offsets = itertools.count(), self.packed.offsets
         blank = np.zeros((1, len(self.order) + 1), np.int64)
         queue = [(0.0, next(ticket), blank, len(self.order), 0)]
-        with self.start(self.bind(case), first_max=0) as run, Progress("ranking", k) as progress:
-            run.execute(self.machine.upward)
+        with (
+            self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run,
+            Progress("ranking", k) as progress,
+        ):
+            run.execute(self.compiled.upward)
             while queue and len(found) < k and run.log_z()[0] > -np.inf:
                 loss, _, earlier, place, state = heapq.heappop(queue)
                 states, scores = earlier.copy(), np.full(offsets[-1], -np.inf)
@@ -121,7 +126,7 @@ class Elimination(Junction):
                 if len(queue) > 4 * k:
                     queue = heapq.nsmallest(k, queue)
                 progress.advance()
-        return list(self.reduction.all_states(case, np.array(found))) if found else []
+        return list(self.packed.all_states(evidence, np.array(found))) if found else []
 
 
 def _losses(scores: Floats, offsets: Ints, chosen: Ints) -> Floats:

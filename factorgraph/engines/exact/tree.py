@@ -1,4 +1,8 @@
-"""Two sweeps of sum- or max-product on a factor graph without cycles."""
+"""Two passes of sum- or max-product on a factor graph without cycles.
+
+Kschischang, Frey and Loeliger (2001), "Factor graphs and the sum-product algorithm".
+`textbook.sum_product` is the same method in plain Python.
+"""
 
 from __future__ import annotations
 
@@ -6,37 +10,43 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.engines.families.belief_propagation import Propagation, as_logs
+from factorgraph.engines.families.belief_propagation import BeliefPropagation, in_logs
 from factorgraph.execution.requests import Event
-from factorgraph.graph.evidence import Case
+from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import MAX
-from factorgraph.planning.problem import Outline
+from factorgraph.planning.problem import Problem
 
 
-class Tree(Propagation):
+class Tree(BeliefPropagation):
     """Messages go from the leaves to the roots, and back."""
 
     name = "tree"
 
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline, outline.forest(self.name).order[::-1].copy())
-        self.operations = self.sweep_operations + 2.0 * self.reduction.state_count
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem, problem.forest(self.name).order[::-1].copy())
+        self.operations = self.pass_operations + 2.0 * self.packed.state_count
 
     def propagate(self, state: Messages, mode: int) -> tuple[float, bool]:
         if mode == MAX:  # decoding is max-product's way back
             self.visit(state, self.inward, mode)
             return 0.0, True
-        return self.two_sweeps(state, mode), True
+        return self.two_passes(state, mode), True
 
-    def trace(self, case: Case) -> Iterator[Event]:
-        _, state, mode = self.sum_product(case)
-        scopes, slots = self.net.scopes, self.net.slots
+    def log_z(self, evidence: Evidence) -> float:
+        return self.sum_product(evidence)[0].log_z
+
+    def trace(self, evidence: Evidence) -> Iterator[Event]:
+        _, state, mode = self.sum_product(evidence)
+        scopes, message_ptr = self.net.scopes, self.net.message_ptr
 
         def event(f: int, e: int, to_factor: bool) -> Event:
             v, scope = self.order[scopes.items[[e]]], tuple(self.order[scopes.row(f)].tolist())
-            values = as_logs(
-                (state.to_factor if to_factor else state.to_variable)[slots[e] : slots[e + 1]], mode
+            values = in_logs(
+                (state.to_factor if to_factor else state.to_variable)[
+                    message_ptr[e] : message_ptr[e + 1]
+                ],
+                mode,
             )
             ends = [tuple(v.tolist()), scope][:: 1 if to_factor else -1]
             kind = "variable-to-factor" if to_factor else "factor-to-variable"

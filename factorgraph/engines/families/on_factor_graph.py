@@ -5,102 +5,115 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.base import Engine
-from factorgraph.execution.packed_tables import Bound, Reduction, Slots
+from factorgraph.execution.belief_buffer import BeliefBuffer
+from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.execution.requests import Beliefs
-from factorgraph.graph.evidence import Case
-from factorgraph.graph.frozen_graph import Model
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.kernels.table_transfer import fold
-from factorgraph.planning.problem import Outline
-from factorgraph.util.arrays import Floats, Ints, Rows, places
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Floats, Ints, Ragged, places
 
-_LARGE = 200_000  # variables
-
-
-def forget(owner: object, *cached: str) -> None:
-    for name in cached:
-        vars(owner).pop(name, None)
+_LARGE = 200_000  # variables; past this, we keep nothing that most queries don't ask for
 
 
-class LinkEngine(Engine):
-    """An engine that passes messages along links: the factors over two or more free variables."""
+class LogTables:
+    """The packed tables as logs, and the log of what they were divided by."""
 
-    reduction: Reduction
+    def __init__(self, packed: PackedTables, frozen: FrozenGraph) -> None:
+        self.tables, lows, self.constant = packed.log_tables(frozen)
+        self.least = float(lows[: packed.tables.couplings].min(initial=1))
+        """The least linear entry of any coupling, true zeros aside."""
+        if len(packed.order) > _LARGE:
+            packed.save_memory()
 
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline)
-        self._arity = outline.structure.scopes.lengths().astype(np.int8)
 
-    def load(self, model: Model) -> None:
-        super().load(model)
-        self._tables, lows, self._constant = self.reduction.log_tables(model)
-        self._least = float(lows[: self.reduction.tables.links].min(initial=1))
-        self._travel_light(self.reduction, "tables")
+class FactorGraphEngine(Engine):
+    """An engine that passes messages along couplings: factors over two or more free variables."""
 
-    def _travel_light(self, owner: object, *cached: str) -> None:
-        """On a large graph, drop what is quick to make again and most queries don't ask for."""
+    side_by_side = True
+
+    packed: PackedTables
+    numbers: LogTables
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._arity = problem.pruned.scopes.lengths().astype(np.int8)
+
+    @classmethod
+    def wants_pruning(cls, problem: Problem) -> bool:
+        """Messages on a forest gain nothing from it, but it may make a forest of another graph."""
+        return not problem.is_forest()
+
+    def elimination_order(self) -> Ints:
+        return self.order
+
+    def _save_memory(self) -> None:
         if len(self.order) > _LARGE:
-            forget(owner, *cached)
+            self.problem.save_memory()
 
     def copied_bytes(self) -> float:
-        """The memory for tied tables that had to be copied apart."""
-        return 16.0 * max(0, self.reduction.cell_count - len(self.model.values))
+        """The memory for tied tables that had to be copied."""
+        return 16.0 * max(0, self.packed.cell_count - len(self.frozen.values))
 
     def _single(self) -> tuple[Ints, Ints, Ints]:
         """The merged factors over one free variable, and where and how long its states are."""
-        scopes, reduction = self.outline.structure.scopes, self.reduction
+        scopes, packed = self.problem.pruned.scopes, self.packed
         factors = (self._arity == 1).nonzero()[0]
-        places = reduction.binding.position[scopes.items[scopes.ptr[factors]]]
-        return factors, reduction.offsets[places], reduction.sizes[places]
+        places = packed.evidence_map.position[scopes.items[scopes.ptr[factors]]]
+        return factors, packed.offsets[places], packed.sizes[places]
 
     def clique_edges(self) -> Ints:
-        """Each link hangs from the link by which the search first reached one of its variables."""
-        links, search = self.outline.structure.links, self.outline.search
-        if search.closing is not None:
+        """Each coupling hangs from the one by which the search first reached its variables."""
+        couplings, forest = self.problem.pruned.couplings, self.problem.spanning_forest
+        if forest.closing is not None:
             return super().clique_edges()
-        owners, depth = links.owners(), places(search.order, len(search.parent))
-        top = search.order[np.minimum.reduceat(depth[links.items], links.ptr[:-1])]
-        arrival, below = np.full(len(depth), -1), links.items != top[owners]
-        arrival[top] = np.arange(links.size)  # for a root, any one of its links
-        arrival[links.items[below]] = owners[below]
-        edges = np.column_stack([np.arange(links.size), arrival[top]])
+        owners, depth = (
+            couplings.owners(),
+            places(forest.order, len(forest.parent)),
+        )
+        top = forest.order[np.minimum.reduceat(depth[couplings.items], couplings.ptr[:-1])]
+        arrival, below = np.full(len(depth), -1), couplings.items != top[owners]
+        arrival[top] = np.arange(couplings.size)  # for a root, any one of its couplings
+        arrival[couplings.items[below]] = owners[below]
+        edges = np.column_stack([np.arange(couplings.size), arrival[top]])
         return edges.compress(edges[:, 0] != edges[:, 1], axis=0)
 
-    def cliques(self) -> Rows:
-        structure = self.outline.structure
-        lone = (structure.free & (structure.degrees() == 0)).nonzero()[0]
-        links = structure.links
-        return Rows(
-            np.append(links.ptr, links.ptr[-1] + 1 + np.arange(len(lone))),
-            np.append(links.items, lone),
+    def cliques(self) -> Ragged:
+        pruned = self.problem.pruned
+        lone = (pruned.free & (pruned.degrees() == 0)).nonzero()[0]
+        couplings = pruned.couplings
+        return Ragged(
+            np.append(couplings.ptr, couplings.ptr[-1] + 1 + np.arange(len(lone))),
+            np.append(couplings.items, lone),
         )
 
-    def bind(self, case: Case) -> Bound:
-        """The evidence, with all factors but the links folded in."""
-        bound, (factors, targets, sizes) = (
-            self.reduction.bind(self._constant, case.states[None], case.log_weights),
-            self._single(),
-        )
-        fold(bound.starts[factors], targets, sizes, self._tables, bound.unary)
-        bound.unary[self.reduction.padding] = -np.inf
+    def apply(self, evidence: Evidence) -> AppliedEvidence:
+        """The evidence, with all factors but the couplings folded in."""
+        tables, constant = self.numbers.tables, self.numbers.constant
+        applied = self.packed.apply_evidence(constant, evidence.states[None], evidence.log_weights)
+        factors, targets, sizes = self._single()
+        fold(applied.starts[factors], targets, sizes, tables, applied.unary)
+        applied.unary[self.packed.padding] = -np.inf
         with np.errstate(over="ignore"):
-            bound.constants[0] += self._tables[bound.starts[self._arity == 0]].sum()
-        return bound
+            applied.constants[0] += tables[applied.starts[self._arity == 0]].sum()
+        return applied
 
     def as_marginals(
-        self, case: Case, log_z: float, free: Floats, converged: bool = True
+        self, evidence: Evidence, log_z: float, free: Floats, converged: bool = True
     ) -> Beliefs:
-        marginals = self.reduction.blank_marginals(case)
+        marginals = self.packed.blank_marginals(evidence)
         if log_z == -np.inf:
             return Beliefs(log_z, 0 * marginals)
-        model, order = self.model, self.order
-        fold(self.reduction.offsets[:-1], model.offsets[order], model.sizes[order], free, marginals)
+        frozen, order = self.frozen, self.order
+        fold(self.packed.offsets[:-1], frozen.offsets[order], frozen.sizes[order], free, marginals)
         return Beliefs(log_z, marginals, converged)
 
-    def as_counts(self, slots: Slots, log_z: float, free: Floats) -> Beliefs:
-        """Finish `slots`, which has the links' beliefs, from the free variables' marginals."""
+    def as_counts(self, buffer: BeliefBuffer, log_z: float, free: Floats) -> Beliefs:
+        """Finish `buffer`, which has the couplings' beliefs, from the free variables' marginals."""
         factors, sources, sizes = self._single()
-        arity = self._arity[slots.merged]
-        np.add.at(slots.values, slots.targets[arity == 0], 1.0)
-        which = factors.searchsorted(slots.merged[arity == 1])
-        fold(sources[which], slots.targets[arity == 1], sizes[which], free, slots.values)
-        return Beliefs(log_z, slots.result() * (log_z > -np.inf))
+        arity = self._arity[buffer.merged]
+        np.add.at(buffer.values, buffer.targets[arity == 0], 1.0)
+        which = factors.searchsorted(buffer.merged[arity == 1])
+        fold(sources[which], buffer.targets[arity == 1], sizes[which], free, buffer.values)
+        return Beliefs(log_z, buffer.result() * (log_z > -np.inf))

@@ -105,8 +105,8 @@ def _skip(text: str, place: int) -> int:
 
 def _sections(graph: FactorGraph) -> list[list[str]]:
     constraints = (
-        {"kind": kind, "scope": scope, "first": rows.start, "count": len(rows)}
-        for kind, scope, rows in graph._factors.constraints.values()
+        {"kind": kind, "scope": scope, "first": ids.start, "count": len(ids)}
+        for kind, scope, ids in graph._factors.constraints.values()
     )
     return [
         *_variables(graph),
@@ -134,7 +134,7 @@ def _variables(graph: FactorGraph) -> tuple[list[str], list[str]]:
 
 
 def _factors(graph: FactorGraph) -> tuple[list[str], list[str]]:
-    """The distinct tables, and the rows."""
+    """The distinct tables, and the factors."""
     store, sizes, tables, lines = graph._factors, graph._variables.sizes.array, [], []
     ptr, items = store.scopes.ptr.tolist(), store.scopes.items.tolist()
     known: dict[int, int] = {}
@@ -157,16 +157,16 @@ def _factors(graph: FactorGraph) -> tuple[list[str], list[str]]:
 
 def _groups(graph: FactorGraph) -> list[str]:
     store, lines = graph._factors, []
-    for rows, shape, tied, name in store.groups:
+    for ids, shape, tied, name in store.groups:
         entry = {
-            "first": rows.start,
-            "count": len(rows),
+            "first": ids.start,
+            "count": len(ids),
             "shape": shape,
             "tied": tied,
             "name": name,
         }
-        if tied and (apart := sorted(store.apart.intersection(rows) - store.hidden)):
-            entry["apart"] = apart  # type: ignore[assignment]
+        if tied and (untied := sorted(store.untied.intersection(ids) - store.hidden)):
+            entry["apart"] = untied  # type: ignore[assignment]
         lines.append(json.dumps(entry))
     return lines
 

@@ -35,7 +35,7 @@ class Reader:
         self._tables: list[range] = []  # where each lies among the values
         self._sizes: list[int] = []
         self._all_states = 0
-        self._constrained: set[int] = set()  # rows
+        self._constrained: set[int] = set()  # factors
         self._defined: set[int] = set()  # helpers
         self._checked: set[tuple[int, int]] = set()  # the start and width of constraints' tables
         self._grouped = 0  # the end of the last group
@@ -109,51 +109,51 @@ class Reader:
         if math.prod(shape) != len(table):
             raise ModelError(f"its table has {len(table):,} entries, but its shape is {shape}")
         store.check_name(entry.get("name"))
-        store.add_row(scope, table.start)
+        store.add_sharing(scope, table.start)
         store.set_name(id, entry.get("name"))
         if "attrs" in entry:
             store.attrs[id] = _attrs(entry)
 
     def _add_constraint(self, entry: Any) -> None:
         _fields(entry, ("kind", "scope", "first", "count"), ())
-        store, rows, scope = self._factors, self._rows(entry), self._scope(entry["scope"])
-        if not rows or not store.hidden.isdisjoint(rows) or not self._constrained.isdisjoint(rows):
+        store, ids, scope = self._factors, self._ids(entry), self._scope(entry["scope"])
+        if not ids or not store.hidden.isdisjoint(ids) or not self._constrained.isdisjoint(ids):
             raise ModelError("a constraint needs one or more factors of its own")
-        if None in self._variables.named(scope) or any(row in store.names for row in rows[1:]):
+        if None in self._variables.named(scope) or any(id in store.names for id in ids[1:]):
             raise ModelError(
                 "its scope must have only named variables, and only its first factor a name"
             )
-        if len(rows) == 1 and list(store.scope(rows.start)) != scope:
+        if len(ids) == 1 and list(store.scope(ids.start)) != scope:
             raise ModelError("a constraint of one factor must have that factor's scope")
         known = set(scope)
-        for row in rows:
-            self._check_part(row, known)
-        self._constrained.update(rows)
-        store.add_constraint(Constraint(_typed(entry["kind"], str, "kind"), tuple(scope), rows))
+        for id in ids:
+            self._check_part(id, known)
+        self._constrained.update(ids)
+        store.add_constraint(Constraint(_typed(entry["kind"], str, "kind"), tuple(scope), ids))
 
-    def _check_part(self, row: int, known: set[int]) -> None:
+    def _check_part(self, id: int, known: set[int]) -> None:
         """A part may bring in one new helper, last in its scope, and must then decide its state."""
-        scope, width = self._factors.scope(row), 1
+        scope, width = self._factors.scope(id), 1
         if scope and self._variables.names[scope[-1]] is None and scope[-1] not in self._defined:
             self._defined.add(scope[-1])
             known.add(scope[-1])
             width = self._sizes[scope[-1]]
         if not known.issuperset(scope):
-            raise ModelError(f"factor {row} is on a variable that is not the constraint's")
-        key = (int(self._factors.starts.array[row]), width)
+            raise ModelError(f"factor {id} is on a variable that is not the constraint's")
+        key = (int(self._factors.starts.array[id]), width)
         if key not in self._checked:
             self._checked.add(key)
-            table = self._factors.table(row, self._variables.sizes.array).reshape(-1, width)
+            table = self._factors.table(id, self._variables.sizes.array).reshape(-1, width)
             if ((table != 0) & (table > -np.inf)).any() or (table == 0).sum(axis=1).max() > 1:
                 raise ModelError(
-                    f'factor {row} must hold only 0 and "-inf", and leave a new helper one state'
+                    f'factor {id} must hold only 0 and "-inf", and leave a new helper one state'
                 )
 
     def _check_helpers(self) -> None:
         helpers = np.array([name is None for name in self._variables.names], bool)
         scopes = self._factors.scopes
-        for row in np.setdiff1d(scopes.owners()[helpers[scopes.items]], list(self._constrained)):
-            self.at = ("factors", int(row))
+        for id in np.setdiff1d(scopes.owners()[helpers[scopes.items]], list(self._constrained)):
+            self.at = ("factors", int(id))
             raise ModelError("only a constraint's factors may be on a variable without a name")
         for v in np.setdiff1d(helpers.nonzero()[0], list(self._defined)).tolist():
             if self._sizes[v] > 1:
@@ -162,31 +162,31 @@ class Reader:
 
     def _add_group(self, entry: Any) -> None:
         _fields(entry, ("first", "count", "shape", "tied"), ("name", "apart"))
-        store, rows, shape = self._factors, self._rows(entry), entry["shape"]
+        store, ids, shape = self._factors, self._ids(entry), entry["shape"]
         tied = _typed(entry["tied"], bool, "tied")
-        if rows.start < self._grouped or not self._constrained.isdisjoint(rows):
+        if ids.start < self._grouped or not self._constrained.isdisjoint(ids):
             raise ModelError(
                 "groups must come in order, apart from each other and from constraints"
             )
-        self._grouped = rows.stop
+        self._grouped = ids.stop
         if tied or shape is not None:
             shape = tuple(_below(n, MAX_ENTRIES, "shape") for n in _typed(shape, list, "shape"))
             if len(shape) > MAX_SCOPE or math.prod(shape) > MAX_ENTRIES:
                 raise ModelError("its shape is past the limit")
-        apart = {_typed(f, int, "apart") for f in _typed(entry.get("apart", []), list, "apart")}
-        if not all(f in rows for f in apart):
+        untied = {_typed(f, int, "apart") for f in _typed(entry.get("apart", []), list, "apart")}
+        if not all(f in ids for f in untied):
             raise ModelError("apart must list factors of the group")
-        members = [f for f in rows if f not in store.hidden and not (tied and f in apart)]
+        members = [f for f in ids if f not in store.hidden and not (tied and f in untied)]
         if shape is not None and {self._shape(f) for f in members} - {shape}:
             raise ModelError(f"its factors must all have the shape {list(shape)}")
         if tied and len(set(store.starts.array[members].tolist())) > 1:
             raise ModelError("the factors of a tied group must share one table")
         store.check_name(entry.get("name"))
-        store.apart |= apart
-        store.add_group(Group(rows, shape, tied, entry.get("name")))
+        store.untied |= untied
+        store.add_group(Group(ids, shape, tied, entry.get("name")))
 
-    def _shape(self, row: int) -> tuple[int, ...]:
-        return tuple(self._sizes[v] for v in self._factors.scope(row))
+    def _shape(self, id: int) -> tuple[int, ...]:
+        return tuple(self._sizes[v] for v in self._factors.scope(id))
 
     def _scope(self, value: Any) -> list[int]:
         scope = [_below(v, len(self._sizes), "a variable") for v in _typed(value, list, "scope")]
@@ -194,7 +194,7 @@ class Reader:
             raise ModelError("a variable is in the scope twice")
         return scope
 
-    def _rows(self, entry: dict[str, Any]) -> range:
+    def _ids(self, entry: dict[str, Any]) -> range:
         first = _below(entry["first"], len(self._factors) + 1, "first")
         return range(first, first + _below(entry["count"], len(self._factors) - first + 1, "count"))
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -53,13 +53,13 @@ class Steps(NamedTuple):
     pitch: int  # the distance between rows
 
 
-@helper
+@inlined
 def room_for(chain: Sequences) -> int:
     """The number of states, rounded up to whole vectors."""
     return (chain.size + WIDTH - 1) // WIDTH * WIDTH
 
 
-@helper
+@inlined
 def table_of(steps: Steps, step: int) -> int:
     if len(steps.which):
         return int(steps.which[step])
@@ -67,7 +67,7 @@ def table_of(steps: Steps, step: int) -> int:
 
 
 @kernel
-def sweep(
+def run_pass(
     chain: Sequences,
     steps: Steps,
     mode: int,
@@ -116,7 +116,7 @@ def sweep(
         start, q = stop, q + way
 
 
-@helper
+@inlined
 def _walk(
     chain: Sequences,
     steps: Steps,
@@ -168,7 +168,7 @@ def _walk(
     return float(gain + np.log(product))
 
 
-@helper
+@inlined
 def log_total(values: Floats, at: int, count: int, peak: float) -> float:
     mass = splat(0.0)
     for j in range(0, count, WIDTH):
@@ -176,7 +176,7 @@ def log_total(values: Floats, at: int, count: int, peak: float) -> float:
     return float(peak + np.log(total(mass))) if peak > -np.inf else peak
 
 
-@helper
+@inlined
 def _send(
     steps: Steps, base: int, mode: int, size: int, room: int, scale: Floats, state: Floats
 ) -> float:
@@ -233,7 +233,7 @@ def _send(
     return smallest(least)
 
 
-@helper
+@inlined
 def _lost(chain: Sequences, steps: Steps, table: int, at: int, room: int, state: Floats) -> bool:
     """Whether a tiny entry of the new m may be anything but a true zero."""
     size = chain.size
@@ -246,7 +246,7 @@ def _lost(chain: Sequences, steps: Steps, table: int, at: int, room: int, state:
     return False
 
 
-@helper
+@inlined
 def _underflows(chain: Sequences, at: int, score: float) -> bool:
     """Whether a score is so far below its position's best that a_k may be 0 though m was not."""
     for i in range(chain.size):  # noqa: SIM110 (Numba has no generator expressions)

@@ -11,7 +11,7 @@ from factorgraph.kernels.chain.forward_backward import (
     room_for,
     table_of,
 )
-from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import times
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -40,35 +40,35 @@ def combine(
     forward: Floats,
     backward: Floats,
     in_logs: Flags,
-    slots: Ints,
+    targets: Ints,
     counts: Floats,
     work: Floats,
 ) -> None:
     """Turn `forward` (each a_k) into marginals, given `backward` (each arriving m).
 
-    If `counts` has room, each step adds its pairwise marginal at `slots[step]`, unless that is -1.
-    With no `slots`, all steps add at 0.
+    If `counts` has room, each step adds its pairwise marginal at `targets[step]`, unless that is
+    -1. With no `targets`, all steps add at 0.
     """
     size, room = chain.size, room_for(chain)
     product, done, lefts, rights = work[0], work[1], work[2], work[3]
     waiting = held = 0
-    target = (0, 0, False)  # the slot, table and arithmetic of the steps that are held
+    holding = (0, 0, False)  # the slot, table and arithmetic of the steps that are held
     for k in range(start, end + 1):
         q += k < end and k == chain.ptr[q + 1]
-        at, logs, slot = k * size, in_logs[q], -1
+        at, logs, target = k * size, in_logs[q], -1
         if len(counts) and k < end and k + 1 < chain.ptr[q + 1]:
-            slot = slots[k - q] if len(slots) else 0
-        wanted = (slot, table_of(steps, k - q), logs) if slot >= 0 else target
+            target = targets[k - q] if len(targets) else 0
+        wanted = (target, table_of(steps, k - q), logs) if target >= 0 else holding
         if held and (
             held == TILE
             or k == end
             or logs
-            or target[2]
-            or wanted[0] != target[0]
-            or wanted[1] != target[1]
+            or holding[2]
+            or wanted[0] != holding[0]
+            or wanted[1] != holding[1]
         ):
             _count(
-                steps, size, room, target[1], target[2], lefts, rights, held, counts[target[0] :]
+                steps, size, room, holding[1], holding[2], lefts, rights, held, counts[holding[0] :]
             )
             held = 0
         if (
@@ -91,7 +91,7 @@ def combine(
         for j in range(0, size if norm > zero else 0, WIDTH):
             p = times(load(product, j, WIDTH, 0.0), inverse, logs)
             store(done, waiting + j, size - j, exp(p) if logs else p)
-            if slot >= 0:
+            if target >= 0:
                 store(
                     lefts,
                     held * room + j,
@@ -101,12 +101,12 @@ def combine(
         for j in range(0, 0 if norm > zero else size, WIDTH):
             store(done, waiting + j, size - j, splat(0.0))
         waiting += size
-        if slot >= 0 and norm > zero:
+        if target >= 0 and norm > zero:
             _backward_a(chain, at + size, backward, logs, rights[held * room :])
-            held, target = held + 1, wanted
+            held, holding = held + 1, wanted
 
 
-@helper
+@inlined
 def _backward_a(chain: Sequences, at: int, backward: Floats, logs: bool, out: Floats) -> None:
     """The backward sweep's a_k, made again from the m that arrived."""
     size, peak, mass = chain.size, splat(-np.inf), splat(0.0)
@@ -123,7 +123,7 @@ def _backward_a(chain: Sequences, at: int, backward: Floats, logs: bool, out: Fl
         store(out, j, WIDTH, times(load(out, j, WIDTH, 0.0), scale, logs))
 
 
-@helper
+@inlined
 def _count(
     steps: Steps,
     size: int,

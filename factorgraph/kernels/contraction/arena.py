@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Flags, Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Flags, Ints, Ragged
 
 SMALL_TABLE = 256  # smaller tables aren't worth reusing
 HOLES = 64
 
 
 @kernel
-def mark_needed(inputs: Rows, given: int, needed: Flags) -> None:
+def mark_needed(inputs: Ragged, given: int, needed: Flags) -> None:
     """Mark every table that a marked one is made from. Step s makes table `given + s`."""
     for s in range(len(inputs.ptr) - 2, -1, -1):
         for i in range(inputs.ptr[s], inputs.ptr[s + 1] if needed[given + s] else 0):
@@ -18,7 +18,7 @@ def mark_needed(inputs: Rows, given: int, needed: Flags) -> None:
 
 
 @kernel
-def allocate(cells: Ints, dying: Rows, address: Ints, holes: Ints) -> int:
+def allocate(cells: Ints, dying: Ragged, address: Ints, holes: Ints) -> int:
     """Place table t in one arena, then free row t of `dying`. Returns the arena's size.
 
     `holes` is (HOLES, 2) of zeros: the start and size of free stretches.
@@ -50,7 +50,7 @@ def allocate(cells: Ints, dying: Rows, address: Ints, holes: Ints) -> int:
     return end
 
 
-@helper
+@inlined
 def _padded(cells: int) -> int:
     """Whole cache lines, so that every table starts on one."""
     return (cells + 7) // 8 * 8

@@ -23,7 +23,7 @@ from factorgraph.kernels.contraction.program import (
     Program,
     Scratch,
 )
-from factorgraph.kernels.jit import helper
+from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import LOG_SUM, SUM, extremes, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -44,7 +44,7 @@ from factorgraph.util.arrays import Floats
 Index = NDArray[np.uint32]
 
 
-@helper
+@inlined
 def contract_blocks(
     program: Program,
     memory: Memory,
@@ -102,7 +102,7 @@ def contract_blocks(
     return low, high
 
 
-@helper
+@inlined
 def _aim(program: Program, memory: Memory, s: int, start: int, counters: Any) -> int:
     """Set each operand's address, then the odometer, for a block. Returns the last real input."""
     step, last = program.steps[s], 0
@@ -120,7 +120,7 @@ def _aim(program: Program, memory: Memory, s: int, start: int, counters: Any) ->
     return last
 
 
-@helper
+@inlined
 def _multiply(
     source: Floats,
     at: int,
@@ -152,7 +152,7 @@ def _multiply(
             _merge(load(source, at + i, block - i, 0.0), work, i, how)
 
 
-@helper
+@inlined
 def _merge(x: Vector, work: Floats, i: int, how: tuple[int, int, bool, bool]) -> None:
     so_far, target, adds, logs = how
     if so_far >= 0:
@@ -162,7 +162,7 @@ def _merge(x: Vector, work: Floats, i: int, how: tuple[int, int, bool, bool]) ->
     store(work, target + i, WIDTH, x)
 
 
-@helper
+@inlined
 def _reduce(work: Floats, block: int, walk: Any, index: Index, out: Floats, maximise: bool) -> None:
     """Sum or maximise a block over the axes that the output lacks."""
     listed, zero = index[walk["index"] :], -np.inf if maximise else 0.0
@@ -192,7 +192,7 @@ def _reduce(work: Floats, block: int, walk: Any, index: Index, out: Floats, maxi
                 out[r] = largest(folded) if maximise else total(folded)
 
 
-@helper
+@inlined
 def _add_logs(work: Floats, room: int, started: bool) -> None:
     """Add the product to a running sum of logs."""
     for i in range(0, room, WIDTH):
@@ -205,7 +205,7 @@ def _add_logs(work: Floats, room: int, started: bool) -> None:
         store(work, 2 * room + i, WIDTH, weight)
 
 
-@helper
+@inlined
 def _finish_logs(work: Floats, room: int, block: int, walk: Any, index: Index, out: Floats) -> None:
     """With each output's greatest term in `out`, add the log of the sum relative to it."""
     listed, tops, weights, sums = (

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.contraction.program import ONES, Memory, Program, to_logs
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Floats, Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Floats, Ints, Ragged
 
 
 class Traceback(NamedTuple):
     """The upward steps that eliminate variables, from the root down."""
 
     steps: Ints
-    frontal: Rows  # the variables that each one eliminates
-    scopes: Rows  # of every table
+    frontal: Ragged  # the variables that each one eliminates
+    scopes: Ragged  # of every table
     sizes: Ints
     offsets: Ints
 
@@ -69,14 +69,14 @@ def decode(
             _assign(row, frontal, back.sizes, choice)
 
 
-@helper
+@inlined
 def _assign(row: Ints, variables: Ints, sizes: Ints, cell: int) -> None:
     for j in range(len(variables) - 1, 0, -1):
         row[variables[j]], cell = cell % sizes[variables[j]], cell // sizes[variables[j]]
     row[variables[0]] = cell
 
 
-@helper
+@inlined
 def _score(
     program: Program, memory: Memory, back: Traceback, first: int, end: int, row: Ints
 ) -> float:

@@ -19,7 +19,7 @@ from factorgraph.kernels.contraction.program import (
     Scratch,
     to_logs,
 )
-from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -37,12 +37,12 @@ _NARROW = 330.0  # logs that span fewer nats go back to linear, where two can be
 
 
 @kernel
-def run(program: Program, memory: Memory, scratch: Scratch, todo: Ints, first_max: int) -> None:
-    """Run the steps in `todo`. Steps from `first_max` on maximise; earlier ones sum."""
+def run(program: Program, memory: Memory, scratch: Scratch, todo: Ints, maximises: Flags) -> None:
+    """Run the steps in `todo`. Those marked in `maximises` maximise, and the others sum."""
     for i in range(len(todo)):
         step = program.steps[todo[i]]
         out = memory.tables[program.operands[step["first"]]["table"]]
-        mode = _prepare(program, memory, todo[i], todo[i] >= first_max)
+        mode = _prepare(program, memory, todo[i], maximises[todo[i]])
         if step["divides"]:
             low, high = _divide(program, memory, todo[i], mode)
         else:
@@ -100,7 +100,7 @@ def begin(
         at += table["cells"]
 
 
-@helper
+@inlined
 def _prepare(program: Program, memory: Memory, s: int, maximise: bool) -> int:
     """Choose a step's arithmetic, turn its inputs to logs if need be, and scale its output."""
     step, low, high, scale = program.steps[s], 1.0, 1.0, 0.0
@@ -124,7 +124,7 @@ def _prepare(program: Program, memory: Memory, s: int, maximise: bool) -> int:
     return MAX if maximise else LOG_SUM
 
 
-@helper
+@inlined
 def _settle(memory: Memory, t: int, mode: int, low: float, high: float) -> None:
     """Record a new table's range, bring its peak near 1, and make it linear if it can be."""
     table, arena = memory.tables[t], memory.arena
@@ -142,7 +142,7 @@ def _settle(memory: Memory, t: int, mode: int, low: float, high: float) -> None:
     table["form"], table["low"], table["high"] = LINEAR if linear else LOGS, low, high
 
 
-@helper
+@inlined
 def _divide(program: Program, memory: Memory, s: int, mode: int) -> tuple[float, float]:
     """out = a / b over one scope, with 0 / 0 = 0."""
     first, arena = program.steps[s]["first"], memory.arena
@@ -161,24 +161,26 @@ def _divide(program: Program, memory: Memory, s: int, mode: int) -> tuple[float,
 def collect(
     memory: Memory, tables: Ints, targets: Ints, index: Ints, constants: Floats, out: Floats
 ) -> None:
-    """Normalise each lane of each table, and add it to `out`, from row `targets[i]` on.
+    """Normalise each table for each row of the batch, and add it to `out[targets[i]:]`.
 
-    `out` has a column for each lane, or one for their sum. `index`, if given, renumbers its rows.
-    Lanes whose constant is -inf are left out.
+    `out` has a column for each row of the batch, or one for their sum. `index`, if given, renumbers
+    the targets. Rows whose constant is -inf are left out.
     """
-    lanes = len(constants)
+    batch_size = len(constants)
     for i in range(len(tables)):
         table = memory.tables[tables[i]]
-        logs, size = table["form"] == LOGS, table["cells"] // lanes
-        for lane in range(lanes):
-            values, peak, mass = memory.arena[table["address"] + lane :], -np.inf, 0.0
+        logs, size = table["form"] == LOGS, table["cells"] // batch_size
+        for row in range(batch_size):
+            values, peak, mass = memory.arena[table["address"] + row :], -np.inf, 0.0
             for s in range(size if logs else 0):
-                peak = values[s * lanes] if values[s * lanes] > peak else peak
+                peak = values[s * batch_size] if values[s * batch_size] > peak else peak
             for s in range(size):
                 if logs:
-                    values[s * lanes] = np.exp(values[s * lanes] - peak) if peak > -np.inf else 0.0
-                mass += values[s * lanes]
-            for s in range(size if mass > 0 and constants[lane] > -np.inf else 0):
-                row = index[targets[i] + s] if len(index) else targets[i] + s
-                out[row, lane if out.shape[1] > 1 else 0] += values[s * lanes] / mass
+                    values[s * batch_size] = (
+                        np.exp(values[s * batch_size] - peak) if peak > -np.inf else 0.0
+                    )
+                mass += values[s * batch_size]
+            for s in range(size if mass > 0 and constants[row] > -np.inf else 0):
+                target = index[targets[i] + s] if len(index) else targets[i] + s
+                out[target, row if out.shape[1] > 1 else 0] += values[s * batch_size] / mass
         table["form"] = LINEAR

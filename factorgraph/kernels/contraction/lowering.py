@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.kernels.contraction.program import CELLS, CONSTANT, RUNS, WHOLE, WINDOWS, Records
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Ints, Ragged
 
 _LEAST_BLOCK, _GOOD_BLOCK, _MOST_BLOCK = 32, 256, 2048
 _LEAST_RUN = 4
@@ -20,13 +20,13 @@ _LEAST_RUN = 4
 
 @kernel
 def lower(
-    spaces: Rows,
-    scopes: Rows,
+    spaces: Ragged,
+    scopes: Ragged,
     sizes: Ints,
     steps: Records,
     operands: Records,
     axes: Ints,
-    patterns: Rows,
+    patterns: Ragged,
     work: Ints,
 ) -> int:
     """Split each step's space, and work out how each of its operands moves through it.
@@ -87,7 +87,7 @@ def lower(
 
 
 @kernel
-def expand(patterns: Rows, walks: Records, index: NDArray[np.uint32], cells: Ints) -> int:
+def expand(patterns: Ragged, walks: Records, index: NDArray[np.uint32], cells: Ints) -> int:
     """Choose how to walk each distinct pattern, and write its lists. Returns how much they take."""
     used = 0
     for p in range(len(walks)):
@@ -114,7 +114,7 @@ def expand(patterns: Rows, walks: Records, index: NDArray[np.uint32], cells: Int
     return used
 
 
-@helper
+@inlined
 def _extend(offsets: Ints, count: int, size: int, stride: int) -> int:
     """Add a slower axis to a list of offsets."""
     for i in range(count, count * size):
@@ -122,7 +122,7 @@ def _extend(offsets: Ints, count: int, size: int, stride: int) -> int:
     return count * size
 
 
-@helper
+@inlined
 def _list_cells(axes: Ints, offsets: Ints) -> int:
     """Where in the table each cell of the block lies."""
     offsets[0], count, stride = 0, 1, 1
@@ -132,7 +132,7 @@ def _list_cells(axes: Ints, offsets: Ints) -> int:
     return count
 
 
-@helper
+@inlined
 def _list_runs(axes: Ints, sign: int, offsets: Ints) -> int:
     """The offsets in the block along the slower axes that the table has (1), or lacks (-1)."""
     offsets[0], count, stride = 0, 1, abs(axes[0])
@@ -142,7 +142,7 @@ def _list_runs(axes: Ints, sign: int, offsets: Ints) -> int:
     return count
 
 
-@helper
+@inlined
 def _pack(cells: Ints, block: int, index: NDArray[np.uint32]) -> bool:
     """Write the arguments of `pick` for each eight cells, if two windows always hold them."""
     for start in range(0, block, 8):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.kernels.jit import helper
+from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Floats, Ints
 
 Records = NDArray[Any]
@@ -62,7 +62,7 @@ class Scratch(NamedTuple):
     counters: Ints
 
 
-@helper
+@inlined
 def to_logs(memory: Memory, t: int) -> None:
     table = memory.tables[t]
     if t >= memory.factors and table["form"] == LINEAR:

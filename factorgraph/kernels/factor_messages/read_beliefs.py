@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.kernels.factor_messages.send import Messages, Net
-from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.util.arrays import Floats, Ints
 
 
@@ -33,8 +33,8 @@ def edge_terms(net: Net, state: Messages, logs: bool) -> float:
         term = state.peaks[f] if logs else np.log(state.peaks[f]) if state.peaks[f] > 0 else -np.inf
         for e in range(net.scopes.ptr[f] + 1, net.scopes.ptr[f + 1]):
             a, b = (
-                state.to_variable[net.slots[e] : net.slots[e + 1]],
-                state.to_factor[net.slots[e] :],
+                state.to_variable[net.message_ptr[e] : net.message_ptr[e + 1]],
+                state.to_factor[net.message_ptr[e] :],
             )
             peak, mass = -np.inf if logs else 0.0, 0.0
             for s in range(len(a) if logs else 0):
@@ -49,15 +49,15 @@ def edge_terms(net: Net, state: Messages, logs: bool) -> float:
     return terms
 
 
-@helper
+@inlined
 def _log_belief(net: Net, state: Messages, f: int, cell: int, states: Ints) -> float:
     """A cell's table entry plus the log messages into it; -inf if it contradicts `states`."""
     score = state.tables[state.starts[f] + cell]
     for e in range(net.scopes.ptr[f + 1] - 1, net.scopes.ptr[f] - 1, -1):
-        size = net.slots[e + 1] - net.slots[e]
+        size = net.message_ptr[e + 1] - net.message_ptr[e]
         chosen = states[net.scopes.items[e]] if len(states) else -1
         if chosen < 0:
-            score += state.to_factor[net.slots[e] + cell % size]
+            score += state.to_factor[net.message_ptr[e] + cell % size]
         elif chosen != cell % size:
             return -np.inf
         cell //= size
@@ -100,5 +100,5 @@ def decode(net: Net, state: Messages, nodes: Ints, cells: Ints, states: Ints) ->
         for e in range(
             net.scopes.ptr[f + 1] - 1, net.scopes.ptr[f] - 1 if best > -np.inf else 1 << 62, -1
         ):
-            size = net.slots[e + 1] - net.slots[e]
+            size = net.message_ptr[e + 1] - net.message_ptr[e]
             states[net.scopes.items[e]], choice = choice % size, choice // size

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.jit import helper, kernel
+from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
@@ -26,7 +26,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
-from factorgraph.util.arrays import Floats, Ints, Rows
+from factorgraph.util.arrays import Floats, Ints, Ragged
 
 SAFE = 1e-150
 """Two linear numbers above this multiply without underflow."""
@@ -37,9 +37,9 @@ _ONE = np.uint64(1)  # unsigned indices skip the test for negative ones
 class Net(NamedTuple):
     """Factors over two or more variables. Edge e is item e of `scopes`."""
 
-    scopes: Rows
-    slots: Ints  # where each edge's messages lie
-    around: Rows  # the slots of each variable's edges
+    scopes: Ragged
+    message_ptr: Ints  # where each edge's messages lie
+    around: Ragged  # the slots of each variable's edges
     offsets: Ints  # where each variable's states lie
 
 
@@ -68,11 +68,11 @@ def visit(
     return _visit(net, state, nodes, mode, damping, floor, work)
 
 
-@helper
+@inlined
 def _visit(
     net: Net, state: Messages, nodes: Ints, mode: int, damping: float, floor: float, work: Floats
 ) -> float:
-    change, least, slots = splat(0.0), splat(1.0), net.slots
+    change, least, message_ptr = splat(0.0), splat(1.0), net.message_ptr
     for n in range(len(nodes)):
         v, f = nodes[n], -1 - nodes[n]
         if v >= 0:
@@ -82,17 +82,26 @@ def _visit(
                 least = minimum(least, _from_variable(net, state, v, mode != SUM))
             continue
         first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
-        if mode == SUM and slots[end] - slots[first] == 4:
-            change = maximum(change, splat(_from_binary_pair(state, f, slots[first], damping)))
+        if mode == SUM and message_ptr[end] - message_ptr[first] == 4:
+            change = maximum(
+                change, splat(_from_binary_pair(state, f, message_ptr[first], damping))
+            )
             continue
         if end - first == 2 and mode != LOG_SUM:
             _from_pair(net, state, f, mode == MAX, work)
         elif not _from_factor(net, state, f, mode, work):
             return UNSAFE
         for e in range(first, end):
-            at, size = slots[e], slots[e + 1] - slots[e]
+            at, size = message_ptr[e], message_ptr[e + 1] - message_ptr[e]
             peak, moved = _deliver(
-                work, at - slots[first], size, state.to_variable, at, mode != SUM, damping, floor
+                work,
+                at - message_ptr[first],
+                size,
+                state.to_variable,
+                at,
+                mode != SUM,
+                damping,
+                floor,
             )
             change = maximum(change, moved)
             if e == first:
@@ -100,34 +109,37 @@ def _visit(
     return UNSAFE if smallest(least) < SAFE else largest(change)
 
 
-@helper
+@inlined
 def _from_binary_variable(net: Net, state: Messages, v: int) -> float:
     """`_from_variable` in scalars, which are several times faster for two states."""
     at, arriving, leaving = np.uint64(net.offsets[v]), state.to_variable, state.to_factor
     a, b = state.unary[at], state.unary[at + _ONE]
     bound = _least_weight(a, b)
     for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
-        slot = np.uint64(net.around.items[i])
-        leaving[slot], leaving[slot + _ONE] = a, b
-        a, b = a * arriving[slot], b * arriving[slot + _ONE]
-        bound *= _least_weight(arriving[slot], arriving[slot + _ONE])
+        message = np.uint64(net.around.items[i])
+        leaving[message], leaving[message + _ONE] = a, b
+        a, b = a * arriving[message], b * arriving[message + _ONE]
+        bound *= _least_weight(arriving[message], arriving[message + _ONE])
     if len(state.beliefs):
         state.beliefs[at], state.beliefs[at + _ONE] = a, b
     a = b = 1.0
     for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
-        slot = np.uint64(net.around.items[i])
-        leaving[slot], leaving[slot + _ONE] = leaving[slot] * a, leaving[slot + _ONE] * b
-        a, b = a * arriving[slot], b * arriving[slot + _ONE]
+        message = np.uint64(net.around.items[i])
+        leaving[message], leaving[message + _ONE] = (
+            leaving[message] * a,
+            leaving[message + _ONE] * b,
+        )
+        a, b = a * arriving[message], b * arriving[message + _ONE]
     return bound
 
 
-@helper
+@inlined
 def _least_weight(a: float, b: float) -> float:
     a, b = a if a > 0 else 1.0, b if b > 0 else 1.0
     return a if a < b else b
 
 
-@helper
+@inlined
 def _from_binary_pair(state: Messages, f: int, at: int, damping: float) -> float:
     """`_from_pair` and `_deliver` in scalars, for a 2 x 2 table. Returns the change."""
     t, m, out = state.tables[state.starts[f] :], state.to_factor[at:], state.to_variable[at:]
@@ -145,7 +157,7 @@ def _from_binary_pair(state: Messages, f: int, at: int, damping: float) -> float
     return change
 
 
-@helper
+@inlined
 def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
     """Returns a bound below every product made, true zeros aside."""
     at, size, one = net.offsets[v], net.offsets[v + 1] - net.offsets[v], 0.0 if logs else 1.0
@@ -160,24 +172,24 @@ def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
         if len(state.beliefs):
             store(state.beliefs, at + j, size - j, before)
         for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
-            slot = net.around.items[i] + j
+            message = net.around.items[i] + j
             store(
                 state.to_factor,
-                slot,
+                message,
                 size - j,
-                times(load(state.to_factor, slot, size - j, one), after, logs),
+                times(load(state.to_factor, message, size - j, one), after, logs),
             )
-            after = times(after, load(state.to_variable, slot, size - j, one), logs)
+            after = times(after, load(state.to_variable, message, size - j, one), logs)
         least = least if logs else minimum(least, bound)
     return least
 
 
-@helper
+@inlined
 def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) -> None:
     """Both messages of a two-variable factor, in one pass over its table."""
     e, zero = net.scopes.ptr[f], -np.inf if maximise else 0.0
-    left, right = net.slots[e], net.slots[e + 1]
-    rows, size = right - left, net.slots[e + 2] - right
+    left, right = net.message_ptr[e], net.message_ptr[e + 1]
+    rows, size = right - left, net.message_ptr[e + 2] - right
     for j in range(0, size, 2 * WIDTH):  # two vectors of columns at a time
         rest = size - j - WIDTH
         in0, in1 = (
@@ -200,7 +212,7 @@ def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) 
         store(work, rows + j + WIDTH, rest, out1)
 
 
-@helper
+@inlined
 def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> bool:
     """All messages of any factor, in one pass over its table. False if a linear product underflows.
 
@@ -208,8 +220,8 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
     ones, and `inner` sums the table times the messages on this axis and the later ones.
     """
     first, count = net.scopes.ptr[f], net.scopes.ptr[f + 1] - net.scopes.ptr[f]
-    slots, zero = net.slots[first:], -np.inf if mode else 0.0
-    width, arriving = slots[count] - slots[0], state.to_factor[slots[0] :]
+    message_ptr, zero = net.message_ptr[first:], -np.inf if mode else 0.0
+    width, arriving = message_ptr[count] - message_ptr[0], state.to_factor[message_ptr[0] :]
     fill(work, 0, width, zero)
     before, inner, digits = work[width:], work[width + count :], work[width + 2 * count :]
     before[0], inner[0], digits[0] = 0.0 if mode else 1.0, zero, 0
@@ -218,7 +230,7 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
         while axis < count - 1:
             before[axis + 1], tiny = _product(before[axis], arriving[at], mode)
             axis, lost = axis + 1, lost | tiny
-            inner[axis], at = zero, slots[axis] - slots[0]
+            inner[axis], at = zero, message_ptr[axis] - message_ptr[0]
             digits[axis] = at  # small whole numbers are exact as floats
         term, cell = state.tables[cell], cell + 1
         while True:
@@ -228,7 +240,7 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
                 work[at], lost = _sum(work[at], outward, mode), lost | tiny | small
                 inner[axis] = _sum(inner[axis], inward, mode)
             at += 1
-            if at < slots[axis + 1] - slots[0]:
+            if at < message_ptr[axis + 1] - message_ptr[0]:
                 digits[axis] = at
                 break
             if axis == 0:
@@ -237,13 +249,13 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
             at = int(digits[axis])
 
 
-@helper
+@inlined
 def _product(a: float, b: float, mode: int) -> tuple[float, bool]:
     """The product, and whether it is too small to trust."""
     return (a + b, False) if mode else (a * b, (a * b < SAFE * SAFE) & (a > 0) & (b > 0))
 
 
-@helper
+@inlined
 def _sum(a: float, b: float, mode: int) -> float:
     if mode == SUM:
         return a + b
@@ -251,7 +263,7 @@ def _sum(a: float, b: float, mode: int) -> float:
     return high + np.log1p(np.exp(low - high)) if mode == LOG_SUM and low > -np.inf else high
 
 
-@helper
+@inlined
 def _deliver(
     work: Floats,
     source: int,

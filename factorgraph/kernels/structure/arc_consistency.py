@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Flags, Floats, Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 
 @kernel
 def prune(
-    scopes: Rows,
-    touching: Rows,
+    scopes: Ragged,
+    touching: Ragged,
     starts: Ints,
     values: Floats,
     offsets: Ints,
@@ -50,7 +50,7 @@ def prune(
     return True
 
 
-@helper
+@inlined
 def _find_support(
     scope: Ints,
     values: Floats,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from factorgraph.kernels.jit import kernel
-from factorgraph.util.arrays import Flags, Ints, Rows
+from factorgraph.util.arrays import Flags, Ints, Ragged
 
 
 @kernel
 def breadth_first(
-    scopes: Rows, touching: Rows, seeds: Ints, order: Ints, parent: Ints, used: Flags
+    scopes: Ragged, touching: Ragged, seeds: Ints, order: Ints, parent: Ints, used: Flags
 ) -> tuple[int, int, int]:
     """Visit all variables, starting each component at its first seed.
 

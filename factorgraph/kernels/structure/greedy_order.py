@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Flags, Floats, Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 OUT_OF_ROOM = -1.0
 HOPELESS_DEGREE = 100
@@ -17,7 +17,7 @@ class Neighbours(NamedTuple):
     """A graph under elimination. Edges are both a hash set and a linked list for each vertex."""
 
     edges: Ints  # open addressing; 0 is a free slot
-    links: Ints  # pairs (neighbour, next link); links[0] counts the entries in use
+    lists: Ints  # pairs (neighbour, next link); links[0] counts the entries in use
     head: Ints  # each vertex's first link, 0 for none, -1 once it is eliminated
     weight: Floats
     log_size: Floats
@@ -32,7 +32,7 @@ _LOG_CELLS = 2  # the log size of the table over the neighbours
 
 @kernel
 def greedy(
-    scopes: Rows,
+    scopes: Ragged,
     graph: Neighbours,
     by_fill: bool,
     noise: Floats,
@@ -68,19 +68,19 @@ def greedy(
             pending = 0
             v = order[turn] = _least(keys)
             total += np.exp(scores[_LOG_CELLS, v] + graph.log_size[v])
-            link = head[v]
-            while link:
-                if head[graph.links[link]] >= 0:
-                    near[size] = graph.links[link]
+            cell = head[v]
+            while cell:
+                if head[graph.lists[cell]] >= 0:
+                    near[size] = graph.lists[cell]
                     size += 1
-                link = graph.links[link + 1]
+                cell = graph.lists[cell + 1]
             if total > bound or size > HOPELESS_DEGREE:
                 return np.inf
         for i in range(size):
             for j in range(i):
                 slot = _slot(graph, near[i], near[j])
                 if not graph.edges[slot]:
-                    if graph.links[0] + 6 > len(graph.links):
+                    if graph.lists[0] + 6 > len(graph.lists):
                         return OUT_OF_ROOM
                     pending = _join(graph, near[i], near[j], slot, changed, listed, pending)
         if turn >= 0:
@@ -99,20 +99,20 @@ def greedy(
     return total
 
 
-@helper
+@inlined
 def _join(
     graph: Neighbours, a: int, b: int, slot: int, changed: Ints, listed: Ints, pending: int
 ) -> int:
     """Add the edge a-b and bring every fill score up to date."""
-    scores, links, weight = graph.scores, graph.links, graph.weight
+    scores, lists, weight = graph.scores, graph.lists, graph.weight
     graph.edges[slot] = _edge(a, b)
     if scores[_DEGREE, a] > scores[_DEGREE, b]:
         a, b = b, a
-    shared, link = 0.0, graph.head[a]
-    while link:
-        while links[link + 1] and graph.head[links[links[link + 1]]] < 0:  # drop the eliminated
-            links[link + 1] = links[links[link + 1] + 1]
-        c, link = links[link], links[link + 1]
+    shared, cell = 0.0, graph.head[a]
+    while cell:
+        while lists[cell + 1] and graph.head[lists[lists[cell + 1]]] < 0:  # drop the eliminated
+            lists[cell + 1] = lists[lists[cell + 1] + 1]
+        c, cell = lists[cell], lists[cell + 1]
         if graph.head[c] >= 0 and graph.edges[_slot(graph, b, c)]:
             shared += weight[c]
             scores[_FILL, c] -= weight[a] * weight[b]
@@ -121,18 +121,18 @@ def _join(
         scores[_FILL, a] += weight[b] * (scores[_DEGREE, a] - shared)
         scores[_DEGREE, a] += weight[b]
         scores[_LOG_CELLS, a] += graph.log_size[b]
-        links[0] += 2
-        links[links[0]], links[links[0] + 1], graph.head[a] = b, graph.head[a], links[0]
+        lists[0] += 2
+        lists[lists[0]], lists[lists[0] + 1], graph.head[a] = b, graph.head[a], lists[0]
         a, b = b, a
     return pending
 
 
-@helper
+@inlined
 def _edge(a: int, b: int) -> int:
     return (a << 31) + b if a > b else (b << 31) + a
 
 
-@helper
+@inlined
 def _slot(graph: Neighbours, a: int, b: int) -> int:
     """Where the edge a-b is in the hash set, or where it would go."""
     edge, mask = _edge(a, b), len(graph.edges) - 1
@@ -142,7 +142,7 @@ def _slot(graph: Neighbours, a: int, b: int) -> int:
     return slot
 
 
-@helper
+@inlined
 def _note(v: int, changed: Ints, listed: Ints, pending: int) -> int:
     if listed[v]:
         return pending
@@ -150,7 +150,7 @@ def _note(v: int, changed: Ints, listed: Ints, pending: int) -> int:
     return pending + 1
 
 
-@helper
+@inlined
 def _set_key(keys: Floats, v: int, key: float) -> None:
     node = len(keys) // 2 + v
     while node and keys[node] != key:
@@ -159,7 +159,7 @@ def _set_key(keys: Floats, v: int, key: float) -> None:
         node >>= 1
 
 
-@helper
+@inlined
 def _least(keys: Floats) -> int:
     node = 1
     while node < len(keys) // 2:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from factorgraph.kernels.jit import helper, kernel
-from factorgraph.util.arrays import Flags, Floats, Ints, Rows
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 MOST_FRONTAL_CELLS = 4096  # decoding goes through a clique's frontal cells one by one
 # Shafer-Shenoy's work at a node grows with the square of its operands, so we pair them up even
@@ -16,7 +16,7 @@ _STEP_OVERHEAD = 200  # what starting a step costs, in cells
 
 
 @kernel
-def eliminate(scopes: Rows, owned: Rows, sizes: Ints, buckets: Rows, work: Ints) -> int:
+def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work: Ints) -> int:
     """Fill row v of `buckets` with v and its neighbours at the time of its elimination.
 
     `owned` lists the sorted scopes that start with v. `work` is (5, variables) of -1; `work[0, v]`
@@ -48,7 +48,7 @@ def eliminate(scopes: Rows, owned: Rows, sizes: Ints, buckets: Rows, work: Ints)
     return len(sizes)
 
 
-@helper
+@inlined
 def _unite(row: Ints, size: int, other: Ints, spare: Ints) -> int:
     """Merge the sorted `other` into the sorted `row[:size]`, and return its new size."""
     i = j = count = 0
@@ -71,24 +71,24 @@ class Products(NamedTuple):
     cells: Floats
     live: Flags  # whether a message is among its terms
     owner: Ints  # the clique of each partial product
-    scopes: Rows  # the scope of each partial product
+    scopes: Ragged  # the scope of each partial product
 
 
 @kernel
 def combine(
-    cliques: Rows, operands: Rows, scopes: Rows, sizes: Floats, lanes: int, out: Products
+    cliques: Ragged, operands: Ragged, scopes: Ragged, sizes: Floats, batch_size: int, out: Products
 ) -> int:
     """Multiply a clique's small operands in pairs first, so that fewer meet its full table.
 
     `operands` lists each clique's rows of `scopes`, smallest first, and is used up. Returns the
-    number of partial products; with no `lanes`, it makes none.
+    number of partial products; with a `batch_size` of 0, it makes none.
     """
     made, given, waiting = 0, len(scopes.ptr) - 1, operands.items
     for c in range(len(cliques.ptr) - 1):
         axes = cliques.items[cliques.ptr[c] : cliques.ptr[c + 1]]
         end, left = operands.ptr[c + 1], operands.ptr[c + 1] - operands.ptr[c]
         full = _cells((1 << len(axes)) - 1, axes, sizes)
-        if not lanes or (left <= _MOST_OPERANDS and full * lanes < _STEP_OVERHEAD):
+        if not batch_size or (left <= _MOST_OPERANDS and full * batch_size < _STEP_OVERHEAD):
             continue
         for i in range(operands.ptr[c], end):
             axis = 0
@@ -127,7 +127,7 @@ def combine(
     return made
 
 
-@helper
+@inlined
 def _cells(mask: int, axes: Ints, sizes: Floats) -> float:
     cells = 1.0
     for axis in range(len(axes)):

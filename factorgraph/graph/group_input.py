@@ -1,0 +1,138 @@
+"""The tables of a bulk call: one for all of its factors, or one each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from factorgraph.errors import ModelError
+from factorgraph.graph.table_input import (
+    MAX_SCOPE,
+    BadEntry,
+    as_floats,
+    as_logs,
+    by_position,
+    factor_title,
+    one_table,
+)
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
+from factorgraph.util.checks import Blame
+
+
+class GroupTables(NamedTuple):
+    """The log tables of a bulk call. `shape` is that of each table, or None if they differ."""
+
+    values: Floats
+    starts: Ints
+    shape: tuple[int, ...] | None
+    tied: bool
+
+
+def group_tables(
+    tables: Any, scopes: Ragged, variables: VariableStore, logs: bool, ids: Sequence[object]
+) -> GroupTables:
+    """Check the tables of factors with these scopes. Errors call factor i `ids[i]`."""
+    if not scopes.size:
+        return _no_tables(tables)
+    return _Reader(scopes, variables, logs, ids).read(tables)
+
+
+class _Reader:
+    """Users may give a function, one shared table, a stack of tables, or a list of unlike ones."""
+
+    def __init__(
+        self, scopes: Ragged, variables: VariableStore, logs: bool, ids: Sequence[object]
+    ) -> None:
+        self._scopes, self._variables, self._logs, self._ids = scopes, variables, logs, ids
+        self._count = scopes.size
+        self._shape = _common_shape(scopes, variables.sizes.array)
+
+    def read(self, tables: Any) -> GroupTables:
+        if callable(tables):
+            return (
+                self._tied(tables)
+                if self._have_same_labels()
+                else self._one_by_one([tables] * self._count)
+            )
+        try:
+            array = as_floats(tables)
+        except ModelError:
+            return self._one_by_one(tables)
+        if array.shape == self._shape:
+            return self._tied(tables)
+        if self._shape is not None and len(self._shape) <= MAX_SCOPE:
+            return self._stacked(tables, array, self._shape)
+        if array.ndim == self._scopes.ptr[1]:
+            for i in range(self._count):  # one table for unlike scopes: name one that it misses
+                self._one(i, array)
+        return self._one_by_one(tables)
+
+    def _tied(self, table: Any) -> GroupTables:
+        return GroupTables(self._one(0, table), np.zeros(self._count, np.int64), self._shape, True)
+
+    def _stacked(self, tables: Any, array: Floats, shape: tuple[int, ...]) -> GroupTables:
+        stacked = (self._count, *shape)
+        listed = isinstance(tables, list | tuple) and array.shape == stacked
+        for i, table in enumerate(tables if listed else [tables]):
+            if not isinstance(table, list | tuple | np.ndarray):  # it may carry labels
+                with self._blaming(i):
+                    by_position(table, self._variables, self._scopes.row(i).tolist())
+        if array.shape != stacked:
+            raise ModelError(
+                f"{self._title(0)}: the tables have shape {array.shape}, but these {self._count} "
+                f"scopes need {shape} for one shared table or {stacked} for one each"
+            )
+        cells = math.prod(shape)
+        try:
+            values = as_logs(array, self._logs)
+        except BadEntry as error:
+            raise ModelError(f"{self._title(error.cell // cells)}: {error}") from None
+        return GroupTables(values, np.arange(self._count) * cells, shape, False)
+
+    def _one_by_one(self, tables: Any) -> GroupTables:
+        count = self._count
+        if not isinstance(tables, list | tuple | np.ndarray) or len(tables) != count:
+            raise ModelError(
+                f"{self._title(0)}: these {count} scopes need a list of {count} tables"
+            )
+        parts = [self._one(i, table) for i, table in enumerate(tables)]
+        starts = offsets(np.array([len(part) for part in parts]))[:-1]
+        return GroupTables(np.concatenate(parts), starts, self._shape, False)
+
+    def _one(self, i: int, table: Any) -> Floats:
+        with self._blaming(i):
+            return one_table(table, self._variables, self._scopes.row(i).tolist(), self._logs)
+
+    def _have_same_labels(self) -> bool:
+        """Whether a function of the labels gives every factor the same table."""
+        if self._shape is None:
+            return False
+        for axis in self._scopes.items.reshape(self._count, -1).T.tolist():
+            distinct = set(map(self._variables.states.__getitem__, axis))
+            if len({states.labels for states in distinct}) > 1:
+                return False
+        return True
+
+    def _title(self, i: int) -> str:
+        return factor_title(self._ids[i], list(self._variables.named(self._scopes.row(i))))
+
+    def _blaming(self, i: int) -> Blame:
+        return Blame(lambda: self._title(i))
+
+
+def _no_tables(tables: Any) -> GroupTables:
+    """A group without factors, such as the steps of a chain of one, keeps its tables' shape."""
+    shape = (0,) if callable(tables) else as_floats(tables).shape
+    tied = shape[:1] != (0,)
+    return GroupTables(np.empty(0), np.empty(0, np.int64), shape if tied else shape[1:], tied)
+
+
+def _common_shape(scopes: Ragged, sizes: Ints) -> tuple[int, ...] | None:
+    if not scopes.size or (scopes.lengths() != scopes.ptr[1]).any():
+        return None
+    shapes = sizes[scopes.items].reshape(scopes.size, scopes.ptr[1])
+    return tuple(shapes[0].tolist()) if (shapes == shapes[0]).all() else None
