@@ -8,7 +8,7 @@ import typing
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
-from factorgraph import constraints
+from factorgraph import _pickling, constraints
 from factorgraph.errors import (
     EngineError,
     EvidenceError,
@@ -26,6 +26,8 @@ from factorgraph.graph.views import Factor, FactorGroup, Variable
 from factorgraph.inference.comparison import Comparison
 from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.registry import read, write
+
+_pickling.publish(__name__, [read, read_evidence, write])
 
 # Numba is slow to import, so what needs it loads on first use.
 _ON_FIRST_USE = {
@@ -53,9 +55,9 @@ else:
     def __getattr__(name):
         if name not in _ON_FIRST_USE:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(
-            importlib.import_module(f"{__name__}.inference.{_ON_FIRST_USE[name]}"), name
-        )
+        module = importlib.import_module(f"{__name__}.inference.{_ON_FIRST_USE[name]}")
+        globals()[name] = getattr(module, name)
+        _pickling.publish(__name__, [globals()[name]])
         return globals()[name]
 
     def __dir__():

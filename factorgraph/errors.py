@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from factorgraph._pickling import reduced
+
 if TYPE_CHECKING:
     from factorgraph.inference.plans import Plan
     from factorgraph.util.labels import Name
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
 
 class FactorGraphError(Exception):
     """The base of all errors of this package."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self.args, state=vars(self))
 
 
 class ModelError(FactorGraphError, ValueError):
@@ -75,6 +80,10 @@ class ImpossibleEvidence(FactorGraphError):
 
     def __repr__(self) -> str:
         return "ImpossibleEvidence()"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With the conflict itself, in place of the means to find it."""
+        return reduced(self, state=vars(self) | {"_explanation": self._explanation})
 
 
 class TooExpensive(FactorGraphError):

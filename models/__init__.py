@@ -1,5 +1,6 @@
 """Builders of common graphs, and models that learn their factors."""
 
+from factorgraph import _pickling
 from factorgraph.models.builders.bayes_net import bayesian_network, noisy_or
 from factorgraph.models.builders.hmm import hidden_markov_model
 from factorgraph.models.builders.ising_potts import ising, potts
@@ -25,3 +26,5 @@ __all__ = [
     "read_conllu",
     "word_features",
 ]
+
+_pickling.publish(__name__, map(globals().get, __all__))

@@ -18,6 +18,7 @@ from factorgraph import (
     Plan,
     plan,
 )
+from factorgraph._pickling import reduced
 
 
 class TableFit(NamedTuple):
@@ -27,6 +28,9 @@ class TableFit(NamedTuple):
     log_likelihood: float
     converged: bool
     history: list[float]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self)
 
 
 def fit_tables(

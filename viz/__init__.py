@@ -1,5 +1,6 @@
 """Pictures of graphs, posteriors and plans. No function calls `show` or changes global style."""
 
+from factorgraph import _pickling
 from factorgraph.viz.plots.animation import Walkthrough, animate
 from factorgraph.viz.plots.engine_costs import plot_comparison
 from factorgraph.viz.plots.factor import plot_factor
@@ -16,3 +17,5 @@ __all__ = [
     "plot_junction_tree",
     "plot_marginals",
 ]
+
+_pickling.publish(__name__, map(globals().get, __all__))

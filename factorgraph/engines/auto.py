@@ -6,9 +6,8 @@ import contextlib
 
 import numpy as np
 
-from factorgraph.engines import ENGINES
 from factorgraph.engines.base import Engine, Query
-from factorgraph.engines.catalogue import check_name
+from factorgraph.engines.catalogue import engine_named
 from factorgraph.engines.exact.chain import Chain
 from factorgraph.engines.exact.conditioning import (
     Conditioning,
@@ -37,10 +36,9 @@ _ROW_OVERHEAD = 1e5  # what taking a row by itself costs, in operations
 
 def choose(name: str, problem: Problem) -> Engine:
     """The named engine, or for "auto" the cheapest exact one that fits, or comes nearest."""
-    check_name(name)
     if name == "auto":
         return _cheapest(problem)
-    engine = ENGINES[name]
+    engine = engine_named(name)
     return engine(problem.arc_consistent() if engine.wants_pruning(problem) else problem)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from factorgraph.engines import ENGINES
-from factorgraph.engines.base import Query
+from factorgraph.engines.base import Engine, Query
 from factorgraph.errors import EngineError
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.checks import check_options, rules_of, suggestion
@@ -19,6 +19,11 @@ def check_name(name: object) -> None:
         raise EngineError(
             f"there is no engine {name!r}{suggestion(name, names)}; choose from {', '.join(names)}"
         )
+
+
+def engine_named(name: str) -> type[Engine]:
+    check_name(name)
+    return ENGINES[name]
 
 
 def is_exact(name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, Ints
@@ -15,7 +16,7 @@ from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name, label_array
 
 
-class ByName(Mapping[Name, Any]):
+class ByName(Mapping[Name, Any], Picklable):
     """A value for each of some variables, made when it is read."""
 
     def __init__(self, index: Mapping[Name, int]) -> None:
@@ -40,6 +41,15 @@ class Assignment(ByName):
         super().__init__(index)
         self._options, self._states, self._log_score = frozen.variables.states, states, log_score
 
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        numbers = list(self._index.values())
+        options = [self._options[v] for v in numbers]
+        return list(self._index), options, self._states[numbers], self._log_score
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        names, self._options, self._states, self._log_score = fields
+        self._index = {name: v for v, name in enumerate(names)}
+
     @property
     def log_score(self) -> float:
         return self._log_score
@@ -55,11 +65,14 @@ class Assignment(ByName):
         return f"Assignment({{{', '.join(shown)}}}, log_score={self.log_score:.6g})"
 
 
-class Samples:
+class Samples(Picklable):
     """Joint samples: `s[name]` has labels; `np.asarray(s)` state indices, (samples, variables)."""
 
     def __init__(self, frozen: FrozenGraph, states: Ints, log_weights: Floats) -> None:
         self._frozen, self._states, self._log_weights = frozen, states, log_weights
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._frozen, self._states, self._log_weights
 
     @property
     def variables(self) -> tuple[Name, ...]:

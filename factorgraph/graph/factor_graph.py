@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from factorgraph._pickling import Picklable, attributes
 from factorgraph.errors import ModelError
 from factorgraph.graph import editing
 from factorgraph.graph.factor_store import FactorStore, Group
@@ -28,18 +29,21 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-class FactorGraph:
+class FactorGraph(Picklable):
     """Discrete variables, and factors whose product weighs each joint state.
 
     A call that raises leaves the graph as it was. `attrs` holds your own JSON-safe notes.
     """
 
+    _frozen: FrozenGraph | None = None
+    _shown: Sequence[int] | None = None
+    _shares_stores = True  # so that an unpickled graph can't edit those of a plan pickled with it
+
     def __init__(self) -> None:
         self.attrs: dict[str, Any] = {}
         self._variables = VariableStore()
         self._factors = FactorStore()
-        self._frozen: FrozenGraph | None = None
-        self._shown: Sequence[int] | None = None
+        self._shares_stores = False
 
     @property
     def variables(self) -> Mapping[Name, Variable]:
@@ -205,26 +209,40 @@ class FactorGraph:
 
         return graph_html(self)
 
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._variables, self._factors
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        self._variables, self._factors = fields
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The attrs, and all that a subclass adds."""
+        return attributes(
+            self, but=("_variables", "_factors", "_frozen", "_shown", "_shares_stores")
+        )
+
     def _freeze(self) -> FrozenGraph:
         """The graph as it stands, for inference. It shares our stores until the next edit."""
         if self._frozen is None or self._frozen.attrs is not self.attrs:
             self._frozen = FrozenGraph(self._variables, self._factors, self.attrs)
+            self._shares_stores = True
         return self._frozen
 
     @staticmethod
     def _thaw(frozen: FrozenGraph) -> FactorGraph:
-        """A graph that starts out as the model."""
+        """A graph that starts out as the frozen one."""
         graph = FactorGraph()
         graph._variables, graph._factors, graph._frozen = frozen.variables, frozen.factors, frozen
+        graph._shares_stores = True
         graph.attrs = dict(frozen.attrs)
         return graph
 
     def _edit(self) -> None:
         """Call before any change, so that no plan or posterior sees it."""
-        self._shown = None
-        if self._frozen is not None:
+        self._shown = self._frozen = None
+        if self._shares_stores:
             self._variables, self._factors = self._variables.copy(), self._factors.copy()
-            self._frozen = None
+            self._shares_stores = False
 
     def _add(self, scope: Any, table: Any, name: str | None, logs: bool) -> Factor:
         id = len(self._factors)

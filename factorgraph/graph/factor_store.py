@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.lineage import Lineage
-from factorgraph.util.arrays import Column, Floats, Ints, Ragged, Store
+from factorgraph.graph.lineage import Lineage, Run
+from factorgraph.graph.store import Store
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged
 
 
 class Constraint(NamedTuple):
@@ -47,7 +48,7 @@ class FactorStore(Store):
         self.values = Column(np.empty(0))
         self.names: dict[int, str] = {}
         self.index: dict[str, int | Group] = {}
-        self.attrs: dict[int, dict[str, Any]] = {}
+        self.attrs = {}
         self.groups: list[Group] = []
         self.constraints: dict[int, Constraint] = {}
         self.hidden: set[int] = set()  # removed factors, and a constraint's later parts
@@ -55,10 +56,34 @@ class FactorStore(Store):
         self.untied: set[int] = set()  # given a table of their own, so no longer in a tie
         self.lineage = Lineage().branched(0)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Runs for every copy, pickled or not."""
-        vars(self).update(state)
-        self.lineage = self.lineage.branched(len(self))
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin.lineage = self.lineage.branched(len(self))
+        return twin
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        columns = self.scope_ptr, self.scope_items, self.starts, self.values
+        return (
+            *(column.array for column in columns),
+            self.names,
+            {name: tuple(x) if isinstance(x, Group) else x for name, x in self.index.items()},
+            list(map(tuple, self.constraints.values())),
+            list(map(tuple, self.groups)),
+            self.hidden,
+            self.removed,
+            self.untied,
+            list(map(tuple, self.lineage.runs)),
+        )
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        self.scope_ptr, self.scope_items, self.starts, self.values = map(Column, fields[:4])
+        self.names, index, constraints, groups = fields[4:8]
+        self.hidden, self.removed, self.untied, runs = fields[8:]
+        self.index = {name: Group(*x) if isinstance(x, tuple) else x for name, x in index.items()}
+        self.constraints = {each.ids.start: each for each in map(Constraint._make, constraints)}
+        self.groups = list(map(Group._make, groups))
+        self.lineage = Lineage(tuple(map(Run._make, runs))).branched(len(self))
+        self.attrs = {}
 
     def __len__(self) -> int:
         return self.starts.size

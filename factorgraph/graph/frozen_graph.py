@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.variable_store import VariableStore
@@ -16,7 +17,7 @@ from factorgraph.util.checks import as_mapping
 from factorgraph.util.labels import Name, States
 
 
-class FrozenGraph:
+class FrozenGraph(Picklable):
     """Variables and factors by number. Nothing here changes once it is made.
 
     Arrays over all states of all variables hold state s of variable v at `offsets[v] + s`.
@@ -27,6 +28,16 @@ class FrozenGraph:
     ) -> None:
         self.variables, self.factors, self.attrs = variables, factors, attrs
         self.offsets = offsets(self.sizes)
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self.variables, self.factors
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        variables, factors = fields
+        FrozenGraph.__init__(self, variables, factors, {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"attrs": self.attrs}
 
     @property
     def sizes(self) -> Ints:

@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """The factors from `start` on were added by one graph, which had `shift` fewer before them."""
 
     start: int
@@ -17,16 +17,16 @@ class _Run(NamedTuple):
 class Lineage(NamedTuple):
     """Runs of factors in order. New factors join the last, which no other graph shares."""
 
-    runs: tuple[_Run, ...] = ()
+    runs: tuple[Run, ...] = ()
 
     def branched(self, count: int) -> Lineage:
         """For a graph that starts out with these `count` factors and then goes its own way."""
         kept = (run for run in self.runs if run.start < count)
-        return Lineage((*kept, _Run(count, os.urandom(8), 0)))
+        return Lineage((*kept, Run(count, os.urandom(8), 0)))
 
     def joined(self, count: int, other: Lineage, more: int) -> Lineage:
         """For these `count` factors followed by `more` of the other's."""
-        moved = (_Run(start + count, origin, shift + count) for start, origin, shift in other.runs)
+        moved = (Run(start + count, origin, shift + count) for start, origin, shift in other.runs)
         return Lineage((*self.runs, *moved)).branched(count + more)
 
     def find(self, count: int, other: Lineage, ids: range) -> range | None:

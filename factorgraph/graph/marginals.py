@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import ItemsView, Iterator, ValuesView
+from typing import Any
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.assignments import ByName
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -21,16 +23,19 @@ class Marginals(ByName):
         super().__init__(frozen.variables.index)
         self._frozen, self._flat = frozen, flat
 
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._frozen, self._flat
+
     def __getitem__(self, name: Name) -> Table:
         store = self._frozen.variables
         v = store.find(name, UnknownKey)
         return Table((store.names[v],), (store.states[v],), self._flat[self._frozen.span(v)])
 
     def values(self) -> ValuesView[Table]:
-        return _Tables(self)
+        return MarginalValues(self)
 
     def items(self) -> ItemsView[Name, Table]:
-        return _NamedTables(self)
+        return MarginalItems(self)
 
     def _tables(self) -> Iterator[Table]:
         scopes, states, spans = self._frozen.headings
@@ -48,17 +53,23 @@ class Marginals(ByName):
         return columns(rows) + (f"\n... {rest:,} more" if rest else "")
 
 
-class _Tables(ValuesView[Table]):
+class MarginalValues(ValuesView[Table], Picklable):
     """Reading every marginal in order needs no look-up by name."""
 
     _mapping: Marginals
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._mapping,)
 
     def __iter__(self) -> Iterator[Table]:
         return self._mapping._tables()
 
 
-class _NamedTables(ItemsView[Name, Table]):
+class MarginalItems(ItemsView[Name, Table], Picklable):
     _mapping: Marginals
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._mapping,)
 
     def __iter__(self) -> Iterator[tuple[Name, Table]]:
         return zip(self._mapping, self._mapping._tables(), strict=True)

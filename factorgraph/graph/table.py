@@ -8,13 +8,14 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import UnknownKey
 from factorgraph.util.arrays import Floats
 from factorgraph.util.formatting import MOST_SHOWN, columns
 from factorgraph.util.labels import Label, Name, States
 
 
-class Table:
+class Table(Picklable):
     """Numbers over the states of some variables: `t["yes"]`, `t["yes", "no"]`, `np.asarray(t)`."""
 
     __slots__ = ("_scope", "_states", "_values")
@@ -23,6 +24,9 @@ class Table:
         self._scope = scope
         self._states = states
         self._values = values
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._scope, self._states, self._values
 
     @property
     def scope(self) -> tuple[Name, ...]:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
-from factorgraph.util.arrays import Column, Ints, Ragged, Store, offsets, uniform
+from factorgraph.graph.store import Store
+from factorgraph.util.arrays import Column, Ints, Ragged, offsets, uniform
 from factorgraph.util.checks import as_list, plain, repeated, suggestion
 from factorgraph.util.labels import Name, States
 
@@ -47,7 +48,16 @@ class VariableStore(Store):
         self.index: Mapping[Name, int] = Numbering(0)
         self.states: list[States] = []
         self.sizes = Column(np.empty(0, np.int64))
-        self.attrs: dict[int, dict[str, Any]] = {}
+        self.attrs = {}
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self.names, self.states, self.sizes.array
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        self.names, self.states, sizes = fields
+        self.index = _index_of(self.names)
+        self.sizes = Column(sizes)
+        self.attrs = {}
 
     def add(self, names: list[Name], states: States) -> None:
         numbers = range(len(self.names), len(self.names) + len(names))
@@ -84,7 +94,7 @@ class VariableStore(Store):
     def reset(self, names: list[Any], states: list[States]) -> None:
         """Hold these variables, whose names are distinct or None, in place of the present ones."""
         self.names, self.states = names, states
-        self.index = {name: v for v, name in enumerate(names) if name is not None}
+        self.index = _index_of(names)
         self.sizes = Column(np.array([each.size for each in states], np.int64))
 
     def find(self, name: Any, error: type[ModelError] = ModelError) -> int:
@@ -126,3 +136,9 @@ class VariableStore(Store):
 
     def named(self, numbers: Iterable[int]) -> tuple[Name, ...]:
         return tuple(self.names[v] for v in numbers)
+
+
+def _index_of(names: Sequence[Any]) -> Mapping[Name, int]:
+    if isinstance(names, range):
+        return Numbering(len(names))
+    return {name: v for v, name in enumerate(names) if name is not None}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError, UnknownKey
 from factorgraph.graph.factor_store import Group
 from factorgraph.graph.helper_variables import dense_table
@@ -19,13 +20,16 @@ if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
 
 
-class Variable:
+class Variable(Picklable):
     """A variable of a graph."""
 
     __slots__ = ("_graph", "_number")
 
     def __init__(self, graph: FactorGraph, number: int) -> None:
         self._graph, self._number = graph, number
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._graph, self._number
 
     @property
     def name(self) -> Name:
@@ -55,13 +59,16 @@ class Variable:
         return f"Variable({self.name!r}, [{listing(self.states)}])"
 
 
-class Factor:
+class Factor(Picklable):
     """A factor of a graph. Its `id` survives edits, copies and pickling."""
 
     __slots__ = ("_graph", "_id")
 
     def __init__(self, graph: FactorGraph, id: int) -> None:
         self._graph, self._id = graph, id
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._graph, self._id
 
     @property
     def id(self) -> int:
@@ -117,11 +124,14 @@ class Factor:
         return f"Factor(id={self._id}{name}{kind}, scope=[{listing(self.scope)}])"
 
 
-class Factors(Sequence[Factor]):
+class Factors(Sequence[Factor], Picklable):
     """Factors in the order added."""
 
     def __init__(self, graph: FactorGraph, ids: Sequence[int]) -> None:
         self._graph, self._listed = graph, ids
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._graph, self._listed
 
     @property
     def _ids(self) -> Sequence[int]:
@@ -155,6 +165,13 @@ class FactorGroup(Factors):
     def __init__(self, graph: FactorGraph, group: Group) -> None:
         super().__init__(graph, group.ids)
         self._group = group
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._graph, *self._group
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        graph, *group = fields
+        FactorGroup.__init__(self, graph, Group(*group))
 
     @property
     def name(self) -> str | None:
@@ -192,11 +209,14 @@ class FactorGroup(Factors):
         return f"FactorGroup({name}{len(self)} factors, tied={self.tied})"
 
 
-class Variables(Mapping[Name, Variable]):
+class Variables(Mapping[Name, Variable], Picklable):
     """A graph's variables by name, in the order added."""
 
     def __init__(self, graph: FactorGraph) -> None:
         self._graph = graph
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._graph,)
 
     def __getitem__(self, name: Name) -> Variable:
         return Variable(self._graph, self._graph._variables.find(name, UnknownKey))

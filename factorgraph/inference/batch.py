@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import FactorGraphWarning
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch_solvers import Answers, batch_solver
@@ -25,23 +26,30 @@ if TYPE_CHECKING:
 _TASKS = 16
 
 
-class Batch:
+class Batch(Picklable):
     """Answers by row, worked out when asked. Make one with `Plan.infer_batch`.
 
     An impossible row has log Z of -inf, zero marginals and MAP states of -1, and adds nothing to
     the counts. It is marked in `impossible`, and the batch warns once.
     """
 
-    def __init__(self, plan: Plan, states: Ints, executor: Executor | None) -> None:
-        self._plan, self._states, self._executor = plan, states, executor
+    def __init__(self, plan: Plan, states: Ints, index: Any, executor: Executor | None) -> None:
+        """`index` is that of the DataFrame that the rows came from, or None."""
+        self._plan, self._executor = plan, executor
+        self._states, self._index = states, index
         self._frozen, self._settings = plan._frozen, plan._solver.settings
         self._solver = batch_solver(plan._solver)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
         self._warned: set[str] = set()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_executor": None}
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._plan, self._states, self._index, self._log_z, self._flat, self._warned
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        plan, states, index, *answers = fields
+        Batch.__init__(self, plan, states, index, None)
+        self._log_z, self._flat, self._warned = answers
 
     def __len__(self) -> int:
         return len(self._states)
@@ -103,7 +111,7 @@ class Batch:
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
         """The same rows on `plan.with_log_tables(tables)`, without reading them again."""
-        return Batch(self._plan.with_log_tables(tables), self._states, self._executor)
+        return Batch(self._plan.with_log_tables(tables), self._states, self._index, self._executor)
 
     def _keep(self, log_z: Floats) -> None:
         if self._log_z is None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
 from factorgraph.execution.chain_passes import ChainPasses, Transitions
 from factorgraph.graph.factor_graph import FactorGraph
@@ -80,7 +81,7 @@ def _boundaries(lengths: ArrayLike, total: int) -> Ints:
     return offsets(array.astype(np.int64))
 
 
-class ChainPosterior:
+class ChainPosterior(Picklable):
     """Queries on one chain, or with `lengths` on several. Make one with `infer_chain`.
 
     With `lengths`, what is one number for a chain has an entry per sequence, and results by
@@ -98,6 +99,9 @@ class ChainPosterior:
         self._log_z: Floats | None = None
         self._unclaimed: Floats | None = None  # marginals that came with another query
         self._warned = False
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._unary, self._pairwise, self._ptr, self._several, self._threads
 
     @property
     def impossible(self) -> Any:

@@ -8,13 +8,14 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from factorgraph._pickling import Picklable
 from factorgraph.util.formatting import columns, html_table, show_bytes, show_count, show_seconds
 
 FAILED = "failed: "
 
 
 @dataclasses.dataclass(frozen=True)
-class Row:
+class Row(Picklable):
     """One engine in one order. What is unknown is None; `skipped` says why it didn't run.
 
     `max_error` is the largest difference from the marginals of the first exact engine that ran.
@@ -36,6 +37,10 @@ class Row:
     converged: bool | None = None
     skipped: str | None = None
 
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        """The others go by name."""
+        return self.name, self.engine, self.order, self.exact
+
 
 _COLUMNS: list[tuple[str, str, Callable[[Any], str]]] = [
     ("width", "width", str),
@@ -51,7 +56,7 @@ _COLUMNS: list[tuple[str, str, Callable[[Any], str]]] = [
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Picklable):
     """A row for each engine and order. It prints as a table."""
 
     rows: list[Row]
@@ -78,6 +83,9 @@ class Comparison:
     def to_records(self) -> list[dict[str, Any]]:
         """The rows as dicts, ready for `pandas.DataFrame`."""
         return [dataclasses.asdict(row) for row in self.rows]
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self.rows, self.tolerance, self._estimates
 
     def _cells(self) -> list[list[str]]:
         shown = [c for c in _COLUMNS if any(getattr(row, c[0]) is not None for row in self.rows)]

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph._pickling import Picklable
 from factorgraph.display.html import plan_html
 from factorgraph.display.plans import plan_lines
 from factorgraph.engines.auto import choose
+from factorgraph.engines.catalogue import engine_named
 from factorgraph.errors import EvidenceError, ModelError
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
@@ -63,7 +65,7 @@ def _refused(solver: Solver) -> Plan:
     return Plan(solver, Asked(solver.engine.name, "auto", None))
 
 
-class Plan:
+class Plan(Picklable):
     """How inference will run, and what it will cost. Make one with `factorgraph.plan`."""
 
     def __init__(self, solver: Solver, asked: Asked) -> None:
@@ -154,7 +156,8 @@ class Plan:
         check_options({"executor": executor}, RULES)
         states = read_rows(self._frozen, rows, columns)
         self._check(states)
-        return Batch(self, states, executor or self._solver.settings.executor)
+        index = rows.index if hasattr(rows, "columns") and hasattr(rows, "index") else None
+        return Batch(self, states, index, executor or self._solver.settings.executor)
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
         """The same plan with new log tables for some factors or groups, in the same shapes."""
@@ -190,6 +193,30 @@ class Plan:
                 f"this plan was made with {listing(missing)} observed, but {where} has no state "
                 "for that"
             )
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        """What was asked, and what planning chose, so that loading repeats no search."""
+        engine, order, assumed = self._asked
+        asked = engine, order, None if assumed is None else tuple(assumed)
+        problem = self._engine.problem
+        pruning = self._pruned.alive, self._pruned.sliced
+        chosen = self.engine, *pruning, problem.heuristic, problem.order
+        return self._frozen, self._solver.settings.options(), *asked, *chosen
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        frozen, options, asked_engine, asked_order, assumed, *chosen = fields
+        name, alive, sliced, heuristic, order = chosen
+        asked = Asked(asked_engine, asked_order, None if assumed is None else Evidence(*assumed))
+        problem = Problem(
+            PrunedGraph(frozen, alive, sliced), Settings.of(options), heuristic, order
+        )
+        Plan.__init__(self, Solver(engine_named(name)(problem), frozen, _refused), asked)
+
+    def __copy__(self) -> Plan:
+        """Without planning again."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def _repr_html_(self) -> str:
         return plan_html(self)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from factorgraph._pickling import Picklable
 from factorgraph.display.html import posterior_html
 from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
 from factorgraph.execution.requests import Beliefs, Request
@@ -35,7 +36,7 @@ _HUGE = 1e11  # a log weight this large is rounded at 1e-5
 _MOST_KEPT_CELLS = 2**22  # up to this size, one run gives all factors' marginals, which are kept
 
 
-class Posterior:
+class Posterior(Picklable):
     """Answers queries when asked, and keeps log Z, the marginals and the MAP assignment.
 
     Make one with `factorgraph.infer` or `Plan.infer`. If the evidence is impossible, `log_z` is
@@ -257,6 +258,13 @@ class Posterior:
 
     def _repr_html_(self) -> str:
         return posterior_html(self)
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._plan, *self._evidence, self._log_z, self._flat, self._best, self._converged
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        plan, states, log_weights, self._log_z, self._flat, self._best, self._converged = fields
+        Posterior.__init__(self, plan, Evidence(states, log_weights))
 
     def _marginals(self, variables: Any = None) -> Floats:
         """The array over all states, right at least for `variables`."""

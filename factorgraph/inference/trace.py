@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph._pickling import reduced
 from factorgraph.execution.requests import Event
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table import Table
@@ -32,6 +33,9 @@ class Step(NamedTuple):
     source: tuple[Name, ...]
     target: tuple[Name, ...]
     table: Table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self)
 
 
 def steps_of(frozen: FrozenGraph, events: Iterable[Event]) -> list[Step]:

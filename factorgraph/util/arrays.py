@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -106,8 +105,8 @@ class Column:
         self._room = values
         self.size = len(values)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Column, (self.array.copy(),)
+    def __copy__(self) -> Column:
+        return Column(self.array.copy())
 
     @property
     def array(self) -> NDArray[Any]:
@@ -122,13 +121,3 @@ class Column:
             self._room = room
         self._room[self.size : end] = values
         self.size = end
-
-
-class Store:
-    """Columns, lists and dicts that are copied together."""
-
-    def copy(self) -> Self:
-        """A store that can be edited without changing this one. The attrs dicts stay shared."""
-        twin = copy.copy(self)
-        vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
-        return twin

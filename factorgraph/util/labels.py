@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.util.checks import listing, plain, repeated, suggestion
 
@@ -19,12 +20,18 @@ Label: TypeAlias = Any
 MAX_STATES = 10_000_000
 
 
-class States:
+class States(Picklable):
     """The states of a variable. Variables that were given the same labels may share one."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
         self._labels = labels
         self.size = len(labels)
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._labels,)
+
+    def __getstate__(self) -> None:
+        """Its other attributes follow from the labels."""
 
     @property
     def counted(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import Factor, FactorGraph, ModelError, TooExpensive, Variable
+from factorgraph._pickling import reduced
 from factorgraph.models.input_checks import check_rows, numbers
 from factorgraph.util.checks import as_mapping, suggestion
 
@@ -20,6 +21,9 @@ class _NoisyOr(NamedTuple):
     strengths: NDArray[np.float64]
     leak: float
     state: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self)
 
 
 def noisy_or(strengths: ArrayLike, *, leak: float = 0.0, state: Any = None) -> _NoisyOr:

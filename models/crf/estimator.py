@@ -17,6 +17,7 @@ from factorgraph import (
     ModelError,
     infer_chain,
 )
+from factorgraph._pickling import Picklable, attributes, reduced
 from factorgraph.models.crf import model_file
 from factorgraph.models.crf.inputs import Inputs, read_labels
 from factorgraph.models.crf.options import Options
@@ -33,8 +34,11 @@ class Labelling(NamedTuple):
     labels: list[Label]
     log_prob: float
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self)
 
-class WindowCRF(Options):
+
+class WindowCRF(Options, Picklable):
     """A linear-chain CRF that scores each label from the inputs within `radius` of it.
 
     It is the model of `linear_chain_window`, with learnt scorers and scikit-learn's conventions.
@@ -139,6 +143,17 @@ class WindowCRF(Options):
         defaults = {f"{field.name}={field.default!r}" for field in fields(self)}
         shown = (f"{name}={value!r}" for name, value in self.get_params().items())
         return f"{type(self).__name__}({', '.join(s for s in shown if s not in defaults)})"
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return self._saved.plain() if hasattr(self, "_saved") else ()
+
+    def _set_pickled_fields(self, *fields: Any) -> None:
+        if fields:
+            self._saved = model_file.Saved.of(*fields)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The parameters, the fitted attributes, and all that a subclass adds."""
+        return attributes(self, but=("_saved",))
 
     def _adopt(self, saved: model_file.Saved) -> Self:
         self._saved, trained = saved, saved.trained

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from factorgraph.io.files import FilePath, atomic_write
 from factorgraph.models.builders.window_chain import as_pad
 from factorgraph.models.crf.forbidden_paths import Forbidden
 from factorgraph.models.crf.options import Options, check
+from factorgraph.models.crf.scorers import Layout
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import Record, layout_of
 from factorgraph.util.labels import as_states
@@ -29,6 +31,19 @@ class Saved(NamedTuple):
     trained: Trained
     record: Record
     attrs: dict[str, Any]
+
+    def plain(self) -> tuple[Any, ...]:
+        """For a pickle, which may hold labels and parameters that the file can't."""
+        layout, *numbers, forbidden = self.trained
+        trained = dataclasses.astuple(layout), *numbers, tuple(forbidden)
+        return self.params, trained, tuple(self.record)
+
+    @staticmethod
+    def of(params: dict[str, Any], trained: Any, record: Any) -> Saved:
+        """The way back from `plain`."""
+        layout, weights, states, vocabulary, pad, forbidden = trained
+        model = Trained(Layout(*layout), weights, states, vocabulary, pad, Forbidden(*forbidden))
+        return Saved(params, model, Record(*record), {})
 
 
 def write(path: FilePath, saved: Saved) -> None:

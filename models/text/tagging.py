@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph import ModelError
+from factorgraph._pickling import reduced
 
 _CHUNK_TAG = re.compile(r"O|[BIESLU](-.+)?")
 
@@ -58,6 +59,9 @@ class ChunkScores(NamedTuple):
     precision: float
     recall: float
     f1: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(self, *self)
 
 
 def chunk_scores(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> ChunkScores:

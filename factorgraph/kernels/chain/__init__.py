@@ -1,1 +1,5 @@
 """Kernels for chains: forward-backward, smoothing and Viterbi."""
+
+from factorgraph._pickling.release_0_1 import old_names
+
+__getattr__ = old_names(__name__)

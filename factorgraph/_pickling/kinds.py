@@ -1,0 +1,60 @@
+"""The kinds of object that pickles hold. A kind's name never changes, but its address may."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import Any
+
+ADDRESSES = {
+    "States": "util.labels:States",
+    "VariableStore": "graph.variable_store:VariableStore",
+    "FactorStore": "graph.factor_store:FactorStore",
+    "FrozenGraph": "graph.frozen_graph:FrozenGraph",
+    "FactorGraph": "graph.factor_graph:FactorGraph",
+    "Variable": "graph.views:Variable",
+    "Variables": "graph.views:Variables",
+    "Factor": "graph.views:Factor",
+    "Factors": "graph.views:Factors",
+    "FactorGroup": "graph.views:FactorGroup",
+    "Table": "graph.table:Table",
+    "Marginals": "graph.marginals:Marginals",
+    "MarginalValues": "graph.marginals:MarginalValues",
+    "MarginalItems": "graph.marginals:MarginalItems",
+    "Assignment": "graph.assignments:Assignment",
+    "Samples": "graph.assignments:Samples",
+    "Plan": "inference.plans:Plan",
+    "Posterior": "inference.posterior:Posterior",
+    "Batch": "inference.batch:Batch",
+    "ChainPosterior": "inference.chain_posterior:ChainPosterior",
+    "Step": "inference.trace:Step",
+    "Comparison": "inference.comparison:Comparison",
+    "Row": "inference.comparison:Row",
+    "NoisyOr": "models.builders.bayes_net:_NoisyOr",
+    "TableFit": "models.table_learning:TableFit",
+    "WindowCRF": "models.crf.estimator:WindowCRF",
+    "Labelling": "models.crf.estimator:Labelling",
+    "ChunkScores": "models.text.tagging:ChunkScores",
+    "FactorGraphError": "errors:FactorGraphError",
+    "ModelError": "errors:ModelError",
+    "EvidenceError": "errors:EvidenceError",
+    "EngineError": "errors:EngineError",
+    "UnknownKey": "errors:UnknownKey",
+    "FormatError": "errors:FormatError",
+    "ImpossibleEvidence": "errors:ImpossibleEvidence",
+    "TooExpensive": "errors:TooExpensive",
+    "BadEntry": "graph.table_input:BadEntry",
+    "PositionError": "models.crf.inputs:PositionError",
+}
+_KINDS = {f"factorgraph.{address}": kind for kind, address in ADDRESSES.items()}
+
+
+def kind_of(cls: type) -> str | None:
+    return _KINDS.get(f"{cls.__module__}:{cls.__qualname__}")
+
+
+@functools.cache
+def resolve(name: str) -> Any:
+    """What a kind's name, or an address within the package, stands for. It imports only that."""
+    module, _, attribute = ADDRESSES.get(name, name).partition(":")
+    return getattr(importlib.import_module(f".{module}", "factorgraph"), attribute)
