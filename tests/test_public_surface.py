@@ -18,7 +18,13 @@ from factorgraph.inference.comparison import Row
 from factorgraph.planning.settings import Settings
 from factorgraph.util.checks import rules_of
 
-MODULES = ["factorgraph", "factorgraph.constraints", "factorgraph.models", "factorgraph.viz"]
+MODULES = [
+    "factorgraph",
+    "factorgraph.constraints",
+    "factorgraph.models",
+    "factorgraph.textbook",
+    "factorgraph.viz",
+]
 TORCH = "factorgraph.models.torch"
 CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF"}
 PINNED = Path(__file__).with_name("public_surface.txt")

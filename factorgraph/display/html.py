@@ -46,13 +46,15 @@ def graph_html(graph: FactorGraph) -> str:
 def table_html(table: Table) -> str:
     """A row for each of the first cells, with a bar."""
     head = "".join(f"<th>{_text(name)}</th>" for name in table.scope)
+    full = 1.0 if table._is_distribution() else float(table._values.max())
     rows = []
     for key, value in islice(table.items(), _MOST_ROWS):
+        bar = _bar(value / full if 0 < full < math.inf else 0, 120, _BLUE)
         labels = (key,) if len(table.scope) == 1 else key
         cells = "".join(f"<td>{_text(label)}</td>" for label in labels)
-        rows.append(f"<tr>{cells}<td>{value:.6g}</td><td>{_bar(value, 120, _BLUE)}</td></tr>")
+        rows.append(f"<tr>{cells}<td>{value:.6g}</td><td>{bar}</td></tr>")
     size = math.prod(table.shape)
-    body = f"<table><tr>{head}<th>p</th><th></th></tr>{''.join(rows)}</table>"
+    body = f"<table><tr>{head}<th>{table._heading()}</th><th></th></tr>{''.join(rows)}</table>"
     return _framed("", body, f"{size - len(rows):,} more cells." if size > len(rows) else "")
 
 

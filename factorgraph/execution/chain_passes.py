@@ -53,6 +53,11 @@ def _steps(tables: Floats) -> Steps:
     return Steps(logs, linear, peaks, NONE, pitch)
 
 
+def position_cost(size: int) -> int:
+    """The operations at one position with this many states."""
+    return size**2 + 8 * size + 100
+
+
 def scratch_rows(length: int) -> int:
     """How many rows of states the threads of a query hold besides its messages."""
     return 4 * TILE * min(length, _PARTS)
@@ -81,7 +86,7 @@ class ChainPasses:
     ) -> None:
         self._transitions, self._which, self.size = transitions, which, transitions.size
         self._chain, self.length = Sequences(unary.ravel(), ptr, self.size), int(ptr[-1])
-        self._cost = self.size**2 + 8 * self.size + 100  # operations at one position
+        self._cost = position_cost(self.size)
         self._large = self.length * self._cost >= _WORTH_THREADS
         self._threads = threads if self._large else 1
 

@@ -14,6 +14,7 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name, label_array
+from factorgraph.util.pandas_index import as_index
 
 
 class ByName(Mapping[Name, Any], Picklable):
@@ -82,6 +83,18 @@ class Samples(Picklable):
     def __getitem__(self, name: Name) -> NDArray[Any]:
         v = self._frozen.variables.find(name, UnknownKey)
         return label_array(self._frozen.variables.states[v])[self._states[:, v]]
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of labels, with a row for each sample and a column for each variable."""
+        import pandas as pd
+
+        states = self._frozen.variables.states
+        labels = {
+            v: pd.Series(as_index(states[v].labels).take(self._states[:, v]))
+            for v in self._frozen.visible.tolist()
+        }
+        frame = pd.DataFrame(labels, index=pd.RangeIndex(len(self)))
+        return frame.set_axis(as_index(self.variables), axis="columns")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -303,3 +303,10 @@ def _with_repeats(numbered: Ragged) -> list[int]:
     span = numbered.items.max(initial=0) + 1
     keys = np.sort(numbered.owners() * span + numbered.items, kind="stable")
     return list((keys[1:][keys[1:] == keys[:-1]] // span).tolist())
+
+
+def frozen_graph(graph: FactorGraph) -> FrozenGraph:
+    """An argument that must be a graph, as it stands."""
+    if not isinstance(graph, FactorGraph):
+        raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
+    return graph._freeze()

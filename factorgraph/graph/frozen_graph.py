@@ -14,7 +14,7 @@ from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 from factorgraph.util.checks import as_mapping
-from factorgraph.util.labels import Name, States
+from factorgraph.util.labels import HELPER, Name, States
 
 
 class FrozenGraph(Picklable):
@@ -96,7 +96,7 @@ class FrozenGraph(Picklable):
 
     def titles(self, numbers: Iterable[int]) -> tuple[Name, ...]:
         """The names of these variables, with a placeholder for each helper."""
-        return tuple("(helper)" if name is None else name for name in self.variables.named(numbers))
+        return tuple(HELPER if name is None else name for name in self.variables.named(numbers))
 
     def states_of(self, labels: Any, what: str, error: type[ModelError] = ModelError) -> Ints:
         """The state that a mapping from names to labels gives each variable, or -1."""

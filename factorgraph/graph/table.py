@@ -1,22 +1,43 @@
-"""Numbers over the states of named variables."""
+"""Numbers over the states of named variables, and their algebra."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from typing import Any
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Real
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import UnknownKey
-from factorgraph.util.arrays import Floats
+from factorgraph.errors import (
+    EvidenceError,
+    FactorGraphWarning,
+    ModelError,
+    TooExpensive,
+    UnknownKey,
+)
+from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.util.arrays import Flags, Floats
+from factorgraph.util.checks import as_mapping, listing, plain, suggestion
 from factorgraph.util.formatting import MOST_SHOWN, columns
-from factorgraph.util.labels import Label, Name, States
+from factorgraph.util.labels import HELPER, Label, Name, States
+from factorgraph.util.pandas_index import as_index, as_multi_index
+
+MAX_CELLS = 2**28  # of a product: 2 GiB
+
+_FLOAT = np.finfo(np.float64)
 
 
 class Table(Picklable):
-    """Numbers over the states of some variables: `t["yes"]`, `t["yes", "no"]`, `np.asarray(t)`."""
+    """Numbers over the states of some variables: `t["yes"]`, `t["yes", "no"]`, `np.asarray(t)`.
+
+    `a * b` and `a / b` align two Tables by name and by label, and take Python numbers too. With
+    anything of NumPy's, a Table is just its array. No operation changes a Table.
+    """
 
     __slots__ = ("_scope", "_states", "_values")
 
@@ -27,6 +48,8 @@ class Table(Picklable):
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self._scope, self._states, self._values
+
+    # ---- reading
 
     @property
     def scope(self) -> tuple[Name, ...]:
@@ -48,7 +71,7 @@ class Table(Picklable):
 
     def items(self) -> Iterator[tuple[Label, float]]:
         """Each key with its number."""
-        return zip(self.keys(), map(float, self._values.flat), strict=True)
+        return zip(self.keys(), map(float, self._values.ravel()), strict=True)
 
     def __contains__(self, key: object) -> bool:
         return any(key == each for each in self.keys())
@@ -73,13 +96,207 @@ class Table(Picklable):
     def __len__(self) -> int:
         return len(self._values)
 
+    def __float__(self) -> float:
+        if self._scope:
+            raise TypeError(
+                f"a Table over {listing(self._scope)} is no single number; sum them out"
+            )
+        return float(self._values)
+
+    def to_pandas(self) -> Any:
+        """A Series indexed by the labels, with a level for each variable."""
+        import pandas as pd
+
+        if len(self._scope) > 1:
+            codes = np.unravel_index(np.arange(self._values.size), self.shape)
+            index = as_multi_index(self.states, codes, self._scope)
+        else:
+            index = as_index(list(self.keys()), *self._scope)
+        return pd.Series(self._values.flatten(), index, name=self._heading())
+
+    # ---- algebra
+
+    def __mul__(self, other: Table | float) -> Table:
+        return _combined(self, other, _multiply)
+
+    def __rmul__(self, other: float) -> Table:
+        return _combined(other, self, _multiply)
+
+    def __truediv__(self, other: Table | float) -> Table:
+        """0 / 0 is 0, as in Hugin's update. Anything else over 0 is an error."""
+        return _combined(self, other, _divide)
+
+    def __rtruediv__(self, other: float) -> Table:
+        return _combined(other, self, _divide)
+
+    def sum_out(self, names: Name | Iterable[Name]) -> Table:
+        """The sum over the states of one variable, or of each in a list."""
+        axes = self._axes(names)
+        with np.errstate(over="ignore"):
+            sums = self._values.sum(axes)
+        _mind_range(sums, sums > 0, "the sum", stacklevel=3)
+        return self._without(axes, sums)
+
+    def max_out(self, names: Name | Iterable[Name]) -> Self:
+        """The maximum over the states of one variable, or of each in a list."""
+        axes = self._axes(names)
+        return self._without(axes, self._values.max(axes))
+
+    def reduce(self, evidence: Mapping[Any, Label]) -> Self:
+        """The slice at the observed labels. Evidence on other variables changes nothing."""
+        observed = as_mapping(evidence, "evidence", EvidenceError)
+        axes = [self._axis(name) for name in self._scope if name in observed]
+        index: list[Any] = [slice(None)] * len(self._scope)
+        for axis in axes:
+            name = self._scope[axis]
+            index[axis] = self._states[axis].find(observed[name], name, EvidenceError)
+        return self._without(axes, self._values[tuple(index)].copy())
+
+    def normalize(self) -> Table:
+        """Scaled so that its entries sum to 1."""
+        largest = self._values.max()
+        if not 0 < largest < np.inf:
+            cause = "all its entries are 0" if largest == 0 else "some entries have overflowed"
+            raise ModelError(f"the table can't be normalized: {cause}")
+        shares = self._values / largest  # first, since the plain sum could overflow
+        return self._without((), shares / shares.sum())
+
+    def argmax(self) -> dict[Name, Label]:
+        """Name -> label at the largest entry; the first such, if several tie."""
+        cell = np.unravel_index(self._values.argmax(), self.shape)
+        axes = zip(self._scope, self.states, cell, strict=True)
+        return {name: labels[state] for name, labels, state in axes}
+
+    def _axis(self, name: Any) -> int:
+        if name not in self._scope:
+            raise ModelError(
+                f"the table has no variable {plain(name)!r}; its scope is [{listing(self._scope)}]"
+                + suggestion(name, self._scope)
+            )
+        if name == HELPER:
+            raise ModelError("the helpers of constraints have no names to go by; see expanded()")
+        return self._scope.index(name)
+
+    def _axes(self, names: Any) -> tuple[int, ...]:
+        """A tuple may be one name or several, so the scope decides."""
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        if isinstance(names, tuple):
+            several = all(name in self._scope for name in names)
+            if several and names in self._scope:
+                raise ModelError(f"{names!r} could be one variable or several; write a list")
+        return tuple({self._axis(name) for name in (names if several else [names])})
+
+    def _without(self, axes: Iterable[int], values: Any) -> Self:
+        """A Table of these values, over all our variables but those at `axes`."""
+        kept = sorted({*range(len(self._scope))}.difference(axes))
+        scope = tuple(self._scope[axis] for axis in kept)
+        return type(self)(scope, tuple(self._states[axis] for axis in kept), np.asarray(values))
+
+    def _broadcast(
+        self, other: Table
+    ) -> tuple[tuple[Name, ...], tuple[States, ...], Floats, Floats]:
+        """Our variables and then those that only the other has, and both tables' values on them."""
+        shared = [other._axis(name) for name in other._scope if name in (*self._scope, HELPER)]
+        extra = other._without(shared, ())
+        scope, states = self._scope + extra._scope, self._states + extra._states
+        cells = math.prod(each.size for each in states)
+        if cells > MAX_CELLS or len(scope) > MAX_SCOPE:
+            raise TooExpensive(
+                f"the result would have {cells:,} cells over {len(scope)} variables, past the "
+                f"limit of {MAX_CELLS:,} cells or {MAX_SCOPE} variables; sum some out first"
+            )
+        ours = self._values.reshape(self.shape + (1,) * len(extra._scope))
+        return scope, states, ours, other._aligned(scope, states)
+
+    def _aligned(self, scope: tuple[Name, ...], states: tuple[States, ...]) -> Floats:
+        """Our values with an axis for each variable of a wider scope, and its order of labels.
+
+        A table over (b, a) of shape (3, 2), aligned with (a, b, c), has the shape (2, 3, 1).
+        """
+        values, places = self._values, [scope.index(name) for name in self._scope]
+        for axis, place in enumerate(places):
+            ours, wanted = self._states[axis], states[place]
+            if ours is not wanted and ours.labels != wanted.labels:
+                if ours.index.keys() != wanted.index.keys():
+                    raise ModelError(
+                        f"{scope[place]!r} has the states {listing(wanted.labels)} in one table, "
+                        f"but {listing(ours.labels)} in the other"
+                    )
+                values = values.take([ours.index[label] for label in wanted.labels], axis)
+        shape = [states[place].size if place in places else 1 for place in range(len(scope))]
+        return values.transpose(np.argsort(places)).reshape(shape)
+
+    # ---- showing
+
+    def _is_distribution(self) -> bool:
+        return bool(self._values.max() < 2 and abs(self._values.sum() - 1) < 1e-4)
+
+    def _heading(self) -> str:
+        return "p" if self._is_distribution() else "value"
+
     def __repr__(self) -> str:
-        cells = zip(itertools.product(*self.states), self._values.flat, strict=True)
+        cells = zip(itertools.product(*self.states), self._values.ravel(), strict=True)
         rows = [[*labels, f"{p:.6g}"] for labels, p in itertools.islice(cells, MOST_SHOWN)]
         rest = self._values.size - len(rows)
-        return columns([[*self._scope, "p"], *rows]) + (f"\n... {rest:,} more" if rest else "")
+        more = f"\n... {rest:,} more" if rest else ""
+        return columns([[*self._scope, self._heading()], *rows]) + more
 
     def _repr_html_(self) -> str:
         from factorgraph.display.html import table_html
 
         return table_html(self)
+
+
+def potentials(log_table: Floats, factor: object) -> Floats:
+    """exp(log_table), with a warning that names the factor if floats can't hold that."""
+    with np.errstate(over="ignore", under="ignore"):
+        values = np.asarray(np.exp(log_table))
+    _mind_range(values, log_table > -np.inf, factor, stacklevel=4)
+    return values
+
+
+def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Floats]) -> Table:
+    a, b = _as_table(left), _as_table(right)
+    if a is None or b is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    scope, states, x, y = a._broadcast(b)
+    with np.errstate(all="ignore"):
+        values = np.asarray(operation(x, y))
+    _mind_range(values, (x > 0) & (y > 0), "the result", stacklevel=4)
+    return Table(scope, states, values)
+
+
+def _as_table(operand: Any) -> Table | None:
+    """None for what is left to its own operator, as NumPy's arrays and scalars are."""
+    if isinstance(operand, Table):
+        return operand
+    if not isinstance(operand, Real) or isinstance(operand, np.generic):
+        return None
+    if operand < 0 or not operand <= float(_FLOAT.max):
+        raise ModelError(f"a Table holds finite numbers from 0 up, so it can't take {operand!r}")
+    return Table((), (), np.array(float(operand)))
+
+
+def _multiply(x: Floats, y: Floats) -> Floats:
+    return np.where((x == 0) | (y == 0), 0.0, x * y)  # even where the other has overflowed
+
+
+def _divide(x: Floats, y: Floats) -> Floats:
+    if ((x > 0) & (y == 0)).any():
+        raise ModelError("an entry that is not 0 would be divided by 0; only 0 / 0 is defined")
+    return np.where(x == 0, 0.0, x / y)
+
+
+def _mind_range(values: Floats, positive: Flags, what: object, stacklevel: int) -> None:
+    """Warn if an entry that should be `positive` is infinite, or too small to keep its digits."""
+    if not (values < np.inf).all():
+        cause = "overflow"
+    elif (positive & (values < _FLOAT.tiny)).any():
+        cause = "vanish"
+    else:
+        return
+    warnings.warn(
+        f"some entries of {what} {cause} as floats; rescale the tables, or work with their logs",
+        FactorGraphWarning,
+        stacklevel=stacklevel,
+    )

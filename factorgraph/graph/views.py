@@ -12,6 +12,7 @@ from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError, UnknownKey
 from factorgraph.graph.factor_store import Group
 from factorgraph.graph.helper_variables import dense_table
+from factorgraph.graph.table import Table, potentials
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Label, Name
@@ -106,6 +107,13 @@ class Factor(Picklable):
         if self._id in store.constraints:
             return dense_table(store, sizes, store.constraints[self._id])
         return store.table(self._id, sizes).copy()
+
+    @property
+    def table(self) -> Table:
+        """Its potentials. It warns if a log-potential is too large or too small for that."""
+        states = self._graph._variables.states
+        along = tuple(states[v] for v in self._graph._factors.scope(self._id))
+        return Table(self.scope, along, potentials(self.log_table, self))
 
     @property
     def attrs(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from factorgraph.inference.batch_solvers import Answers, batch_solver
 from factorgraph.inference.factor_selection import select
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import Name
+from factorgraph.util.pandas_index import as_multi_index
 from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
 from factorgraph.util.progress import Progress
 
@@ -81,6 +82,24 @@ class Batch(Picklable):
         """Name -> (rows, states) for every variable."""
         self._settings.check("all marginals", 0, self._bytes(self._frozen.offsets[-1]))
         return {name: self.marginal(name) for name in self._frozen.variables.index}
+
+    def to_pandas(self) -> Any:
+        """The marginals as a DataFrame, with a column for each (variable, state).
+
+        Its rows keep the index of the DataFrame that they came from.
+        """
+        import pandas as pd
+
+        marginals, frozen = self.marginals(), self._frozen
+        labels = [label for v in frozen.visible for label in frozen.variables.states[v].labels]
+        distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+        variable_codes = np.arange(len(marginals)).repeat(frozen.sizes[frozen.visible])
+        state_codes = np.array([distinct[label] for label in labels], np.int64)
+        columns = as_multi_index(
+            [list(marginals), list(distinct)], [variable_codes, state_codes], ["variable", "state"]
+        )
+        values = np.hstack([np.empty((len(self), 0)), *marginals.values()])
+        return pd.DataFrame(values, self._index, columns)
 
     def _bytes(self, states: int) -> float:
         return 16.0 * int(states) * len(self)

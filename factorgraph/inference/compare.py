@@ -15,9 +15,9 @@ from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import as_settings, check_name, is_exact, uses_order
 from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
 from factorgraph.graph.evidence import as_evidence
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.inference.comparison import FAILED, Comparison, Row
-from factorgraph.inference.entry_points import as_order, frozen_graph, infer
+from factorgraph.inference.entry_points import as_order, infer
 from factorgraph.inference.plans import Plan
 from factorgraph.kernels.jit import compilations
 from factorgraph.util.arrays import Floats

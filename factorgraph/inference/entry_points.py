@@ -10,7 +10,7 @@ import numpy as np
 from factorgraph.engines.catalogue import as_settings
 from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import as_evidence
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.plans import Asked, Plan, planned
 from factorgraph.inference.posterior import Posterior
@@ -85,12 +85,6 @@ def _as_flags(frozen: FrozenGraph, observed: Any) -> Flags:
         names = list(observed) if isinstance(observed, Set) else as_list(observed, "observed")
         flags[frozen.variables.find_all(names)] = True
     return flags
-
-
-def frozen_graph(graph: FactorGraph) -> FrozenGraph:
-    if not isinstance(graph, FactorGraph):
-        raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
-    return graph._freeze()
 
 
 def as_order(frozen: FrozenGraph, order: Any) -> str | Ints:

@@ -18,6 +18,7 @@ Name: TypeAlias = "str | int | tuple[Name, ...]"
 Label: TypeAlias = Any
 
 MAX_STATES = 10_000_000
+HELPER = "(helper)"  # shown in place of a name, for the hidden variables of constraints
 
 
 class States(Picklable):

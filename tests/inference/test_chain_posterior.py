@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import factorgraph as fg
+from factorgraph import textbook
 from factorgraph.execution import chain_passes
 from support import examples
 from support.graphs import random_table
@@ -23,16 +24,14 @@ def all_paths(unary, pairwise):
     )
 
 
-def textbook(unary, pairwise):
-    """Log Z, marginals, summed pairwise marginals and the best score, all on logs."""
-    alpha, beta, best = unary.copy(), np.zeros_like(unary), unary[0]
+def summed_pairs(unary, pairwise):
+    """The sum over k of p(y_k, y_{k+1})."""
+    alpha, beta = unary.copy(), np.zeros_like(unary)
     for k in range(1, len(unary)):
         alpha[k] += logsumexp(alpha[k - 1][:, None] + pairwise, axis=0)
         beta[-1 - k] = logsumexp(pairwise + unary[-k] + beta[-k], axis=1)
-        best = unary[k] + (best[:, None] + pairwise).max(axis=0)
-    log_z = logsumexp(alpha[-1])
-    pairs = np.exp(alpha[:-1, :, None] + pairwise + (unary + beta)[1:, None] - log_z).sum(axis=0)
-    return log_z, np.exp(alpha + beta - log_z), pairs, best.max()
+    scores = alpha[:-1, :, None] + pairwise + (unary + beta)[1:, None]
+    return np.exp(scores - logsumexp(alpha[-1])).sum(axis=0)
 
 
 def assert_probabilities(ours, exact):
@@ -82,14 +81,15 @@ def test_every_query_on_a_batch_matches_listing_the_paths(seed, style, tied):
 @pytest.mark.parametrize("lengths", [None, [5, 1, 9, 5]])
 def test_slices_and_threads_match_the_textbook_recursion(size, style, lengths, monkeypatch):
     monkeypatch.setattr(chain_passes, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(chain_passes, "SLICE", 3 * (size**2 + 8 * size + 100))
+    monkeypatch.setattr(chain_passes, "SLICE", 3 * chain_passes.position_cost(size))
     rng = np.random.default_rng(size)
     unary, pairwise = random_table(rng, (20, size), style), random_table(rng, (size, size), style)
     unary[:, 0] = pairwise[0, 0] = -1.0  # one path stays possible
-    chain, cuts = fg.infer_chain(unary, pairwise, lengths), np.cumsum(lengths or [20])[:-1]
-    log_z, marginals, pairs, best = zip(
-        *(textbook(part, pairwise) for part in np.split(unary, cuts)), strict=True
-    )
+    chain = fg.infer_chain(unary, pairwise, lengths)
+    parts = np.split(unary, np.cumsum(lengths or [20])[:-1])
+    log_z, marginals = zip(*(textbook.forward_backward(p, pairwise) for p in parts), strict=True)
+    best = [textbook.viterbi(part, pairwise)[0] for part in parts]
+    pairs = [summed_pairs(part, pairwise) for part in parts]
     assert np.atleast_1d(chain.log_z()) == pytest.approx(log_z, rel=1e-12)
     assert_probabilities(chain.expected_counts(), sum(pairs))
     assert_probabilities(chain.marginals(), np.vstack(marginals))

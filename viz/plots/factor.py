@@ -22,7 +22,7 @@ _MOST_CELLS = 1_000_000
 
 
 def plot_factor(factor: Factor | Table, ax: Axes | None = None, *, log: bool | None = None) -> Axes:
-    """Draw a factor, or a Table from a query: the last variable across, and the others down.
+    """Draw a factor, or a Table: the last variable across, and the others down.
 
     Args:
         log: show log-potentials, on a scale that diverges at 0; forbidden cells are grey. By
@@ -31,7 +31,9 @@ def plot_factor(factor: Factor | Table, ax: Axes | None = None, *, log: bool | N
     states, logs = _contents(factor)
     if log is None:
         log = isinstance(factor, Factor) and "child" not in factor.attrs
-    if not log and logs.max() > 700:
+    if logs.max() == np.inf:
+        raise ModelError("this table has overflowed; draw its factor instead")
+    if not log and logs.max() > 700 and isinstance(factor, Factor):
         raise ModelError("these potentials are too large for a float; use log=True")
     values = logs if log else np.asarray(factor) if isinstance(factor, Table) else np.exp(logs)
     columns = states[-1] if states else [""]
@@ -53,8 +55,8 @@ def plot_factor(factor: Factor | Table, ax: Axes | None = None, *, log: bool | N
         ax.set_title(shown(factor.name, 40), fontsize=10, **PLAIN)
     if (room / values.shape[::-1] >= (26, 11)).all():
         _write_cells(ax, image, values)
-    conditional = isinstance(factor, Table) or "child" in factor.attrs
-    colour_bar(ax, image, "log " * log + ("probability" if conditional else "potential"))
+    chances = factor._is_distribution() if isinstance(factor, Table) else "child" in factor.attrs
+    colour_bar(ax, image, "log " * log + ("probability" if chances else "potential"))
     return ax
 
 
@@ -65,10 +67,10 @@ def _contents(factor: Factor | Table) -> tuple[Sequence[Sequence[Any]], Any]:
     states = factor.states
     if (cells := math.prod(map(len, states))) > _MOST_CELLS:
         raise ModelError(f"{cells:,} cells are too many to draw; the limit is {_MOST_CELLS:,}")
+    if isinstance(factor, Factor):
+        return states, factor.log_table
     with np.errstate(divide="ignore"):
-        return states, factor.log_table if isinstance(factor, Factor) else np.log(
-            np.asarray(factor)
-        )
+        return states, np.log(np.asarray(factor))
 
 
 def _write_cells(ax: Axes, image: Any, values: Any) -> None:

@@ -4,32 +4,8 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph import textbook
 from support.graphs import binary, flat_marginals, grid
-
-
-def textbook(graph, sweeps=150):
-    """Marginals and Bethe's log Z at the fixed point of plain sum-product."""
-    tables = {f: np.exp(f.log_table) for f in graph.factors}
-    sent = {(f, v): np.ones(len(graph.variables[v].states)) for f in tables for v in f.scope}
-
-    def into(v, without=None):
-        terms = [m for (f, u), m in sent.items() if u == v and f is not without]
-        return math.prod(terms, start=np.ones(len(graph.variables[v].states)))
-
-    def belief(f, without=None):
-        table = tables[f]
-        for axis, v in enumerate(f.scope):
-            if v != without:
-                table = np.moveaxis(np.moveaxis(table, axis, -1) * into(v, f), -1, axis)
-        return table / table.sum()
-
-    for _ in range(sweeps):
-        for f, v in sent:
-            sent[f, v] = belief(f, v).sum(axis=tuple(i for i, u in enumerate(f.scope) if u != v))
-    marginals = {v: into(v) / into(v).sum() for v in graph.variables}
-    log_z = sum((b * np.log(tables[f] / b)).sum() for f in tables for b in [belief(f)])
-    log_z += sum((sum(u == v for _, u in sent) - 1) * (p @ np.log(p)) for v, p in marginals.items())
-    return np.concatenate(list(marginals.values())), log_z
 
 
 @pytest.mark.parametrize("schedule", ["flooding", "sequential"])
@@ -40,22 +16,22 @@ def test_the_fixed_point_and_bethes_estimate_match_the_textbook(schedule, states
     graph.add_factor(
         [(0, 0), "x", (1, 1)], 1 + np.random.default_rng(0).random((states, 2, states))
     )
-    marginals, log_z = textbook(graph, 30)
+    expected = textbook.sum_product(graph)
     posterior = fg.infer(graph, engine="loopy", schedule=schedule, damping=damping, tolerance=1e-10)
-    assert flat_marginals(posterior) == pytest.approx(marginals, abs=1e-8)
-    assert posterior.log_z() == pytest.approx(log_z, abs=1e-8)
+    assert flat_marginals(posterior) == pytest.approx(flat_marginals(expected), abs=1e-8)
+    assert posterior.log_z() == pytest.approx(expected.log_z(), abs=1e-8)
     assert (posterior.exact, posterior.converged) == (False, True)
     assert "approximate, converged; log Z is Bethe's" in repr(posterior)
 
 
 def test_messages_on_logs_reach_the_same_fixed_point():
     graph = grid(2, 3)
-    marginals, log_z = textbook(graph)
+    expected = textbook.sum_product(graph)
     graph.add_variable("far", 2)
     graph.add_log_factor(["far"], [0, -2000])
     posterior = fg.infer(graph, engine="loopy", tolerance=1e-10)
-    assert flat_marginals(posterior)[:-2] == pytest.approx(marginals, abs=1e-8)
-    assert posterior.log_z() == pytest.approx(log_z, abs=1e-8)
+    assert flat_marginals(posterior)[:-2] == pytest.approx(flat_marginals(expected), abs=1e-8)
+    assert posterior.log_z() == pytest.approx(expected.log_z(), abs=1e-8)
 
 
 def test_max_product_finds_the_map_of_a_weakly_coupled_grid():

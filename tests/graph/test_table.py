@@ -1,0 +1,224 @@
+"""The algebra of Tables, checked cell by cell through their labels, and `to_pandas`."""
+
+import itertools
+import math
+import operator
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import factorgraph as fg
+from support import examples
+from support.graphs import binary, grid
+
+STATES = {"a": ["no", "yes"], 1: [2, 0, 1], ("c", 0): [None, ("x", 1)], "d": ["only"]}
+WEATHER = {"rain": ["no", "yes"], "wet": ["no", "yes"]}
+
+
+def table(states, values):
+    graph = fg.FactorGraph()
+    for name, labels in states.items():
+        graph.add_variable(name, labels)
+    return graph.add_factor(list(states), values).table
+
+
+@st.composite
+def tables(draw, zeros=True):
+    """Each from a graph of its own, with its variables and their labels in any order."""
+    names = draw(st.lists(st.sampled_from(list(STATES)), unique=True))
+    states = {name: draw(st.permutations(STATES[name])) for name in names}
+    rng, shape = np.random.default_rng(draw(st.integers(0, 99))), [*map(len, states.values())]
+    return table(
+        states, rng.choice([0 if zeros else 1, 0.5, 2, 3], shape) * (1 + rng.random(shape))
+    )
+
+
+def cells(scope):
+    for labels in itertools.product(*(STATES[name] for name in scope)):
+        yield dict(zip(scope, labels, strict=True))
+
+
+def at(t, cell):
+    labels = tuple(cell[name] for name in t.scope)
+    return t[labels[0] if len(labels) == 1 else labels]
+
+
+@pytest.mark.parametrize("operation", [operator.mul, operator.truediv])
+@examples(100)
+@given(a=tables(), b=tables(zeros=False))
+def test_operators_align_by_name_and_by_label(operation, a, b):
+    result = operation(a, b)
+    assert result.scope == (*a.scope, *(name for name in b.scope if name not in a.scope))
+    assert result.states[: len(a.scope)] == a.states
+    for cell in cells(result.scope):
+        assert at(result, cell) == operation(at(a, cell), at(b, cell))
+
+
+@examples(100)
+@given(t=tables(), data=st.data())
+def test_sums_maxima_slices_and_the_best_cell(t, data):
+    gone = [name for name in data.draw(st.permutations(t.scope)) if data.draw(st.booleans())]
+    kept = tuple(name for name in t.scope if name not in gone)
+    seen = {name: data.draw(st.sampled_from(STATES[name])) for name in gone}
+    sums, maxima, part = t.sum_out(gone), t.max_out(gone), t.reduce(seen | {"elsewhere": 0})
+    assert sums.scope == maxima.scope == part.scope == kept
+    for cell in cells(kept):
+        values = [at(t, cell | rest) for rest in cells(gone)]
+        assert at(sums, cell) == pytest.approx(sum(values))
+        assert at(maxima, cell) == max(values)
+        assert at(part, cell) == at(t, cell | seen)
+    assert at(t, t.argmax()) == np.max(t)
+
+
+@examples(50)
+@given(tables())
+def test_a_table_goes_back_into_a_graph_and_out_to_pandas(t):
+    graph = fg.FactorGraph()
+    for name, labels in zip(t.scope, t.states, strict=True):
+        graph.add_variable(name, labels)
+    assert np.asarray(graph.add_factor(list(t.scope), t).table) == pytest.approx(np.asarray(t))
+    series = t.to_pandas()
+    assert series.tolist() == [value for _, value in t.items()]
+    assert tuple(series.index.names) == (t.scope or (None,))
+
+
+def test_numbers_work_on_either_side():
+    t = table({"a": 2}, [1, 4])
+    results = [2 * t, t * 2, t / 0.5, 4 / t, t * 0]
+    assert [list(each) for each in results] == [[2, 8], [2, 8], [2, 8], [4, 1], [0, 0]]
+    assert float(t.sum_out("a")) == 5
+    assert list(t.normalize()) == [0.2, 0.8]
+    assert list(t) == [1, 4]
+
+
+def test_zero_over_zero_is_zero_and_more_is_an_error():
+    t = table({"a": 2}, [0, 4])
+    assert list(t / t) == [0, 1]
+    with pytest.raises(fg.ModelError, match="divided by 0"):
+        1 / t
+
+
+def test_numpy_still_sees_an_array():
+    t = table(WEATHER, [[1, 2], [4, 1]])
+    flipped = table(dict(reversed(WEATHER.items())), [[1, 2], [4, 1]])
+    for result in (t * np.ones(2), np.ones(2) * t, t / np.float64(1), np.float64(1) * t):
+        assert type(result) is np.ndarray
+        assert result.tolist() == [[1, 2], [4, 1]]
+    assert np.multiply(t, flipped).tolist() == [[1, 4], [16, 1]]
+    assert np.asarray(t * flipped).tolist() == [[1, 8], [8, 1]]
+    assert (np.argmax(t), np.argmax(t, axis=1).tolist(), np.sum(t)) == (2, [1, 0], 8)
+
+
+def test_a_tuple_is_a_name_or_several_as_the_scope_has_it():
+    t = table({0: 2, 1: 2, (0, 2): 2}, np.ones((2, 2, 2)))
+    assert [t.sum_out(names).scope for names in ((0, 2), (0, 1), t.scope, {1}, range(2))] == [
+        (0, 1),
+        ((0, 2),),
+        (),
+        (0, (0, 2)),
+        ((0, 2),),
+    ]
+    with pytest.raises(fg.ModelError, match="one variable or several"):
+        table({0: 2, 1: 2, (0, 1): 2}, np.ones((2, 2, 2))).sum_out((0, 1))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: t.sum_out("rian"), "no variable 'rian'.*did you mean 'rain'"),
+        (lambda t: t.max_out(["wet", 3]), "no variable 3"),
+        (lambda t: t.sum_out(("wet", "rian")), "no variable"),
+        (lambda t: t.sum_out(None), "no variable None"),
+        (lambda t: t.reduce({"wet": 1}), "'wet' has no state 1"),
+        (lambda t: t.reduce(["wet"]), "must be a dict"),
+        (lambda t: t * table({"wet": 2}, [1, 1]), "'no', 'yes' in one table, but 0, 1"),
+        (lambda t: t * table({"wet": ["no"]}, [1]), "in one table"),
+        (lambda t: (t * 0).normalize(), "all its entries are 0"),
+        (lambda t: t * -1, "can't take -1"),
+        (lambda t: math.nan * t, "can't take nan"),
+        (lambda t: t / 10**400, "finite numbers"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(fg.ModelError, match=message):
+        call(table(WEATHER, np.ones((2, 2))))
+
+
+def test_a_product_past_the_limit_is_refused_before_it_is_made():
+    a, b = (table({name: 100_000}, np.ones(100_000)) for name in "ab")
+    with pytest.raises(fg.TooExpensive, match="10,000,000,000 cells"):
+        a * b
+
+
+def test_two_helpers_are_not_taken_for_one_variable():
+    graph = binary("abcdefghij")
+    fg.constraints.parity(graph, list("abcdefghij"))
+    hidden = [
+        s.table for s in fg.infer(graph, engine="tree").trace() if "(helper)" in s.table.scope
+    ]
+    with pytest.raises(fg.ModelError, match="helpers of constraints"):
+        hidden[0] * hidden[1]
+
+
+@pytest.mark.parametrize(("log", "cause"), [(800, "overflow"), (-800, "vanish")])
+def test_what_floats_cannot_hold_gets_a_warning(log, cause):
+    graph = binary("a")
+    with pytest.warns(fg.FactorGraphWarning, match=f"name='far'.* {cause}") as caught:
+        _ = graph.add_log_factor(["a"], [0, log], name="far").table
+    half = graph.add_log_factor(["a"], [-np.inf, log / 2]).table
+    with pytest.warns(fg.FactorGraphWarning, match=cause) as also:
+        half * half
+    assert caught[0].filename == also[0].filename == __file__
+
+
+def test_huge_entries_normalize():
+    assert list(table({"a": 2}, [1e308, 1e308]).normalize()) == [0.5, 0.5]
+
+
+def test_only_a_distribution_is_headed_p():
+    t = table({"a": 2}, [1, 3])
+    assert repr(t) == "a  value\n0  1\n1  3"
+    assert repr(t.normalize()) == "a  p\n0  0.25\n1  0.75"
+    assert "width:100.0%" in t._repr_html_()
+    assert "300" not in t._repr_html_()
+
+
+def test_a_students_variable_elimination_goes_into_compare():
+    def mine(graph, evidence):
+        tables = [factor.table.reduce(evidence) for factor in graph.factors]
+        for name in graph.variables.keys() - evidence.keys():
+            bucket = math.prod(t for t in tables if name in t.scope)
+            tables = [t for t in tables if name not in t.scope] + [bucket.sum_out(name)]
+        return SimpleNamespace(log_z=lambda: math.log(math.prod(tables)))
+
+    report = fg.compare(grid(3, 3), {(1, 1): 0}, engines=["hugin", mine])
+    assert report.agree
+    assert report.rows[1].log_z == pytest.approx(report.rows[0].log_z)
+
+
+def test_pandas_gets_labels_and_never_positions():
+    graph = fg.FactorGraph()
+    for name, labels in STATES.items():
+        graph.add_variable(name, labels)
+    series = graph.add_factor(["a", 1], [[1, 2, 4], [0, 0, 1]]).table.to_pandas()
+    assert series.loc["no", 2] == 1
+    assert series.unstack().loc["yes"].to_dict() == {2: 0, 0: 0, 1: 1}
+    posterior = fg.infer(graph)
+    assert posterior.marginal(("c", 0)).to_pandas().index.tolist() == STATES["c", 0]
+
+    samples = posterior.sample(20, seed=0)
+    assert samples.to_pandas().to_dict("records") == list(map(dict, samples))
+    assert posterior.sample(0).to_pandas().shape == (0, 4)
+
+    rows = pd.DataFrame({"a": ["yes", None]}, index=["ann", "bo"])
+    batch = fg.plan(graph).infer_batch(rows)
+    frame = batch.with_log_tables({}).to_pandas()
+    assert frame[1].loc["ann"].to_dict() == {2: 0, 0: 0, 1: 1}
+    assert frame["a", "yes"].to_dict() == pytest.approx({"ann": 1, "bo": 1 / 8})
+    assert frame.to_numpy().tolist() == np.hstack(list(batch.marginals().values())).tolist()
+    assert fg.plan(graph).infer_batch([{}, {}]).to_pandas().index.tolist() == [0, 1]
+    assert fg.plan(fg.FactorGraph()).infer_batch([{}]).to_pandas().shape == (1, 0)
