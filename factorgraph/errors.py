@@ -43,7 +43,9 @@ class FormatError(FactorGraphError):
 
     def __init__(self, path: object, line: int | None, cause: str) -> None:
         super().__init__(str(path), line, cause)
-        self.path, self.line, self.cause = str(path), line, cause
+        self.path = str(path)
+        self.line = line
+        self.cause = cause
 
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}, line {self.line}"

@@ -97,7 +97,8 @@ def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
 
     It is exact on any graph. On a tree, the tables that it makes are max-product's messages.
     """
-    tables, buckets = _factors(graph, evidence), []
+    tables = _factors(graph, evidence)
+    buckets = []
     for x in _min_degree_order(tables):
         buckets.append(_product(t for t in tables if x in t.scope))
         tables = [t for t in tables if x not in t.scope] + [buckets[-1].max_out([x])]
@@ -119,7 +120,8 @@ def forward_backward(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Floa
     beta[k](i) = log sum_j exp(pairwise[k](i, j) + unary[k + 1](j) + beta[k + 1](j))
     """
     unary, pairwise = _chain(unary, pairwise)
-    alpha, beta = unary.copy(), np.zeros_like(unary)
+    alpha = unary.copy()
+    beta = np.zeros_like(unary)
     for k in range(1, len(unary)):
         alpha[k] += np.logaddexp.reduce(alpha[k - 1][:, None] + pairwise[k - 1], axis=0)
     for k in reversed(range(len(unary) - 1)):
@@ -214,7 +216,9 @@ class _Result:
         exact: bool,
     ) -> None:
         self.exact = exact
-        self._names, self._log_z, self._belief = list(graph.variables), z.log(), belief
+        self._names = list(graph.variables)
+        self._log_z = z.log()
+        self._belief = belief
         self._error = _impossible(graph, evidence)
 
     def log_z(self) -> float:

@@ -41,7 +41,8 @@ class ChainCRF(nn.Module):
         super().__init__()
         if not is_count(num_labels, 1):
             raise ModelError(f"num_labels must be 1 or more, not {num_labels!r}")
-        self.num_labels, self.batch_first = int(num_labels), batch_first
+        self.num_labels = int(num_labels)
+        self.batch_first = batch_first
         self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
         self.start_transitions = nn.Parameter(torch.zeros(num_labels))
         self.end_transitions = nn.Parameter(torch.zeros(num_labels))
@@ -219,7 +220,8 @@ class _LogLikelihood(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, chains: _Chains, path: Any, learning: bool, *inputs: Tensor) -> Tensor:
-        score, posterior = chains.score(path), chains.posterior()
+        score = chains.score(path)
+        posterior = chains.posterior()
         if learning:  # one forward-backward then serves all three queries
             ctx.state = chains, path, posterior.expected_counts(), posterior.marginals()
             ctx.likes = [each.new_empty(0) for each in inputs]
@@ -231,7 +233,8 @@ class _LogLikelihood(torch.autograd.Function):
         if torch.is_grad_enabled():  # `once_differentiable` would often let it pass for zero
             raise ModelError("ChainCRF has no second derivative, so create_graph must be False")
         chains, path, counts, marginals = ctx.state
-        weights, size = _array(upstream).astype(np.float64), len(counts)
+        weights = _array(upstream).astype(np.float64)
+        size = len(counts)
         by_position = weights.repeat(chains.lengths)
         unary = marginals.astype(_numpy_type(ctx.likes[0]))
         unary *= -by_position[:, None].astype(unary.dtype)

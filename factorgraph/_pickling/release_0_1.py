@@ -188,7 +188,8 @@ def _plan(old: Attributes) -> tuple[Any, ...]:
     outline = engine.outline
     heuristic, order = None, outline.order
     if isinstance(order, str):
-        heuristic, order = order, outline.buckets.order if hasattr(outline, "buckets") else None
+        heuristic = order
+        order = outline.buckets.order if hasattr(outline, "buckets") else None
     asked = old["_asked"], old["_asked_order"], old["_assumed"]
     pruning = outline.structure.alive, outline.structure.sliced
     return old["_model"], vars(old["_settings"]), *asked, engine.name, *pruning, heuristic, order

@@ -73,7 +73,8 @@ def _train(arguments: argparse.Namespace) -> None:
     _check_output(arguments.output, arguments.file)
     file = TaggedFile.read(arguments.file, arguments.format, arguments.encoding)
     columns = Columns.choose(file, arguments.inputs, arguments.label)
-    X, y = columns.features(file), columns.labels(file)
+    X = columns.features(file)
+    y = columns.labels(file)
     try:
         crf = WindowCRF(**{name: getattr(arguments, name) for name in _PARAMS}).fit(X, y)
     except PositionError as error:  # the labels break the rule of --bio
@@ -103,7 +104,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from factorgraph.models.text.tagging import are_chunk_tags, chunk_scores
 
     crf, file, columns = _load(arguments, labelled=True)
-    gold, guessed = columns.labels(file), crf.predict(columns.features(file))
+    gold = columns.labels(file)
+    guessed = crf.predict(columns.features(file))
     pairs = [pair for both in zip(gold, guessed, strict=True) for pair in zip(*both, strict=True)]
     counts = {"sentences": len(gold), "tokens": len(pairs)}
     shares = {"token_accuracy": sum(a == b for a, b in pairs) / len(pairs)}

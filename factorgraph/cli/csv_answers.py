@@ -36,7 +36,8 @@ def as_csv(plan: Plan, cases: Cases, names: Sequence[Name], *, with_map: bool) -
     step = max(1, _CELLS_AT_ONCE // (1 + sum(len(each.states) for each in variables.values())))
     impossible = []
     for first in range(0, len(cases.evidence), step):
-        rows, part = [], cases.evidence[first : first + step]
+        rows = []
+        part = cases.evidence[first : first + step]
         for i, answer in enumerate(_answers(plan, part, names, with_map), first):
             given = [column[i] for column in cases.kept.values()]
             given += [cases.evidence[i].get(name, "") for name in cases.names]
@@ -51,16 +52,18 @@ def as_csv(plan: Plan, cases: Cases, names: Sequence[Name], *, with_map: bool) -
 
 def _answers(plan: Plan, evidence: Any, names: Sequence[Name], with_map: bool) -> list[list[Any]]:
     """The cells that answer each case: none if it is impossible."""
-    batch, variables = plan.infer_batch(evidence), plan.graph.variables
+    batch = plan.infer_batch(evidence)
+    variables = plan.graph.variables
     with warnings.catch_warnings():  # we warn once for all batches, and count rows from 1
         warnings.filterwarnings("ignore", ".* rows are impossible", FactorGraphWarning)
         marginals = [batch.marginal(name) for name in names]
         rows = np.column_stack([batch.log_z(), *marginals]).tolist()
         best = dict(zip(variables, batch.map().T.tolist(), strict=True)) if with_map else {}
-    for name in names if with_map else ():
-        labels = list(map(_as_text, variables[name].states))
-        for row, state in zip(rows, best[name], strict=True):
-            row.append(labels[state])
+    if with_map:
+        for name in names:
+            labels = list(map(_as_text, variables[name].states))
+            for row, state in zip(rows, best[name], strict=True):
+                row.append(labels[state])
     return [row if row[0] > -np.inf else [] for row in rows]
 
 

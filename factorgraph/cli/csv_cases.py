@@ -50,7 +50,8 @@ def read_cases(
     encoding: str | None = None,
 ) -> Cases:
     """Read the cases. Each also gets the `common` evidence; `keep` lists columns that are none."""
-    text, vocabulary = read_text(path, encoding), Vocabulary(graph)
+    text = read_text(path, encoding)
+    vocabulary = Vocabulary(graph)
     if text.count("\n") > MAX_CELLS:
         raise FormatError(path, None, f"the table passes the limit of {MAX_CELLS:,} lines")
     delimiter, header = _Layout(path, graph, keep).of(text)
@@ -96,7 +97,8 @@ class _Layout:
     """Finds the delimiter and the header by where the variables' names show."""
 
     def __init__(self, path: FilePath, graph: FactorGraph, keep: Sequence[str]) -> None:
-        self._path, self._titles = path, [*graph.variables, *keep]
+        self._path = path
+        self._titles = [*graph.variables, *keep]
         self._names = Spellings(self._titles)
         self._labels = Spellings({s for each in graph.variables.values() for s in each.states})
 

@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     picture_format(arguments.output)
     from factorgraph.models import WindowCRF
 
-    rng, glyphs = np.random.default_rng(0), _glyphs({*"".join(_WORDS)})
+    rng = np.random.default_rng(0)
+    glyphs = _glyphs({*"".join(_WORDS)})
     words = _WORDS * _COPIES
     print(f"Training a neural window CRF on {len(words):,} words in noisy letters...", flush=True)
     crf = WindowCRF(radius=1, hidden=(48,), epochs=15, input_dropout=0.1)

@@ -108,7 +108,8 @@ def _one(
 def _many(
     graph: FactorGraph, evidence: dict[Name, Label], names: list[Name], arguments: Any
 ) -> Iterable[str]:
-    keep, encoding = arguments.keep or (), arguments.rows_encoding
+    keep = arguments.keep or ()
+    encoding = arguments.rows_encoding
     cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
     made = plan(graph, engine=arguments.engine, observed=always, **plan_options(arguments))

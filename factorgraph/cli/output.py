@@ -18,7 +18,8 @@ UAI_TASKS = ("PR", "MAR", "MAP")
 
 def as_text(posterior: Posterior, names: Sequence[Name], *, with_map: bool) -> str:
     """A summary, then a line per variable."""
-    marginals, evidence = posterior.marginals(), posterior.evidence
+    marginals = posterior.marginals()
+    evidence = posterior.evidence
     summary = [
         ["engine", posterior.engine + ("" if posterior.exact else " (approximate)")],
         ["log Z", f"{posterior.log_z():.10g}"],

@@ -63,7 +63,8 @@ def posterior_html(posterior: Posterior) -> str:
     if posterior._flat is None and posterior._plan.operations > _MOST_OPERATIONS:
         return _framed(repr(posterior), "", "Call marginals() to run it; it may take a while.")
     try:
-        marginals, evidence = posterior.marginals(), posterior.evidence
+        marginals = posterior.marginals()
+        evidence = posterior.evidence
     except FactorGraphError as error:
         return _framed(repr(posterior), "", _cut(error, 500))
     rows = [

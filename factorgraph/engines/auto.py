@@ -93,7 +93,8 @@ def general(query: Query) -> type[JunctionTreeEngine]:
 
 def stand_in(engine: Engine, query: Query) -> Engine:
     """An exact engine for a query that this one lacks, on a cutset if it must be."""
-    problem, method = _problem_of(engine), general(query)
+    problem = _problem_of(engine)
+    method = general(query)
     whole = method(problem)
     return _STAND_INS[method](problem) if whole.excess() else whole
 
@@ -105,7 +106,8 @@ def for_counts(engine: Engine) -> Engine:
 
 def _problem_of(engine: Engine) -> Problem:
     """The engine's problem on its present numbers, in its order if it has one to offer."""
-    pruned, order = engine.problem.pruned.with_graph(engine.frozen), engine.elimination_order()
+    pruned = engine.problem.pruned.with_graph(engine.frozen)
+    order = engine.elimination_order()
     return (
         engine.problem.on(pruned)
         if order is None

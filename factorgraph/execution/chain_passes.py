@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Sequences, Steps, run_pass
+from factorgraph.kernels.chain.forward_backward import Pass, Sequences, Steps, run_pass
 from factorgraph.kernels.chain.smoothing import TILE, combine
 from factorgraph.kernels.chain.viterbi import trace_back
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
@@ -27,7 +26,8 @@ class Transitions:
     """Log tables (tables, C, C), prepared for each direction when it is first needed."""
 
     def __init__(self, tables: Floats) -> None:
-        self._tables, self.size = tables, tables.shape[-1]
+        self._tables = tables
+        self.size = tables.shape[-1]
 
     @cached_property
     def forward(self) -> Steps:
@@ -41,11 +41,9 @@ class Transitions:
 def _steps(tables: Floats) -> Steps:
     count, size = tables.shape[:2]
     pitch = -(-size // 8) * 8 if count <= 8 else size  # aligned rows, unless that costs memory
-    logs, linear, peaks = (
-        aligned(count * size * pitch),
-        aligned(count * size * pitch),
-        np.empty(count),
-    )
+    logs = aligned(count * size * pitch)
+    linear = aligned(count * size * pitch)
+    peaks = np.empty(count)
     rows = logs.reshape(count, size, pitch)
     rows[:, :, :size], rows[:, :, size:] = tables, -np.inf
     normalise(np.arange(count + 1) * size * pitch, logs, peaks, np.empty(count))
@@ -63,16 +61,6 @@ def scratch_rows(length: int) -> int:
     return 4 * TILE * min(length, _PARTS)
 
 
-class _Pass(NamedTuple):
-    """One direction over some positions, and where its results go."""
-
-    way: int
-    start: int
-    end: int
-    out: Floats
-    keep_arriving: bool = False
-
-
 class ChainPasses:
     """Queries on sequences laid end to end. `which` names each step's table; see `Steps`."""
 
@@ -85,7 +73,8 @@ class ChainPasses:
         threads: int | None = None,
     ) -> None:
         self._transitions, self._which, self.size = transitions, which, transitions.size
-        self._chain, self.length = Sequences(unary.ravel(), ptr, self.size), int(ptr[-1])
+        self._chain = Sequences(unary.ravel(), ptr, self.size)
+        self.length = int(ptr[-1])
         self._cost = position_cost(self.size)
         self._large = self.length * self._cost >= _WORTH_THREADS
         self._threads = threads if self._large else 1
@@ -101,33 +90,20 @@ class ChainPasses:
         """Scratch for this many rows of whole vectors."""
         return aligned(count * (-(-self.size // 8) * 8))
 
-    def _run(self, passes: list[_Pass], mode: int, in_logs: Flags) -> list[Floats]:
-        """Advance all legs together, a slice at a time. Returns each one's log Z by sequence."""
+    def _run(self, passes: list[Pass], mode: int, in_logs: Flags) -> list[Floats]:
+        """Advance all passes together, a slice at a time. Returns each one's log Z by sequence."""
         reach = max(1, SLICE // self._cost // (8 if mode == LOG_SUM else 1))
         steps, states = [self._steps(each.way) for each in passes], [self._rows(2) for _ in passes]
-        log_z, longest = (
-            [np.zeros(len(in_logs)) for _ in passes],
-            max(abs(each.end - each.start) for each in passes),
-        )
+        log_z = [np.zeros(len(in_logs)) for _ in passes]
+        longest = max(abs(each.end - each.start) for each in passes)
 
         def advance(task: tuple[int, int]) -> None:
             i, done = task
             way, start, end, out, keep_arriving = passes[i]
-            start, end = start + way * done, start + way * min(done + reach, abs(end - start))
-            run_pass(
-                self._chain,
-                steps[i],
-                mode,
-                way,
-                self._sequence(start),
-                start,
-                end,
-                states[i],
-                out,
-                keep_arriving,
-                log_z[i],
-                in_logs,
-            )
+            stop = min(done + reach, abs(end - start))
+            part = Pass(way, start + way * done, start + way * stop, out, keep_arriving)
+            q = self._sequence(part.start)
+            run_pass(self._chain, steps[i], mode, part, q, states[i], log_z[i], in_logs)
 
         with Progress("inference", longest) as progress:
             for done in range(0, longest, reach):
@@ -135,7 +111,7 @@ class ChainPasses:
                 progress.advance(reach)
         return log_z
 
-    def _sum(self, passes: list[_Pass]) -> tuple[Floats, Flags]:
+    def _sum(self, passes: list[Pass]) -> tuple[Floats, Flags]:
         in_logs = np.zeros(len(self._chain.ptr) - 1, bool)
         log_z = self._run(passes, SUM, in_logs)[0]
         if in_logs.any():
@@ -144,15 +120,15 @@ class ChainPasses:
 
     def log_z(self) -> Floats:
         """One for each sequence."""
-        return self._sum([_Pass(1, 0, self.length, _NOWHERE)])[0]
+        return self._sum([Pass(1, 0, self.length, _NOWHERE)])[0]
 
     def messages(self, arriving: bool = False) -> tuple[Floats, Floats, Floats, Flags]:
         """Log Z, the forward a_k (or m), the backward m, and which sequences have them as logs."""
         forward, backward = np.empty(self.length * self.size), np.empty(self.length * self.size)
         log_z, in_logs = self._sum(
             [
-                _Pass(1, 0, self.length, forward, arriving),
-                _Pass(-1, self.length - 1, -1, backward, True),
+                Pass(1, 0, self.length, forward, arriving),
+                Pass(-1, self.length - 1, -1, backward, True),
             ]
         )
         return log_z, forward, backward, in_logs
@@ -164,7 +140,8 @@ class ChainPasses:
         is -1; with no `targets`, at 0.
         """
         log_z, forward, backward, in_logs = self.messages()
-        steps, spans = self._steps(1), self._spans()
+        steps = self._steps(1)
+        spans = self._spans()
         private = len(spans) > 1 and 0 < len(counts) * len(spans) <= SLICE // 100
 
         def finish(span: tuple[int, int]) -> Floats:
@@ -184,8 +161,9 @@ class ChainPasses:
             return out
 
         parts = in_threads(finish, spans, self._threads if private or not len(counts) else 1)
-        for part in parts if private else []:
-            counts += part
+        if private:
+            for part in parts:
+                counts += part
         return log_z, forward.reshape(self.length, self.size)
 
     def _spans(self) -> list[tuple[int, int]]:
@@ -197,15 +175,13 @@ class ChainPasses:
         """Which sequences are possible, and a best state at each of their positions."""
         ptr, length = self._chain.ptr, self.length
         best, path = np.empty(length * self.size), np.empty(length, np.int64)
-        passes = [_Pass(1, 0, length, best)]
+        passes = [Pass(1, 0, length, best)]
         meets = self._large and len(ptr) == 2 and length > 1
         middle = length // 2 if meets else int(ptr[len(ptr) // 2])
         if self._large:  # two halves: whole sequences, or the two ends of a single one
             passes = [
-                _Pass(1, 0, middle, best),
-                _Pass(-1, length - 1, middle - 1, best)
-                if meets
-                else _Pass(1, middle, length, best),
+                Pass(1, 0, middle, best),
+                Pass(-1, length - 1, middle - 1, best) if meets else Pass(1, middle, length, best),
             ]
         possible: Flags = (
             np.sum(self._run(passes, MAX, np.zeros(len(ptr) - 1, bool)), axis=0) > -np.inf
@@ -213,7 +189,7 @@ class ChainPasses:
         if meets:
             possible &= self._meet(middle, best.reshape(length, self.size), path)
 
-        def follow(each: _Pass) -> None:
+        def follow(each: Pass) -> None:
             start, end = each.end - each.way, each.start - each.way
             if start != end:
                 trace_back(
@@ -235,7 +211,8 @@ class ChainPasses:
 
     def _meet(self, middle: int, best: Floats, path: Ints) -> bool:
         """Choose the two states on either side of the middle; False if no pair has any weight."""
-        steps, step = self._steps(1), middle - 1
+        steps = self._steps(1)
+        step = middle - 1
         table = steps.which[step] if len(steps.which) else step * (len(steps.peaks) > 1)
         entries = steps.logs.reshape(-1, self.size, steps.pitch)[table, :, : self.size]
         with np.errstate(over="ignore"):

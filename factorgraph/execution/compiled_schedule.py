@@ -52,7 +52,8 @@ class CompiledSchedule:
     """A lowered schedule. It holds no numbers, so plans that differ only in those share it."""
 
     def __init__(self, schedule: Schedule) -> None:
-        self.schedule, self.program = schedule, _lower(schedule)
+        self.schedule = schedule
+        self.program = _lower(schedule)
         self.everything = np.arange(len(schedule.space))
         self.upward = self.everything[: schedule.upward]
         self.no_steps = np.zeros(len(schedule.space), bool)
@@ -97,8 +98,10 @@ class CompiledSchedule:
 
     @cached_property
     def traceback(self) -> Traceback:
-        schedule, steps = self.schedule, self.upward[::-1]
-        spaces, lengths = schedule.scopes.take(schedule.space[steps]), schedule.scopes.lengths()
+        schedule = self.schedule
+        steps = self.upward[::-1]
+        spaces = schedule.scopes.take(schedule.space[steps])
+        lengths = schedule.scopes.lengths()
         summed = spaces.lengths() - lengths[schedule.scope[schedule.given + steps]]
         owners = spaces.owners()
         frontal = spaces.where(np.arange(len(owners)) - spaces.ptr[owners] < summed[owners])
@@ -113,7 +116,8 @@ class CompiledSchedule:
 
 
 def _lower(schedule: Schedule) -> Program:
-    inputs, count = schedule.inputs, len(schedule.space)
+    inputs = schedule.inputs
+    count = len(schedule.space)
     steps, operands = np.zeros(count, STEP), np.zeros(count + len(inputs.items), WALK)
     first, width = inputs.ptr[:-1] + np.arange(count), inputs.lengths() + 1
     steps["first"], steps["count"], steps["divides"] = first, width, schedule.divides
@@ -124,17 +128,16 @@ def _lower(schedule: Schedule) -> Program:
 
     spaces = schedule.scopes.take(schedule.space)
     room = int((spaces.lengths() + 2) @ (width + 1))
-    axes, patterns = (
-        np.empty(room, np.int64),
-        Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64)),
-    )
+    axes = np.empty(room, np.int64)
+    patterns = Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64))
     scopes = schedule.scopes.take(schedule.scope)
     used = lower(
-        spaces, scopes, schedule.sizes, steps, operands, axes, patterns, np.empty(64, np.int64)
+        spaces, scopes, schedule.sizes, steps, operands, axes, patterns, np.empty((2, 64), np.int64)
     )
 
     firsts, inverse = distinct(patterns)
-    walks, patterns = np.zeros(len(firsts), WALK), patterns.take(firsts)
+    walks = np.zeros(len(firsts), WALK)
+    patterns = patterns.take(firsts)
     blocks = steps["block"].repeat(width)[firsts] + 3
     index = np.empty(blocks.sum(), np.uint32)
     listed = expand(patterns, walks, index, np.empty(blocks.max(), np.int64))

@@ -153,12 +153,14 @@ class PackedTables:
         return applied
 
     def table_cells(self, merged: Ints) -> Ints:
-        ptr, tables = self.tables.ptr, self.tables.of_merged[merged]
+        ptr = self.tables.ptr
+        tables = self.tables.of_merged[merged]
         return ptr[tables + 1] - ptr[tables]
 
     def log_tables(self, frozen: FrozenGraph) -> tuple[Floats, Floats, float]:
         """The tables as logs with peaks of 0; their `normalise` lows; and the sum of the shifts."""
-        tables, logs = self.tables, aligned(self.cell_count)
+        tables = self.tables
+        logs = aligned(self.cell_count)
         logs.fill(0.0)
         for first in range(0, len(tables.sources), _PIECE):
             factors = tables.sources[first : first + _PIECE]

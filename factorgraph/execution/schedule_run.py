@@ -53,7 +53,8 @@ class ScheduleRun:
         maximises: Flags | None = None,
     ) -> None:
         """Put the evidence in place. The steps marked in `maximises` will not sum."""
-        self._compiled, self._workspace = compiled, compiled.workspace()
+        self._compiled = compiled
+        self._workspace = compiled.workspace()
         tables, arena, self._scratch = self._workspace
         self._memory = Memory(
             tables, arena, numbers.logs, numbers.linear, compiled.schedule.factors
@@ -97,13 +98,16 @@ class ScheduleRun:
     def _share(self, s: int, progress: Progress) -> None:
         """Run one step in parts. The parts depend on its shape alone, so threads change no bit."""
         compiled, memory = self._compiled, self._memory
-        program, t, work = compiled.program, compiled.schedule.given + s, compiled.schedule.work[s]
+        program = compiled.program
+        t = compiled.schedule.given + s
+        work = compiled.schedule.work[s]
         kept, summed = int(program.steps[s]["kept"]), int(program.steps[s]["summed"])
         width = int(program.operands[program.steps[s]["first"]]["cells"])
         result = memory.arena[int(memory.tables[t]["address"]) :][: kept * width]
         mode = interpreter.prepare(program, memory, s, self._maximises[s])
         pieces, parts = _cut(kept, summed, compiled.parts(s))
-        out, spare = np.empty(len(result) * pieces) if pieces > 1 else result, [self._scratch]
+        out = np.empty(len(result) * pieces) if pieces > 1 else result
+        spare = [self._scratch]
 
         def contract(part: _Part) -> tuple[float, float]:
             try:

@@ -42,7 +42,8 @@ def remove(variables: VariableStore, factors: FactorStore, found: list[int | Gro
     _blank(factors, gone, variables.sizes.array)
     for v in touched.tolist():
         if variables.names[v] is None:
-            variables.states[v], variables.sizes.array[v] = as_states(1, "a helper"), 1
+            variables.states[v] = as_states(1, "a helper")
+            variables.sizes.array[v] = 1
 
 
 def _blank(factors: FactorStore, ids: Ints, sizes: Ints) -> None:
@@ -123,7 +124,8 @@ def merge(
 def _merge_variables(ours: VariableStore, theirs: VariableStore) -> tuple[Ints, dict[int, Ints]]:
     """Our number for each of their variables; and where its labels differ in order, our order."""
     numbers, orders = [], {}
-    names, all_states = list(ours.names), ours.states.copy()
+    names = list(ours.names)
+    all_states = ours.states.copy()
     for v, (name, states) in enumerate(zip(theirs.names, theirs.states, strict=True)):
         if name not in ours.index:
             numbers.append(len(names))
@@ -167,13 +169,15 @@ def expand(variables: VariableStore, factors: FactorStore) -> tuple[VariableStor
     """Stores with named helpers, and without constraints or removed factors."""
     stays = np.ones(len(factors), bool)
     stays[list(factors.removed)] = False
-    scopes, shown = factors.scopes.take(stays.nonzero()[0]), list(variables.index.values())
+    scopes = factors.scopes.take(stays.nonzero()[0])
+    shown = list(variables.index.values())
     helpers = np.setdiff1d(scopes.items, shown).tolist()
     numbers = np.zeros(len(variables.names), np.int64)
     numbers[shown + helpers] = np.arange(len(shown + helpers))
     candidates = (f"helper {i}" for i in itertools.count())
     unused = itertools.filterfalse(variables.index.__contains__, candidates)
-    plain_variables, plain = VariableStore(), FactorStore()
+    plain_variables = VariableStore()
+    plain = FactorStore()
     plain_variables.reset(
         [*variables.index, *itertools.islice(unused, len(helpers))],
         [variables.states[v] for v in shown + helpers],

@@ -28,7 +28,8 @@ class Evidence(NamedTuple):
 
     def is_implied_by(self, states: Ints, log_weights: Floats) -> bool:
         """Whether that evidence, or each row of it, rules out all that this does."""
-        seen, zeros = self.states >= 0, np.isneginf(self.log_weights)
+        seen = self.states >= 0
+        zeros = np.isneginf(self.log_weights)
         if zeros.any() and not (len(log_weights) and np.isneginf(log_weights[zeros]).all()):
             return False
         return bool((states[..., seen] == self.states[seen]).all())

@@ -142,7 +142,8 @@ class FactorStore(Store):
 
     def table(self, id: int, sizes: Ints) -> Floats:
         """A view of one factor's log table."""
-        shape, start = sizes[self.scopes.row(id)].tolist(), self.starts.array[id]
+        shape = sizes[self.scopes.row(id)].tolist()
+        start = self.starts.array[id]
         return self.values.array[start : start + math.prod(shape)].reshape(shape)
 
     def scope(self, id: int) -> tuple[int, ...]:

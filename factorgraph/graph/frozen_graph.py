@@ -80,7 +80,9 @@ class FrozenGraph(Picklable):
     @cached_property
     def headings(self) -> tuple[list[tuple[Name]], list[tuple[States]], list[slice]]:
         """The scope, states and span of each visible variable's marginal."""
-        store, ends, numbers = self.variables, self.offsets.tolist(), self.visible.tolist()
+        store = self.variables
+        ends = self.offsets.tolist()
+        numbers = self.visible.tolist()
         return (
             list(zip(store.index)),
             [(store.states[v],) for v in numbers],
@@ -116,7 +118,8 @@ class FrozenGraph(Picklable):
 
     def log_score(self, states: Ints, log_weights: Floats | None = None) -> float:
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""
-        scopes, cells = self.scopes, np.zeros(len(self.starts), np.int64)
+        scopes = self.scopes
+        cells = np.zeros(len(self.starts), np.int64)
         lengths = scopes.lengths()
         for axis in range(lengths.max(initial=0)):
             longer = np.flatnonzero(lengths > axis)

@@ -26,7 +26,8 @@ def complete(factors: FactorStore, sizes: Ints, states: Ints) -> None:
 def derive(factors: FactorStore, sizes: Ints, constraint: Constraint, states: Any) -> None:
     """Set `states[helper]` for each of a constraint's helpers. States may be arrays."""
     for id, given, helper in _definitions(factors, constraint):
-        table, cell = factors.table(id, sizes), tuple(states[v] for v in given)
+        table = factors.table(id, sizes)
+        cell = tuple(states[v] for v in given)
         states[helper] = table.argmax(-1)[cell] if np.ndim(cell[-1]) else table[cell].argmax(-1)
 
 
@@ -66,7 +67,8 @@ def order_with_helpers(factors: FactorStore, count: int, order: Ints) -> Ints:
     A helper goes as soon as the variables on either side of it in its chain have gone. Any sooner
     and it would join them all in one clique.
     """
-    turn, delay = np.full(count, -1), np.zeros(count, np.int64)
+    turn = np.full(count, -1)
+    delay = np.zeros(count, np.int64)
     turn[order] = np.arange(len(order))
     for constraint in factors.constraints.values():
         steps = [(id, helper) for id, _, helper in _definitions(factors, constraint)]
@@ -86,7 +88,8 @@ def _definitions(
     factors: FactorStore, constraint: Constraint
 ) -> Iterator[tuple[int, list[int], int]]:
     """Each part that brings in a helper, with the variables that decide it, and that helper."""
-    known, scopes = set(constraint.scope), factors.scopes
+    known = set(constraint.scope)
+    scopes = factors.scopes
     for id in constraint.ids:
         scope = scopes.row(id).tolist()
         if scope and scope[-1] not in known:

@@ -40,10 +40,8 @@ def _counterpart(
     own = view._group.ids if isinstance(view, FactorGroup) else range(view.id, view.id + 1)
     ids = factors.lineage.find(len(factors), theirs.lineage, own)
     if ids is None:
-        ours, other = (
-            _contents(variables, factors, own),
-            _contents(view._graph._variables, theirs, own),
-        )
+        ours = _contents(variables, factors, own)
+        other = _contents(view._graph._variables, theirs, own)
         if ours != other:
             raise ModelError(
                 f"{view!r} is not in this graph, or was added after inference was planned"

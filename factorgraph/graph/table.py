@@ -213,7 +213,8 @@ class Table(Picklable):
 
         A table over (b, a) of shape (3, 2), aligned with (a, b, c), has the shape (2, 3, 1).
         """
-        values, places = self._values, [scope.index(name) for name in self._scope]
+        values = self._values
+        places = [scope.index(name) for name in self._scope]
         for axis, place in enumerate(places):
             ours, wanted = self._states[axis], states[place]
             if ours is not wanted and ours.labels != wanted.labels:

@@ -62,7 +62,8 @@ class VariableStore(Store):
     def add(self, names: list[Name], states: States) -> None:
         numbers = range(len(self.names), len(self.names) + len(names))
         if isinstance(self.names, range) and all(map(operator.eq, names, numbers)):
-            self.names, self.index = range(numbers.stop), Numbering(numbers.stop)
+            self.names = range(numbers.stop)
+            self.index = Numbering(numbers.stop)
             self._add_states(states, len(names))
             return
         added = dict(zip(names, numbers, strict=True))

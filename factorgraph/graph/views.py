@@ -194,7 +194,8 @@ class FactorGroup(Factors):
     def log_tables(self) -> Any:
         """A copy of the shared table if tied; else of one table each, in a list if they differ."""
         store, sizes = self._graph._factors, self._graph._variables.sizes.array
-        ids, shape = store.members(self._group), self._group.shape
+        ids = store.members(self._group)
+        shape = self._group.shape
         if shape is None:
             return [store.table(f, sizes).copy() for f in ids]
         if self.tied and len(ids):

@@ -90,7 +90,8 @@ class Batch(Picklable):
         """
         import pandas as pd
 
-        marginals, frozen = self.marginals(), self._frozen
+        marginals = self.marginals()
+        frozen = self._frozen
         labels = [label for v in frozen.visible for label in frozen.variables.states[v].labels]
         distinct = {label: code for code, label in enumerate(dict.fromkeys(labels))}
         variable_codes = np.arange(len(marginals)).repeat(frozen.sizes[frozen.visible])
@@ -150,10 +151,8 @@ class Batch(Picklable):
         )
         room = self._settings.memory_limit / (256 * max(self._frozen.offsets[-1], 1))
         size = int(min(calls_per_part, max(room // solver.rows_at_once, 1))) * solver.rows_at_once
-        parts, log_z = (
-            [slice(first, first + size) for first in range(0, count, size)],
-            np.empty(count),
-        )
+        parts = [slice(first, first + size) for first in range(0, count, size)]
+        log_z = np.empty(count)
         with Progress("rows", len(parts)) as progress:
             for rows, answers in zip(
                 parts, self._answers(query, [self._states[part] for part in parts]), strict=True

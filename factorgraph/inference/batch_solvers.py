@@ -42,7 +42,8 @@ class OneByOne:
         self.rows_at_once = 1
 
     def log_z(self, rows: Ints) -> Answers:
-        log_z, converged = np.empty(len(rows)), True
+        log_z = np.empty(len(rows))
+        converged = True
         for i, row in enumerate(rows):
             log_z[i], _, settled = self._solver.log_z(Evidence(row))
             converged &= settled
@@ -58,7 +59,9 @@ class OneByOne:
 
     def expected_counts(self, rows: Ints, request: Request) -> Answers:
         """Values are summed over the rows."""
-        log_z, total, converged = np.empty(len(rows)), np.zeros(request.size), True
+        log_z = np.empty(len(rows))
+        total = np.zeros(request.size)
+        converged = True
         for i, row in enumerate(rows):
             log_z[i], values, settled = self._solver.expected_counts(Evidence(row), request)
             total += values
@@ -68,7 +71,9 @@ class OneByOne:
     def map(self, rows: Ints) -> Answers:
         """Values are (rows, variables); the scores only tell whether a row is possible."""
         engine = self._solver.engine_for("map")
-        scores, states, converged = np.full(len(rows), -np.inf), np.full(rows.shape, -1), True
+        scores = np.full(len(rows), -np.inf)
+        states = np.full(rows.shape, -1)
+        converged = True
         for i, row in enumerate(rows):
             found, settled = engine.map(Evidence(row))
             converged &= settled
@@ -111,7 +116,8 @@ class SideBySide:
         return Answers(np.concatenate(log_z)[: len(rows)], np.hstack(blocks)[:, : len(rows)])
 
     def expected_counts(self, rows: Ints, request: Request) -> Answers:
-        log_z, total = [], np.zeros(request.size)
+        log_z = []
+        total = np.zeros(request.size)
         for applied in self._applied(rows):
             by_row, counts = self.engine.counts_by_row(applied, request)
             log_z.append(by_row)

@@ -59,7 +59,8 @@ def _own_copy(values: ArrayLike, what: str, threads: int | None) -> Floats:
     """A checked copy, since the caller may edit the original before asking anything."""
     with Blame(lambda: what):
         array = as_floats(values)
-        source, copy = array.ravel(), np.empty(array.size)
+        source = array.ravel()
+        copy = np.empty(array.size)
 
         def is_good(start: int) -> bool:
             part = copy[start : start + _CELLS_PER_COPY]
@@ -93,7 +94,8 @@ class ChainPosterior(Picklable):
         self, unary: Floats, pairwise: Floats, ptr: Ints, several: bool, threads: int | None
     ) -> None:
         self._unary, self._pairwise, self._ptr, self._several = unary, pairwise, ptr, several
-        self._size, self._threads = unary.shape[1], threads
+        self._size = unary.shape[1]
+        self._threads = threads
         self._transitions = Transitions(pairwise.reshape(-1, self._size, self._size))
         self._passes = ChainPasses(unary, ptr, self._transitions, threads=threads)
         self._log_z: Floats | None = None
@@ -165,7 +167,8 @@ class ChainPosterior(Picklable):
 
     def entropy(self) -> Any:
         """In nats; 0 for an impossible sequence."""
-        count, owners = len(self._ptr) - 1, self._sequence_of[self._step_positions]
+        count = len(self._ptr) - 1
+        owners = self._sequence_of[self._step_positions]
         tied = self._pairwise.ndim == 2
         pairs = self._pairs(owners, count) if tied else self.pairwise_marginals()
         by_pair = expected_terms(pairs, self._pairwise).sum(axis=(1, 2))
@@ -177,7 +180,8 @@ class ChainPosterior(Picklable):
 
     def log_prob(self, path: ArrayLike) -> Any:
         """log p(path) for (K,) states. A state of -1 sums over that position."""
-        states, length = np.asarray(path), len(self._unary)
+        states = np.asarray(path)
+        length = len(self._unary)
         if (
             states.shape != (length,)
             or states.dtype.kind not in "iu"
@@ -249,7 +253,8 @@ class ChainPosterior(Picklable):
     def _posterior(self, q: int) -> Posterior:
         """Sequence q as a graph, for the queries that are written once for all graphs."""
         start, end = self._ptr[q : q + 2]
-        graph, names = FactorGraph(), np.arange(end - start)
+        graph = FactorGraph()
+        names = np.arange(end - start)
         graph.add_variables(names, self._size)
         graph.add_log_factors(names[:, None], self._unary[start:end])
         tables = (

@@ -52,7 +52,8 @@ def compare(
         tolerance: how far exact engines may differ and still `agree`.
         options: as for `plan`, but `work_limit` is 1e11. An engine past a limit is listed, not run.
     """
-    frozen, options = frozen_graph(graph), {"work_limit": _WORK_LIMIT, **options}
+    frozen = frozen_graph(graph)
+    options = {"work_limit": _WORK_LIMIT, **options}
     as_evidence(frozen, evidence)
     default = options.pop("order", "auto")
     as_settings(options)
@@ -102,7 +103,8 @@ def _timed(function: Callable[[], T], repeat_brief: bool = True) -> tuple[T, flo
     for _ in range(4):
         with compilations() as seen:
             start = time.perf_counter()
-            result, seconds = function(), time.perf_counter() - start
+            result = function()
+            seconds = time.perf_counter() - start
         if not seen:
             times.append(seconds)
             if seconds > _BRIEF or not repeat_brief or len(times) == 3:

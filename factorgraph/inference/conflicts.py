@@ -93,7 +93,8 @@ def _narrowed(
 
     try:
         while count := bisect.bisect_left(range(len(suspects)), True, key=suffices):
-            culprits, suspects = [suspects[count - 1], *culprits], suspects[: count - 1]
+            culprits = [suspects[count - 1], *culprits]
+            suspects = suspects[: count - 1]
     except TooExpensive:
         return culprits + suspects, False
     return culprits, True

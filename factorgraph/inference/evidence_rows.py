@@ -34,7 +34,8 @@ def read_rows(frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None) ->
         if not all(issubclass(kind, Mapping) for kind in {*map(type, rows)}):
             odd = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
             raise EvidenceError(f"row {odd} must be a dict of evidence, not {rows[odd]!r}")
-    states, taken = np.full((len(rows), len(frozen.sizes)), -1), set()
+    states = np.full((len(rows), len(frozen.sizes)), -1)
+    taken = set()
     names = Spellings(frozen.variables.index)
     for key, cells in _columns(rows, is_frame, columns):
         v = _variable(frozen, names, key)
@@ -64,7 +65,8 @@ def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
 
 
 def _column(name: Name, states: States, cells: list[Any]) -> Ints:
-    known, rest = CellReader(name, states), iter(cells)
+    known = CellReader(name, states)
+    rest = iter(cells)
     try:
         result = np.fromiter(map(known.__getitem__, rest), np.int64, len(cells))
     except (EvidenceError, TypeError) as error:

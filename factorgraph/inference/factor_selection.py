@@ -64,7 +64,8 @@ def select(frozen: FrozenGraph, what: Selection | list[Selection]) -> Selected |
     if not isinstance(what, list):
         return _select_one(frozen, what)
     parts = [_select_one(frozen, each) for each in what]
-    ptr, none = offsets(np.array([p.request.size for p in parts], int)), np.empty(0, np.int64)
+    ptr = offsets(np.array([p.request.size for p in parts], int))
+    none = np.empty(0, np.int64)
     ids = np.concatenate([none, *(part.request.factors for part in parts)])
     targets = np.concatenate([none, *(p.request.targets + ptr[i] for i, p in enumerate(parts))])
     if len(np.unique(ids)) < len(ids):

@@ -131,7 +131,8 @@ class Posterior(Picklable):
             raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
         if (names := constraint_scope(self._frozen, factor)) is not None:
             return self.joint(names)
-        frozen, selected = self._frozen, select(self._frozen, factor)
+        frozen = self._frozen
+        selected = select(self._frozen, factor)
         (f,) = selected.request.factors
         if self._factor_beliefs is None and frozen.cells.sum() <= min(
             _MOST_KEPT_CELLS, self._solver.settings.memory_limit / 64
@@ -226,7 +227,8 @@ class Posterior(Picklable):
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
         """log p(assignment | evidence). A partial assignment sums over the other variables."""
         self._solver.need_exact("log_prob")
-        given, (seen, weights) = self._frozen.states_of(assignment, "an assignment"), self._evidence
+        given = self._frozen.states_of(assignment, "an assignment")
+        seen, weights = self._evidence
         self._need_possible()
         if ((given >= 0) & (seen >= 0) & (given != seen)).any():
             return -np.inf

@@ -37,7 +37,8 @@ def apply_evidence(
     Free variables get `unary` log weights, (kept states, batch size), and are marked `active`.
     The others add to each row's constant. The first row moves the `starts` of sliced tables.
     """
-    batch_size, weighted = len(rows), len(log_weights) > 0
+    batch_size = len(rows)
+    weighted = len(log_weights) > 0
     for v in range(len(where.position)):
         p, first = where.position[v], where.graph_offsets[v]
         for row in range(batch_size):

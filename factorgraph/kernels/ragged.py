@@ -10,7 +10,8 @@ from factorgraph.util.arrays import Ints, Ragged, offsets
 
 def grouped(keys: Ints, values: Ints, count: int) -> Ragged:
     """Row k holds, in order, the values whose key is k."""
-    ptr, items = offsets(np.bincount(keys, minlength=count)), np.empty_like(values)
+    ptr = offsets(np.bincount(keys, minlength=count))
+    items = np.empty_like(values)
     _deal(keys, values, ptr.copy(), items)
     return Ragged(ptr, items)
 

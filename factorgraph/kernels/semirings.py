@@ -1,4 +1,13 @@
-"""The three kinds of arithmetic that kernels run in, and small loops that they share."""
+"""The three kinds of arithmetic that kernels run in, and small loops that they share.
+
+| mode    | zero | one | plus        | times | for                                  |
+|---------|------|-----|-------------|-------|--------------------------------------|
+| SUM     | 0    | 1   | +           | *     | sum-product on scaled linear numbers |
+| LOG_SUM | -inf | 0   | log-sum-exp | +     | the same, where those could vanish   |
+| MAX     | -inf | 0   | max         | +     | max-product                          |
+
+LOG_SUM has no `plus` of its own: a kernel takes the maximum first, and then sums relative to it.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +28,7 @@ from factorgraph.kernels.simd import (
 )
 from factorgraph.util.arrays import Floats
 
-SUM = 0
-"""Sum-product on scaled linear numbers."""
-LOG_SUM = 1
-"""Sum-product on logs, for where linear numbers could underflow."""
-MAX = 2
-"""Max-product on logs."""
+SUM, LOG_SUM, MAX = range(3)
 
 
 @inlined
@@ -35,6 +39,11 @@ def plus(a: Vector, b: Vector, maximise: bool) -> Vector:
 @inlined
 def times(a: Vector, b: Vector, logs: bool) -> Vector:
     return a + b if logs else a * b
+
+
+@inlined
+def lesser(a: int, b: int) -> int:
+    return a if a < b else b
 
 
 @inlined
@@ -49,7 +58,8 @@ def extremes(values: Floats, at: int, count: int, zero: float) -> tuple[float, f
     low, high = splat(np.inf), splat(zero)
     for i in range(0, count, WIDTH):
         x = load(values, at + i, count - i, zero)
-        low, high = minimum(low, above(x, splat(zero), x, splat(np.inf))), maximum(high, x)
+        low = minimum(low, above(x, splat(zero), x, splat(np.inf)))
+        high = maximum(high, x)
     return smallest(low), largest(high)
 
 

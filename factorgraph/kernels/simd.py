@@ -192,7 +192,8 @@ _native(_VECTOR, _PAIR, _arithmetic("fdiv"))(operator.truediv)
 @_native(_VECTOR, (_ARRAY, _INT, _INT, _FLOAT), _load)
 def load(array: Floats, at: int, count: int, fill: float) -> Vector:
     """Up to `count` entries from `array[at]` on; the other lanes hold `fill`."""
-    vector, used = np.full(WIDTH, fill), max(0, min(count, WIDTH))
+    vector = np.full(WIDTH, fill)
+    used = max(0, min(count, WIDTH))
     vector[:used] = array[at : at + used]
     return vector
 

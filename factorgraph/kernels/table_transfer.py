@@ -49,7 +49,10 @@ def transfer(
     scopes, sizes, rank, ptr, counts, states = layout
     axes, strides, digits = work[0], work[1], work[2]
     for i in range(len(factors)):
-        count, stride, base, at = 0, 1, theirs[i], ours[i]
+        count = 0
+        stride = 1
+        base = theirs[i]
+        at = ours[i]
         for j in range(scopes.ptr[factors[i] + 1] - 1, scopes.ptr[factors[i]] - 1, -1):
             v, place = scopes.items[j], count
             base += states[ptr[v]] * stride

@@ -1,1 +1,1 @@
-"""Structure only: pruning, orders, clique trees, schedules, cutsets and costs."""
+"""From shapes and zeros to costs: pruning, orders, join trees, schedules and cutsets."""

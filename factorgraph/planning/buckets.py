@@ -33,8 +33,10 @@ class Buckets:
     """Row v of `rows` is v and its neighbours at the time that it is eliminated."""
 
     def __init__(self, pruned: PrunedGraph, order: Ints) -> None:
-        self.order, self.sizes = order, pruned.sizes[order]
-        self.scopes, count = _renumbered(pruned, order), len(order)
+        self.order = order
+        self.sizes = pruned.sizes[order]
+        self.scopes = _renumbered(pruned, order)
+        count = len(order)
         filled = self.scopes.ptr[1:] > self.scopes.ptr[:-1]
         # A factor's home is the bucket of its first variable; a constant's is `count`.
         self.home = np.where(filled, np.append(self.scopes.items, 0)[self.scopes.ptr[:-1]], count)
@@ -42,7 +44,8 @@ class Buckets:
         room = 4 * (count + len(self.scopes.items)) + 64
         most = room + _MOST_ITEMS
         while True:
-            ptr, items = np.zeros(count + 1, np.int64), np.empty(room, np.int64)
+            ptr = np.zeros(count + 1, np.int64)
+            items = np.empty(room, np.int64)
             work = np.full((5, count), -1, np.int64)
             done = eliminate(self.scopes, owned, self.sizes, Ragged(ptr, items), work)
             if done == count or room == most:
@@ -61,7 +64,8 @@ class Buckets:
     @cached_property
     def _holder(self) -> Ints:
         """For each bucket, a maximal one that holds it."""
-        holder, lengths = np.arange(len(self.order) + 1), np.append(self.rows.lengths(), -1)
+        holder = np.arange(len(self.order) + 1)
+        lengths = np.append(self.rows.lengths(), -1)
         inside = (lengths[:-1] == lengths[np.minimum(self.parent, self.rows.size)] + 1).nonzero()[0]
         holder[self.parent[inside]] = inside
         while not np.array_equal(further := holder[holder], holder):

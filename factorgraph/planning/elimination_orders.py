@@ -68,7 +68,8 @@ class _Trials:
 
     def __init__(self, pruned: PrunedGraph, late: Flags) -> None:
         self._pruned, self._late = pruned, late
-        self.order, self.cells = np.empty(0, np.int64), math.inf
+        self.order = np.empty(0, np.int64)
+        self.cells = math.inf
         pairs = int((pruned.couplings.lengths() ** 2).sum())
         self._room = 4 * pairs + 256
         self._spent, self.effort = 0.0, 1.0
@@ -99,7 +100,8 @@ class _Trials:
         return orders[int(costs[1] < costs[0])], min(costs)
 
     def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
-        pruned, count = self._pruned, len(self._late)
+        pruned = self._pruned
+        count = len(self._late)
         sizes = np.where(pruned.free, pruned.sizes, 1.0)
         ones = np.ones(count)
         while True:
@@ -113,7 +115,8 @@ class _Trials:
                 keys=np.full(2 << count.bit_length(), np.inf),
             )
             work = np.zeros((4, count), np.int64)
-            by_fill, jitter = name != "min-degree", ones if noise is None else noise
+            by_fill = name != "min-degree"
+            jitter = ones if noise is None else noise
             cells = greedy(pruned.couplings, graph, by_fill, jitter, self._late, self.cells, work)
             if cells != OUT_OF_ROOM:
                 break

@@ -33,7 +33,8 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
 
     Nodes for partial products are added where they pay at this `batch_size`; with None, never.
     """
-    count, rows = len(buckets.order), buckets.rows
+    count = len(buckets.order)
+    rows = buckets.rows
     # A node is a run of buckets. Its space is its first bucket, and its separator is its last
     # bucket without the variable that goes. Merging the cycle of `buckets` gives the runs (0) and
     # (1, 2, 3): spaces [0, 1, 3] and [1, 2, 3], separators [1, 3] and [], node_of 0, 1, 1, 1.
@@ -52,7 +53,8 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
     readers = node_of[np.append(buckets.home, buckets.parent[lasts])]
     operands = stack(buckets.scopes, separators)
     products = _partial_products(spaces, operands, readers, factors, buckets.sizes, batch_size or 0)
-    made, given = products.scopes.size, len(readers)
+    made = products.scopes.size
+    given = len(readers)
 
     # List the partial products and then the nodes, and move each product to just before its
     # owner. With nodes A and B, and a product p in B, the list p, A, B gets the `sequence`
@@ -73,7 +75,8 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
 def _partial_products(
     spaces: Ragged, scopes: Ragged, readers: Ints, factors: int, sizes: Ints, batch_size: int
 ) -> Products:
-    given, cells = scopes.size, scopes.products(sizes)
+    given = scopes.size
+    cells = scopes.products(sizes)
     by_size = cells.argsort(kind="stable")
     operands = grouped(readers[by_size], by_size, spaces.size)
     room = int(operands.lengths() @ spaces.lengths()) + 1

@@ -19,7 +19,8 @@ class JoinTreeBuilder(ScheduleBuilder):
     """
 
     def __init__(self, buckets: Buckets, tree: JoinTree, batch_size: int = 1) -> None:
-        count, factors = len(buckets.sizes), buckets.scopes.size
+        count = len(buckets.sizes)
+        factors = buckets.scopes.size
         parts = [uniform(np.arange(count)[:, None]), tree.spaces, tree.separators, buckets.scopes]
         named = stack(*parts)
         if batch_size > 1:
@@ -55,7 +56,8 @@ class JoinTreeBuilder(ScheduleBuilder):
 
     def smallest_separators(self) -> tuple[Ints, Flags]:
         """The node to read each variable's marginal at, and whether from its separator."""
-        tree, cells = self.tree, self.cells[self.separators]
+        tree = self.tree
+        cells = self.cells[self.separators]
         by_size = tree.live.nonzero()[0]
         by_size = by_size[cells[by_size].argsort(kind="stable")]
         rows = tree.separators.take(by_size)

@@ -104,12 +104,12 @@ def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
         return alive
     inside = zeros.searchsorted(frozen.starts + frozen.cells) - zeros.searchsorted(frozen.starts)
     factors = ((inside > 0) & (frozen.scopes.lengths() > 0)).nonzero()[0]
-    scopes, left = frozen.scopes.take(factors), alive.copy()
-    touching, work = (
-        transposed(scopes, len(frozen.sizes)),
-        np.zeros(2 * len(factors) + 64, np.int64),
-    )
-    starts, supported = frozen.starts[factors], np.zeros_like(alive)
+    scopes = frozen.scopes.take(factors)
+    left = alive.copy()
+    touching = transposed(scopes, len(frozen.sizes))
+    work = np.zeros(2 * len(factors) + 64, np.int64)
+    starts = frozen.starts[factors]
+    supported = np.zeros_like(alive)
     if not prune(scopes, touching, starts, frozen.values, frozen.offsets, left, supported, work):
         return _first_states(frozen)
     return alive if np.array_equal(left, alive) else left

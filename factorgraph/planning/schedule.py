@@ -68,12 +68,14 @@ class Schedule:
         A table's room is reused after its last reader, but the upward pass stays whole until it
         ends, for decoding, and the results stay for good.
         """
-        count, factors = len(self.scope), self.factors
+        count = len(self.scope)
+        factors = self.factors
         last = np.full(count, self.total)
         np.maximum.at(last, self.inputs.items, self.given + self.inputs.owners())
         last[self.outputs] = last[self.total] = count
         dying = grouped(last[factors:] - factors, np.arange(count - factors), count - factors + 1)
-        address, holes = np.empty(count - factors, np.int64), np.zeros((HOLES, 2), np.int64)
+        address = np.empty(count - factors, np.int64)
+        holes = np.zeros((HOLES, 2), np.int64)
         return address, allocate(self.cells[factors:].astype(np.int64), dying, address, holes)
 
     def peak_bytes(self, besides: float) -> float:

@@ -55,7 +55,8 @@ class ScheduleBuilder:
         mark_needed(inputs, given, needed)
         kept = needed[given:].nonzero()[0]
         renumber = needed.cumsum() - 1
-        inputs, sequence = inputs.take(kept), sequence[kept]
+        inputs = inputs.take(kept)
+        sequence = sequence[kept]
         return Schedule(
             sizes=self.sizes,
             scopes=self.scopes,

@@ -38,7 +38,8 @@ def spanning_forest(pruned: PrunedGraph, seeds: Ints | None = None) -> SpanningF
     if seeds is None:
         degrees = np.minimum(touching.lengths()[pruned.variables], 255)
         seeds = pruned.variables[degrees.astype(np.uint8).argsort(kind="stable")]
-    order, parent = np.empty(len(seeds), np.int64), np.full(len(pruned.free), -1, np.int64)
+    order = np.empty(len(seeds), np.int64)
+    parent = np.full(len(pruned.free), -1, np.int64)
     used = np.zeros(pruned.couplings.size, bool)
     factor, *ends = breadth_first(pruned.couplings, touching, seeds, order, parent, used)
     return SpanningForest(order, parent, None if factor < 0 else (ends[0], ends[1]))

@@ -57,7 +57,8 @@ def bayesian_network(
     the child's axis last, a function of the labels, or a `noisy_or`. Each row must sum to 1 within
     `tolerance`, and is then taken as written. A factor is named after its child, if that is a str.
     """
-    graph, tables = FactorGraph(), as_mapping(tables, "tables")
+    graph = FactorGraph()
+    tables = as_mapping(tables, "tables")
     for name, states in as_mapping(variables, "variables").items():
         graph.add_variable(name, states)
     for child, entry in tables.items():
@@ -81,7 +82,8 @@ def _add_table(graph: FactorGraph, child: Any, entry: Any) -> Factor:
         raise ModelError(
             f"the entry for {child!r} must be (a list of parents, a table), with [] for no parents"
         )
-    scope, table = [*entry[0], child], entry[1]
+    scope = [*entry[0], child]
+    table = entry[1]
     if isinstance(table, _NoisyOr):
         table = _tabulate(table, graph, scope)
     return graph.add_factor(scope, table, name=child if isinstance(child, str) else None)
@@ -90,10 +92,13 @@ def _add_table(graph: FactorGraph, child: Any, entry: Any) -> Factor:
 def _tabulate(gate: _NoisyOr, graph: FactorGraph, scope: list[Any]) -> ArrayLike:
     """Works in logs, so that a tiny chance of being on keeps its digits."""
     *parents, child = (graph.variables[name] for name in scope)
-    for name in gate.state if isinstance(gate.state, Mapping) else ():
-        if name not in graph.variables:
-            hint = suggestion(name, graph.variables)
-            raise ModelError(f"the state= of a noisy-OR names {name!r}, which is no variable{hint}")
+    if isinstance(gate.state, Mapping):
+        for name in gate.state:
+            if name not in graph.variables:
+                hint = suggestion(name, graph.variables)
+                raise ModelError(
+                    f"the state= of a noisy-OR names {name!r}, which is no variable{hint}"
+                )
     if len(parents) != len(gate.strengths):
         raise ModelError(
             f"{child.name!r} has {len(parents)} parents but {len(gate.strengths)} strengths"

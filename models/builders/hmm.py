@@ -43,7 +43,8 @@ def hidden_markov_model(
     count = length if seen is None else len(seen)
     if not isinstance(count, int | np.integer) or count < 1:
         raise ModelError(f"a hidden Markov model needs 1 or more steps, not {count!r}")
-    graph, hidden = FactorGraph(), np.array([f"z{t}" for t in range(1, count + 1)], object)
+    graph = FactorGraph()
+    hidden = np.array([f"z{t}" for t in range(1, count + 1)], object)
     names = _labels(states, len(start), "states")
     graph.add_variables(hidden, names)
     graph.add_factor(["z1"], initial, name="initial").attrs["child"] = "z1"

@@ -32,8 +32,10 @@ def ising(
 
     The tables are in the groups "field" and "coupling".
     """
-    layout, spins = _Layout(sites, periodic), np.array([-1.0, 1.0])
-    fields, couplings = layout.by_site(field, ()), layout.by_edge(coupling)
+    layout = _Layout(sites, periodic)
+    spins = np.array([-1.0, 1.0])
+    fields = layout.by_site(field, ())
+    couplings = layout.by_edge(coupling)
     return layout.graph(
         [-1, 1], fields[..., None] * spins, couplings[..., None, None] * np.outer(spins, spins)
     )
@@ -52,7 +54,8 @@ def potts(
     `states` is a count C or a list of labels. `field` has C log scores for all sites, or for each.
     A coupling of -inf makes neighbours differ. The rest is as in `ising`.
     """
-    layout, labels = _Layout(sites, periodic), as_states(states, "a Potts model").labels
+    layout = _Layout(sites, periodic)
+    labels = as_states(states, "a Potts model").labels
     size = len(labels)
     fields = layout.by_site(np.zeros(size) if field is None else field, (size,))
     couplings = layout.by_edge(coupling)[..., None, None]
@@ -71,7 +74,8 @@ class _Layout:
         elif periodic:
             raise ModelError("periodic= is for grids; a networkx graph has its own edges")
         else:
-            self.shape, self.names = (len(sites),), list(sites)
+            self.shape = (len(sites),)
+            self.names = list(sites)
             place = {name: i for i, name in enumerate(self.names)}
             pairs = [(place[a], place[b]) for a, b in sites.edges()]
             self.edges = np.array(pairs, np.int64).reshape(-1, 2)
@@ -115,7 +119,8 @@ class _Layout:
         return array
 
     def graph(self, states: Iterable[Any], unary: Any, pairwise: Any) -> FactorGraph:
-        graph, names = FactorGraph(), np.fromiter(self.names, object, len(self.names))
+        graph = FactorGraph()
+        names = np.fromiter(self.names, object, len(self.names))
         graph.add_variables(self.names, states)
         graph.add_log_factors(names[:, None], unary, name="field")
         graph.add_log_factors(names[self.edges], pairwise, name="coupling")
@@ -132,7 +137,8 @@ def _grid_shape(sites: Any) -> tuple[int, ...]:
 
 
 def _grid_edges(shape: tuple[int, ...], periodic: bool) -> NDArray[np.int64]:
-    sites, parts = np.arange(math.prod(shape)).reshape(shape), []
+    sites = np.arange(math.prod(shape)).reshape(shape)
+    parts = []
     for axis in (1, 0):
         pairs = np.stack([sites, np.roll(sites, -1, axis)], axis=-1)
         if not (periodic and shape[axis] > 2):
@@ -148,7 +154,8 @@ def _is_keyed(values: Any) -> bool:
 
 def _listed(given: Mapping[Any, Any], keys: list[Any], what: str, kind: str) -> list[Any]:
     """The values in the order of `keys`, which must be just the keys that they have."""
-    values, known = dict(given.items()), set(keys)
+    values = dict(given.items())
+    known = set(keys)
     for key in keys:
         if key not in values:
             raise ModelError(f"{what} has no value for the {kind} {key!r}")

@@ -39,7 +39,8 @@ def parity_check_code(
     matrix.eliminate_zeros()
     if (matrix.data != 1).any():
         raise ModelError("every entry of checks must be 0 or 1")
-    graph, bits = FactorGraph(), np.array([f"x{j + 1}" for j in range(matrix.shape[1])], object)
+    graph = FactorGraph()
+    bits = np.array([f"x{j + 1}" for j in range(matrix.shape[1])], object)
     graph.add_variables(bits, 2)
     if any(given is not None for given in (received, flip, llr)):
         graph.add_log_factors(

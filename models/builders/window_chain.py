@@ -47,10 +47,12 @@ def linear_chain_window(
     `labels`. K unary factors come first, then K - 1 tied pairwise ones; `split` makes a unary
     factor of each term instead. `attrs["window"]` records this layout.
     """
-    inputs, lateral = _inputs(X), _logs(V, "V")
+    inputs = _inputs(X)
+    lateral = _logs(V, "V")
     if lateral.ndim != 2 or lateral.shape[0] != lateral.shape[1] or not lateral.size:
         raise ModelError(f"V must have the shape (C, C), not {lateral.shape}")
-    length, size = inputs.shape[0], len(lateral)
+    length = inputs.shape[0]
+    size = len(lateral)
     if window is not None and offsets is None:
         terms = [_window_term(inputs, size, window, 1 if radius is None else radius, pad)]
     elif window is not None or offsets is None:

@@ -27,11 +27,14 @@ def affine(rows: Matrix, layer: Reals) -> Reals:
         result: Reals = rows @ layer[:-1]
         result += layer[-1]
         return result
-    rows, size = rows.tocsr(), layer.shape[1]
-    result, data = np.empty((rows.shape[0], size)), rows.data.astype(np.float64, copy=False)
+    rows = rows.tocsr()
+    size = layer.shape[1]
+    result = np.empty((rows.shape[0], size))
+    data = rows.data.astype(np.float64, copy=False)
 
     def part(start: int) -> None:
-        ptr, out = rows.indptr[start : start + _ROWS + 1], result[start:].ravel()
+        ptr = rows.indptr[start : start + _ROWS + 1]
+        out = result[start:].ravel()
         _gather(ptr, rows.indices, data, layer.ravel(), size, out)
 
     in_threads(part, range(0, len(result), _ROWS), None)

@@ -157,7 +157,8 @@ class WindowCRF(Options, Picklable):
 
     def _adopt(self, saved: model_file.Saved) -> Self:
         self._saved, trained = saved, saved.trained
-        self.classes_, self.n_features_in_ = label_array(trained.states), trained.layout.width
+        self.classes_ = label_array(trained.states)
+        self.n_features_in_ = trained.layout.width
         lateral = trained.layout.unpack(trained.weights)[0]
         self.transitions_ = np.where(trained.forbidden.transitions, -np.inf, lateral)
         self.transitions_.flags.writeable = False

@@ -57,7 +57,8 @@ def forbid(
     bio: bool,
 ) -> Forbidden:
     """The marks for these labels. With `bio`, I-X may only follow B-X or I-X."""
-    marks, index = Forbidden.nothing(states.size), states.index
+    marks = Forbidden.nothing(states.size)
+    index = states.index
     unseen: dict[Label, None] = {}
     cells = [transitions, [(label,) for label in first], [(label,) for label in last]]
     for table, entries in zip(marks, cells, strict=True):
@@ -94,7 +95,8 @@ def _mark_bio(marks: Forbidden, labels: Sequence[Label]) -> None:
 
 def read_known(known: Any, ptr: Ints, states: States) -> Ints:
     """The state that is known at each position, or -1."""
-    fixed, lengths = np.full(ptr[-1], -1), np.diff(ptr)
+    fixed = np.full(ptr[-1], -1)
+    lengths = np.diff(ptr)
     entries = [None] * len(lengths) if known is None else as_sequences(known, "known")
     if len(entries) != len(lengths):
         raise EvidenceError(f"X has {len(lengths)} sequences but known has {len(entries)}")

@@ -66,7 +66,9 @@ def as_sequences(values: Any, title: str) -> list[Any]:
 
 def read_labels(y: Any, ptr: Ints) -> list[Label]:
     """The labels end to end, checked against the sequences' lengths."""
-    sequences, lengths, labels = as_sequences(y, "y"), np.diff(ptr), []
+    sequences = as_sequences(y, "y")
+    lengths = np.diff(ptr)
+    labels = []
     if len(sequences) != len(lengths):
         raise ModelError(
             f"X has {len(lengths)} sequences but y has {len(sequences)}: sequence "
@@ -126,7 +128,8 @@ def _from_numbers(sequences: list[Any], width: int | None) -> Inputs:
                     "X is a list of sequences, so pass one as [x]"
                 )
             if width is None:
-                width, source = part.shape[1], f"sequence {q} has"
+                width = part.shape[1]
+                source = f"sequence {q} has"
             if part.shape[1] != width:
                 raise ModelError(f"sequence {q} has {part.shape[1]} features, but {source} {width}")
         parts.append(part)
@@ -150,7 +153,10 @@ def stack(parts: Sequence[Matrix], width: int) -> Matrix:
 
 
 def _from_names(sequences: list[Any], vocabulary: Vocabulary, grow: bool) -> Inputs:
-    columns, values, ends, lengths = array("i"), array("d"), array("q", [0]), []
+    columns = array("i")
+    values = array("d")
+    ends = array("q", [0])
+    lengths = []
     for q, x in enumerate(sequences):
         if sparse.issparse(x):
             raise ModelError(f"sequence {q} is a sparse matrix, where feature dicts are due")
@@ -203,7 +209,8 @@ def _check_finite(inputs: Inputs) -> None:
         return
     cell = int(np.argmin(np.abs(values) <= MAX_FEATURE))
     if sparse.issparse(rows):
-        row, column = int(rows.indptr.searchsorted(cell, "right")) - 1, int(rows.indices[cell])
+        row = int(rows.indptr.searchsorted(cell, "right")) - 1
+        column = int(rows.indices[cell])
     else:
         row, column = divmod(cell, rows.shape[1])
     raise PositionError(*place(inputs.ptr, row), _bad_value(column, values[cell]))

@@ -113,12 +113,14 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _restore(header: dict[str, Any], raw: bytes) -> Saved:
     params = {name: _tuples(value) for name, value in dict(header["params"]).items()}
-    options, width = Options(**params), header["width"]
+    options = Options(**params)
+    width = header["width"]
     check(options)
     states = as_states(list(_tuples(header["labels"])), "the model")
     if type(width) is not int or width < 0:
         raise ValueError(f"its width is {width!r:.20}")
-    layout, weights = layout_of(options, width, states.size), np.frombuffer(raw, "<f8")
+    layout = layout_of(options, width, states.size)
+    weights = np.frombuffer(raw, "<f8")
     if len(weights) != layout.count or not np.isfinite(weights).all():
         raise ValueError(f"it needs {layout.count:,} finite weights")
     names = header["features"]

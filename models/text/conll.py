@@ -38,7 +38,8 @@ def read_conllu(path: FilePath, *, encoding: str | None = None) -> list[list[dic
 
     Comments, multiword ranges and empty nodes are skipped.
     """
-    keys, sentences = [name.lower() for name in CONLLU_COLUMNS], parse_conllu(path, encoding)[1]
+    keys = [name.lower() for name in CONLLU_COLUMNS]
+    sentences = parse_conllu(path, encoding)[1]
     return [[dict(zip(keys, word, strict=True)) for word in words] for words in sentences]
 
 
@@ -49,7 +50,8 @@ def parse_conll(path: FilePath, encoding: str | None) -> Document:
         document.sentences.append(rows)
         document.places.append(list(places))
         for i, row in zip(places, rows, strict=True):
-            due, first = len(document.sentences[0][0]), document.places[0][0] + 1
+            due = len(document.sentences[0][0])
+            first = document.places[0][0] + 1
             if len(row) != due:
                 cause = f"the number of columns is {len(row)} here, but {due} on line {first}"
                 conllu = len(CONLLU_COLUMNS) in (due, len(row))

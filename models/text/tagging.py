@@ -25,7 +25,8 @@ def word_features(sentence: Sequence[str | Sequence[str]]) -> list[dict[str, str
     """
     if isinstance(sentence, str):
         raise ModelError("a sentence is a list of words: split the text first")
-    tokens, features = list(map(_fields, sentence)), []
+    tokens = list(map(_fields, sentence))
+    features = []
     if len(set(map(len, tokens))) > 1:
         raise ModelError("the tokens of a sentence must all have the same number of tags")
     for k, (word, *tags) in enumerate(tokens):

@@ -29,7 +29,8 @@ def arrange(scene: Scene) -> bool:
         if row[0] is not spine[0]:
             return []
         for factor in prior:
-            factor.x, factor.side = -row[0].size[0] / 2 - 1.3 * scene.spacing, (-1, 0)
+            factor.x = -row[0].size[0] / 2 - 1.3 * scene.spacing
+            factor.side = (-1, 0)
         return prior
 
     unary = {v: [f for f in v.unary if f not in prior] for v in spine}
@@ -128,7 +129,8 @@ def _place_others(scene: Scene, rows: list[list[Node]], pitch: float) -> list[No
         r = row_of[node] = min((row_of.get(n, 0) for n in node.neighbours), default=0)
         near = [n for n in node.neighbours if n in row_of]
         xs = [n.x for n in near if row_of[n] == r] or [n.x for n in near] or [0.0]
-        node.side, node.x = (0, 1), (min(xs) + max(xs)) / 2
+        node.side = (0, 1)
+        node.x = (min(xs) + max(xs)) / 2
         node.y = max([tops[r], *(n.box[3] for n in near if row_of[n] == r)]) + scene.spacing
         node.y += node.size[1] / 2 + 0.15 * _spread(xs) * (node.kind == "variable")
         upright = len(near) == 1 and row_of[near[0]] == r and crowded[near[0]] == 1
@@ -147,7 +149,8 @@ def _spread(xs: list[float]) -> float:
 
 def _arch(scene: Scene, others: list[Node], spine: list[Node]) -> None:
     """Route the edges of the factors above a row: up from each variable, then across."""
-    members, bend = {*spine}, 0.7 * scene.spacing
+    members = {*spine}
+    bend = 0.7 * scene.spacing
     for factor in others:
         ends = [v for v in factor.neighbours if v in members]
         for v in (v for v in ends if v.x != factor.x):

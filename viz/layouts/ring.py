@@ -17,7 +17,8 @@ _SHARES = 0.5 + np.array(sorted(np.linspace(-0.36, 0.36, 25), key=abs))[:, None]
 
 def arrange(scene: Scene) -> bool:
     """False unless the factors are pairwise, and join a good share of all pairs."""
-    pairs, chords = scene.pairs(), [f for f in scene.factors.values() if len(f.neighbours) != 1]
+    pairs = scene.pairs()
+    chords = [f for f in scene.factors.values() if len(f.neighbours) != 1]
     if (
         scene.compact
         or not 0 < len(chords) <= _MOST_CHORDS

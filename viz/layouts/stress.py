@@ -38,7 +38,8 @@ def arrange(scene: Scene) -> None:
 
 def arrange_at(scene: Scene, places: Mapping[Node, Any]) -> None:
     """Put nodes at the caller's places, on a scale that leaves room, and the others near them."""
-    nodes, points = list(places), np.array(list(places.values()), float).reshape(-1, 2)
+    nodes = list(places)
+    points = np.array(list(places.values()), float).reshape(-1, 2)
     span = np.ptp(points, axis=0).max() if nodes else 0
     if span > 0:
         boxes = np.array([node.box for node in nodes])
@@ -122,7 +123,8 @@ def _put(scene: Scene, variables: list[Node], points: Any) -> None:
 
 def _complete(scene: Scene, placed: list[Node], factors: list[Node]) -> None:
     """Put each factor amid its variables, and a unary one in the widest gap between edges."""
-    taken, done = Occupied(placed, gap=0.25 * scene.spacing), {*placed}
+    taken = Occupied(placed, gap=0.25 * scene.spacing)
+    done = {*placed}
     for factor in sorted(factors, key=lambda f: len(f.neighbours) < 2):
         if len(factor.neighbours) == 1:
             (v,) = factor.neighbours
@@ -153,4 +155,5 @@ def _pack(parts: list[list[Node]], gap: float, aspect: float) -> None:
         if x and x + box[2] - box[0] > width:
             x, top = 0.0, floor - gap
         shift(part, x - box[0], top - box[3])
-        x, floor = x + box[2] - box[0] + gap, min(floor, top - box[3] + box[1])
+        x = x + box[2] - box[0] + gap
+        floor = min(floor, top - box[3] + box[1])

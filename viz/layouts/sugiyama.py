@@ -65,7 +65,8 @@ def in_layers(
         points: list[Point] = []
         for upper, lower in pairwise([a, *stops[a, b], b]):
             x0, y0 = x[number[upper]], floors[layer[upper]]
-            x1, y1 = x[number[lower]], ceilings[layer[lower]] - (lower == b) * gap / 4
+            x1 = x[number[lower]]
+            y1 = ceilings[layer[lower]] - (lower == b) * gap / 4
             # Lanes are entered and left upright; at a node, edges fan out and stay apart.
             leave, arrive = 0.15 * (upper == a), 0.15 * (lower == b)
             dx, dy = x1 - x0, y1 - y0
@@ -110,7 +111,9 @@ def _narrowed(
 
 def _ordered(layer: list[int], ups: list[list[int]], downs: list[list[int]]) -> list[list[int]]:
     """The order within each layer with the fewest crossings that barycentre sweeps find."""
-    rng, best, fewest = random.Random(0), [], None
+    rng = random.Random(0)
+    best = []
+    fewest = None
     for attempt in range(max(2, min(40, 4000 // len(layer)))):
         rows: list[list[int]] = [[] for _ in range(max(layer) + 1)]
         for node in _depth_first(ups, downs, rng if attempt else None):
@@ -122,11 +125,13 @@ def _ordered(layer: list[int], ups: list[list[int]], downs: list[list[int]]) -> 
                 centres = {n: _mean([place[m] for m in towards[n]] or [place[n]]) for n in row}
                 row.sort(key=centres.__getitem__)
                 place.update((node, (i + 0.5) / len(row)) for i, node in enumerate(row))
-            for row in rows * (2 if sweep > 3 else 0):
-                _swap_neighbours(row, place, ups, downs)
+            if sweep > 3:
+                for row in rows * 2:
+                    _swap_neighbours(row, place, ups, downs)
             crossings = sum(_crossings(row, place, downs) for row in rows)
             if fewest is None or crossings < fewest:
-                best, fewest = [list(row) for row in rows], crossings
+                best = [list(row) for row in rows]
+                fewest = crossings
             if not fewest:
                 return best
     return best
@@ -220,7 +225,9 @@ def _straighten(dummies: list[tuple[list[int], int]], x: Any, extents: Any, gap:
         right = min((x[n] + extents[n, 0] - slack for n in row[i + 1 : i + 2]), default=np.inf)
         if max(low, left) > min(high, right) or (run and abs(x[dummy] - x[run[0]]) > 5 * gap):
             run, low, high = [], -np.inf, np.inf
-        run, low, high = [*run, dummy], max(low, left), min(high, right)
+        run = [*run, dummy]
+        low = max(low, left)
+        high = min(high, right)
         x[run] = np.clip(x[run].mean(), low, high)
 
 

@@ -33,12 +33,14 @@ def tidy(
         cost = _costs(i, boxes[i], _STEPS[:1], points, boxes, ends)[0]
         if not cost:
             continue
-        steps, best = _STEPS[:1] if node in fixed else _STEPS, (node.side, _STEPS[0])
+        steps = _STEPS[:1] if node in fixed else _STEPS
+        best = (node.side, _STEPS[0])
         for side in _SIDES if node.annex[0] else [best[0]]:
             node.side = side
             costs = _costs(i, _boxes(node), steps, points, boxes, ends)
             if costs.min() < cost:
-                cost, best = costs.min(), (node.side, steps[costs.argmin()])
+                cost = costs.min()
+                best = (node.side, steps[costs.argmin()])
         node.side = best[0]
         points[i] += best[1]
         node.x, node.y = points[i]
@@ -54,7 +56,8 @@ def _costs(i: int, own: Any, steps: Any, points: Any, boxes: Any, ends: Any) -> 
     """The clashes that node i, now with the boxes `own`, would have after each step."""
     moved = (own + np.tile(steps, 2)[:, None])[:, :, None]  # (steps, 2, 1, 4)
     incident = (ends == i).any(axis=1)
-    foreign, neighbours = points[ends[~incident]], ends[incident].sum(axis=1) - i
+    foreign = points[ends[~incident]]
+    neighbours = ends[incident].sum(axis=1) - i
     others = np.delete(boxes, i, axis=0).reshape(-1, 4)
     gaps = np.maximum(moved[..., :2] - others[:, 2:], others[:, :2] - moved[..., 2:]).max(axis=-1)
     costs = 1000.0 * (gaps < 1).sum(axis=(1, 2)) + 2 * (gaps < 7).sum(axis=(1, 2))
@@ -72,5 +75,6 @@ def _crosses(starts: Any, stops: Any, boxes: Any) -> Any:
     along = stops - starts + 1e-9
     low = (boxes[..., :2] - _CLEARANCE - starts) / along
     high = (boxes[..., 2:] + _CLEARANCE - starts) / along
-    enter, leave = np.minimum(low, high).max(axis=-1), np.maximum(low, high).min(axis=-1)
+    enter = np.minimum(low, high).max(axis=-1)
+    leave = np.maximum(low, high).min(axis=-1)
     return (enter < leave) & (enter < 1) & (leave > 0)

@@ -121,7 +121,8 @@ class _Slide:
         return ghosts
 
     def _input(self, k: int, x: float, label: Node) -> Node:
-        scene, exists = self.scene, self._exists(k)
+        scene = self.scene
+        exists = self._exists(k)
         text = f"$x_{{{k}}}$" if scene.math else f"x{k}"
         if not 1 <= k <= self.record["length"]:
             text = ("start" if k < 1 else "end") if exists else ""

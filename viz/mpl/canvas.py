@@ -57,7 +57,8 @@ class Canvas(Artist):
         ax.apply_aspect()
         self.set_in_layout(False)
         ax.add_artist(self)
-        self.ax, self._points = ax, Affine2D().scale(1 / unit) + ax.transData
+        self.ax = ax
+        self._points = Affine2D().scale(1 / unit) + ax.transData
         self._sized: list[tuple[Text | Patch | Collection, Any]] = []
         self._zoom = self._current_zoom()
 
@@ -127,7 +128,8 @@ def rounded(at: Point, size: Point, radius: float, **style: Any) -> Patch:
 
 def bar_shapes(start: Point, size: Point, share: float, colour: str) -> list[Patch]:
     """A track from `start` to the right, and a bar over this share of it."""
-    corner, (length, height) = (start[0], start[1] - size[1] / 2), size
+    corner = (start[0], start[1] - size[1] / 2)
+    length, height = size
     return [
         Rectangle(corner, length, height, facecolor=TRACK, linewidth=0, gid="track"),
         Rectangle(corner, share * length, height, facecolor=colour, linewidth=0, gid="bar"),

@@ -59,8 +59,9 @@ def paint(scene: Scene, ax: Axes | None, *, room: Sequence[Box] = ()) -> Canvas:
     _edges(canvas, scene)
     width = 0.6 if scene.compact else 1.1
     canvas.shapes([shape for node in scene.nodes for shape in _shapes(node, width)])
-    for node in [] if scene.compact else scene.nodes:
-        _label(canvas, node, scene.math)
+    if not scene.compact:
+        for node in scene.nodes:
+            _label(canvas, node, scene.math)
     rings = [
         shape_of(node, 1.3 * scale, edgecolor=GREEN, gid="ring")
         for node, _ in tags
@@ -110,7 +111,8 @@ def arrowhead(path: Any, node: Node, length: float, colour: Any) -> Patch:
     radius = node.radius
     beyond = np.maximum(np.abs(fine - node.at) - (np.array(node.size) / 2 - radius), 0)
     first = max(1, int((np.hypot(*beyond.T) > radius + 0.4).argmax()))
-    tip, back = fine[first], fine[first] - fine[first - 1]
+    tip = fine[first]
+    back = fine[first] - fine[first - 1]
     back *= length / max(np.hypot(*back), 1e-9)
     wing = 0.38 * np.array([-back[1], back[0]])
     return Polygon(
@@ -213,7 +215,9 @@ def _legend(scene: Scene, box: Box, scale: float) -> list[Node]:
     """The legend's samples, in rows under the diagram."""
     x, y = box[0], box[1] - 18 * scale
     for text, key in scene.legend.items():
-        key.text, key.side, key.annex = text, (1, 0), measure(text, 8 * scale)
+        key.text = text
+        key.side = (1, 0)
+        key.annex = measure(text, 8 * scale)
         key.size = (8 * scale, 8 * scale)
         if x > box[0] and x + key.size[0] + key.annex[0] > max(box[2], box[0] + 150):
             x, y = box[0], y - 14 * scale

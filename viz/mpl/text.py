@@ -16,7 +16,8 @@ LEADING = 1.25  # the height of a line of text, in font sizes
 
 def measure(text: str, size: float, *, math: bool = False) -> tuple[float, float]:
     """The width and height of some lines of text, in points."""
-    font, lines = FontProperties(size=size), text.split("\n")
+    font = FontProperties(size=size)
+    lines = text.split("\n")
     return max(_width(line, font, math) for line in lines), len(lines) * size * LEADING
 
 

@@ -24,7 +24,9 @@ from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.plots.animation_stages import Elimination, Messages, Passes, Stage
 from factorgraph.viz.scene.style import LINE, RED, listed, shown
 
-_MOST_VARIABLES, _MOST_CELLS, _MOST_BARS = 60, 10**6, 12
+_MOST_VARIABLES = 60
+_MOST_CELLS = 10**6
+_MOST_BARS = 12
 _PITCH, _LENGTH = 12.0, 70.0
 _STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
 """By the kind of the first step. The other kinds are messages on the graph itself."""
@@ -116,7 +118,9 @@ class Walkthrough(FuncAnimation):
         """Put the figure in its state after this many steps."""
         if frame not in range(len(self.steps) + 1):
             raise ModelError(f"the frames are 0 to {len(self.steps)}, not {frame!r}")
-        canvas, (x, y), count = self._canvas, self._corner, len(self.steps)
+        canvas = self._canvas
+        x, y = self._corner
+        count = len(self.steps)
         canvas.rewind(self._backdrop)
         self._stage.draw(canvas, self.steps[:frame])
         heading = f"step {frame} of {count}" if frame else f"{count or 'no'} messages"
@@ -174,7 +178,8 @@ class Walkthrough(FuncAnimation):
 
     def _draw_table(self, rows: list[tuple[str, float | None]], x: float, top: float) -> None:
         for i, (label, value) in enumerate(rows):
-            y, canvas = top - _PITCH * i, self._canvas
+            y = top - _PITCH * i
+            canvas = self._canvas
             if value is None:
                 canvas.text((x - 4, y), label, 8, ha="right", color=LINE)
                 continue

@@ -48,7 +48,8 @@ class _Passing:
                 latest[source, target] = GREEN if latest.pop((target, source), None) else BLUE
         current = self.hops(steps[-1]) if steps else []
         for (source, target), colour in (latest | dict.fromkeys(current, RED)).items():
-            pieces, now = self._pieces(target, source), colour == RED
+            pieces = self._pieces(target, source)
+            now = colour == RED
             canvas.shapes([arrowhead(pieces[0], target, 9 if now else 7, colour)])
             canvas.lines(pieces, colour, 2 if now else 1.2, zorder=2)
 

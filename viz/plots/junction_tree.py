@@ -91,6 +91,7 @@ def _size(scene: Scene, cells: dict[Node, int]) -> None:
         fit(scene, cells)
         for separator in scene.factors.values():
             width, height = measure(separator.text, SMALL_SIZE + 1)
-            separator.size, separator.colour = (width + 8, height + 5), TRACK
+            separator.size = (width + 8, height + 5)
+            separator.colour = TRACK
     if scene.factors:
         scene.legend["separator"] = Node("factor", colour=scene.factors[0].colour)

@@ -75,11 +75,13 @@ def draw_bars(
 
 def _chart(posteriors: list[Posterior], name: Any, mark_map: bool) -> _Chart:
     tables = [p.marginal(name) for p in posteriors]
-    (states,), values = tables[0].states, np.array([np.asarray(table) for table in tables])
+    (states,) = tables[0].states
+    values = np.array([np.asarray(table) for table in tables])
     best = [states.index(p.map()[name]) for p in posteriors if mark_map]
     ranked = np.argsort(-values.max(axis=0), kind="stable")[:_MOST_STATES].tolist()
     kept = sorted(list(dict.fromkeys(best + ranked))[: _MOST_STATES - (len(states) > _MOST_STATES)])
-    labels, shares = [shown(states[i], 22) for i in kept], values[:, kept]
+    labels = [shown(states[i], 22) for i in kept]
+    shares = values[:, kept]
     if len(kept) < len(states):
         labels.append(f"{len(states) - len(kept):,} more")
         shares = np.column_stack([shares, np.delete(values, kept, axis=1).sum(axis=1)])
@@ -105,12 +107,14 @@ def _flow(heights: list[float], width: float, aspect: float) -> list[Point]:
 def _draw(canvas: Canvas, chart: _Chart, corner: Point, indent: float) -> None:
     left, top = corner
     canvas.text((left, top - chart.head / 2), chart.title, 9, ha="left", weight="bold", gid="name")
-    start, alone = left + indent, len(chart.values) == 1
+    start = left + indent
+    alone = len(chart.values) == 1
     for row, label in enumerate(chart.labels):
         upper = top - chart.head - row * chart.pitch
         canvas.text((start - 5, upper - chart.pitch / 2), label, 8, ha="right", gid="state")
         for i, value in enumerate(chart.values[:, row]):
-            y, best = upper - 6.5 - 10 * i, chart.best[i] == row and not chart.observed[i]
+            y = upper - 6.5 - 10 * i
+            best = chart.best[i] == row and not chart.observed[i]
             hue = LINE if alone and chart.observed[i] else ORANGE if alone and best else HUES[i]
             canvas.shapes(bar_shapes((start, y), (_LENGTH, 8.5), value, hue))
             text = probability(value) + " MAP" * best

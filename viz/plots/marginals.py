@@ -198,10 +198,12 @@ def _images(
     posteriors: list[Posterior], captions: list[str], cells: Cells, ax: Axes | None
 ) -> Axes:
     """P(second state) of binary variables, and otherwise the likeliest state."""
-    graph, names = posteriors[0].graph, sorted(cells, key=cells.__getitem__)
+    graph = posteriors[0].graph
+    names = sorted(cells, key=cells.__getitem__)
     if not _same_states(graph, names):
         raise ModelError("an image needs variables that all have the same states")
-    states, (rows, columns) = graph.variables[names[0]].states, np.add(cells[names[-1]], 1)
+    states = graph.variables[names[0]].states
+    rows, columns = np.add(cells[names[-1]], 1)
     arrays = [p.marginal_array(names).reshape(rows, columns, -1) for p in posteriors]
     ax, panels = _panels(
         ax, 1, len(posteriors), (4.1, float(np.clip(3.2 * rows / columns, 1, 6)) + 0.7)

@@ -18,7 +18,8 @@ class Backbone(NamedTuple):
 
 def backbone(pairs: nx.Graph, wide: Sequence[Sequence[Any]]) -> Backbone | None:
     """From the pairwise scopes and the wider ones. A few, all on the spine, may skip along it."""
-    teeth, inner = _teeth(pairs), pairs.copy()
+    teeth = _teeth(pairs)
+    inner = pairs.copy()
     inner.remove_nodes_from(teeth.values())
     spine = _paths(inner)
     if spine and not wide:

@@ -30,7 +30,8 @@ def scene_of(
     """Nodes for these variables and for the factors that lie among them, sized but not placed."""
     variables = {name: Node("variable", name) for name in names}
     check_size(len(variables), MOST_VARIABLES, "variables")
-    scene, edges = Scene(variables, {}, False, math, aspect, measure), 0
+    scene = Scene(variables, {}, False, math, aspect, measure)
+    edges = 0
     for factor in graph.factors:
         scope = factor.scope
         neighbours = [variables[name] for name in scope if name in variables]
@@ -111,7 +112,8 @@ def find_node(scene: Scene, graph: FactorGraph, key: Any) -> Node | None:
 def show_posterior(scene: Scene, graph: FactorGraph, posterior: Posterior, mark_map: bool) -> None:
     if not isinstance(posterior, Posterior):
         raise ModelError(f"expected a Posterior, not {type(posterior).__name__}")
-    marginals, evidence = posterior.marginals(), posterior.evidence
+    marginals = posterior.marginals()
+    evidence = posterior.evidence
     best = posterior.map() if mark_map and not scene.compact else {}
     for name, v in scene.variables.items():
         if name not in marginals or marginals[name].states[0] != graph.variables[name].states:
@@ -132,7 +134,8 @@ def show_posterior(scene: Scene, graph: FactorGraph, posterior: Posterior, mark_
 
 def bars_of(table: Table, best: list[Any], observed: bool = False) -> list[Bar]:
     """Every state, or else the likeliest few, any that is `best`, and the rest as one bar."""
-    (states,), values = table.states, np.asarray(table)
+    (states,) = table.states
+    values = np.asarray(table)
     marked = [states.index(label) for label in best]
     kept: Iterable[int] = range(len(states))
     if observed:

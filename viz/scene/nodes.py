@@ -203,7 +203,9 @@ def shift(nodes: Iterable[Node], dx: float, dy: float) -> None:
 
 def line_up(nodes: Sequence[Node], at: Point, *, upright: bool = False) -> None:
     """Put nodes side by side, or one above the other, centred on a point."""
-    axis, end, places = int(upright), 0.0, []
+    axis = int(upright)
+    end = 0.0
+    places = []
     for node in nodes:
         node.x, node.y = at
         places.append(end + at[axis] - node.box[axis])

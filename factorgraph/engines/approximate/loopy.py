@@ -100,10 +100,8 @@ class Loopy(BeliefPropagation):
         self._send(state, self._variables, mode)
         updated = state._replace(to_variable=state.to_variable.copy())
         self._send(updated, self._factors, mode)
-        times, masses = (
-            np.multiply if mode == SUM else np.add,
-            np.empty(len(self.net.message_ptr) - 1),
-        )
+        times = np.multiply if mode == SUM else np.add
+        masses = np.empty(len(self.net.message_ptr) - 1)
         before, after = (times(each.to_variable, state.to_factor) for each in (state, updated))
         for beliefs in (before, after):
             normalise_rows(beliefs, self.net.message_ptr, mode != SUM, masses)

@@ -38,7 +38,8 @@ class Chain(FactorGraphEngine):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        pruned, forest = problem.pruned, problem.forest(self.name)
+        pruned = problem.pruned
+        forest = problem.forest(self.name)
         couplings, names = pruned.couplings, self.frozen.titles
         if (couplings.lengths() > 2).any():
             scope = couplings.row(int(couplings.lengths().argmax()))
@@ -52,7 +53,8 @@ class Chain(FactorGraphEngine):
                 f"chain needs a graph without branches, but {name!r} has more than two "
                 "neighbours; use tree or auto"
             )
-        self.order, self.width = forest.order, min(couplings.size, 1)
+        self.order = forest.order
+        self.width = min(couplings.size, 1)
         self.size = int(self.frozen.sizes[self.order].max(initial=1))
         self._ptr = np.append(
             (forest.parent[self.order] == self.order).nonzero()[0], len(self.order)
@@ -98,7 +100,8 @@ class Chain(FactorGraphEngine):
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         applied = self.apply(evidence)
-        buffer, passes = BeliefBuffer(self.packed, request, applied), self._passes(applied)
+        buffer = BeliefBuffer(self.packed, request, applied)
+        passes = self._passes(applied)
         asked = (self._arity[buffer.merged] == 2).nonzero()[0]
         steps = self._step_of[self._couplings.searchsorted(buffer.merged[asked])]
         while True:  # a step has one target in each round; merged twins take more rounds
@@ -125,7 +128,8 @@ class Chain(FactorGraphEngine):
         for kind, way, messages in (("forward", 1, forward), ("backward", -1, backward)):
             for q, logs in enumerate(in_logs):
                 for k in range(self._ptr[q], self._ptr[q + 1])[::way][1:]:
-                    v, size = int(self.order[k]), self.frozen.sizes[self.order[k]]
+                    v = int(self.order[k])
+                    size = self.frozen.sizes[self.order[k]]
                     values = messages[k * self.size :][:size]
                     with np.errstate(divide="ignore"):
                         values = values if logs else np.log(values)

@@ -108,7 +108,8 @@ class Conditioning(Engine):
         solve: Callable[[Evidence], R],
         combine: Callable[[Iterable[R]], R],
     ) -> R:
-        slices, executor = self._slices(evidence), self.settings.executor
+        slices = self._slices(evidence)
+        executor = self.settings.executor
         tasks = min(slices.count, _TASKS)
         parts = [
             range(slices.count * i // tasks, slices.count * (i + 1) // tasks) for i in range(tasks)
@@ -154,7 +155,8 @@ class RankingConditioning(Conditioning):
         return [states for _, states in found]
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
-        slices, states = self._slices(evidence), np.empty((count, len(evidence.states)), np.int64)
+        slices = self._slices(evidence)
+        states = np.empty((count, len(evidence.states)), np.int64)
         log_z = np.array(self._combined(evidence, partial(_listed_log_z, self.inner), _joined))
         weights = np.exp(log_z - log_z.max())
         drawn = rng.choice(slices.count, count, p=weights / weights.sum())
@@ -194,11 +196,15 @@ def _log_sum(values: Iterable[float]) -> float:
 
 def _mixture(parts: Iterable[Beliefs]) -> Beliefs:
     """The average of the beliefs, weighted by their Z."""
-    peak, mass, values = -np.inf, 0.0, np.zeros(1)
+    peak = -np.inf
+    mass = 0.0
+    values = np.zeros(1)
     for part in parts:
         top = max(peak, part.log_z)
         old, new = (math.exp(peak - top), math.exp(part.log_z - top)) if top > -np.inf else (0, 0)
-        peak, mass, values = top, mass * old + new, values * old + part.values * new
+        peak = top
+        mass = mass * old + new
+        values = values * old + part.values * new
     return Beliefs(peak + math.log(mass), values / mass) if mass else Beliefs(peak, values)
 
 

@@ -45,7 +45,8 @@ class Elimination(JunctionTreeEngine):
         return self.upward_operations
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
-        packed, applied = self.packed, self.apply(evidence)
+        packed = self.packed
+        applied = self.apply(evidence)
         places = (
             np.arange(len(self.order))
             if variables is None
@@ -81,10 +82,8 @@ class Elimination(JunctionTreeEngine):
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         free = len(self.order)
-        states, rows = (
-            np.zeros((count, free + 1), np.int64),
-            max(1, _DRAWS_PER_CALL // (self.packed.state_count + 1)),
-        )
+        states = np.zeros((count, free + 1), np.int64)
+        rows = max(1, _DRAWS_PER_CALL // (self.packed.state_count + 1))
         with (
             self.start(self.apply(evidence)) as run,
             Progress("sampling", count) as progress,
@@ -102,7 +101,8 @@ class Elimination(JunctionTreeEngine):
         There it takes another state, at a known loss, and from there on the best ones.
         """
         found: list[Ints] = []
-        ticket, offsets = itertools.count(), self.packed.offsets
+        ticket = itertools.count()
+        offsets = self.packed.offsets
         blank = np.zeros((1, len(self.order) + 1), np.int64)
         queue = [(0.0, next(ticket), blank, len(self.order), 0)]
         with (
@@ -112,7 +112,8 @@ class Elimination(JunctionTreeEngine):
             run.execute(self.compiled.upward)
             while queue and len(found) < k and run.log_z()[0] > -np.inf:
                 loss, _, earlier, place, state = heapq.heappop(queue)
-                states, scores = earlier.copy(), np.full(offsets[-1], -np.inf)
+                states = earlier.copy()
+                scores = np.full(offsets[-1], -np.inf)
                 states[0, place] = state
                 run.decode(states, start=len(self.order) - place, regrets=scores)
                 found.append(states[0, :-1])

@@ -53,7 +53,8 @@ class Enumeration(Engine):
         return cell
 
     def _scores(self, evidence: Evidence, grid: list[Ints]) -> Floats:
-        frozen, scores = self.frozen, np.zeros(self.problem.pruned.sizes[self.order])
+        frozen = self.frozen
+        scores = np.zeros(self.problem.pruned.sizes[self.order])
         with np.errstate(over="ignore"), Progress("enumerating", len(frozen.starts)) as progress:
             for f, start in enumerate(frozen.starts):
                 scores += frozen.values[start + self._cell(f, grid)]
@@ -85,14 +86,16 @@ class Enumeration(Engine):
         return self._joint(evidence, self._grid(evidence))[0]
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
-        grid, out = self._grid(evidence), np.zeros(self.frozen.offsets[-1])
+        grid = self._grid(evidence)
+        out = np.zeros(self.frozen.offsets[-1])
         log_z, joint = self._joint(evidence, grid)
         for v, states in enumerate(grid):
             _add(out, self.frozen.offsets[v] + states, joint)
         return Beliefs(log_z, out)
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
-        grid, out = self._grid(evidence), np.zeros(request.size)
+        grid = self._grid(evidence)
+        out = np.zeros(request.size)
         log_z, joint = self._joint(evidence, grid)
         for f, target in zip(request.factors, request.targets, strict=True):
             _add(out, target + self._cell(f, grid), joint)

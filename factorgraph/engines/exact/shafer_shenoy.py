@@ -21,7 +21,8 @@ class ShaferShenoy(JunctionTreeEngine):
     @staticmethod
     def passes(builder: JoinTreeBuilder) -> Passes:
         nodes, spaces, separators = builder.nodes, builder.spaces, builder.separators
-        children, parent = nodes[:-1], builder.tree.parent
+        children = nodes[:-1]
+        parent = builder.tree.parent
 
         # up[n] = the sum, down to n's separator, of the product of n's operands
         up = builder.define(separators, spaces, builder.upward(nodes))

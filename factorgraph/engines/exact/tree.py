@@ -41,7 +41,8 @@ class Tree(BeliefPropagation):
         scopes, message_ptr = self.net.scopes, self.net.message_ptr
 
         def event(f: int, e: int, to_factor: bool) -> Event:
-            v, scope = self.order[scopes.items[[e]]], tuple(self.order[scopes.row(f)].tolist())
+            v = self.order[scopes.items[[e]]]
+            scope = tuple(self.order[scopes.row(f)].tolist())
             values = in_logs(
                 (state.to_factor if to_factor else state.to_variable)[
                     message_ptr[e] : message_ptr[e + 1]

@@ -102,7 +102,8 @@ class BeliefPropagation(FactorGraphEngine):
         self, state: Messages, nodes: Ints, mode: int, damping: float = 0.0, floor: float = -np.inf
     ) -> float:
         """See `kernels.factor_messages.send.visit`."""
-        work, change = np.zeros(self._room), 0.0
+        work = np.zeros(self._room)
+        change = 0.0
         cost = (self.pass_operations / max(len(self.inward), 1) + 100) * (
             20 if mode == LOG_SUM else 1
         )
@@ -142,7 +143,8 @@ class BeliefPropagation(FactorGraphEngine):
 
     def _start(self, applied: AppliedEvidence, mode: int) -> tuple[Messages, float]:
         """Uniform messages, and what has been taken out of log Z so far. This uses `applied` up."""
-        unary, (peaks, lows) = applied.unary, np.empty((2, len(self.order)))
+        unary = applied.unary
+        peaks, lows = np.empty((2, len(self.order)))
         normalise(self.net.offsets, unary, peaks, lows)
         if mode == SUM:
             if lows.min(initial=self.numbers.least) < SAFE:
@@ -169,7 +171,8 @@ class BeliefPropagation(FactorGraphEngine):
 
     def _sum_product(self, applied: AppliedEvidence, mode: int) -> tuple[Beliefs, Messages, int]:
         state, constant = self._start(applied, mode)
-        (edges, converged), masses = self.propagate(state, mode), np.empty(len(self.order))
+        edges, converged = self.propagate(state, mode)
+        masses = np.empty(len(self.order))
         normalise_rows(state.beliefs, self.net.offsets, mode != SUM, masses)
         return (
             Beliefs(constant + edges + float(masses.sum()), state.beliefs, converged),
@@ -185,7 +188,8 @@ class BeliefPropagation(FactorGraphEngine):
         (log_z, free, converged), state, mode = self.sum_product(evidence)
         buffer = BeliefBuffer(self.packed, request, applied)
         asked = self._arity[buffer.merged] > 1
-        number, cells = np.empty(len(self._arity), np.int64), self._cells()
+        number = np.empty(len(self._arity), np.int64)
+        cells = self._cells()
         number[self.couplings] = np.arange(len(self.couplings))
         couplings = number[buffer.merged[asked]]
         state = state._replace(tables=self.numbers.logs, to_factor=in_logs(state.to_factor, mode))

@@ -68,12 +68,11 @@ class FactorGraphEngine(Engine):
         couplings, forest = self.problem.pruned.couplings, self.problem.spanning_forest
         if forest.closing is not None:
             return super().clique_edges()
-        owners, depth = (
-            couplings.owners(),
-            places(forest.order, len(forest.parent)),
-        )
+        owners = couplings.owners()
+        depth = places(forest.order, len(forest.parent))
         top = forest.order[np.minimum.reduceat(depth[couplings.items], couplings.ptr[:-1])]
-        arrival, below = np.full(len(depth), -1), couplings.items != top[owners]
+        arrival = np.full(len(depth), -1)
+        below = couplings.items != top[owners]
         arrival[top] = np.arange(couplings.size)  # for a root, any one of its couplings
         arrival[couplings.items[below]] = owners[below]
         edges = np.column_stack([np.arange(couplings.size), arrival[top]])

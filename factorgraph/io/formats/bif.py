@@ -47,7 +47,8 @@ def parse(text: str, path: FilePath) -> FactorGraph:
     scanner = Scanner(composed(text), path, _GAP)
     if text.count(";") > MAX_ITEMS:  # every row is kept until the end
         raise scanner.error(0, f"the statements pass the limit of {MAX_ITEMS:,}")
-    network, families = Network(scanner), []
+    network = Network(scanner)
+    families = []
     while not scanner.done:
         block = scanner.expect(_BLOCK, "'network', 'variable' or 'probability'")[0].lower()
         if block == "variable":

@@ -108,7 +108,8 @@ def _items(attributes: _Attributes, key: str) -> list[str]:
 def _potential(scanner: Scanner, network: Network) -> None:
     place = scanner.place
     scanner.expect_mark("(")
-    child, parents = scanner.expect(_NAME, "a node's name")[0], []
+    child = scanner.expect(_NAME, "a node's name")[0]
+    parents = []
     if scanner.accept_mark("|"):
         while parent := scanner.accept(_NAME):
             parents.append(parent[0])

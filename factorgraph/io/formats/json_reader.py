@@ -94,7 +94,8 @@ class Reader:
         values.extend(as_logs(as_floats(entry), logs=True), len(entry))
 
     def _add_factor(self, entry: Any) -> None:
-        store, id = self._factors, len(self._factors)
+        store = self._factors
+        id = len(self._factors)
         if entry is None:
             store.add([], np.zeros(1))
             store.removed[id] = ()
@@ -116,7 +117,9 @@ class Reader:
 
     def _add_constraint(self, entry: Any) -> None:
         _fields(entry, ("kind", "scope", "first", "count"), ())
-        store, ids, scope = self._factors, self._ids(entry), self._scope(entry["scope"])
+        store = self._factors
+        ids = self._ids(entry)
+        scope = self._scope(entry["scope"])
         if not ids or not store.hidden.isdisjoint(ids) or not self._constrained.isdisjoint(ids):
             raise ModelError("a constraint needs one or more factors of its own")
         if None in self._variables.named(scope) or any(id in store.names for id in ids[1:]):
@@ -133,7 +136,8 @@ class Reader:
 
     def _check_part(self, id: int, known: set[int]) -> None:
         """A part may bring in one new helper, last in its scope, and must then decide its state."""
-        scope, width = self._factors.scope(id), 1
+        scope = self._factors.scope(id)
+        width = 1
         if scope and self._variables.names[scope[-1]] is None and scope[-1] not in self._defined:
             self._defined.add(scope[-1])
             known.add(scope[-1])
@@ -162,7 +166,9 @@ class Reader:
 
     def _add_group(self, entry: Any) -> None:
         _fields(entry, ("first", "count", "shape", "tied"), ("name", "apart"))
-        store, ids, shape = self._factors, self._ids(entry), entry["shape"]
+        store = self._factors
+        ids = self._ids(entry)
+        shape = entry["shape"]
         tied = _typed(entry["tied"], bool, "tied")
         if ids.start < self._grouped or not self._constrained.isdisjoint(ids):
             raise ModelError(

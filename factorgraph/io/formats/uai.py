@@ -67,7 +67,8 @@ def _scope(numbers: Numbers, f: int, sizes: list[int]) -> list[int]:
 
 
 def _table(numbers: Numbers, f: int, shape: list[int]) -> Floats:
-    what, due = f"the table of factor {f}", math.prod(shape)
+    what = f"the table of factor {f}"
+    due = math.prod(shape)
     claimed = numbers.take(1, what)[0]
     if claimed != due:
         hint = ", or the table before it has too many or too few" if f else ""

@@ -10,7 +10,8 @@ from factorgraph.io.parsing.xml_tree import Document, Element
 
 
 def parse(document: Document) -> FactorGraph:
-    root, network = document.root, Network(document)
+    root = document.root
+    network = Network(document)
     if root.tag != "smile":
         raise document.error(root.line, f"XDSL starts with <smile>, not <{root.tag}>")
     if dynamic := root.all("dynamic"):

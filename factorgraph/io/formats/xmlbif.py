@@ -8,7 +8,8 @@ from factorgraph.io.parsing.xml_tree import Document
 
 
 def parse(document: Document) -> FactorGraph:
-    root, network = document.root, Network(document)
+    root = document.root
+    network = Network(document)
     if root.tag != "bif":
         raise document.error(root.line, f"XMLBIF starts with <bif>, not <{root.tag}>")
     body = document.one(root, "network")

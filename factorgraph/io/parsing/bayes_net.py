@@ -26,7 +26,8 @@ class Network:
     """Declare the variables, then give each its table, then `finish`."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._graph = source, FactorGraph()
+        self._source = source
+        self._graph = FactorGraph()
         self._states: dict[str, dict[str, int]] = {}
         self._parents: dict[str, Sequence[str]] = {}
         self._places: dict[str, int] = {}

@@ -60,7 +60,8 @@ class Numbers(Source):
 
     def __init__(self, text: str, path: FilePath, start: int = 0) -> None:
         super().__init__(text, path)
-        self._start, self._body = start, text[start:]
+        self._start = start
+        self._body = text[start:]
         self.values = self.numbers(self._body, start)
         self.at = 0
 
@@ -74,7 +75,8 @@ class Numbers(Source):
         return ~max(self.at - 1, 0)
 
     def take(self, count: int, what: str) -> Floats:
-        first, self.at = self.at, self.at + count
+        first = self.at
+        self.at = self.at + count
         if self.at > len(self.values):
             found = len(self.values) - first
             some = f"after {found:,} of the {count:,} numbers of" if found else "before"

@@ -97,12 +97,13 @@ class Source:
             need = f"below {MAX_LOG:g}" if logs else "finite and not negative"
             cause = f"entries must be {need}, found {quoted(text[word : word + 99].split()[0])}"
             raise self.error(place + word, cause)
-        for tiny in () if logs else _TINY.finditer(text):
+        if logs:
+            return
+        for tiny in _TINY.finditer(text):
             start = tiny.start() - len(text[max(tiny.start() - 99, 0) : tiny.start()].split()[-1])
-            if float(text[start : tiny.end()]) == 0 != float(text[start : tiny.start()]):
-                cause = (
-                    f"{quoted(text[start : tiny.end()])} is too small for a float to tell from 0"
-                )
+            number = text[start : tiny.end()]
+            if float(number) == 0 != float(text[start : tiny.start()]):
+                cause = f"{quoted(number)} is too small for a float to tell from 0"
                 raise self.error(place + start, cause)
 
 

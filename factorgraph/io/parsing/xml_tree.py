@@ -40,10 +40,12 @@ class Document(Source):
         super().__init__("", path)
         data = read_bytes(path)
         if data.startswith(codecs.BOM_UTF8):  # an editor leaves the old declaration in place
-            data, encoding = data.removeprefix(codecs.BOM_UTF8), "UTF-8"
+            data = data.removeprefix(codecs.BOM_UTF8)
+            encoding = "UTF-8"
         markup = data.lstrip()
         self._blank_lines = data.count(b"\n", 0, len(data) - len(markup))
-        self._open, self._count = [Element("", {}, 1)], 0
+        self._open = [Element("", {}, 1)]
+        self._count = 0
         self._parse(markup, encoding)
         self.root = self._open[0].children[0]
 

@@ -1,6 +1,7 @@
 """Forward-backward and Viterbi over sequences laid end to end.
 
-One sweep serves both directions. With m the message that arrives at position k:
+`textbook.forward_backward` and `textbook.viterbi` state the same in plain Python. Here one pass
+serves both directions. With m the message that arrives at position k:
 
     a_k[i] = m[i] * exp(unary[k, i]) / s_k        s_k makes a_k sum to 1 (for MAX, peak at 1)
     next m[j] = sum_i a_k[i] * table[i, j]
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, lesser, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
     above,
@@ -53,6 +54,16 @@ class Steps(NamedTuple):
     pitch: int  # the distance between rows
 
 
+class Pass(NamedTuple):
+    """One direction, from the position `start` to just before `end`."""
+
+    way: int  # 1 or -1
+    start: int
+    end: int
+    out: Floats  # gets each position's a_k, if it has room
+    keep_arriving: bool = False  # m goes to `out` in place of a_k
+
+
 @inlined
 def room_for(chain: Sequences) -> int:
     """The number of states, rounded up to whole vectors."""
@@ -71,35 +82,33 @@ def run_pass(
     chain: Sequences,
     steps: Steps,
     mode: int,
-    way: int,
+    part: Pass,
     q: int,
-    start: int,
-    end: int,
     state: Floats,
-    out: Floats,
-    keep_arriving: bool,
     log_z: Floats,
     in_logs: Flags,
 ) -> None:
-    """Go from `start`, which is in sequence q, to just before `end`; `way` is 1 or -1.
+    """Run a part of a pass that starts in sequence q, and add to each sequence's `log_z`.
 
-    Writes each a_k, or the arriving m, to `out` if that has room, and adds to `log_z`. `state`
-    holds m between calls, and has room for a_k too. LOG_SUM does only the sequences marked
+    `state` holds m between calls, and has room for a_k too. LOG_SUM does only the sequences marked
     `in_logs`, and SUM marks those that need it.
     """
+    way, start, end, out, keep_arriving = part
     room = room_for(chain)
     while (end - start) * way > 0:
-        first, last = (
-            (chain.ptr[q], chain.ptr[q + 1] - 1)
-            if way > 0
-            else (chain.ptr[q + 1] - 1, chain.ptr[q])
-        )
+        first = chain.ptr[q]
+        last = chain.ptr[q + 1] - 1
+        if way < 0:
+            first, last = last, first
         stop = last + way if (end - last) * way > 0 else end
         if start == first:
-            fill(state, 0, room, 0.0 if mode else 1.0)
+            fill(state, 0, room, 0.0 if mode != SUM else 1.0)
         if mode == MAX or in_logs[q] == (mode == LOG_SUM):
+            # Each earlier sequence has one step fewer than it has positions. So with lengths 3 and
+            # 2, the step from position 3 is number 3 - 1, and the step back from 4 is that too.
+            to_step = -q if way > 0 else -q - 1
+            place = (start, stop, last, way, to_step)
             # Constant modes and a constant number of vectors give each common case its own loop.
-            place = (start, stop, last, way, -q - (way < 0))
             if mode == SUM and chain.size <= WIDTH:
                 gain = _walk(chain, steps, SUM, WIDTH, place, state, out, keep_arriving)
             elif mode == MAX and chain.size <= WIDTH:
@@ -129,13 +138,13 @@ def _walk(
 ) -> float:
     """Part of one sequence. Returns its share of log Z, or NaN if linear numbers won't do."""
     start, stop, last, way, to_step = place
-    unary, size, logs = chain.unary, chain.size, mode != SUM
+    unary = chain.unary
+    size = chain.size
+    logs = mode != SUM
     gain, product, k = 0.0, 1.0, start
     while k != stop:
-        at, peak = k * size, splat(-np.inf)
-        for j in range(0, 0 if logs else room, WIDTH):
-            peak = maximum(peak, load(unary, at + j, size - j, -np.inf))
-        shift = 0.0 if logs else largest(peak)
+        at = k * size
+        shift = 0.0 if logs else _peak(unary, at, size, room)
         folded = splat(-np.inf if logs else 0.0)
         for j in range(0, room, WIDTH):
             m, u = load(state, j, WIDTH, 0.0), load(unary, at + j, size - j, -np.inf)
@@ -153,11 +162,15 @@ def _walk(
         else:
             if not mass > _SAFE:
                 return np.nan
-            gain, product, scale = gain + shift, product * mass, splat(1 / mass)
+            gain = gain + shift
+            product = product * mass
+            scale = splat(1 / mass)
             if not 1e-200 < product < 1e200:
-                gain, product = gain + np.log(product), 1.0
-        for j in range(0, room if len(out) and not keep_arriving else 0, WIDTH):
-            store(out, at + j, size - j, times(load(state, room + j, WIDTH, 0.0), scale, logs))
+                gain = gain + np.log(product)
+                product = 1.0
+        if len(out) and not keep_arriving:
+            for j in range(0, room, WIDTH):
+                store(out, at + j, size - j, times(load(state, room + j, WIDTH, 0.0), scale, logs))
         if k != last:
             table = table_of(steps, k + to_step)
             gain += steps.peaks[table]
@@ -166,6 +179,14 @@ def _walk(
                 return np.nan
         k += way
     return float(gain + np.log(product))
+
+
+@inlined
+def _peak(unary: Floats, at: int, size: int, room: int) -> float:
+    peak = splat(-np.inf)
+    for j in range(0, room, WIDTH):
+        peak = maximum(peak, load(unary, at + j, size - j, -np.inf))
+    return largest(peak)
 
 
 @inlined
@@ -182,16 +203,15 @@ def _send(
 ) -> float:
     """Overwrite m with the next one, and return its least entry."""
     logs, pitch = mode != SUM, steps.pitch
-    table, zero, least = (
-        steps.logs if logs else steps.linear,
-        splat(-np.inf if logs else 0.0),
-        splat(1.0),
-    )
+    table = steps.logs if logs else steps.linear
+    zero = splat(-np.inf if logs else 0.0)
+    least = splat(1.0)
     j = 0
     while j + WIDTH < room and mode != LOG_SUM:  # four columns of vectors stay in registers
         m0 = m1 = m2 = m3 = zero
         for i in range(size):
-            a, row = splat(state[room + i]), base + i * pitch + j
+            a = splat(state[room + i])
+            row = base + i * pitch + j
             m0 = plus(m0, times(a, load(table, row, WIDTH, 0.0), logs), logs)
             m1 = plus(m1, times(a, load(table, row + WIDTH, size - j - WIDTH, 0.0), logs), logs)
             m2 = plus(
@@ -208,28 +228,23 @@ def _send(
     while j < room:
         m0 = zero
         for i in range(size):
-            m0 = plus(
-                m0,
-                times(
-                    splat(state[room + i]), load(table, base + i * pitch + j, size - j, 0.0), logs
-                ),
-                logs,
-            )
-        if mode == LOG_SUM:
+            entries = load(table, base + i * pitch + j, size - j, 0.0)
+            m0 = plus(m0, times(splat(state[room + i]), entries, logs), logs)
+        if mode == LOG_SUM:  # m0 has the largest terms; add the log of the sum relative to them
             m1 = splat(0.0)
             for i in range(size):
-                m1 = m1 + exp(
-                    splat(state[room + i]) + load(table, base + i * pitch + j, size - j, 0.0) - m0
-                )
+                entries = load(table, base + i * pitch + j, size - j, 0.0)
+                m1 = m1 + exp(splat(state[room + i]) + entries - m0)
             store(state, j, WIDTH, maximum(m1, splat(1.0)))
-            for i in range(j, j + WIDTH if j + WIDTH < size else size):
+            for i in range(j, lesser(j + WIDTH, size)):
                 state[i] = np.log(state[i])
             m0 = m0 + load(state, j, size - j, 0.0)
         store(state, j, WIDTH, times(m0, scale, logs))
         j += WIDTH
-    for j in range(0, 0 if logs else room, WIDTH):
-        real = load(table, base + j, size - j, -1.0)
-        least = minimum(least, above(real, splat(-1.0), load(state, j, WIDTH, 0.0), least))
+    if not logs:
+        for j in range(0, room, WIDTH):
+            real = load(table, base + j, size - j, -1.0)
+            least = minimum(least, above(real, splat(-1.0), load(state, j, WIDTH, 0.0), least))
     return smallest(least)
 
 

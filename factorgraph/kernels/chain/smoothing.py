@@ -1,4 +1,7 @@
-"""From a chain's forward and backward messages to its marginals and pairwise counts."""
+"""From a chain's forward and backward messages to its marginals and pairwise counts.
+
+This is the last line of `textbook.forward_backward`.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from factorgraph.kernels.chain.forward_backward import (
     table_of,
 )
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.semirings import times
+from factorgraph.kernels.semirings import fill, lesser, times
 from factorgraph.kernels.simd import (
     WIDTH,
     exp,
@@ -49,37 +52,35 @@ def combine(
     If `counts` has room, each step adds its pairwise marginal at `targets[step]`, unless that is
     -1. With no `targets`, all steps add at 0.
     """
-    size, room = chain.size, room_for(chain)
+    size = chain.size
+    room = room_for(chain)
     product, done, lefts, rights = work[0], work[1], work[2], work[3]
     waiting = held = 0
-    holding = (0, 0, False)  # the slot, table and arithmetic of the steps that are held
-    for k in range(start, end + 1):
-        q += k < end and k == chain.ptr[q + 1]
-        at, logs, target = k * size, in_logs[q], -1
+    held_target, held_table, held_logs = 0, 0, False  # what the held steps have in common
+    for k in range(start, end + 1):  # the extra turn only writes out what is waiting or held
+        if k < end and k == chain.ptr[q + 1]:
+            q += 1
+        at = k * size
+        logs = in_logs[q]
+        target = -1
         if len(counts) and k < end and k + 1 < chain.ptr[q + 1]:
             target = targets[k - q] if len(targets) else 0
-        wanted = (target, table_of(steps, k - q), logs) if target >= 0 else holding
-        if held and (
-            held == TILE
-            or k == end
-            or logs
-            or holding[2]
-            or wanted[0] != holding[0]
-            or wanted[1] != holding[1]
-        ):
-            _count(
-                steps, size, room, holding[1], holding[2], lefts, rights, held, counts[holding[0] :]
-            )
+        table = table_of(steps, k - q) if target >= 0 else held_table
+        differs = target >= 0 and (target != held_target or table != held_table)
+        if held and (held == TILE or k == end or logs or held_logs or differs):
+            out = counts[held_target:]
+            _count(steps, size, room, held_table, held_logs, lefts, rights, held, out)
             held = 0
-        if (
-            waiting == TILE * size or k == end
-        ):  # writing each row back at once would stall the next load
+        # Writing each row back at once would stall the next load.
+        if waiting == TILE * size or k == end:
             for j in range(0, waiting, WIDTH):
                 store(forward, at - waiting + j, waiting - j, load(done, j, waiting - j, 0.0))
             waiting = 0
         if k == end:
             return
-        zero, mass, peak = -np.inf if logs else 0.0, splat(0.0), splat(-np.inf)
+        zero = -np.inf if logs else 0.0
+        mass = splat(0.0)
+        peak = splat(-np.inf)
         for j in range(0, size, WIDTH):
             p = times(
                 load(forward, at + j, size - j, zero), load(backward, at + j, size - j, zero), logs
@@ -88,28 +89,28 @@ def combine(
             mass, peak = mass + p, maximum(peak, p)
         norm = log_total(product, 0, size, largest(peak)) if logs else total(mass)
         inverse = splat(-norm if logs else 1 / norm)
-        for j in range(0, size if norm > zero else 0, WIDTH):
-            p = times(load(product, j, WIDTH, 0.0), inverse, logs)
-            store(done, waiting + j, size - j, exp(p) if logs else p)
-            if target >= 0:
-                store(
-                    lefts,
-                    held * room + j,
-                    WIDTH,
-                    times(load(forward, at + j, size - j, zero), inverse, logs),
-                )
-        for j in range(0, 0 if norm > zero else size, WIDTH):
-            store(done, waiting + j, size - j, splat(0.0))
+        if norm > zero:
+            for j in range(0, size, WIDTH):
+                p = times(load(product, j, WIDTH, 0.0), inverse, logs)
+                store(done, waiting + j, size - j, exp(p) if logs else p)
+                if target >= 0:
+                    left = times(load(forward, at + j, size - j, zero), inverse, logs)
+                    store(lefts, held * room + j, WIDTH, left)
+        else:
+            fill(done, waiting, size, 0.0)
         waiting += size
         if target >= 0 and norm > zero:
             _backward_a(chain, at + size, backward, logs, rights[held * room :])
-            held, holding = held + 1, wanted
+            held += 1
+            held_target, held_table, held_logs = target, table, logs
 
 
 @inlined
 def _backward_a(chain: Sequences, at: int, backward: Floats, logs: bool, out: Floats) -> None:
-    """The backward sweep's a_k, made again from the m that arrived."""
-    size, peak, mass = chain.size, splat(-np.inf), splat(0.0)
+    """The backward pass's a_k, made again from the m that arrived."""
+    size = chain.size
+    peak = splat(-np.inf)
+    mass = splat(0.0)
     for j in range(0, size, WIDTH):
         peak = maximum(peak, load(chain.unary, at + j, size - j, -np.inf))
     shift, peak = splat(largest(peak)), splat(-np.inf)
@@ -140,22 +141,16 @@ def _count(
     for j in range(0, size, WIDTH):
         for i in range(0, size, 2):  # two rows share each load of `rights`
             one = two = splat(0.0)
-            for at in range(0, 0 if logs else held * room, room):
-                right = load(rights, at + j, WIDTH, 0.0)
-                one, two = (
-                    one + splat(lefts[at + i]) * right,
-                    two + splat(lefts[at + i + 1]) * right,
-                )
-            for row in range(i, i + 2 if i + 2 < size else size):
+            if not logs:
+                for at in range(0, held * room, room):
+                    right = load(rights, at + j, WIDTH, 0.0)
+                    one = one + splat(lefts[at + i]) * right
+                    two = two + splat(lefts[at + i + 1]) * right
+            for row in range(i, lesser(i + 2, size)):
                 entry = load(source, (table * size + row) * steps.pitch + j, size - j, 0.0)
                 share = entry * (two if row > i else one)
                 if logs:
-                    share = exp(
-                        minimum(splat(lefts[row]) + entry + load(rights, j, WIDTH, 0.0), splat(0.0))
-                    )
-                store(
-                    counts,
-                    row * size + j,
-                    size - j,
-                    load(counts, row * size + j, size - j, 0.0) + share,
-                )
+                    log_share = splat(lefts[row]) + entry + load(rights, j, WIDTH, 0.0)
+                    share = exp(minimum(log_share, splat(0.0)))
+                cell = row * size + j
+                store(counts, cell, size - j, load(counts, cell, size - j, 0.0) + share)

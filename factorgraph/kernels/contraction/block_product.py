@@ -57,9 +57,12 @@ def contract_blocks(
     at: int,
 ) -> tuple[float, float]:
     """Reduce step s's blocks from `start` to `end` into `out[at:]`; return that part's range."""
-    step, (work, counters) = program.steps[s], scratch
+    step = program.steps[s]
+    work, counters = scratch
     count, block, operands = step["count"], step["block"], program.operands[step["first"] :]
-    room, zero = (block + WIDTH - 1) // WIDTH * WIDTH, 0.0 if mode == SUM else -np.inf
+    room = (block + WIDTH - 1) // WIDTH * WIDTH
+    zero = 0.0 if mode == SUM else -np.inf
+    factors = memory.linear if mode == SUM else memory.logs
     last = _aim(program, memory, s, start, counters)
     low, high, terms = np.inf, zero, 0
     for b in range(start, end):
@@ -67,20 +70,15 @@ def contract_blocks(
         for k in range(1, last + 1):
             t = operands[k]["table"]
             if memory.tables[t]["form"] != ONES:
-                source = (
-                    memory.arena if t >= memory.factors else memory.logs if mode else memory.linear
-                )
-                direct = k == last and mode != LOG_SUM
-                how = (
-                    room if started else -1,
-                    0 if direct else room,
-                    direct and terms > 0,
-                    mode != SUM,
-                )
+                source = memory.arena if t >= memory.factors else factors
+                direct = k == last and mode != LOG_SUM  # the last input goes straight to the sum
+                so_far = room if started else -1
+                target = 0 if direct else room
+                how = (so_far, target, direct and terms > 0, mode != SUM)
                 _multiply(source, counters[k], operands[k], program.lists, block, work, how)
                 started = True
         if last == 0:  # a product of nothing is 1, and a plain sum has one more of those
-            fill(work, room if mode == LOG_SUM else 0, block, 0.0 if mode else terms + 1.0)
+            fill(work, room if mode == LOG_SUM else 0, block, 0.0 if mode != SUM else terms + 1.0)
         if mode == LOG_SUM:
             _add_logs(work, room, terms > 0)
         terms += 1
@@ -90,7 +88,8 @@ def contract_blocks(
                 _finish_logs(work, room, block, operands[0], program.lists, out[at:])
             least, most = extremes(out, at, operands[0]["cells"], zero)
             low, high = low if low < least else least, high if high > most else most
-            at, terms = at + operands[0]["cells"], 0
+            at = at + operands[0]["cells"]
+            terms = 0
         for a in range(step["outer"]):
             axis = program.axes[step["axes"] + a * (count + 1) :]
             move = 1 - axis[0] if counters[count + a] == axis[0] - 1 else 1
@@ -131,19 +130,19 @@ def _multiply(
     how: tuple[int, int, bool, bool],
 ) -> None:
     """Take one block of an input into the product."""
-    listed, kind = index[walk["index"] :], walk["kind"]
-    if kind == WINDOWS:
+    listed, layout = index[walk["index"] :], walk["layout"]
+    if layout == WINDOWS:
         for chunk in range((block + WIDTH - 1) // WIDTH):
             x = pick(
                 source, at + listed[3 * chunk], at + listed[3 * chunk + 1], listed[3 * chunk + 2]
             )
             _merge(x, work, chunk * WIDTH, how)
-    elif kind == CONSTANT:
+    elif layout == CONSTANT:
         x = splat(source[at])
         for i in range(0, block, WIDTH):
             _merge(x, work, i, how)
     else:
-        if kind == CELLS:
+        if layout == CELLS:
             spare, cells = work[len(work) - block :], source[at:]
             for i in range(block):
                 spare[i] = cells[listed[i]]
@@ -154,6 +153,7 @@ def _multiply(
 
 @inlined
 def _merge(x: Vector, work: Floats, i: int, how: tuple[int, int, bool, bool]) -> None:
+    """Multiply x by the product at `so_far`, unless that is -1; store or add it at `target`."""
     so_far, target, adds, logs = how
     if so_far >= 0:
         x = times(x, load(work, so_far + i, WIDTH, 0.0), logs)
@@ -165,17 +165,19 @@ def _merge(x: Vector, work: Floats, i: int, how: tuple[int, int, bool, bool]) ->
 @inlined
 def _reduce(work: Floats, block: int, walk: Any, index: Index, out: Floats, maximise: bool) -> None:
     """Sum or maximise a block over the axes that the output lacks."""
-    listed, zero = index[walk["index"] :], -np.inf if maximise else 0.0
-    if walk["kind"] == WHOLE:
+    listed = index[walk["index"] :]
+    zero = -np.inf if maximise else 0.0
+    if walk["layout"] == WHOLE:
         for i in range(0, block, WIDTH):
             store(out, i, block - i, load(work, i, WIDTH, zero))
-    elif walk["kind"] == CELLS:
+    elif walk["layout"] == CELLS:
         fill(out, 0, walk["cells"], zero)
         for i in range(block):
             x, old = work[i], out[listed[i]]
             out[listed[i]] = (x if x > old else old) if maximise else x + old
     else:
-        length, along = abs(walk["run"]), walk["run"] > 0
+        length = abs(walk["run"])
+        along = walk["run"] > 0
         runs = walk["cells"] // length if along else walk["cells"]
         terms = listed[runs : runs + walk["terms"]]
         for r in range(runs):
@@ -196,7 +198,8 @@ def _reduce(work: Floats, block: int, walk: Any, index: Index, out: Floats, maxi
 def _add_logs(work: Floats, room: int, started: bool) -> None:
     """Add the product to a running sum of logs."""
     for i in range(0, room, WIDTH):
-        x, weight = load(work, room + i, WIDTH, 0.0), splat(1.0)
+        x = load(work, room + i, WIDTH, 0.0)
+        weight = splat(1.0)
         if started:
             old, so_far = load(work, i, WIDTH, 0.0), load(work, 2 * room + i, WIDTH, 0.0)
             ratio = exp(minimum(x, old) - maximum(x, old))
@@ -208,17 +211,16 @@ def _add_logs(work: Floats, room: int, started: bool) -> None:
 @inlined
 def _finish_logs(work: Floats, room: int, block: int, walk: Any, index: Index, out: Floats) -> None:
     """With each output's greatest term in `out`, add the log of the sum relative to it."""
-    listed, tops, weights, sums = (
-        index[walk["index"] :],
-        work[room:],
-        work[2 * room :],
-        work[3 * room :],
-    )
-    if walk["kind"] == WHOLE:
+    listed = index[walk["index"] :]
+    tops = work[room:]
+    weights = work[2 * room :]
+    sums = work[3 * room :]
+    if walk["layout"] == WHOLE:
         sums = weights
     else:
-        if walk["kind"] == RUNS:
-            length, along = abs(walk["run"]), walk["run"] > 0
+        if walk["layout"] == RUNS:
+            length = abs(walk["run"])
+            along = walk["run"] > 0
             runs = walk["cells"] // length if along else walk["cells"]
             for r in range(runs):
                 for j in range(walk["terms"]):

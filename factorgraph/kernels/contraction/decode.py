@@ -1,4 +1,4 @@
-"""Reading states off an upward pass: the best ones, or a draw."""
+"""Reading states off an upward pass: the best ones, as in `textbook.max_product`, or a draw."""
 
 from __future__ import annotations
 
@@ -36,9 +36,11 @@ def decode(
     With `chance`, a uniform number for each row and step, the states are drawn; without, they
     are the best. If `regrets` has room, it gets the score of each state of a step's first variable.
     """
+    turns = 2 if len(chance) else 1
     for i in range(start, len(back.steps)):
         step = program.steps[back.steps[i]]
-        first, end = step["first"], step["first"] + step["count"]
+        first = step["first"]
+        end = step["first"] + step["count"]
         frontal = back.frontal.items[back.frontal.ptr[i] : back.frontal.ptr[i + 1]]
         for o in range(first + 1, end):
             to_logs(memory, program.operands[o]["table"])
@@ -46,9 +48,12 @@ def decode(
         for j in range(len(frontal)):
             cells *= back.sizes[frontal[j]]
         for r in range(len(states)):
-            row, best, choice, mass = states[r], -np.inf, 0, 0.0
+            row = states[r]
+            best = -np.inf
+            choice = 0
+            mass = 0.0
             # One pass finds the best cell and the total; a draw takes a second to reach its share.
-            for turn in range(2 if len(chance) else 1):
+            for turn in range(turns):
                 left = mass * chance[r, i] if turn else 0.0
                 for cell in range(cells):
                     _assign(row, frontal, back.sizes, cell)
@@ -59,11 +64,14 @@ def decode(
                         continue
                     share = np.exp(-abs(score - best)) if len(chance) else 0.0
                     if turn:
-                        choice, left = cell if share > 0 else choice, left - share
+                        choice = cell if share > 0 else choice
+                        left = left - share
                         if left < 0:
                             break
                     elif score > best:
-                        best, choice, mass = score, cell, mass * share + 1
+                        best = score
+                        choice = cell
+                        mass = mass * share + 1
                     else:
                         mass += share
             _assign(row, frontal, back.sizes, choice)
@@ -83,7 +91,8 @@ def _score(
     """The sum of some operands' logs at the states in `row`."""
     score = 0.0
     for o in range(first, end):
-        t, cell = program.operands[o]["table"], 0
+        t = program.operands[o]["table"]
+        cell = 0
         if memory.tables[t]["form"] != ONES:
             for j in range(back.scopes.ptr[t], back.scopes.ptr[t + 1]):
                 cell = cell * back.sizes[back.scopes.items[j]] + row[back.scopes.items[j]]

@@ -3,6 +3,8 @@
 A table is linear, with a log `scale` beside it, or holds logs. We know the least and the greatest
 entry of each linear one, true zeros aside, so we know before a step whether any product in it
 could leave float64's range. If one could, that step runs on logs. Max-product always does.
+
+A step is what one bucket does in `textbook.eliminate`: a product of tables, and a sum.
 """
 
 from __future__ import annotations
@@ -103,8 +105,12 @@ def begin(
 @inlined
 def _prepare(program: Program, memory: Memory, s: int, maximise: bool) -> int:
     """Choose a step's arithmetic, turn its inputs to logs if need be, and scale its output."""
-    step, low, high, scale = program.steps[s], 1.0, 1.0, 0.0
-    first, end = step["first"], step["first"] + step["count"]
+    step = program.steps[s]
+    low = 1.0
+    high = 1.0
+    scale = 0.0
+    first = step["first"]
+    end = step["first"] + step["count"]
     for o in range(first + 1, end):
         table = memory.tables[program.operands[o]["table"]]
         divisor = step["divides"] and o > first + 1
@@ -127,8 +133,10 @@ def _prepare(program: Program, memory: Memory, s: int, maximise: bool) -> int:
 @inlined
 def _settle(memory: Memory, t: int, mode: int, low: float, high: float) -> None:
     """Record a new table's range, bring its peak near 1, and make it linear if it can be."""
-    table, arena = memory.tables[t], memory.arena
-    start, end = table["address"], table["address"] + table["cells"]
+    table = memory.tables[t]
+    arena = memory.arena
+    start = table["address"]
+    end = table["address"] + table["cells"]
     if low > high:  # all zeros
         low = high = 1.0 if mode == SUM else 0.0
     linear = mode == SUM or (mode == LOG_SUM and high - low < _NARROW)
@@ -138,18 +146,23 @@ def _settle(memory: Memory, t: int, mode: int, low: float, high: float) -> None:
             x = load(arena, i, end - i, 0.0)
             x = x * splat(1 / high) if mode == SUM else x - splat(high)
             store(arena, i, end - i, exp(x) if linear and mode != SUM else x)
-        low, high = low / high if mode == SUM else np.exp(low - high), 1.0
-    table["form"], table["low"], table["high"] = LINEAR if linear else LOGS, low, high
+        low = low / high if mode == SUM else np.exp(low - high)
+        high = 1.0
+    table["form"] = LINEAR if linear else LOGS
+    table["low"] = low
+    table["high"] = high
 
 
 @inlined
 def _divide(program: Program, memory: Memory, s: int, mode: int) -> tuple[float, float]:
     """out = a / b over one scope, with 0 / 0 = 0."""
-    first, arena = program.steps[s]["first"], memory.arena
+    first = program.steps[s]["first"]
+    arena = memory.arena
     out = memory.tables[program.operands[first]["table"]]
     a = memory.tables[program.operands[first + 1]["table"]]["address"]
     b = memory.tables[program.operands[first + 2]["table"]]["address"]
-    zero, count = 0.0 if mode == SUM else -np.inf, out["cells"]
+    zero = 0.0 if mode == SUM else -np.inf
+    count = out["cells"]
     for i in range(0, count, WIDTH):
         x, y = load(arena, a + i, count - i, zero), load(arena, b + i, count - i, zero)
         y = above(y, splat(zero), y, splat(1.0))
@@ -169,18 +182,23 @@ def collect(
     batch_size = len(constants)
     for i in range(len(tables)):
         table = memory.tables[tables[i]]
-        logs, size = table["form"] == LOGS, table["cells"] // batch_size
+        logs = table["form"] == LOGS
+        size = table["cells"] // batch_size
         for row in range(batch_size):
-            values, peak, mass = memory.arena[table["address"] + row :], -np.inf, 0.0
-            for s in range(size if logs else 0):
-                peak = values[s * batch_size] if values[s * batch_size] > peak else peak
+            values = memory.arena[table["address"] + row :]
+            peak = -np.inf
+            mass = 0.0
+            if logs:
+                for s in range(size):
+                    peak = values[s * batch_size] if values[s * batch_size] > peak else peak
             for s in range(size):
                 if logs:
                     values[s * batch_size] = (
                         np.exp(values[s * batch_size] - peak) if peak > -np.inf else 0.0
                     )
                 mass += values[s * batch_size]
-            for s in range(size if mass > 0 and constants[row] > -np.inf else 0):
-                target = index[targets[i] + s] if len(index) else targets[i] + s
-                out[target, row if out.shape[1] > 1 else 0] += values[s * batch_size] / mass
+            if mass > 0 and constants[row] > -np.inf:
+                for s in range(size):
+                    target = index[targets[i] + s] if len(index) else targets[i] + s
+                    out[target, row if out.shape[1] > 1 else 0] += values[s * batch_size] / mass
         table["form"] = LINEAR

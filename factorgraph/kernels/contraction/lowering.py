@@ -2,16 +2,27 @@
 
 A step goes through its space in blocks. The block is the trailing axes, which every table holds
 contiguously, since all of them order their axes alike. The other, outer axes turn like an
-odometer: first those that the output keeps, then those that it sums over.
+odometer, in which those that are summed over turn faster than those that the output keeps.
+
+Take out(a, d) = sum over b and c of f(a, b, c) g(b, d), where a, b, c, d have 2, 3, 20, 16 states.
+The block is (c, d), of 320 cells, and the odometer has b and then a:
+
+    axis  size  stride in f  in g          operand  pattern      layout
+    b     3     20           16            out      0, 16, -20   RUNS: 1 run of 16, from 20 terms
+    a     2     60           0             f        -16, 20      WINDOWS
+                                           g        16, -20      WINDOWS
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.kernels.contraction.program import CELLS, CONSTANT, RUNS, WHOLE, WINDOWS, Records
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.semirings import lesser
 from factorgraph.util.arrays import Ints, Ragged
 
 _LEAST_BLOCK, _GOOD_BLOCK, _MOST_BLOCK = 32, 256, 2048
@@ -31,59 +42,101 @@ def lower(
 ) -> int:
     """Split each step's space, and work out how each of its operands moves through it.
 
-    `axes` gets, for each outer axis, its size and then each operand's stride. An operand's row of
-    `patterns` lists the block's axes from the fastest, with neighbours merged and negative sizes
-    for those that it lacks; an output's starts with 0.
-    `work` has 64 entries. Returns how much of `axes` is used.
+    `axes` gets a line for each outer axis, fastest first: its size, then each operand's stride.
+    Each operand gets a row of `patterns`. `work` is (2, 64). Returns how much of `axes` is used.
     """
     used = 0
+    strides, lines = work[0], work[1]
     for s in range(len(steps)):
-        step, space = steps[s], spaces.items[spaces.ptr[s] : spaces.ptr[s + 1]]
-        outer, block = len(space), 1
-        while outer and block < _GOOD_BLOCK:
-            if block >= _LEAST_BLOCK and block * sizes[space[outer - 1]] > _MOST_BLOCK:
-                break
-            outer -= 1
-            block *= sizes[space[outer]]
-        step["axes"], step["outer"], step["block"], step["kept"], step["summed"] = (
-            used,
-            outer,
-            block,
-            1,
-            1,
-        )
+        step = steps[s]
+        space = spaces.items[spaces.ptr[s] : spaces.ptr[s + 1]]
+        _split(step, space, sizes)
+        step["axes"] = used
+        outer = step["outer"]
         width = step["count"] + 1
         for k in range(step["count"]):
             o = step["first"] + k
-            table, at = operands[o]["table"], patterns.ptr[o]
-            patterns.items[at] = 0
-            at += k == 0
-            patterns.items[at], begun = 1, at
-            j, stride, slow, fast = scopes.ptr[table + 1] - 1, 1, 0, outer
-            for a in range(len(space) - 1, -1, -1):
-                size, has = sizes[space[a]], j >= scopes.ptr[table] and scopes.items[j] == space[a]
-                if a >= outer:
-                    if at > begun and (patterns.items[at - 1] > 0) == has:
-                        patterns.items[at - 1] *= size
-                    else:
-                        patterns.items[at] = size if has else -size
-                        at += 1
-                else:
-                    if k == 0:  # the output decides where each outer axis goes, fastest first
-                        work[a] = -1 - slow if has else outer - fast
-                        slow, fast = slow + has, fast - (not has)
-                        step["kept"] *= size if has else 1
-                        step["summed"] *= 1 if has else size
-                    else:
-                        axes[used + work[a] * width + 1 + k] = stride if has else 0
-                if has:
-                    j, stride = j - 1, stride * size
-            patterns.ptr[o + 1] = at + (at == begun)
-            for a in range(outer if k == 0 else 0):
-                work[a] = work[a] if work[a] >= 0 else outer - fast - 1 - work[a]
-                axes[used + work[a] * width] = sizes[space[a]]
+            table = operands[o]["table"]
+            scope = scopes.items[scopes.ptr[table] : scopes.ptr[table + 1]]
+            _find_strides(space, scope, sizes, strides)
+            _write_pattern(space[outer:], strides[outer:], sizes, k == 0, patterns, o)
+            if k == 0:
+                _order_odometer(step, space, strides, sizes, lines)
+            for a in range(outer):
+                line = used + lines[a] * width
+                axes[line] = sizes[space[a]]
+                axes[line + 1 + k] = strides[a]
         used += outer * width
     return used
+
+
+@inlined
+def _split(step: Any, space: Ints, sizes: Ints) -> None:
+    """Take trailing axes into the block until it is large enough."""
+    outer, block = len(space), 1
+    while outer and block < _GOOD_BLOCK:
+        if block >= _LEAST_BLOCK and block * sizes[space[outer - 1]] > _MOST_BLOCK:
+            break
+        outer -= 1
+        block *= sizes[space[outer]]
+    step["outer"] = outer
+    step["block"] = block
+
+
+@inlined
+def _find_strides(space: Ints, scope: Ints, sizes: Ints, strides: Ints) -> None:
+    """A table's stride along each axis of the space, or 0 where it lacks that axis."""
+    j, stride = len(scope) - 1, 1
+    for a in range(len(space) - 1, -1, -1):
+        strides[a] = 0
+        if j >= 0 and scope[j] == space[a]:
+            strides[a] = stride
+            stride *= sizes[space[a]]
+            j -= 1
+
+
+@inlined
+def _write_pattern(
+    block: Ints, strides: Ints, sizes: Ints, is_output: bool, patterns: Ragged, row: int
+) -> None:
+    """The block's sizes from the fastest, negative where the table lacks the axis.
+
+    Neighbours of one sign are merged. An output's row starts with 0, and no axes at all give [1].
+    """
+    at = patterns.ptr[row]
+    if is_output:
+        patterns.items[at] = 0
+        at += 1
+    first = at
+    for a in range(len(block) - 1, -1, -1):
+        size = sizes[block[a]]
+        has = strides[a] > 0
+        if at > first and (patterns.items[at - 1] > 0) == has:
+            patterns.items[at - 1] *= size
+        else:
+            patterns.items[at] = size if has else -size
+            at += 1
+    if at == first:
+        patterns.items[at] = 1
+        at += 1
+    patterns.ptr[row + 1] = at
+
+
+@inlined
+def _order_odometer(step: Any, space: Ints, strides: Ints, sizes: Ints, lines: Ints) -> None:
+    """Give each outer axis its line. Those that the output lacks turn fastest."""
+    step["kept"] = step["summed"] = 1
+    line = 0
+    for a in range(step["outer"] - 1, -1, -1):
+        if strides[a] == 0:
+            step["summed"] *= sizes[space[a]]
+            lines[a] = line
+            line += 1
+    for a in range(step["outer"] - 1, -1, -1):
+        if strides[a] > 0:
+            step["kept"] *= sizes[space[a]]
+            lines[a] = line
+            line += 1
 
 
 @kernel
@@ -91,23 +144,33 @@ def expand(patterns: Ragged, walks: Records, index: NDArray[np.uint32], cells: I
     """Choose how to walk each distinct pattern, and write its lists. Returns how much they take."""
     used = 0
     for p in range(len(walks)):
-        walk, axes = walks[p], patterns.items[patterns.ptr[p] : patterns.ptr[p + 1]]
-        is_output, axes = axes[0] == 0, axes[1 if axes[0] == 0 else 0 :]
-        fastest, block, walk["cells"] = axes[0], 1, 1
+        walk = walks[p]
+        axes = patterns.items[patterns.ptr[p] : patterns.ptr[p + 1]]
+        is_output = axes[0] == 0
+        if is_output:
+            axes = axes[1:]
+        block = walk["cells"] = 1
         for a in range(len(axes)):
             block *= abs(axes[a])
-            walk["cells"] *= axes[a] if axes[a] > 0 else 1
-        walk["index"], walk["run"], count = used, fastest, 0
+            if axes[a] > 0:
+                walk["cells"] *= axes[a]
+        fastest = walk["run"] = axes[0]
+        walk["index"] = used
+        count = 0  # of the offsets in `cells` that go into the lists
         if len(axes) == 1 and not (is_output and fastest < 0):
-            walk["kind"] = WHOLE if fastest > 0 else CONSTANT
+            walk["layout"] = WHOLE if fastest > 0 else CONSTANT
         elif is_output and abs(fastest) >= _LEAST_RUN:
-            walk["kind"], count = RUNS, _list_runs(axes, 1, cells)
+            walk["layout"] = RUNS
+            count = _list_runs(axes, 1, cells)
             walk["terms"] = _list_runs(axes, -1, cells[count:])
             count += walk["terms"]
         else:
-            walk["kind"], count = CELLS, _list_cells(axes, cells)
+            walk["layout"] = CELLS
+            count = _list_cells(axes, cells)
             if not is_output and _pack(cells, block, index[used:]):
-                walk["kind"], count, used = WINDOWS, 0, used + 3 * ((block + 7) // 8)
+                walk["layout"] = WINDOWS
+                count = 0
+                used += 3 * ((block + 7) // 8)
         for i in range(count):
             index[used + i] = cells[i]
         used += count
@@ -144,25 +207,24 @@ def _list_runs(axes: Ints, sign: int, offsets: Ints) -> int:
 
 @inlined
 def _pack(cells: Ints, block: int, index: NDArray[np.uint32]) -> bool:
-    """Write the arguments of `pick` for each eight cells, if two windows always hold them."""
+    """Write the arguments of `pick` for each eight cells, if two windows always hold them.
+
+    The cells 0, 1, 0, 1, 10, 11, 10, 11 lie in the windows 0..7 and 4..11. Those are the lanes
+    0, 1, 0, 1, 14, 15, 14, 15 of the two side by side, and each lane takes four bits.
+    """
     for start in range(0, block, 8):
-        end = start + 8 if start + 8 < block else block
+        end = lesser(start + 8, block)
         first = last = cells[start]
         for i in range(start, end):
-            first, last = (
-                cells[i] if cells[i] < first else first,
-                cells[i] if cells[i] > last else last,
-            )
-        second, lanes = last - 7 if last - 7 > first else first, 0
+            first = lesser(first, cells[i])
+            last = cells[i] if cells[i] > last else last
+        second = last - 7 if last - 7 > first else first
+        lanes = 0
         for i in range(start, end):
             if first + 8 <= cells[i] < second:
                 return False
-            lanes |= (cells[i] - first if cells[i] < first + 8 else cells[i] - second + 8) << 4 * (
-                i - start
-            )
-        index[start // 8 * 3], index[start // 8 * 3 + 1], index[start // 8 * 3 + 2] = (
-            first,
-            second,
-            lanes,
-        )
+            lane = cells[i] - first if cells[i] < first + 8 else cells[i] - second + 8
+            lanes |= lane << 4 * (i - start)
+        at = start // 8 * 3
+        index[at], index[at + 1], index[at + 2] = first, second, lanes
     return True

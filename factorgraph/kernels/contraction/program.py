@@ -14,21 +14,40 @@ Records = NDArray[Any]
 
 STEP = np.dtype(
     [
-        (field, np.int64)
-        for field in ["divides", "first", "count", "axes", "outer", "block", "kept", "summed"]
+        ("divides", np.int64),  # 1 for a quotient of two tables, 0 for a reduced product
+        ("first", np.int64),  # its first operand, which is its output
+        ("count", np.int64),  # of its operands
+        ("axes", np.int64),  # where its odometer starts in `Program.axes`
+        ("outer", np.int64),  # how many axes the odometer has
+        ("block", np.int64),  # the cells of the other axes, which are done at once
+        ("kept", np.int64),  # the cells of the outer axes that the output has
+        ("summed", np.int64),  # and of those that it lacks
     ]
 )
-WALK = np.dtype(
-    [(field, np.int64) for field in ["table", "kind", "run", "terms", "index", "cells"]]
+WALK = np.dtype(  # how one operand goes through a block
+    [
+        ("table", np.int64),
+        ("layout", np.int64),  # WHOLE, CONSTANT, WINDOWS, RUNS or CELLS
+        ("run", np.int64),  # the size of the fastest axes; negative if the table lacks them
+        ("terms", np.int64),  # for RUNS: how many runs of the block add up to one of the output
+        ("index", np.int64),  # where its part of `Program.lists` starts
+        ("cells", np.int64),  # of the table, within one block
+    ]
 )
 TABLE = np.dtype(
-    [("address", np.int64), ("cells", np.int64), ("form", np.int64)]
-    + [(field, np.float64) for field in ("low", "high", "scale")]
+    [
+        ("address", np.int64),  # of its first cell
+        ("cells", np.int64),
+        ("form", np.int64),  # LINEAR, LOGS or ONES
+        ("low", np.float64),  # if linear: its least entry that is not 0
+        ("high", np.float64),  # and its greatest
+        ("scale", np.float64),  # the log of a constant that has been divided out
+    ]
 )
 
 LINEAR, LOGS, ONES = 0, 1, 2  # a table's form; ONES is a variable without evidence
 
-# How an operand lies against a block of its step's space, and what the program's `lists` then hold:
+# A layout is how an operand lies against a block, and says what the program's `lists` hold for it:
 WHOLE = 0  # it has all of the block's axes: nothing
 CONSTANT = 1  # an input with none of them: nothing
 WINDOWS = 2  # an input: the arguments of `pick` for each eight cells

@@ -4,6 +4,7 @@
     to_variable[f -> v] = the sum, or max, of table[f] * each to_factor[u -> f] for u other than v
 
 Nothing is divided out, so zeros need no care. Messages to variables are scaled to a peak of 1.
+`textbook.sum_product` states the same in plain Python.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ class Net(NamedTuple):
 
     scopes: Ragged
     message_ptr: Ints  # where each edge's messages lie
-    around: Ragged  # the slots of each variable's edges
+    around: Ragged  # where the messages of each variable's edges lie
     offsets: Ints  # where each variable's states lie
 
 
@@ -72,7 +73,9 @@ def visit(
 def _visit(
     net: Net, state: Messages, nodes: Ints, mode: int, damping: float, floor: float, work: Floats
 ) -> float:
-    change, least, message_ptr = splat(0.0), splat(1.0), net.message_ptr
+    change = splat(0.0)
+    least = splat(1.0)
+    message_ptr = net.message_ptr
     for n in range(len(nodes)):
         v, f = nodes[n], -1 - nodes[n]
         if v >= 0:
@@ -92,7 +95,8 @@ def _visit(
         elif not _from_factor(net, state, f, mode, work):
             return UNSAFE
         for e in range(first, end):
-            at, size = message_ptr[e], message_ptr[e + 1] - message_ptr[e]
+            at = message_ptr[e]
+            size = message_ptr[e + 1] - message_ptr[e]
             peak, moved = _deliver(
                 work,
                 at - message_ptr[first],
@@ -112,7 +116,9 @@ def _visit(
 @inlined
 def _from_binary_variable(net: Net, state: Messages, v: int) -> float:
     """`_from_variable` in scalars, which are several times faster for two states."""
-    at, arriving, leaving = np.uint64(net.offsets[v]), state.to_variable, state.to_factor
+    at = np.uint64(net.offsets[v])
+    arriving = state.to_variable
+    leaving = state.to_factor
     a, b = state.unary[at], state.unary[at + _ONE]
     bound = _least_weight(a, b)
     for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
@@ -125,10 +131,8 @@ def _from_binary_variable(net: Net, state: Messages, v: int) -> float:
     a = b = 1.0
     for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
         message = np.uint64(net.around.items[i])
-        leaving[message], leaving[message + _ONE] = (
-            leaving[message] * a,
-            leaving[message + _ONE] * b,
-        )
+        leaving[message] *= a
+        leaving[message + _ONE] *= b
         a, b = a * arriving[message], b * arriving[message + _ONE]
     return bound
 
@@ -160,25 +164,25 @@ def _from_binary_pair(state: Messages, f: int, at: int, damping: float) -> float
 @inlined
 def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
     """Returns a bound below every product made, true zeros aside."""
-    at, size, one = net.offsets[v], net.offsets[v + 1] - net.offsets[v], 0.0 if logs else 1.0
+    at = net.offsets[v]
+    size = net.offsets[v + 1] - net.offsets[v]
+    one = 0.0 if logs else 1.0
     least = splat(1.0)
     for j in range(0, size, WIDTH):
-        before, after = load(state.unary, at + j, size - j, one), splat(one)
+        before = load(state.unary, at + j, size - j, one)
+        after = splat(one)
         bound = above(before, splat(0.0), before, splat(1.0))
         for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
             x = load(state.to_variable, net.around.items[i] + j, size - j, one)
             store(state.to_factor, net.around.items[i] + j, size - j, before)
-            before, bound = times(before, x, logs), above(x, splat(0.0), bound * x, bound)
+            before = times(before, x, logs)
+            bound = above(x, splat(0.0), bound * x, bound)
         if len(state.beliefs):
             store(state.beliefs, at + j, size - j, before)
         for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
             message = net.around.items[i] + j
-            store(
-                state.to_factor,
-                message,
-                size - j,
-                times(load(state.to_factor, message, size - j, one), after, logs),
-            )
+            earlier = load(state.to_factor, message, size - j, one)
+            store(state.to_factor, message, size - j, times(earlier, after, logs))
             after = times(after, load(state.to_variable, message, size - j, one), logs)
         least = least if logs else minimum(least, bound)
     return least
@@ -187,22 +191,20 @@ def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
 @inlined
 def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) -> None:
     """Both messages of a two-variable factor, in one pass over its table."""
-    e, zero = net.scopes.ptr[f], -np.inf if maximise else 0.0
+    e = net.scopes.ptr[f]
+    zero = -np.inf if maximise else 0.0
     left, right = net.message_ptr[e], net.message_ptr[e + 1]
     rows, size = right - left, net.message_ptr[e + 2] - right
     for j in range(0, size, 2 * WIDTH):  # two vectors of columns at a time
         rest = size - j - WIDTH
-        in0, in1 = (
-            load(state.to_factor, right + j, size - j, zero),
-            load(state.to_factor, right + j + WIDTH, rest, zero),
-        )
+        in0 = load(state.to_factor, right + j, size - j, zero)
+        in1 = load(state.to_factor, right + j + WIDTH, rest, zero)
         out0 = out1 = splat(zero)
         for i in range(rows):
-            at, weight = state.starts[f] + i * size + j, splat(state.to_factor[left + i])
-            row0, row1 = (
-                load(state.tables, at, size - j, zero),
-                load(state.tables, at + WIDTH, rest, zero),
-            )
+            at = state.starts[f] + i * size + j
+            weight = splat(state.to_factor[left + i])
+            row0 = load(state.tables, at, size - j, zero)
+            row1 = load(state.tables, at + WIDTH, rest, zero)
             out0 = plus(out0, times(row0, weight, maximise), maximise)
             out1 = plus(out1, times(row1, weight, maximise), maximise)
             terms = plus(times(row0, in0, maximise), times(row1, in1, maximise), maximise)
@@ -219,25 +221,35 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
     An odometer runs over the axes. For each, `before` is the product of the messages on the earlier
     ones, and `inner` sums the table times the messages on this axis and the later ones.
     """
-    first, count = net.scopes.ptr[f], net.scopes.ptr[f + 1] - net.scopes.ptr[f]
-    message_ptr, zero = net.message_ptr[first:], -np.inf if mode else 0.0
-    width, arriving = message_ptr[count] - message_ptr[0], state.to_factor[message_ptr[0] :]
+    first = net.scopes.ptr[f]
+    count = net.scopes.ptr[f + 1] - net.scopes.ptr[f]
+    message_ptr = net.message_ptr[first:]
+    zero = -np.inf if mode != SUM else 0.0
+    width = message_ptr[count] - message_ptr[0]
+    arriving = state.to_factor[message_ptr[0] :]
     fill(work, 0, width, zero)
     before, inner, digits = work[width:], work[width + count :], work[width + 2 * count :]
-    before[0], inner[0], digits[0] = 0.0 if mode else 1.0, zero, 0
-    axis, cell, at, lost = 0, state.starts[f], 0, False
+    before[0] = 0.0 if mode != SUM else 1.0
+    inner[0] = zero
+    digits[0] = 0
+    axis = 0
+    cell = state.starts[f]
+    at = 0
+    lost = False
     while True:
         while axis < count - 1:
             before[axis + 1], tiny = _product(before[axis], arriving[at], mode)
             axis, lost = axis + 1, lost | tiny
             inner[axis], at = zero, message_ptr[axis] - message_ptr[0]
             digits[axis] = at  # small whole numbers are exact as floats
-        term, cell = state.tables[cell], cell + 1
+        term = state.tables[cell]
+        cell = cell + 1
         while True:
             if term > zero:
                 outward, tiny = _product(before[axis], term, mode)
                 inward, small = _product(arriving[at], term, mode)
-                work[at], lost = _sum(work[at], outward, mode), lost | tiny | small
+                work[at] = _sum(work[at], outward, mode)
+                lost = lost | tiny | small
                 inner[axis] = _sum(inner[axis], inward, mode)
             at += 1
             if at < message_ptr[axis + 1] - message_ptr[0]:
@@ -252,7 +264,7 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
 @inlined
 def _product(a: float, b: float, mode: int) -> tuple[float, bool]:
     """The product, and whether it is too small to trust."""
-    return (a + b, False) if mode else (a * b, (a * b < SAFE * SAFE) & (a > 0) & (b > 0))
+    return (a + b, False) if mode != SUM else (a * b, (a * b < SAFE * SAFE) & (a > 0) & (b > 0))
 
 
 @inlined
@@ -275,7 +287,8 @@ def _deliver(
     floor: float,
 ) -> tuple[float, Floats]:
     """Scale a new message to a peak of 1 and mix in the old one. Returns (peak, change)."""
-    zero, change = -np.inf if logs else 0.0, splat(0.0)
+    zero = -np.inf if logs else 0.0
+    change = splat(0.0)
     top = splat(zero)
     for j in range(0, size, WIDTH):
         top = maximum(top, load(work, source + j, size - j, zero))
@@ -283,7 +296,8 @@ def _deliver(
     if logs:
         for j in range(size):
             new, old = work[source + j], messages[at + j]
-            new = new if new == zero else new - peak if new - peak > floor else floor
+            if new != zero:
+                new = new - peak if new - peak > floor else floor
             if floor > zero:  # only loopy runs measure their change, or damp
                 change = maximum(change, splat(abs(np.exp(new) - np.exp(old))))
             if damping > 0 and new > zero and old > zero:
@@ -292,10 +306,8 @@ def _deliver(
         return peak, change
     scale = splat(1 / peak if peak > 0 else 0.0)
     for j in range(0, size, WIDTH):
-        fresh, stale = (
-            load(work, source + j, size - j, 0.0) * scale,
-            load(messages, at + j, size - j, 0.0),
-        )
+        fresh = load(work, source + j, size - j, 0.0) * scale
+        stale = load(messages, at + j, size - j, 0.0)
         change = maximum(change, maximum(fresh - stale, stale - fresh))
         mixed = fresh * splat(1 - damping) + stale * splat(damping)
         mixed = above(fresh, splat(0.0), mixed, fresh)  # a zero is certain

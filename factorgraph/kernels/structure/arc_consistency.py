@@ -38,14 +38,16 @@ def prune(
             for s in range(offsets[v], offsets[v + 1]):
                 lost |= alive[s] != supported[s]
                 left |= supported[s]
-                alive[s], supported[s] = supported[s], False
+                alive[s] = supported[s]
+                supported[s] = False
             if not left:
                 return False
-            for j in range(touching.ptr[v], touching.ptr[v + 1] if lost else 0):
-                other = touching.items[j]
-                if settled[other]:
-                    settled[other], queue[tail % count] = 0, other
-                    tail += 1
+            if lost:
+                for j in range(touching.ptr[v], touching.ptr[v + 1]):
+                    other = touching.items[j]
+                    if settled[other]:
+                        settled[other], queue[tail % count] = 0, other
+                        tail += 1
         settled[f] = 1
     return True
 
@@ -62,17 +64,20 @@ def _find_support(
 ) -> None:
     """Mark the states that occur in a cell with weight whose states are all alive."""
     last = len(scope) - 1
-    first, size = offsets[scope[last]], offsets[scope[last] + 1] - offsets[scope[last]]
+    first = offsets[scope[last]]
+    size = offsets[scope[last] + 1] - offsets[scope[last]]
     axis = 0
     while axis >= 0:
         open_row, found = True, False
         for a in range(last):
             open_row &= alive[offsets[scope[a]] + digits[a]]
-        for s in range(size if open_row else 0):
-            if values[at + s] > -np.inf and alive[first + s]:
-                supported[first + s] = found = True
-        for a in range(last if found else 0):
-            supported[offsets[scope[a]] + digits[a]] = True
+        if open_row:
+            for s in range(size):
+                if values[at + s] > -np.inf and alive[first + s]:
+                    supported[first + s] = found = True
+        if found:
+            for a in range(last):
+                supported[offsets[scope[a]] + digits[a]] = True
         at += size
         axis = last - 1
         while axis >= 0:

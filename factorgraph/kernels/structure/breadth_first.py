@@ -26,7 +26,9 @@ def breadth_first(
             head += 1
             for j in range(touching.ptr[v], touching.ptr[v + 1]):
                 f = touching.items[j]
-                for k in range(scopes.ptr[f], 0 if used[f] else scopes.ptr[f + 1]):
+                if used[f]:
+                    continue
+                for k in range(scopes.ptr[f], scopes.ptr[f + 1]):
                     other = scopes.items[k]
                     if parent[other] < 0:
                         order[tail], parent[other] = other, v

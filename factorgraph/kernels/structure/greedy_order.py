@@ -45,7 +45,10 @@ def greedy(
     Leaves the order in `work[0]`; `work` is (4, vertices) of zeros. Returns the total size of the
     tables, inf as soon as that passes `bound`, or OUT_OF_ROOM if `graph` is too small.
     """
-    count, head, scores, keys = len(noise), graph.head, graph.scores, graph.keys
+    count = len(noise)
+    head = graph.head
+    scores = graph.scores
+    keys = graph.keys
     order, near, changed, listed = work[0], work[1], work[2], work[3]
     total, pending, early = 0.0, 0, count
     for v in range(count):
@@ -59,7 +62,8 @@ def greedy(
                 size += 1
         else:
             everyone = turn == 0 or turn == early
-            for i in range(count if everyone else pending):
+            stale = count if everyone else pending
+            for i in range(stale):
                 v = i if everyone else changed[i]
                 score = scores[_FILL if by_fill else _DEGREE, v] + 1e-4 * scores[_LOG_CELLS, v]
                 waits = head[v] < 0 or (late[v] and turn < early)
@@ -135,7 +139,8 @@ def _edge(a: int, b: int) -> int:
 @inlined
 def _slot(graph: Neighbours, a: int, b: int) -> int:
     """Where the edge a-b is in the hash set, or where it would go."""
-    edge, mask = _edge(a, b), len(graph.edges) - 1
+    edge = _edge(a, b)
+    mask = len(graph.edges) - 1
     slot = ((edge >> 31) * 2654435761 + (edge & 0x7FFFFFFF) * 1597334677 >> 7) & mask
     while graph.edges[slot] and graph.edges[slot] != edge:
         slot = (slot + 1) & mask

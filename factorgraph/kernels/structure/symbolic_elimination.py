@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.semirings import lesser
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 MOST_FRONTAL_CELLS = 4096  # decoding goes through a clique's frontal cells one by one
 # Shafer-Shenoy's work at a node grows with the square of its operands, so we pair them up even
 # where that saves nothing. But a large partial product costs memory, and must earn more.
-_MOST_OPERANDS, _MOST_LARGE_OPERANDS, _LARGE = 8, 40, 2**15
+_MOST_OPERANDS = 8
+_MOST_LARGE_OPERANDS = 40
+_LARGE = 2**15
 _WINDOW, _FURTHEST_MOVE = 100, 2000  # so that a huge number of operands takes linear time
 _STEP_OVERHEAD = 200  # what starting a step costs, in cells
 
@@ -44,7 +47,8 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
                 first[v], frontal[v] = first[c], frontal[c] * sizes[v]
             c = sibling[c]
         if size > 1:
-            sibling[v], child[items[at + 1]] = child[items[at + 1]], v
+            sibling[v] = child[items[at + 1]]
+            child[items[at + 1]] = v
     return len(sizes)
 
 
@@ -83,10 +87,13 @@ def combine(
     `operands` lists each clique's rows of `scopes`, smallest first, and is used up. Returns the
     number of partial products; with a `batch_size` of 0, it makes none.
     """
-    made, given, waiting = 0, len(scopes.ptr) - 1, operands.items
+    made = 0
+    given = len(scopes.ptr) - 1
+    waiting = operands.items
     for c in range(len(cliques.ptr) - 1):
         axes = cliques.items[cliques.ptr[c] : cliques.ptr[c + 1]]
-        end, left = operands.ptr[c + 1], operands.ptr[c + 1] - operands.ptr[c]
+        end = operands.ptr[c + 1]
+        left = operands.ptr[c + 1] - operands.ptr[c]
         full = _cells((1 << len(axes)) - 1, axes, sizes)
         if not batch_size or (left <= _MOST_OPERANDS and full * batch_size < _STEP_OVERHEAD):
             continue
@@ -97,8 +104,10 @@ def combine(
                     axis += 1
                 out.mask[waiting[i]] |= 1 << axis
         for i in range(operands.ptr[c], end - 1):
-            a, partner, least = waiting[i], 0, 2 * full
-            for j in range(i + 1, end if end < i + _WINDOW else i + _WINDOW):
+            a = waiting[i]
+            partner = 0
+            least = 2 * full
+            for j in range(i + 1, lesser(end, i + _WINDOW)):
                 cells = _cells(out.mask[a] | out.mask[waiting[j]], axes, sizes)
                 if cells < least:
                     partner, least = j, cells
@@ -106,7 +115,8 @@ def combine(
                         break
             crowded = left > (_MOST_OPERANDS if least <= _LARGE else _MOST_LARGE_OPERANDS)
             if crowded or (3 if least <= _LARGE else 8) * least <= full:
-                b, both = waiting[partner], given + made
+                b = waiting[partner]
+                both = given + made
                 out.reader[a] = out.reader[b] = -1 - made
                 out.reader[both] = out.owner[made] = c
                 out.mask[both], out.live[both] = (
@@ -118,7 +128,9 @@ def combine(
                     out.scopes.items[at] = axes[axis]
                     at += out.mask[both] >> axis & 1
                 made += 1
-                out.scopes.ptr[made], out.cells[both], left = at, least, left - 1
+                out.scopes.ptr[made] = at
+                out.cells[both] = least
+                left = left - 1
                 limit = end if end < partner + _FURTHEST_MOVE else partner + _FURTHEST_MOVE
                 while partner + 1 < limit and out.cells[waiting[partner + 1]] < least:
                     waiting[partner] = waiting[partner + 1]  # smaller operands pair up first

@@ -38,7 +38,8 @@ def fit(X: Any, y: Any, options: Options) -> tuple[Trained, Record]:
     check(options)
     inputs = read_inputs(X)
     labels = read_labels(y, inputs.ptr)
-    states, (inputs, pad) = _states(labels), _with_pad(inputs, options.pad)
+    states = _states(labels)
+    inputs, pad = _with_pad(inputs, options.pad)
     layout = layout_of(options, inputs.rows.shape[1], states.size)
     rules = options.forbidden_transitions, options.forbidden_first, options.forbidden_last
     loss = Loss(layout, forbid(states, *rules, options.bio))

@@ -28,7 +28,8 @@ def descend(
     `objective` gives the value and the gradient; `precondition` multiplies a vector by a guess
     at the inverse Hessian, up to a constant.
     """
-    point, memory = start, _Memory(len(start), precondition)
+    point = start
+    memory = _Memory(len(start), precondition)
     value, slope = objective(point)
     while True:
         yield point, value
@@ -73,7 +74,8 @@ class _Memory:
         """-H g. Each loop of the usual recursion is one triangular system in the products."""
         used = min(self._count, _MEMORY)
         steps, changes = self._steps[:used], self._changes[:used]
-        products, rest = self._products[:used, :used], slope.astype(np.float32)
+        products = self._products[:used, :used]
+        rest = slope.astype(np.float32)
         alpha = np.linalg.solve(products, steps @ rest)
         rest -= alpha.astype(np.float32) @ changes
         result = (self._scale * self._precondition(rest)).astype(np.float32, copy=False)

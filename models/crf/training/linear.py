@@ -22,7 +22,8 @@ def train(
     loss: Loss, corpus: Corpus, options: Options, report: Callable[[float], None]
 ) -> tuple[Floats, float]:
     """The weights that minimise the loss plus l2 |w|^2, and that minimum."""
-    batch, l2 = corpus.batch(loss.layout, corpus.sequences()), float(options.l2)
+    batch = corpus.batch(loss.layout, corpus.sequences())
+    l2 = float(options.l2)
 
     def objective(weights: Floats) -> tuple[float, Floats]:
         slope = np.empty_like(weights)

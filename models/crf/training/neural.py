@@ -73,7 +73,8 @@ class Trainer:
         done = (self._steps - 0.5) / (self.epochs * self._batches)
         rate = self._options.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         rate *= math.sqrt(1 - _SQUARE**self._steps) / (1 - _MEAN**self._steps)
-        decay, edge = np.float32(2 * self._options.l2 / self._batches), self._loss.layout.size**2
+        decay = np.float32(2 * self._options.l2 / self._batches)
+        edge = self._loss.layout.size**2
         for part, pace in ((slice(edge), _LATERAL_PACE), (slice(edge, None), 1)):
             mean, square = self._mean[part], self._square[part]
             _adam(
@@ -112,5 +113,6 @@ def _adam(
         m = mean[i] + np.float32(1 - _MEAN) * (g - mean[i])
         v = square[i] + np.float32(1 - _SQUARE) * (g * g + tiny - square[i])
         w = weights[i] - rate * m / (np.sqrt(v) + np.float32(1e-6))
-        mean[i], square[i] = zero if abs(m) < tiny else m, v
+        mean[i] = zero if abs(m) < tiny else m
+        square[i] = v
         weights[i] = zero if abs(w) < tiny else w

@@ -28,7 +28,8 @@ def preconditioner(rows: Matrix, size: int, l2: float) -> Preconditioner:
 
 def _whitening(rows: Matrix, size: int, l2: float) -> Preconditioner:
     """The Hessian is near X'X times a label's variance, plus the penalty's share."""
-    sums, floor = rows.sum(axis=0), 2 * l2 + 1e-6
+    sums = rows.sum(axis=0)
+    floor = 2 * l2 + 1e-6
     gram = np.block([[_gram(rows), sums[:, None]], [sums, rows.shape[0]]])  # the bias reads ones
     inverse = _inverse(gram * (_DOUBT / size) + floor * np.eye(len(gram)))
     lateral = 1 / (_DOUBT * rows.shape[0] / size**2 + floor)
