@@ -1,11 +1,13 @@
 """The README and the manual: their code runs, and their links lead somewhere."""
 
 import re
+from unittest import mock
 from urllib.parse import unquote, urlsplit
 
 import matplotlib.pyplot as plt
 import pytest
 
+from factorgraph.engines import ENGINES
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "tutorials" / "README.md"]
@@ -45,6 +47,7 @@ def resolves(page, link):
 
 
 @pytest.mark.heavy
+@mock.patch.dict(ENGINES)  # a page may add one
 @each([page for page in PAGES if blocks(page)])
 def test_the_code_of_a_page_runs_top_to_bottom(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import factorgraph as fg
+from factorgraph.engines import ENGINES, auto
 from support import examples
 from support.brute import Brute
 from support.graphs import EXACT, queries, random_query
@@ -117,10 +118,16 @@ def test_entropy_log_prob_and_the_support_of_samples(engine, data):
         assert posterior.log_prob(sample) > -40
 
 
-@each_engine
+@pytest.mark.parametrize(
+    ("engine", "side_by_side"),
+    [(e, False) for e in EXACT]
+    + [(e, True) for e in ENGINES if ENGINES[e].side_by_side]
+    + [("auto", True)],
+)
 @examples(60)
 @given(data=st.data())
-def test_batches_equal_their_rows(engine, data):
+def test_batches_equal_their_rows(engine, side_by_side, data):
+    """Side by side, a junction tree may stand in; one by one, the engine itself runs."""
     graph, evidence, _, observed = data.draw(queries(engine))
     rng, names = np.random.default_rng(0), list(graph.variables)
     rows = [
@@ -132,7 +139,10 @@ def test_batches_equal_their_rows(engine, data):
         for _ in range(3)
     ]
     brutes = [Brute(graph, row) for row in rows]
-    batch = fg.plan(graph, engine=engine, observed=observed).infer_batch(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        if not side_by_side:
+            patch.setattr(auto, "side_by_side", lambda engine: None)
+        batch = fg.plan(graph, engine=engine, observed=observed).infer_batch(rows)
     with pytest.warns(fg.FactorGraphWarning) if not all(b.rows for b in brutes) else np.errstate():
         best = batch.map()
     assert batch.log_z() == close([brute.log_z for brute in brutes])

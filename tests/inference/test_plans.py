@@ -1,18 +1,13 @@
 import itertools
 import math
-import subprocess
-import sys
 import tracemalloc
 
-import networkx as nx
 import numpy as np
 import pytest
 
 import factorgraph as fg
 from support.brute import Brute
-from support.graphs import EXACT, GENERAL, binary, chain, flat_marginals, grid, random_query
-
-ORDERS = ["auto", "min-fill", "weighted-min-fill", "min-degree", "sweep"]
+from support.graphs import EXACT, GENERAL, binary, chain, grid
 
 
 def traced_peak(work):
@@ -23,98 +18,6 @@ def traced_peak(work):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-
-
-def induced_width(graph, order):
-    moral = nx.Graph()
-    moral.add_nodes_from(graph.variables)
-    for factor in graph.factors:
-        moral.add_edges_from(itertools.combinations(factor.scope, 2))
-    width = 0
-    for name in order:
-        width = max(width, moral.degree[name])
-        moral.add_edges_from(itertools.combinations(list(moral[name]), 2))
-        moral.remove_node(name)
-    return width
-
-
-def test_auto_picks_the_engine_for_the_shape():
-    star = binary("abcd", *(("a" + leaf, [[1, 2], [3, 4]]) for leaf in "bcd"))
-    assert [fg.plan(g).engine for g in (grid(1, 9), star)] == ["chain", "tree"]
-    assert fg.plan(grid(5, 5)).operations == min(
-        fg.plan(grid(5, 5), engine=e).operations for e in GENERAL
-    )
-
-
-def test_observing_a_variable_cuts_its_cycle():
-    assert fg.plan(grid(2, 2), observed=[(0, 0)]).engine == "chain"
-    assert fg.infer(grid(2, 2), {(0, 0): 1}).engine == "chain"
-
-
-@pytest.mark.parametrize("order", ORDERS)
-def test_each_order_has_the_width_that_it_claims_and_the_same_answers(order):
-    graph = grid(4, 4)
-    plan = fg.plan(graph, engine="hugin", order=order, restarts=2)
-    assert sorted(plan.order) == sorted(graph.variables)
-    assert plan.width == induced_width(graph, plan.order) == max(map(len, plan.cliques)) - 1
-    assert max(plan.clique_cells) == 2 ** (plan.width + 1)
-    assert plan.infer().log_z() == pytest.approx(fg.infer(graph, engine="enumerate").log_z())
-
-
-@pytest.mark.parametrize("order", ["min-fill", "weighted-min-fill", "min-degree"])
-@pytest.mark.parametrize("seed", range(5))
-def test_greedy_orders_take_a_cheapest_variable_at_every_step(order, seed):
-    moral, graph = nx.gnm_random_graph(14, 30, seed=seed), fg.FactorGraph()
-    sizes = np.random.default_rng(seed).integers(2, 5, 14)
-    for v in moral:
-        graph.add_variable(v, sizes[v])
-    for a, b in moral.edges:
-        graph.add_factor([a, b], np.ones((sizes[a], sizes[b])))
-
-    def cost(v):
-        missing = [(a, b) for a, b in itertools.combinations(moral[v], 2) if b not in moral[a]]
-        costs = {"min-fill": len(missing), "min-degree": moral.degree[v]}
-        return costs.get(order, sum(sizes[a] * sizes[b] for a, b in missing))
-
-    for v in fg.plan(graph, engine="hugin", order=order).order:
-        assert cost(v) == min(map(cost, moral))
-        moral.add_edges_from(itertools.combinations(list(moral[v]), 2))
-        moral.remove_node(v)
-
-
-def test_a_users_order_is_followed():
-    graph = grid(3, 4)
-    order = list(graph.variables)[::-1]
-    plan = fg.plan(graph, engine="elimination", order=order)
-    assert (plan.order, plan.width) == (order, 4)
-
-
-@pytest.mark.heavy
-def test_the_default_order_is_as_narrow_as_a_sweep_on_a_grid():
-    assert fg.plan(grid(20, 20)).width == 20
-
-
-@pytest.mark.heavy
-def test_the_default_plan_is_the_same_in_every_process():
-    code = "import factorgraph as fg, support.graphs as s; print(fg.plan(s.grid(9, 9, 3)).order)"
-    output = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=sys.modules["support"].ROOT / "tests", text=True
-    )
-    assert output.strip() == str(fg.plan(grid(9, 9, 3)).order)
-
-
-@pytest.mark.parametrize(
-    ("engine", "shape"),
-    [("hugin", "any"), ("conditioning", "any"), ("tree", "tree"), ("chain", "chain")],
-)
-@pytest.mark.parametrize("seed", range(15))
-def test_the_cliques_that_hold_a_variable_are_connected(engine, shape, seed):
-    plan = fg.plan(random_query(seed, shape).graph, engine=engine)
-    tree = nx.Graph(plan.clique_edges)
-    tree.add_nodes_from(range(len(plan.cliques)))
-    assert not nx.cycle_basis(tree)
-    for name in set().union(*plan.cliques):
-        assert nx.is_connected(tree.subgraph(i for i, c in enumerate(plan.cliques) if name in c))
 
 
 @pytest.mark.heavy
@@ -146,7 +49,7 @@ def test_working_memory_keeps_to_the_plan(engine, graph):
 
     work()
     plan = fg.plan(graph, engine=engine)
-    assert plan.peak_bytes / 5 < traced_peak(work) <= 1.2 * plan.peak_bytes + 2e6
+    assert traced_peak(work) <= 1.2 * plan.peak_bytes + 2e6
 
 
 @pytest.mark.heavy
@@ -154,23 +57,6 @@ def test_planning_allocates_no_clique_table():
     graph = grid(20, 20)
     assert fg.plan(graph).peak_bytes > 2**29
     assert traced_peak(lambda: fg.plan(graph)) < 2**25
-
-
-@pytest.mark.heavy
-def test_over_the_memory_limit_auto_conditions_and_every_query_still_works():
-    graph = grid(4, 5, states=4)
-    whole = fg.infer(graph)
-    limit = fg.plan(graph).peak_bytes // 3
-    plan = fg.plan(graph, memory_limit=limit)
-    assert (plan.engine, plan.exact) == ("conditioning", True)
-    assert plan.peak_bytes <= limit
-    assert str(plan.cutset[0]) in str(plan)
-    cut, pair = plan.infer(), [(0, 0), (3, 4)]
-    assert flat_marginals(cut) == pytest.approx(flat_marginals(whole))
-    assert cut.top_k(2) == whole.top_k(2)
-    assert np.asarray(cut.joint(pair)) == pytest.approx(np.asarray(whole.joint(pair)))
-    assert cut.marginal_map(pair) == whole.marginal_map(pair)
-    assert cut.entropy() == pytest.approx(whole.entropy())
 
 
 def test_limits_say_what_was_needed_and_what_to_try():

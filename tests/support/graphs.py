@@ -7,10 +7,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 import factorgraph as fg
+from factorgraph.engines import ENGINES
 
 GENERAL = ["elimination", "shafer-shenoy", "hugin", "conditioning"]
-ANY_GRAPH = ["auto", "enumerate", *GENERAL]
-EXACT = [*ANY_GRAPH, "tree", "chain"]
+EXACT = ["auto", *(name for name, engine in ENGINES.items() if engine.exact)]
+ANY_GRAPH = [name for name in EXACT if name not in ("tree", "chain")]
 
 
 class Query(NamedTuple):

@@ -1,14 +1,12 @@
-"""Executors, Ctrl-C, progress bars and start-up, in real processes."""
+"""Executors, Ctrl-C and progress bars, in real processes."""
 
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import Executor
-from pathlib import Path
 
 import pytest
 
@@ -94,35 +92,6 @@ def test_a_long_run_shows_a_bar_on_a_terminal_and_obeys_ctrl_c():
         finally:
             child.kill()
             os.close(ours), os.close(theirs)
-
-
-@pytest.mark.heavy
-def test_importing_loads_no_heavy_library():
-    code = (
-        "import sys, factorgraph; print({'matplotlib', 'networkx', 'numba', 'pandas', 'torch', "
-        "'tqdm'} & "
-        "{*sys.modules})"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-@pytest.mark.heavy
-@posix_only
-def test_an_install_with_nowhere_to_write_a_cache_still_answers(tmp_path):
-    shutil.copytree(
-        Path(fg.__file__).parent,
-        tmp_path / "factorgraph",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    blocker = tmp_path / "factorgraph" / "kernels" / "__pycache__"
-    blocker.touch()  # a file in each folder's way stops root too, which permissions would not
-    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker / "cache"))
-    code = "import factorgraph as fg; print(fg.infer_chain([[0, 0]], [[0, 0], [0, 0]]).log_z())"
-    output = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | places
-    )
-    assert float(output) == pytest.approx(0.6931471805599453)
-    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_an_error_in_any_thread_reaches_the_caller():

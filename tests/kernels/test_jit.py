@@ -1,0 +1,45 @@
+"""The kernel cache, in copies of the package."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import factorgraph as fg
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    """The kernels' folder in a copy that has no cache."""
+    caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(fg.__file__).parent, tmp_path / "factorgraph", ignore=caches)
+    return tmp_path / "factorgraph" / "kernels"
+
+
+def output(code, kernels, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=kernels.parents[1], env=os.environ | environment)
+
+
+def test_an_install_with_nowhere_to_write_a_cache_still_answers(kernels):
+    for package in list(kernels.rglob("__init__.py")):
+        # A file in each folder's way stops root too, which permissions would not.
+        package.with_name("__pycache__").touch()
+    blocked = str(kernels / "__pycache__" / "cache")
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
+    code = "import factorgraph as fg; print(fg.infer_chain([[0, 0]], [[0, 0], [0, 0]]).log_z())"
+    assert float(output(code, kernels, **places)) == pytest.approx(0.6931471805599453)
+    assert not list(kernels.parents[1].rglob("*.nbi"))
+
+
+def test_an_edit_in_any_subfolder_renames_every_cache_entry(kernels):
+    code = "from factorgraph.kernels import jit; print(jit._CHECKSUM)"
+    before = output(code, kernels)
+    with (kernels / "chain" / "viterbi.py").open("a") as file:
+        file.write("# edited\n")
+    assert output(code, kernels) != before
