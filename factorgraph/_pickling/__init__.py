@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from factorgraph._pickling import release_0_1
 from factorgraph._pickling.kinds import kind_of, resolve
 
@@ -31,8 +33,13 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
     if not issubclass(cls, Picklable):
         return cls(*fields)
     thing = object.__new__(cls)
-    thing._set_pickled_fields(*fields)
+    thing._set_pickled_fields(*map(_writable, fields))
     return thing
+
+
+def _writable(field: Any) -> Any:
+    """joblib, Dask and Ray hand large arrays to a worker read-only, which kernels can't take."""
+    return np.require(field, requirements="WE") if isinstance(field, np.ndarray) else field
 
 
 def reduced(thing: object, *fields: Any, state: Any = None) -> tuple[Any, ...]:
@@ -63,7 +70,7 @@ class Picklable:
         if not attributes(self):  # blank, so it was not made by `load`
             fields, state = release_0_1.upgrade(type(self), state)
             if fields is not None:
-                self._set_pickled_fields(*fields)
+                self._set_pickled_fields(*map(_writable, fields))
         for name, value in state.items():
             object.__setattr__(self, name, value)
 

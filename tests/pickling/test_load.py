@@ -60,6 +60,14 @@ def test_every_kind_names_only_the_loader_and_says_the_same_afterwards():
             stored.assert_same(stored.describe(twin), stored.describe(thing), name)
 
 
+def test_every_kind_works_when_its_arrays_arrive_read_only():
+    for name, thing in stored.examples().items():
+        buffers = []
+        data = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+        twin = pickle.loads(data, buffers=map(bytes, buffers))
+        stored.assert_same(stored.describe(twin), stored.describe(again(thing)), name)
+
+
 @pytest.mark.parametrize("path", sorted(OLD.glob("*.4.pickle")), ids=lambda path: path.name)
 def test_an_old_pickle_is_saved_again_in_todays_form(path):
     reader = Recording(pickle.dumps(pickle.loads(path.read_bytes())))
