@@ -99,8 +99,8 @@ class FactorStore(Store):
     def add_sharing(self, scope: list[int], start: int) -> None:
         """Add a factor that reads the table at `start`."""
         self.scope_items.extend(scope, len(scope))
-        self.scope_ptr.extend(self.scope_items.size, 1)
-        self.starts.extend(start, 1)
+        self.scope_ptr.append(self.scope_items.size)
+        self.starts.append(start)
 
     def add_all(self, scopes: Ragged, starts: Ints, log_tables: Floats) -> None:
         self.scope_ptr.extend(scopes.ptr[1:] + self.scope_items.size, scopes.size)

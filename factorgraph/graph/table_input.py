@@ -83,6 +83,8 @@ def one_table(table: Any, variables: VariableStore, scope: Sequence[int], logs: 
 
 def by_position(table: Any, variables: VariableStore, scope: Sequence[int]) -> Floats:
     """A table's numbers. A Table, Series or DataFrame must list its labels as the scope does."""
+    if type(table) in (list, np.ndarray):  # the usual tables, which carry no labels
+        return as_floats(table)
     axes = getattr(table, "axes", ())
     if isinstance(getattr(table, "scope", None), tuple):
         check_order(table.scope, variables.named(scope), "variables")

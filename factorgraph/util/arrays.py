@@ -58,7 +58,7 @@ class Ragged(NamedTuple):
 def offsets(lengths: Ints | Flags) -> Ints:
     """Where each of a run of pieces starts, and then where the last one ends."""
     result = np.zeros(len(lengths) + 1, np.int64)
-    lengths.cumsum(out=result[1:])
+    np.add.accumulate(lengths, out=result[1:])  # cumsum, at under half the cost of a call
     return result
 
 
@@ -112,12 +112,21 @@ class Column:
     def array(self) -> NDArray[Any]:
         return self._room[: self.size]
 
+    def append(self, value: int) -> None:
+        if self.size == len(self._room):
+            self._grow(self.size + 1)
+        self._room[self.size] = value
+        self.size += 1
+
     def extend(self, values: ArrayLike, count: int) -> None:
         """Append `count` values; a scalar is repeated."""
         end = self.size + count
         if end > len(self._room):
-            room = np.empty(max(end, 2 * self.size, 16), self._room.dtype)
-            room[: self.size] = self.array
-            self._room = room
+            self._grow(end)
         self._room[self.size : end] = values
         self.size = end
+
+    def _grow(self, least: int) -> None:
+        room = np.empty(max(least, 2 * self.size, 16), self._room.dtype)
+        room[: self.size] = self.array
+        self._room = room
