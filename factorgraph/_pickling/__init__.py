@@ -39,7 +39,9 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
 
 def _writable(field: Any) -> Any:
     """joblib, Dask and Ray hand large arrays to a worker read-only, which kernels can't take."""
-    return np.require(field, requirements="WE") if isinstance(field, np.ndarray) else field
+    if isinstance(field, np.ndarray):
+        return np.require(field, requirements=["WRITEABLE", "ENSUREARRAY"])
+    return field
 
 
 def reduced(thing: object, *fields: Any, state: Any = None) -> tuple[Any, ...]:
