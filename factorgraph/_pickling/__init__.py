@@ -38,7 +38,7 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
 
 
 def _writable(field: Any) -> Any:
-    """joblib, Dask and Ray hand large arrays to a worker read-only, which kernels can't take."""
+    """joblib's memory maps and out-of-band buffers can be read-only, which kernels refuse."""
     if isinstance(field, np.ndarray):
         return np.require(field, requirements=["WRITEABLE", "ENSUREARRAY"])
     return field

@@ -58,7 +58,7 @@ class Ragged(NamedTuple):
 def offsets(lengths: Ints | Flags) -> Ints:
     """Where each of a run of pieces starts, and then where the last one ends."""
     result = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, out=result[1:])  # cumsum, at under half the cost of a call
+    np.add.accumulate(lengths, out=result[1:])  # cumsum, with less overhead for each call
     return result
 
 
