@@ -20,6 +20,7 @@ PARTS = {
     "torch_layer": "torch_layer",
     "scale": "scale",
     "startup": "scale",
+    "growth": "growth",
 }
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -98,3 +100,11 @@ class TooExpensive(FactorGraphError):
 
 class FactorGraphWarning(UserWarning):
     """A result that needs a second look: an impossible row, or messages that didn't converge."""
+
+
+def warn(message: str) -> None:
+    """Give a FactorGraphWarning at the line that called into the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("factorgraph."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FactorGraphWarning, stacklevel=level)

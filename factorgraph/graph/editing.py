@@ -25,11 +25,12 @@ def remove(variables: VariableStore, factors: FactorStore, found: list[int | Gro
     for each in found:
         if isinstance(each, Group):
             ids.update(factors.members(each).tolist())
-            factors.groups = [group for group in factors.groups if group != each]
             if each.name is not None and factors.index.get(each.name) == each:
                 del factors.index[each.name]
         else:
             ids.update(factors.constraints[each].ids if each in factors.constraints else [each])
+    if groups := {each for each in found if isinstance(each, Group)}:
+        factors.groups = [group for group in factors.groups if group not in groups]
     for id in ids:
         factors.removed[id] = factors.scope(id)
         factors.constraints.pop(id, None)

@@ -17,12 +17,13 @@ from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.group_input import group_tables
 from factorgraph.graph.helper_variables import complete
-from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.lookup import Selection, is_several, locate
+from factorgraph.graph.store import snapshot
 from factorgraph.graph.table_input import factor_title, one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
 from factorgraph.util.arrays import Ragged
-from factorgraph.util.checks import Blame, as_list, listing, repeated
+from factorgraph.util.checks import Blame, as_list, is_hashable, listing, repeated
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
@@ -125,8 +126,7 @@ class FactorGraph(Picklable):
 
         A call takes time in proportion to the graph, so give many factors in one list.
         """
-        several = isinstance(factor, Iterable) and not isinstance(factor, str | FactorGroup)
-        listed: Any = factor if several else [factor]
+        listed: Any = factor if is_several(factor) else [factor]
         found = [locate(self._variables, self._factors, each) for each in listed]
         self._edit()
         editing.remove(self._variables, self._factors, found)
@@ -222,19 +222,27 @@ class FactorGraph(Picklable):
         )
 
     def _freeze(self) -> FrozenGraph:
-        """The graph as it stands, for inference. It shares our stores until the next edit."""
-        if self._frozen is None or self._frozen.attrs is not self.attrs:
-            self._frozen = FrozenGraph(self._variables, self._factors, self.attrs)
+        """The graph as it stands, for inference. It shares our arrays until the next edit."""
+        if self._frozen is None or not self._has_notes_of(self._frozen):
+            stores = self._variables.snapshot(), self._factors.snapshot()
+            self._frozen = FrozenGraph(*stores, snapshot(self.attrs))
             self._shares_stores = True
         return self._frozen
+
+    def _has_notes_of(self, frozen: FrozenGraph) -> bool:
+        theirs = frozen.attrs, frozen.variables.attrs, frozen.factors.attrs
+        try:
+            return (self.attrs, self._variables.attrs, self._factors.attrs) == theirs
+        except (ValueError, RuntimeError):  # a note that is an array or a tensor was replaced
+            return False
 
     @staticmethod
     def _thaw(frozen: FrozenGraph) -> FactorGraph:
         """A graph that starts out as the frozen one."""
         graph = FactorGraph()
-        graph._variables, graph._factors, graph._frozen = frozen.variables, frozen.factors, frozen
-        graph._shares_stores = True
-        graph.attrs = dict(frozen.attrs)
+        graph._variables, graph._factors = frozen.variables.borrowed(), frozen.factors.borrowed()
+        graph._frozen, graph._shares_stores = frozen, True
+        graph.attrs = snapshot(frozen.attrs)
         return graph
 
     def _edit(self) -> None:
@@ -286,7 +294,7 @@ class FactorGraph(Picklable):
         if not (isinstance(scopes, np.ndarray) and scopes.ndim in (2, 3) and scopes.size):
             scopes = list(scopes)
             if not {*map(type, scopes)} <= {list}:
-                scopes = [as_list(scope, "each scope") for scope in scopes]
+                scopes = list(map(self._as_scope, scopes))
         try:
             numbered = self._variables.find_scopes(scopes)
             suspects: Iterable[int] = _with_repeats(numbered)
@@ -297,6 +305,12 @@ class FactorGraph(Picklable):
             with Blame(partial(factor_title, len(self._factors) + i, scope)):
                 self._numbers(scope)
         return numbered
+
+    def _as_scope(self, scope: Any) -> list[Any]:
+        """A tuple, such as an edge from networkx, lists variables unless it names one."""
+        if isinstance(scope, tuple) and not (is_hashable(scope) and scope in self.variables):
+            return list(scope)
+        return as_list(scope, "each scope")
 
 
 def _with_repeats(numbered: Ragged) -> list[int]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -49,16 +51,18 @@ class FactorStore(Store):
         self.names: dict[int, str] = {}
         self.index: dict[str, int | Group] = {}
         self.attrs = {}
-        self.groups: list[Group] = []
+        self.groups: list[Group] = []  # in the order of their ids
         self.constraints: dict[int, Constraint] = {}
         self.hidden: set[int] = set()  # removed factors, and a constraint's later parts
         self.removed: dict[int, tuple[int, ...]] = {}  # the scopes that they had
         self.untied: set[int] = set()  # given a table of their own, so no longer in a tie
         self.lineage = Lineage().branched(0)
+        self._readers: Column | None = None
 
     def copy(self) -> Self:
         twin = super().copy()
         twin.lineage = self.lineage.branched(len(self))
+        twin._readers = None
         return twin
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -84,6 +88,7 @@ class FactorStore(Store):
         self.groups = list(map(Group._make, groups))
         self.lineage = Lineage(tuple(map(Run._make, runs))).branched(len(self))
         self.attrs = {}
+        self._readers = None
 
     def __len__(self) -> int:
         return self.starts.size
@@ -131,14 +136,27 @@ class FactorStore(Store):
         """Give these factors new tables, in place unless that would change another's."""
         if not len(ids):
             return
-        ours = self.starts.array
+        ours, readers = self.starts.array, self._counted_readers()
         first = ours[ids[0]]
-        readers = np.count_nonzero((ours >= first) & (ours < first + len(log_tables)))
-        if readers == len(ids) and np.array_equal(ours[ids], first + starts):
+        sharing = 1 if starts[-1] else len(ids)  # the new tables are one each, or one for all
+        if (readers[ids] == sharing).all() and np.array_equal(ours[ids], first + starts):
             self.values.array[first : first + len(log_tables)] = log_tables
         else:
-            ours[ids] = self.values.size + starts
+            ours[ids], readers[ids] = self.values.size + starts, sharing
             self.values.extend(log_tables, len(log_tables))
+
+    def _counted_readers(self) -> Ints:
+        """For each factor, at least as many as read its table.
+
+        Each is counted once, since a later call brings tables of its own, and an edit only ever
+        takes readers away from a table.
+        """
+        if self._readers is None:
+            self._readers = Column(np.empty(0, np.int64))
+        if len(new := self.starts.array[self._readers.size :]):
+            tables = new - new.min()
+            self._readers.extend(np.bincount(tables)[tables], len(new))
+        return self._readers.array
 
     def table(self, id: int, sizes: Ints) -> Floats:
         """A view of one factor's log table."""
@@ -155,5 +173,21 @@ class FactorStore(Store):
     def members(self, group: Group) -> Ints:
         """The factors that are still in a group."""
         ids = np.arange(group.ids.start, group.ids.stop)
-        gone = self.hidden | self.untied if group.tied else self.hidden
-        return ids[~np.isin(ids, list(gone))] if gone else ids
+        marks = [self.hidden, self.untied] if group.tied else [self.hidden]
+        gone = [id for marked in marks for id in _among(marked, group.ids)]
+        return np.delete(ids, np.array(gone) - group.ids.start) if gone else ids
+
+    def groups_at(self, ids: range) -> list[Group]:
+        """The groups that were made with just these ids."""
+        first = bisect.bisect_left(self.groups, ids.start, key=_first_id)
+        end = bisect.bisect_right(self.groups, ids.start, key=_first_id)
+        return [group for group in self.groups[first:end] if len(group.ids) == len(ids)]
+
+
+def _first_id(group: Group) -> int:
+    return group.ids.start
+
+
+def _among(marked: set[int], ids: range) -> Iterable[int]:
+    """Those in both, in the time that the smaller takes."""
+    return filter(ids.__contains__, marked) if len(marked) < len(ids) else marked.intersection(ids)

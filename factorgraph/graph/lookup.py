@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from factorgraph.errors import ModelError
+from factorgraph.errors import ModelError, warn
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup
-from factorgraph.util.checks import suggestion
+from factorgraph.util.checks import listing, suggestion
 
 Selection: TypeAlias = Factor | FactorGroup | str | int
+
+
+def is_several(what: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it lists selections, as a list or a slice of `factors` does. A group is one."""
+    listed = isinstance(what, Iterable) and getattr(what, "ndim", 1) > 0
+    return listed and not isinstance(what, str | bytes | FactorGroup)
 
 
 def locate(variables: VariableStore, factors: FactorStore, what: Selection) -> int | Group:
@@ -47,13 +54,25 @@ def _counterpart(
                 f"{view!r} is not in this graph, or was added after inference was planned"
             )
         ids = own
+    elif len(ids) and len(theirs) < len(factors):
+        _mind_duplicates(view, factors, ids.start, own.start)
     if not isinstance(view, FactorGroup):
         return locate(variables, factors, ids.start)
-    wanted = (ids.start, len(ids), view._group.shape)
-    for group in factors.groups:
-        if (group.ids.start, len(group.ids), group.shape) == wanted:
-            return group
-    raise ModelError(f"{view!r} has been removed")
+    alike = [group for group in factors.groups_at(ids) if group.shape == view._group.shape]
+    if not alike:
+        raise ModelError(f"{view!r} has been removed")
+    return view._group if view._group in alike else alike[0]  # only empty groups share a place
+
+
+def _mind_duplicates(view: Factor | FactorGroup, factors: FactorStore, id: int, own: int) -> None:
+    """Warn if a merge with a copy has since made two factors of the view's one."""
+    theirs = view._graph._factors
+    copies = factors.lineage.copies_of(len(factors), id)
+    if len(copies) > len(theirs.lineage.copies_of(len(theirs), own)):
+        warn(
+            f"this graph was merged with its copy, so {view!r} has become the factors at the ids "
+            f"{listing(copies)}; it means the first. Take them from the merged graph to choose"
+        )
 
 
 def _contents(variables: VariableStore, factors: FactorStore, ids: range) -> list[object]:

@@ -7,12 +7,16 @@ from typing import Any, Self
 
 from factorgraph._pickling import Picklable
 
+_NESTED = (dict, list)
+
 
 class Store(Picklable):
     """Columns, lists and dicts that are copied together."""
 
     attrs: dict[int, dict[str, Any]]
     """The users' notes, by number."""
+    _lent: dict[int, dict[str, Any]] | None = None
+    """A frozen graph's notes, of which `attrs` holds those that no one has asked for yet."""
 
     def copy(self) -> Self:
         """A store that can be edited without changing this one. The attrs dicts stay shared."""
@@ -20,5 +24,36 @@ class Store(Picklable):
         vars(twin).update({key: copy.copy(value) for key, value in vars(self).items()})
         return twin
 
+    def snapshot(self) -> Self:
+        """A store that shares all with this one but the notes, which users edit in place."""
+        return self._sharing(attrs=snapshot(self.attrs), _lent=None)
+
+    def borrowed(self) -> Self:
+        """As `snapshot`, of a store whose notes never change. Each is copied when asked for."""
+        return self._sharing(attrs=dict(self.attrs), _lent=self.attrs)
+
+    def own_attrs(self, number: int) -> dict[str, Any]:
+        """The notes that a user may edit."""
+        found = self.attrs.setdefault(number, {})
+        if self._lent and found is self._lent.get(number):
+            found = self.attrs[number] = snapshot(found)
+        return found
+
+    def _sharing(self, **own: Any) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **own)
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         return {"attrs": self.attrs}
+
+
+def snapshot(notes: Any, copies: dict[int, Any] | None = None) -> Any:
+    """A copy of nested dicts and lists. Unlike `copy.deepcopy`, it shares all else."""
+    copies = {} if copies is None else copies
+    if id(notes) not in copies:  # a note may hold itself
+        twin = copies[id(notes)] = notes.copy()
+        for key, value in twin.items() if isinstance(twin, dict) else enumerate(twin):
+            if type(value) in _NESTED:
+                twin[key] = snapshot(value, copies)
+    return copies[id(notes)]

@@ -45,7 +45,7 @@ class Variable(Picklable):
     @property
     def attrs(self) -> dict[str, Any]:
         """Your own JSON-safe notes, ignored by inference."""
-        return self._graph._variables.attrs.setdefault(self._number, {})
+        return self._graph._variables.own_attrs(self._number)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Variable) and (self.name, self.states) == (
@@ -61,7 +61,10 @@ class Variable(Picklable):
 
 
 class Factor(Picklable):
-    """A factor of a graph. Its `id` survives edits, copies and pickling."""
+    """A factor of a graph. Its `id` survives edits, copies and pickling.
+
+    It equals itself in those, and no factor that was added by another call, however alike.
+    """
 
     __slots__ = ("_graph", "_id")
 
@@ -118,10 +121,13 @@ class Factor(Picklable):
     @property
     def attrs(self) -> dict[str, Any]:
         """Your own JSON-safe notes, ignored by inference."""
-        return self._graph._factors.attrs.setdefault(self._id, {})
+        return self._graph._factors.own_attrs(self._id)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Factor) and (self._id, self.scope) == (other._id, other.scope)
+        return isinstance(other, Factor) and self._identity() == other._identity()
+
+    def _identity(self) -> tuple[int, tuple[bytes, int]]:
+        return self._id, self._graph._factors.lineage.descent(self._id)
 
     def __hash__(self) -> int:
         return hash(self._id)
@@ -173,6 +179,7 @@ class FactorGroup(Factors):
     def __init__(self, graph: FactorGraph, group: Group) -> None:
         super().__init__(graph, group.ids)
         self._group = group
+        self._members: tuple[int, Sequence[int]] = 0, group.ids
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self._graph, *self._group
@@ -208,7 +215,10 @@ class FactorGroup(Factors):
     @property
     def _ids(self) -> Sequence[int]:
         store = self._graph._factors
-        return store.members(self._group).tolist() if store.hidden or store.untied else self._listed
+        departures = len(store.hidden) + len(store.untied)  # both only grow
+        if self._members[0] != departures:
+            self._members = departures, store.members(self._group).tolist()
+        return self._members[1]
 
     def __hash__(self) -> int:
         return hash(self._listed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -121,7 +121,7 @@ class Batch(Picklable):
         self._run(self._solver.map, states.__setitem__)
         return states[:, self._frozen.visible]
 
-    def expected_counts(self, factors: Selection | list[Selection]) -> Any:
+    def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
         selected = select(self._frozen, factors)
         total = np.zeros(selected.request.size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,10 +14,10 @@ from factorgraph.execution.requests import Request
 from factorgraph.graph.editing import replace
 from factorgraph.graph.factor_store import Group
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.table_input import as_floats, as_logs, by_position
 from factorgraph.util.arrays import Floats, offsets
-from factorgraph.util.checks import Blame, repeated
+from factorgraph.util.checks import Blame, listing, repeated
 from factorgraph.util.labels import Name
 
 
@@ -60,8 +60,8 @@ class Several(NamedTuple):
         return [part.shaped(piece) for part, piece in zip(self.parts, pieces, strict=False)]
 
 
-def select(frozen: FrozenGraph, what: Selection | list[Selection]) -> Selected | Several:
-    if not isinstance(what, list):
+def select(frozen: FrozenGraph, what: Selection | Iterable[Selection]) -> Selected | Several:
+    if not is_several(what):
         return _select_one(frozen, what)
     parts = [_select_one(frozen, each) for each in what]
     ptr = offsets(np.array([p.request.size for p in parts], int))
@@ -74,7 +74,7 @@ def select(frozen: FrozenGraph, what: Selection | list[Selection]) -> Selected |
     return Several(Request(ids[order], targets[order], int(ptr[-1])), parts)
 
 
-def _select_one(frozen: FrozenGraph, what: Selection) -> Selected:
+def _select_one(frozen: FrozenGraph, what: Any) -> Selected:
     found = locate(frozen.variables, frozen.factors, what)
     if isinstance(found, Group):
         return _select_group(frozen, found)
@@ -113,6 +113,10 @@ def with_log_tables(frozen: FrozenGraph, tables: Mapping[Selection, Any]) -> Fro
         raise ModelError("with_log_tables takes a dict from factors or groups to their new tables")
     store = frozen.factors.copy()
     found = [(locate(frozen.variables, frozen.factors, what), what) for what in tables]
+    if len({place for place, _ in found}) < len(found):
+        twice = repeated(place for place, _ in found)
+        keys = [what for place, what in found if place == twice]
+        raise ModelError(f"{listing(keys)} are the same here, and can't each have a table")
     # Groups go first, so that a single factor overrides its group.
     for place, what in sorted(found, key=lambda pair: not isinstance(pair[0], Group)):
         if place in store.constraints:

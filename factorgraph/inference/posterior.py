@@ -147,7 +147,7 @@ class Posterior(Picklable):
         flat, ptr = self._factor_beliefs
         return self._table(frozen.scopes.row(f), flat[ptr[f] : ptr[f + 1]])
 
-    def expected_counts(self, factors: Selection | list[Selection]) -> Any:
+    def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d log Z / d log table, for a group or one factor, shaped like the tables given."""
         selected = select(self._frozen, factors)
         return selected.shaped(self._counts(selected.request))

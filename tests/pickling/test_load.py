@@ -101,7 +101,7 @@ def test_notes_that_refer_back_and_attributes_of_the_users_survive():
     factor.attrs["itself"] = graph.variables["a"].attrs["prior"] = factor
     graph.attrs["plan"] = plan = fg.plan(graph)
     plan.title = "mine"
-    for twin in (again(graph), again(plan).graph, copy.deepcopy(graph)):
+    for twin in (again(graph), again(fg.plan(graph)).graph, copy.deepcopy(graph)):
         assert twin.factor(twin.factor(0).attrs["itself"]).id == 0
         assert twin.attrs["plan"].title == "mine"
         assert twin.attrs["plan"].infer().log_z() == pytest.approx(np.log(4))

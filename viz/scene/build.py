@@ -101,7 +101,7 @@ def _write(scene: Scene, graph: FactorGraph, labels: Mapping[Any, Any]) -> None:
 def find_node(scene: Scene, graph: FactorGraph, key: Any) -> Node | None:
     """The node of a variable, a Factor or a factor's name; None if it is outside the scene."""
     if isinstance(key, Factor):
-        return scene.factors.get(graph.factor(key.id).id)
+        return scene.factors.get(graph.factor(key).id)
     if key not in graph.variables:
         for factor in graph.factors:
             if factor.name == key:
