@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from factorgraph.kernels.disk_cache import DiskCache
 from factorgraph.util.progress import on_terminal
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,7 +35,7 @@ def kernel(function: F) -> F:
     function.__qualname__ += f"_{_CHECKSUM:x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled.enable_caching()
+        compiled._cache = DiskCache(function)
     return cast(F, compiled)
 
 

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, Neighbours, greedy
+from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, PAUSED, Neighbours, greedy
+from factorgraph.kernels.tournament import nodes_for
 from factorgraph.planning.buckets import Buckets
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.spanning_forest import spanning_forest
@@ -41,6 +43,9 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
     Effort is counted in steps and not by the clock, so the result is the same on every run.
     """
     trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late)
+    if _is_dense(pruned):
+        trials.run("sweep")
+        return trials.order
     uneven = len(set(pruned.sizes[pruned.variables].tolist())) > 1
     names = [strategy.name]
     if strategy.name == "auto":
@@ -61,6 +66,27 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
     if not len(trials.order) and len(pruned.variables):
         trials.run("sweep")  # greedy trials give up on hopeless graphs, but a plan must be shown
     return trials.order
+
+
+def _is_dense(pruned: PrunedGraph) -> bool:
+    """Whether some variables have so many edges among them that no order's tables could exist.
+
+    A graph of width w has fewer than w edges for each vertex, and so has each part of it. Scoring
+    the fill of such a part would take cubic time.
+    """
+    couplings = pruned.couplings
+    if len(couplings.items) < 2 * MAX_SCOPE:
+        return False
+    lengths = couplings.lengths()
+    crowded = np.bincount(couplings.items, (lengths - 1).repeat(lengths)) > 2 * MAX_SCOPE
+    if crowded.sum() <= 2 * MAX_SCOPE:
+        return False
+    from scipy import sparse
+
+    ptr, items = couplings.where(crowded[couplings.items])
+    members = sparse.csr_array((np.ones(len(items), bool), items, ptr))
+    edges = ((members.T @ members).nnz - crowded.sum()) / 2
+    return bool(edges > MAX_SCOPE * crowded.sum())
 
 
 class _Trials:
@@ -112,12 +138,15 @@ class _Trials:
                 weight=sizes if name == "weighted-min-fill" else ones,
                 log_size=np.log(sizes),
                 scores=np.zeros((3, count)),
-                keys=np.full(2 << count.bit_length(), np.inf),
+                keys=np.full(nodes_for(count), np.inf),
+                paused=np.zeros(3),
             )
             work = np.zeros((4, count), np.int64)
             by_fill = name != "min-degree"
             jitter = ones if noise is None else noise
-            cells = greedy(pruned.couplings, graph, by_fill, jitter, self._late, self.cells, work)
+            arguments = pruned.couplings, graph, by_fill, jitter, self._late, self.cells, work
+            while (cells := greedy(*arguments)) == PAUSED:
+                pass  # back in Python, Ctrl-C is heard
             if cells != OUT_OF_ROOM:
                 break
             self._room *= 4

@@ -1,4 +1,4 @@
-"""Kernels for chains: forward-backward, smoothing and Viterbi."""
+"""Kernels for chains: forward-backward, smoothing, Viterbi, ranking and sampling."""
 
 from factorgraph._pickling.release_0_1 import old_names
 

@@ -155,7 +155,7 @@ def _walk(
                 store(out, at + j, size - j, m)
         mass = largest(folded) if logs else total(folded)
         if mode == LOG_SUM:
-            mass = log_total(state, room, room, mass)
+            mass = _log_total(state, room, room, mass)
         if logs:
             gain += mass
             scale = splat(-mass if mass > -np.inf else 0.0)
@@ -190,7 +190,7 @@ def _peak(unary: Floats, at: int, size: int, room: int) -> float:
 
 
 @inlined
-def log_total(values: Floats, at: int, count: int, peak: float) -> float:
+def _log_total(values: Floats, at: int, count: int, peak: float) -> float:
     mass = splat(0.0)
     for j in range(0, count, WIDTH):
         mass = mass + exp(load(values, at + j, count - j, -np.inf) - splat(peak))

@@ -10,7 +10,6 @@ import numpy as np
 from factorgraph.kernels.chain.forward_backward import (
     Sequences,
     Steps,
-    log_total,
     room_for,
     table_of,
 )
@@ -22,7 +21,6 @@ from factorgraph.kernels.simd import (
     largest,
     load,
     maximum,
-    minimum,
     splat,
     store,
     total,
@@ -69,7 +67,10 @@ def combine(
         differs = target >= 0 and (target != held_target or table != held_table)
         if held and (held == TILE or k == end or logs or held_logs or differs):
             out = counts[held_target:]
-            _count(steps, size, room, held_table, held_logs, lefts, rights, held, out)
+            if held_logs:
+                _count_logs(steps, size, held_table, lefts, rights, out)
+            else:
+                _count(steps, size, room, held_table, lefts, rights, held, out)
             held = 0
         # Writing each row back at once would stall the next load.
         if waiting == TILE * size or k == end:
@@ -87,41 +88,55 @@ def combine(
             )
             store(product, j, WIDTH, p)
             mass, peak = mass + p, maximum(peak, p)
-        norm = log_total(product, 0, size, largest(peak)) if logs else total(mass)
-        inverse = splat(-norm if logs else 1 / norm)
-        if norm > zero:
+        norm = _to_linear(product, room, largest(peak)) if logs else total(mass)
+        inverse = splat(1 / norm)
+        if norm > 0:
             for j in range(0, size, WIDTH):
-                p = times(load(product, j, WIDTH, 0.0), inverse, logs)
-                store(done, waiting + j, size - j, exp(p) if logs else p)
+                store(done, waiting + j, size - j, load(product, j, WIDTH, 0.0) * inverse)
                 if target >= 0:
-                    left = times(load(forward, at + j, size - j, zero), inverse, logs)
-                    store(lefts, held * room + j, WIDTH, left)
+                    left = load(forward, at + j, size - j, zero)
+                    store(lefts, held * room + j, WIDTH, left if logs else left * inverse)
         else:
             fill(done, waiting, size, 0.0)
         waiting += size
-        if target >= 0 and norm > zero:
+        if target >= 0 and norm > 0:
             _backward_a(chain, at + size, backward, logs, rights[held * room :])
             held += 1
             held_target, held_table, held_logs = target, table, logs
 
 
 @inlined
+def _to_linear(logs: Floats, room: int, peak: float) -> float:
+    """Turn logs into weights with a peak of 1, and return their sum.
+
+    Subtracting the log of the sum instead would not do: beside a peak of -1e30 it rounds away.
+    """
+    mass = splat(0.0)
+    for j in range(0, room, WIDTH):
+        weights = exp(load(logs, j, WIDTH, 0.0) - splat(peak))
+        store(logs, j, WIDTH, weights)
+        mass = mass + weights
+    return total(mass)
+
+
+@inlined
 def _backward_a(chain: Sequences, at: int, backward: Floats, logs: bool, out: Floats) -> None:
-    """The backward pass's a_k, made again from the m that arrived."""
+    """The backward pass's a_k, made again from the m that arrived. Logs are left unscaled."""
     size = chain.size
     peak = splat(-np.inf)
     mass = splat(0.0)
     for j in range(0, size, WIDTH):
         peak = maximum(peak, load(chain.unary, at + j, size - j, -np.inf))
-    shift, peak = splat(largest(peak)), splat(-np.inf)
+    shift = splat(largest(peak))
     for j in range(0, size, WIDTH):
         m, u = load(backward, at + j, size - j, 0.0), load(chain.unary, at + j, size - j, -np.inf)
-        a = m + u if logs else m * exp(u - shift)
+        a = m + (u - shift) if logs else m * exp(u - shift)
         store(out, j, WIDTH, a)
-        mass, peak = mass + a, maximum(peak, a)
-    scale = splat(-log_total(out, 0, size, largest(peak)) if logs else 1 / total(mass))
-    for j in range(0, size, WIDTH):
-        store(out, j, WIDTH, times(load(out, j, WIDTH, 0.0), scale, logs))
+        mass = mass + a
+    if not logs:
+        scale = splat(1 / total(mass))
+        for j in range(0, size, WIDTH):
+            store(out, j, WIDTH, load(out, j, WIDTH, 0.0) * scale)
 
 
 @inlined
@@ -130,27 +145,45 @@ def _count(
     size: int,
     room: int,
     table: int,
-    logs: bool,
     lefts: Floats,
     rights: Floats,
     held: int,
     counts: Floats,
 ) -> None:
-    """counts[i, j] += table[i, j] * the sum over held steps of left[i] * right[j]; one for logs."""
-    source = steps.logs if logs else steps.linear
+    """counts[i, j] += table[i, j] * the sum over held steps of left[i] * right[j]."""
     for j in range(0, size, WIDTH):
         for i in range(0, size, 2):  # two rows share each load of `rights`
             one = two = splat(0.0)
-            if not logs:
-                for at in range(0, held * room, room):
-                    right = load(rights, at + j, WIDTH, 0.0)
-                    one = one + splat(lefts[at + i]) * right
-                    two = two + splat(lefts[at + i + 1]) * right
+            for at in range(0, held * room, room):
+                right = load(rights, at + j, WIDTH, 0.0)
+                one = one + splat(lefts[at + i]) * right
+                two = two + splat(lefts[at + i + 1]) * right
             for row in range(i, lesser(i + 2, size)):
-                entry = load(source, (table * size + row) * steps.pitch + j, size - j, 0.0)
+                entry = load(steps.linear, (table * size + row) * steps.pitch + j, size - j, 0.0)
                 share = entry * (two if row > i else one)
-                if logs:
-                    log_share = splat(lefts[row]) + entry + load(rights, j, WIDTH, 0.0)
-                    share = exp(minimum(log_share, splat(0.0)))
                 cell = row * size + j
                 store(counts, cell, size - j, load(counts, cell, size - j, 0.0) + share)
+
+
+@inlined
+def _count_logs(
+    steps: Steps, size: int, table: int, left: Floats, right: Floats, counts: Floats
+) -> None:
+    """The same for one step on logs. Three turns find its peak, then its sum, then its shares."""
+    peak = splat(-np.inf)
+    mass = splat(0.0)
+    for turn in range(3):
+        for i in range(size):
+            for j in range(0, size, WIDTH):
+                entry = load(steps.logs, (table * size + i) * steps.pitch + j, size - j, -np.inf)
+                score = splat(left[i]) + entry + load(right, j, WIDTH, 0.0)
+                cell = i * size + j
+                if turn == 0:
+                    peak = maximum(peak, score)
+                elif turn == 1:
+                    mass = mass + exp(score - peak)
+                else:
+                    share = exp(score - peak) / mass
+                    store(counts, cell, size - j, load(counts, cell, size - j, 0.0) + share)
+        peak = splat(largest(peak))
+        mass = maximum(splat(total(mass)), splat(turn))  # from the second turn on, at least 1

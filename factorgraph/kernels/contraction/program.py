@@ -14,24 +14,24 @@ Records = NDArray[Any]
 
 STEP = np.dtype(
     [
-        ("divides", np.int64),  # 1 for a quotient of two tables, 0 for a reduced product
-        ("first", np.int64),  # its first operand, which is its output
-        ("count", np.int64),  # of its operands
-        ("axes", np.int64),  # where its odometer starts in `Program.axes`
-        ("outer", np.int64),  # how many axes the odometer has
-        ("block", np.int64),  # the cells of the other axes, which are done at once
+        ("divides", np.int32),  # 1 for a quotient of two tables, 0 for a reduced product
+        ("first", np.int32),  # its first operand, which is its output
+        ("count", np.int32),  # of its operands
+        ("axes", np.int32),  # where its odometer starts in `Program.axes`
+        ("outer", np.int32),  # how many axes the odometer has
+        ("block", np.int32),  # the cells of the other axes, which are done at once
         ("kept", np.int64),  # the cells of the outer axes that the output has
         ("summed", np.int64),  # and of those that it lacks
     ]
 )
 WALK = np.dtype(  # how one operand goes through a block
     [
-        ("table", np.int64),
-        ("layout", np.int64),  # WHOLE, CONSTANT, WINDOWS, RUNS or CELLS
-        ("run", np.int64),  # the size of the fastest axes; negative if the table lacks them
-        ("terms", np.int64),  # for RUNS: how many runs of the block add up to one of the output
-        ("index", np.int64),  # where its part of `Program.lists` starts
-        ("cells", np.int64),  # of the table, within one block
+        ("table", np.int32),
+        ("layout", np.int32),  # WHOLE, CONSTANT, WINDOWS, RUNS or CELLS
+        ("run", np.int32),  # the size of the fastest axes; negative if the table lacks them
+        ("terms", np.int32),  # for RUNS: how many runs of the block add up to one of the output
+        ("index", np.int32),  # where its part of `Program.lists` starts
+        ("cells", np.int32),  # of the table, within one block
     ]
 )
 TABLE = np.dtype(

@@ -1,4 +1,4 @@
-"""Elimination orders: breadth-first search, and greedy elimination with incremental scores."""
+"""Greedy elimination orders, with scores that are kept up to date edge by edge."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.tournament import set_key, winner
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
-OUT_OF_ROOM = -1.0
+OUT_OF_ROOM, PAUSED = -1.0, -2.0
 HOPELESS_DEGREE = 100
+_PAUSE_AFTER = 100_000  # turns and new edges: a small part of a second
 
 
 class Neighbours(NamedTuple):
@@ -23,6 +25,7 @@ class Neighbours(NamedTuple):
     log_size: Floats
     scores: Floats  # (3, vertices): the rows below
     keys: Floats  # a tournament tree over the vertices' keys
+    paused: Floats  # zeros, or where `greedy` stopped: turns done, changes pending, total size
 
 
 _FILL = 0  # the sum of weight[a] * weight[b] over pairs of neighbours that are not joined
@@ -43,18 +46,25 @@ def greedy(
     """Eliminate the vertex of least fill, or degree, again and again; `late` ones go last.
 
     Leaves the order in `work[0]`; `work` is (4, vertices) of zeros. Returns the total size of the
-    tables, inf as soon as that passes `bound`, or OUT_OF_ROOM if `graph` is too small.
+    tables, inf as soon as that passes `bound`, OUT_OF_ROOM if `graph` is too small, or PAUSED if it
+    must be called again.
     """
     count = len(noise)
     head = graph.head
     scores = graph.scores
     keys = graph.keys
     order, near, changed, listed = work[0], work[1], work[2], work[3]
-    total, pending, early = 0.0, 0, count
+    done, pending, total = int(graph.paused[0]), int(graph.paused[1]), graph.paused[2]
+    early, effort = count, 0
     for v in range(count):
         early -= late[v]
     # The scopes are joined like the neighbours of an eliminated vertex, in one loop to compile.
-    for turn in range(-(len(scopes.ptr) - 1), count):
+    first = -(len(scopes.ptr) - 1)
+    for turn in range(first + done, count):
+        effort += 1
+        if effort > _PAUSE_AFTER:
+            graph.paused[0], graph.paused[1], graph.paused[2] = turn - first, pending, total
+            return PAUSED
         size = 0
         if turn < 0:
             for i in range(scopes.ptr[turn - 1], scopes.ptr[turn]):
@@ -67,10 +77,10 @@ def greedy(
                 v = i if everyone else changed[i]
                 score = scores[_FILL if by_fill else _DEGREE, v] + 1e-4 * scores[_LOG_CELLS, v]
                 waits = head[v] < 0 or (late[v] and turn < early)
-                _set_key(keys, v, np.inf if waits else score * noise[v])
+                set_key(keys, v, np.inf if waits else score * noise[v])
                 listed[v] = 0
             pending = 0
-            v = order[turn] = _least(keys)
+            v = order[turn] = winner(keys)
             total += np.exp(scores[_LOG_CELLS, v] + graph.log_size[v])
             cell = head[v]
             while cell:
@@ -87,6 +97,7 @@ def greedy(
                     if graph.lists[0] + 6 > len(graph.lists):
                         return OUT_OF_ROOM
                     pending = _join(graph, near[i], near[j], slot, changed, listed, pending)
+                    effort += 1
         if turn >= 0:
             v = order[turn]
             head[v] = -1
@@ -153,20 +164,3 @@ def _note(v: int, changed: Ints, listed: Ints, pending: int) -> int:
         return pending
     changed[pending], listed[v] = v, 1
     return pending + 1
-
-
-@inlined
-def _set_key(keys: Floats, v: int, key: float) -> None:
-    node = len(keys) // 2 + v
-    while node and keys[node] != key:
-        keys[node] = key
-        key = key if key < keys[node ^ 1] else keys[node ^ 1]
-        node >>= 1
-
-
-@inlined
-def _least(keys: Floats) -> int:
-    node = 1
-    while node < len(keys) // 2:
-        node = 2 * node + (keys[2 * node + 1] < keys[2 * node])
-    return node - len(keys) // 2

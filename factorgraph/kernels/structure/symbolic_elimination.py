@@ -26,7 +26,7 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
     becomes the first bucket of the clique that holds v's. Returns how many rows found room.
     """
     ptr, items = buckets
-    first, child, sibling, frontal, spare = work[0], work[1], work[2], work[3], work[4]
+    first, child, sibling, frontal, row_of = work[0], work[1], work[2], work[3], work[4]
     for v in range(len(sizes)):
         at, size = ptr[v], 1
         if at + len(sizes) - v > len(items):
@@ -39,7 +39,12 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
             else:
                 other = scopes.items[scopes.ptr[owned.items[i]] : scopes.ptr[owned.items[i] + 1]]
                 i += 1
-            size = _unite(items[at:], size, other, spare)
+            for j in range(1, len(other)):  # the first is v itself
+                if row_of[other[j]] != v:
+                    row_of[other[j]] = v
+                    items[at + size] = other[j]
+                    size += 1
+        _sort(items[at : at + size])
         ptr[v + 1] = at + size
         first[v], frontal[v], c = v, sizes[v], child[v]
         while c >= 0:
@@ -53,18 +58,19 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
 
 
 @inlined
-def _unite(row: Ints, size: int, other: Ints, spare: Ints) -> int:
-    """Merge the sorted `other` into the sorted `row[:size]`, and return its new size."""
-    i = j = count = 0
-    while i < size or j < len(other):
-        least = row[i] if j == len(other) or (i < size and row[i] < other[j]) else other[j]
-        i += i < size and row[i] == least
-        j += j < len(other) and other[j] == least
-        spare[count] = least
-        count += 1
-    for i in range(count):
-        row[i] = spare[i]
-    return count
+def _sort(row: Ints) -> None:
+    """Shell's sort, which needs no room and is quick on a row that is nearly in order."""
+    gap = 1
+    while gap < len(row) // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for i in range(gap, len(row)):
+            item = row[i]
+            while i >= gap and row[i - gap] > item:
+                row[i] = row[i - gap]
+                i -= gap
+            row[i] = item
+        gap //= 3
 
 
 class Products(NamedTuple):
