@@ -29,7 +29,7 @@ from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.views import Factor
 from factorgraph.util.arrays import Flags, Ragged, offsets
-from factorgraph.util.checks import Blame, as_list, is_count, listing
+from factorgraph.util.checks import FLAG, Blame, as_list, is_count, listing
 from factorgraph.util.labels import Label, Name, States, as_states
 
 __all__ = [
@@ -106,9 +106,8 @@ def parity(
     name: str | None = None,
 ) -> Factor:
     """An even number of these variables are on, or an odd number if `odd`."""
+    FLAG.check(odd=odd)
     with _Builder.on(graph, "odd parity" if odd else "even parity", scope, name) as builder:
-        if odd not in (False, True):
-            raise ModelError(f"odd must be True or False, not {odd!r}")
         moves = np.array([[0, 1], [1, 0]])
         return builder.run(Automaton(moves, moves == bool(odd)), state)
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from factorgraph._pickling import reduced
@@ -13,6 +14,10 @@ from factorgraph._pickling import reduced
 if TYPE_CHECKING:
     from factorgraph.inference.plans import Plan
     from factorgraph.util.labels import Name
+
+    _Explanation = tuple[dict[Name, Any], bool]
+
+_MOST_SHOWN = 40
 
 
 class FactorGraphError(Exception):
@@ -57,12 +62,17 @@ class FormatError(FactorGraphError):
 class ImpossibleEvidence(FactorGraphError):
     """No joint state that agrees with the evidence has any weight."""
 
-    def __init__(self, explain: Callable[[], tuple[dict[Name, Any], bool]] | None = None) -> None:
+    def __init__(self, explain: Callable[[bool], _Explanation] | None = None) -> None:
+        """`explain(brief)` gives a conflict, and whether all of it was shown to be needed."""
         super().__init__(explain)
 
     @cached_property
-    def _explanation(self) -> tuple[dict[Name, Any], bool]:
-        return ({}, True) if self.args[0] is None else self.args[0]()
+    def _explanation(self) -> _Explanation:
+        return ({}, True) if self.args[0] is None else self.args[0](False)
+
+    @cached_property
+    def _brief(self) -> _Explanation:
+        return ({}, True) if self.args[0] is None else self.args[0](True)
 
     @property
     def conflict(self) -> dict[Name, Any]:
@@ -75,19 +85,27 @@ class ImpossibleEvidence(FactorGraphError):
         return dict(self._explanation[0])
 
     def __str__(self) -> str:
-        conflict, minimal = self._explanation
+        """Its search stops after about a second."""
+        searched = "_explanation" in vars(self)
+        conflict, minimal = self._explanation if searched else self._brief
         if not conflict:
             return "the model alone has no possible state: its factors rule out every assignment"
-        observations = ", ".join(f"{name} = {value}" for name, value in conflict.items())
-        doubt = "" if minimal else " (it is too expensive to check that each of these is needed)"
-        return f"the evidence is impossible: the model rules out {observations}{doubt}"
+        shown = [f"{name} = {value}" for name, value in islice(conflict.items(), _MOST_SHOWN)]
+        text = f"the evidence is impossible: the model rules out {', '.join(shown)}"
+        if len(conflict) > len(shown):
+            text += f" and {len(conflict) - len(shown):,} more"
+        if not minimal:
+            hint = "" if searched else "; .conflict searches for longer"
+            text += f" (it is too expensive to check that each of these is needed{hint})"
+        return text
 
     def __repr__(self) -> str:
         return "ImpossibleEvidence()"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """With the conflict itself, in place of the means to find it."""
-        return reduced(self, state=vars(self) | {"_explanation": self._explanation})
+        state = {name: value for name, value in vars(self).items() if name != "_brief"}
+        return reduced(self, state=state | {"_explanation": self._explanation})
 
 
 class TooExpensive(FactorGraphError):

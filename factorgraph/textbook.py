@@ -10,7 +10,6 @@ Koller and Friedman (2009), Probabilistic Graphical Models, chapters 9, 11 and 1
 from __future__ import annotations
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -19,7 +18,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
+from factorgraph.errors import ImpossibleEvidence, ModelError, warn
 from factorgraph.graph.assignments import Assignment
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
@@ -28,6 +27,8 @@ from factorgraph.graph.table import Table
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.labels import Label, Name
+from factorgraph.util.magnitudes import ROUNDING, is_huge
+from factorgraph.util.table_labels import check_chain_labels
 
 __all__ = ["eliminate", "forward_backward", "max_product", "sum_product", "viterbi"]
 
@@ -63,7 +64,7 @@ def sum_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
         if exact or all(np.allclose(message[e], before[e], 0, _TOLERANCE) for e in message):
             break
     else:
-        warnings.warn("textbook.sum_product did not converge", FactorGraphWarning, stacklevel=2)
+        warn("textbook.sum_product did not converge")
 
     belief = {x: _product(message[f, x] for f in bipartite[x]) for x in graph.variables}
     z_factors = _product(gathered(f, f.scope).total() for f in factors)
@@ -104,6 +105,7 @@ def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
         tables = [t for t in tables if x not in t.scope] + [buckets[-1].max_out([x])]
     if _product(tables).log() == -math.inf:
         raise _impossible(graph, evidence)
+    _mind_rounding(_product(tables).log())
 
     best: dict[Name, Label] = {}
     for bucket in reversed(buckets):  # all its variables but one are chosen by now
@@ -129,7 +131,9 @@ def forward_backward(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Floa
     log_z = float(np.logaddexp.reduce(alpha[-1]))
     if log_z == -math.inf:
         raise ImpossibleEvidence()
-    return log_z, np.exp(alpha + beta - log_z)
+    _mind_rounding(log_z)
+    weights = np.exp(alpha + beta - (alpha + beta).max(axis=1, keepdims=True))
+    return log_z, weights / weights.sum(axis=1, keepdims=True)
 
 
 def viterbi(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Ints]:
@@ -140,6 +144,7 @@ def viterbi(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Ints]:
         best[k] += (best[k - 1][:, None] + pairwise[k - 1]).max(axis=0)
     if best[-1].max() == -math.inf:
         raise ImpossibleEvidence()
+    _mind_rounding(best[-1].max())
     path = [best[-1].argmax()]
     for k in reversed(range(len(unary) - 1)):
         path.append((best[k] + pairwise[k][:, path[-1]]).argmax())
@@ -179,7 +184,7 @@ def _factors(graph: FactorGraph, evidence: Any) -> list[LogTable]:
     def table(scope: tuple[Name, ...], logs: Floats) -> LogTable:
         return LogTable(scope, tuple(store.states[store.index[x]] for x in scope), logs)
 
-    given = {} if evidence is None else dict(evidence.items())
+    given = frozen.labels_of(observed)
     tables = [table(f.scope, f.log_table).reduce(given) for f in graph.factors]
     for x, v in store.index.items():
         is_open = (observed[v] < 0) | (observed[v] == np.arange(frozen.sizes[v]))
@@ -199,6 +204,7 @@ def _chain(unary: ArrayLike, pairwise: ArrayLike) -> tuple[Floats, Floats]:
             "unary must have the shape (K, C), and pairwise (C, C) or (K - 1, C, C), "
             f"not {scores.shape} and {tables.shape}"
         )
+    check_chain_labels(unary, pairwise)
     as_logs(scores, logs=True)
     as_logs(tables, logs=True)
     return scores, np.broadcast_to(tables, (length - 1, size, size))
@@ -218,6 +224,7 @@ class _Result:
         self.exact = exact
         self._names = list(graph.variables)
         self._log_z = z.log()
+        _mind_rounding(self._log_z)
         self._belief = belief
         self._error = _impossible(graph, evidence)
 
@@ -235,15 +242,20 @@ class _Result:
         return f"Result(log Z = {self._log_z:.6g}, {'exact' if self.exact else 'approximate'})"
 
 
+def _mind_rounding(log_weight: float) -> None:
+    if is_huge(log_weight):
+        warn(ROUNDING)
+
+
 def _impossible(graph: FactorGraph, evidence: Any) -> ImpossibleEvidence:
     """The engines find which observations conflict, if the error is ever read."""
     frozen = frozen_graph(graph)
     given = as_evidence(frozen, evidence)
 
-    def explain() -> tuple[dict[Name, Any], bool]:
-        from factorgraph.inference.conflicts import ConflictSearch
+    def explain(brief: bool) -> tuple[dict[Name, Any], bool]:
+        from factorgraph.inference import conflicts
         from factorgraph.planning.settings import Settings
 
-        return ConflictSearch(frozen, given, Settings())()
+        return conflicts.explain(frozen, given, Settings(), brief)
 
     return ImpossibleEvidence(explain)

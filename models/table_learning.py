@@ -19,6 +19,8 @@ from factorgraph import (
     plan,
 )
 from factorgraph._pickling import reduced
+from factorgraph.graph.lookup import is_several
+from factorgraph.util.checks import FINITE, FLAG, POSITIVE, Rule, is_between
 
 
 class TableFit(NamedTuple):
@@ -58,8 +60,10 @@ def fit_tables(
     """
     from scipy.optimize import minimize
 
-    if not (0 <= l2 < np.inf and tolerance > 0 and max_iterations >= 1):
-        raise ModelError("l2 must be 0 or more, and tolerance and max_iterations above 0")
+    FLAG.check(conditional=conditional)
+    FINITE.check(l2=l2)
+    POSITIVE.check(tolerance=tolerance)
+    Rule(lambda x: is_between(x, 1), "1 or more").check(max_iterations=max_iterations)
     if "observed" in options:
         raise ModelError("fit_tables takes no observed=: each row says what it observes")
     planned = plan(graph, **options)
@@ -93,7 +97,7 @@ def _chosen(graph: FactorGraph, tables: Any) -> list[Factor | FactorGroup]:
     if tables is None:
         grouped = {factor.id for group in groups for factor in group}
         tables = groups + [f for f in graph.factors if f.id not in grouped and not f.constraint]
-    elif isinstance(tables, Factor | FactorGroup | str | int | np.integer):
+    elif not is_several(tables):
         tables = [tables]
     names = {group.name for group in groups}
     chosen = [

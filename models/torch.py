@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from factorgraph import ChainPosterior, ModelError, infer_chain
-from factorgraph.util.checks import is_count
+from factorgraph.util.checks import FLAG, as_array, is_count, one_of
+from factorgraph.util.table_labels import check_agreement, labels_along
 
 __all__ = ["ChainCRF"]
 
@@ -41,6 +42,7 @@ class ChainCRF(nn.Module):
         super().__init__()
         if not is_count(num_labels, 1):
             raise ModelError(f"num_labels must be 1 or more, not {num_labels!r}")
+        FLAG.check(batch_first=batch_first)
         self.num_labels = int(num_labels)
         self.batch_first = batch_first
         self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
@@ -50,6 +52,12 @@ class ChainCRF(nn.Module):
             _penalty(allowed, (num_labels, num_labels), "allowed"),
             _penalty(allowed_first, (num_labels,), "allowed_first"),
             _penalty(allowed_last, (num_labels,), "allowed_last"),
+        )
+        check_agreement(
+            labels_along(allowed, -2, "the rows of allowed")
+            + labels_along(allowed, -1, "the columns of allowed")
+            + labels_along(allowed_first, -1, "the labels of allowed_first")
+            + labels_along(allowed_last, -1, "the labels of allowed_last")
         )
 
     def extra_repr(self) -> str:
@@ -68,8 +76,7 @@ class ChainCRF(nn.Module):
 
         `reduction` is "sum", "mean" over sequences, "token_mean" over positions, or "none".
         """
-        if reduction not in ("sum", "mean", "token_mean", "none"):
-            raise ModelError(f"reduction must be sum, mean, token_mean or none, not {reduction!r}")
+        one_of("sum", "mean", "token_mean", "none").check(reduction=reduction)
         chains = self._chains(scores, mask, lengths)
         path = chains.path(self._by_sequence(labels, scores, "labels"))
         inputs = (self._turned(scores), *self._weights())
@@ -266,7 +273,7 @@ def _numpy_type(tensor: Tensor) -> type:
 
 def _array(values: Any) -> NDArray[Any]:
     if not isinstance(values, Tensor):
-        return np.asarray(values)
+        return as_array(values)
     return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 

@@ -34,10 +34,10 @@ def _engine(name: str) -> type:
     return type("_Engine", (_Object,), {"name": name})
 
 
-def _conflict(plan: Any, evidence: _Tuple) -> Any:
+def _conflict(plan: Any, evidence: _Tuple, brief: bool) -> Any:
     """What an old ImpossibleEvidence calls for its explanation."""
     posterior = resolve("Posterior")(plan, resolve("graph.evidence:Evidence")(*evidence))
-    return posterior._impossible()._explanation
+    return posterior._impossible().args[0](brief)
 
 
 def _public(names: str, package: str = "") -> dict[str, str]:

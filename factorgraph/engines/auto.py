@@ -14,7 +14,7 @@ from factorgraph.engines.exact.conditioning import (
     CountingConditioning,
     RankingConditioning,
 )
-from factorgraph.engines.exact.elimination import Elimination
+from factorgraph.engines.exact.elimination import BucketTree
 from factorgraph.engines.exact.hugin import Hugin
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.exact.tree import Tree
@@ -26,7 +26,7 @@ from factorgraph.planning.pruning import PrunedGraph
 # Methods for any graph, each with its form for when its tables don't fit in memory.
 _STAND_INS: dict[type[JunctionTreeEngine], type[Conditioning]] = {
     ShaferShenoy: Conditioning,
-    Elimination: RankingConditioning,
+    BucketTree: RankingConditioning,
 }
 
 _BATCH_SIZES = (128, 32, 8)

@@ -67,6 +67,10 @@ class Engine:
         """Whether it answers this query by its own method."""
         return getattr(cls, query) is not getattr(Engine, query)
 
+    def answers(self, query: Query) -> bool:
+        """Whether it can, and has the memory."""
+        return self.can(query)
+
     @classmethod
     def wants_pruning(cls, problem: Problem) -> bool:
         """Whether the problem should be made arc consistent before the engine sees it."""
@@ -159,7 +163,7 @@ class Engine:
         raise NotImplementedError
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
-        """(count, variables) states. The evidence must be possible."""
+        """(count, variables) states, of the graph's `state_type`. The evidence must be possible."""
         raise NotImplementedError
 
     def trace(self, evidence: Evidence) -> Iterator[Event]:

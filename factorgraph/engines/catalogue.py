@@ -8,14 +8,14 @@ from typing import Any
 
 from factorgraph.engines import ENGINES
 from factorgraph.engines.base import Engine, Query
-from factorgraph.errors import EngineError
+from factorgraph.errors import EngineError, warn
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.checks import check_options, rules_of, suggestion
 
 
 def check_name(name: object) -> None:
     names = ["auto", *ENGINES]
-    if name not in names:
+    if not isinstance(name, str) or name not in names:
         raise EngineError(
             f"there is no engine {name!r}{suggestion(name, names)}; choose from {', '.join(names)}"
         )
@@ -45,3 +45,20 @@ def as_settings(options: Mapping[str, Any]) -> Settings:
         own_rules = [rules_of(engine.Options) for engine in ENGINES.values()]
     check_options(options, dict(ChainMap(RULES, *own_rules)))
     return Settings.of(options)
+
+
+def unused_options(name: str, order: Any, options: Mapping[str, Any]) -> list[str]:
+    """Which of these options, and the order, would make no difference to the engine."""
+    own = {} if name == "auto" else rules_of(ENGINES[name].Options)
+    unused = [option for option in options if option not in RULES and option not in own]
+    named = isinstance(order, str)
+    if not uses_order(name) and not (named and order == "auto"):
+        unused.append("order")
+    if not (uses_order(name) and named):
+        unused += [option for option in ("restarts", "seed") if options.get(option) is not None]
+    return unused
+
+
+def warn_of_unused(unused: list[str], engines: str) -> None:
+    if unused:
+        warn(f"{', '.join(f'{option}=' for option in unused)} makes no difference to {engines}")

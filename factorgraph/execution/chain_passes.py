@@ -73,18 +73,21 @@ class ChainPasses:
         threads: int | None = None,
     ) -> None:
         self._transitions, self._which, self.size = transitions, which, transitions.size
-        self._chain = Sequences(unary.ravel(), ptr, self.size)
+        self.chain = Sequences(unary.ravel(), ptr, self.size)
         self.length = int(ptr[-1])
         self._cost = position_cost(self.size)
         self._large = self.length * self._cost >= _WORTH_THREADS
         self._threads = threads if self._large else 1
 
-    def _steps(self, way: int) -> Steps:
+    def with_unary(self, unary: Floats) -> ChainPasses:
+        return ChainPasses(unary, self.chain.ptr, self._transitions, self._which, self._threads)
+
+    def steps(self, way: int) -> Steps:
         steps = self._transitions.forward if way > 0 else self._transitions.backward
         return steps._replace(which=self._which)
 
-    def _sequence(self, k: int) -> int:
-        return int(self._chain.ptr.searchsorted(k, "right")) - 1
+    def sequence(self, k: int) -> int:
+        return int(self.chain.ptr.searchsorted(k, "right")) - 1
 
     def _rows(self, count: int) -> Floats:
         """Scratch for this many rows of whole vectors."""
@@ -93,7 +96,7 @@ class ChainPasses:
     def _run(self, passes: list[Pass], mode: int, in_logs: Flags) -> list[Floats]:
         """Advance all passes together, a slice at a time. Returns each one's log Z by sequence."""
         reach = max(1, SLICE // self._cost // (8 if mode == LOG_SUM else 1))
-        steps, states = [self._steps(each.way) for each in passes], [self._rows(2) for _ in passes]
+        steps, states = [self.steps(each.way) for each in passes], [self._rows(2) for _ in passes]
         log_z = [np.zeros(len(in_logs)) for _ in passes]
         longest = max(abs(each.end - each.start) for each in passes)
 
@@ -102,8 +105,8 @@ class ChainPasses:
             way, start, end, out, keep_arriving = passes[i]
             stop = min(done + reach, abs(end - start))
             part = Pass(way, start + way * done, start + way * stop, out, keep_arriving)
-            q = self._sequence(part.start)
-            run_pass(self._chain, steps[i], mode, part, q, states[i], log_z[i], in_logs)
+            q = self.sequence(part.start)
+            run_pass(self.chain, steps[i], mode, part, q, states[i], log_z[i], in_logs)
 
         with Progress("inference", longest) as progress:
             for done in range(0, longest, reach):
@@ -112,7 +115,7 @@ class ChainPasses:
         return log_z
 
     def _sum(self, passes: list[Pass]) -> tuple[Floats, Flags]:
-        in_logs = np.zeros(len(self._chain.ptr) - 1, bool)
+        in_logs = np.zeros(len(self.chain.ptr) - 1, bool)
         log_z = self._run(passes, SUM, in_logs)[0]
         if in_logs.any():
             log_z[in_logs] = self._run(passes, LOG_SUM, in_logs)[0][in_logs]
@@ -140,16 +143,16 @@ class ChainPasses:
         is -1; with no `targets`, at 0.
         """
         log_z, forward, backward, in_logs = self.messages()
-        steps = self._steps(1)
+        steps = self.steps(1)
         spans = self._spans()
         private = len(spans) > 1 and 0 < len(counts) * len(spans) <= SLICE // 100
 
         def finish(span: tuple[int, int]) -> Floats:
             out = np.zeros(len(counts)) if private else counts
             combine(
-                self._chain,
+                self.chain,
                 steps,
-                self._sequence(span[0]),
+                self.sequence(span[0]),
                 *span,
                 forward,
                 backward,
@@ -171,9 +174,21 @@ class ChainPasses:
         edges = [self.length * i // count for i in range(count + 1)]
         return [(start, end) for start, end in pairwise(edges) if start < end]
 
+    def filtered(self) -> tuple[Floats, Flags]:
+        """The forward a_k, and which sequences have them as logs."""
+        forward = np.empty(self.length * self.size)
+        return forward, self._sum([Pass(1, 0, self.length, forward)])[1]
+
+    def best_scores(self, way: int = 1) -> Floats:
+        """Max-product's a_k in one direction."""
+        best = np.empty(self.length * self.size)
+        start, end = (0, self.length) if way > 0 else (self.length - 1, -1)
+        self._run([Pass(way, start, end, best)], MAX, np.zeros(len(self.chain.ptr) - 1, bool))
+        return best
+
     def viterbi(self) -> tuple[Flags, Ints]:
         """Which sequences are possible, and a best state at each of their positions."""
-        ptr, length = self._chain.ptr, self.length
+        ptr, length = self.chain.ptr, self.length
         best, path = np.empty(length * self.size), np.empty(length, np.int64)
         passes = [Pass(1, 0, length, best)]
         meets = self._large and len(ptr) == 2 and length > 1
@@ -193,17 +208,17 @@ class ChainPasses:
             start, end = each.end - each.way, each.start - each.way
             if start != end:
                 trace_back(
-                    self._chain,
+                    self.chain,
                     steps[-each.way],
                     -each.way,
-                    self._sequence(start),
+                    self.sequence(start),
                     start,
                     end,
                     best,
                     path,
                 )
 
-        steps = {-each.way: self._steps(-each.way) for each in passes}
+        steps = {-each.way: self.steps(-each.way) for each in passes}
         if meets:
             passes = [each._replace(end=each.end - each.way) for each in passes]
         in_threads(follow, passes, self._threads)
@@ -211,7 +226,7 @@ class ChainPasses:
 
     def _meet(self, middle: int, best: Floats, path: Ints) -> bool:
         """Choose the two states on either side of the middle; False if no pair has any weight."""
-        steps = self._steps(1)
+        steps = self.steps(1)
         step = middle - 1
         table = steps.which[step] if len(steps.which) else step * (len(steps.peaks) > 1)
         entries = steps.logs.reshape(-1, self.size, steps.pitch)[table, :, : self.size]

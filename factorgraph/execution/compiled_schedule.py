@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from factorgraph.kernels.contraction.lowering import expand, lower
 from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, Scratch
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import exponentiate
-from factorgraph.planning.schedule import Schedule
+from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Floats, Ragged, aligned, offsets
 from factorgraph.util.parallel import SLICE
 
@@ -70,16 +71,16 @@ class CompiledSchedule:
         work = self.schedule.work[s]
         return max(min(_PARTS, int(work // (_LARGE_STEP // 2))), int(work // (SLICE // _PARTS)))
 
-    def workspace(self) -> Workspace:
-        """Room for one run, as an earlier one left it or else new."""
-        try:
-            return self._idle.pop()
-        except IndexError:
-            address, size = self.schedule.placement
-            tables = np.zeros(len(self.schedule.cells), TABLE)
-            tables["address"][self.schedule.factors :] = address
-            tables["cells"], tables["high"] = self.schedule.cells, 1.0
-            return Workspace(tables, aligned(size), self.scratch())
+    def workspace(self, placement: Placement | None) -> Workspace:
+        """Room for one run. Without a placement of its own, it may be as an earlier one left it."""
+        if placement is None:
+            with contextlib.suppress(IndexError):
+                return self._idle.pop()
+        address, size, _ = placement or self.schedule.placement
+        tables = np.zeros(len(self.schedule.cells), TABLE)
+        tables["address"][self.schedule.factors :] = address
+        tables["cells"], tables["high"] = self.schedule.cells, 1.0
+        return Workspace(tables, aligned(int(size)), self.scratch())
 
     def keep(self, workspace: Workspace) -> None:
         if len(workspace.arena) <= _MOST_KEPT:

@@ -13,6 +13,7 @@ from factorgraph.kernels.contraction import interpreter
 from factorgraph.kernels.contraction.decode import decode
 from factorgraph.kernels.contraction.program import LOGS, Memory
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
+from factorgraph.planning.schedule import Placement
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.parallel import SLICE, in_threads
 from factorgraph.util.progress import Progress
@@ -51,10 +52,11 @@ class ScheduleRun:
         applied: AppliedEvidence,
         threads: int | None,
         maximises: Flags | None = None,
+        placement: Placement | None = None,
     ) -> None:
         """Put the evidence in place. The steps marked in `maximises` will not sum."""
-        self._compiled = compiled
-        self._workspace = compiled.workspace()
+        self._compiled, self._placement = compiled, placement
+        self._workspace = compiled.workspace(placement)
         tables, arena, self._scratch = self._workspace
         self._memory = Memory(
             tables, arena, numbers.logs, numbers.linear, compiled.schedule.factors
@@ -70,7 +72,7 @@ class ScheduleRun:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if error is None:
+        if error is None and self._placement is None:
             self._compiled.keep(self._workspace)
 
     def execute(self, todo: Ints) -> None:

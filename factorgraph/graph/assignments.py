@@ -6,12 +6,14 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from factorgraph._pickling import Picklable
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.checks import is_hashable
 from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name, label_array
 from factorgraph.util.pandas_index import as_index
@@ -30,7 +32,7 @@ class ByName(Mapping[Name, Any], Picklable):
         return len(self._index)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._index
+        return is_hashable(name) and name in self._index
 
 
 class Assignment(ByName):
@@ -56,8 +58,10 @@ class Assignment(ByName):
         return self._log_score
 
     def __getitem__(self, name: Name) -> Label:
-        if (v := self._index.get(name)) is None:
-            raise UnknownKey(f"this assignment has no variable {name!r}")
+        try:
+            v = self._index[name]
+        except (KeyError, TypeError):
+            raise UnknownKey(f"this assignment has no variable {name!r}") from None
         return self._options[v].labels[self._states[v]]
 
     def __repr__(self) -> str:
@@ -69,7 +73,7 @@ class Assignment(ByName):
 class Samples(Picklable):
     """Joint samples: `s[name]` has labels; `np.asarray(s)` state indices, (samples, variables)."""
 
-    def __init__(self, frozen: FrozenGraph, states: Ints, log_weights: Floats) -> None:
+    def __init__(self, frozen: FrozenGraph, states: NDArray[Any], log_weights: Floats) -> None:
         self._frozen, self._states, self._log_weights = frozen, states, log_weights
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -99,11 +103,12 @@ class Samples(Picklable):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        return self._states[:, self._frozen.visible]
+        return self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen
-        for states in self._states:
+        for row in self._states:
+            states = row.astype(np.int64)
             log_score = frozen.log_score(states, self._log_weights)
             yield Assignment(frozen, frozen.variables.index, states, log_score)
 

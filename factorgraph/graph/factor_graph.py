@@ -23,7 +23,7 @@ from factorgraph.graph.table_input import factor_title, one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
 from factorgraph.util.arrays import Ragged
-from factorgraph.util.checks import Blame, as_list, is_hashable, listing, repeated
+from factorgraph.util.checks import TEXT, Blame, as_list, listing, repeated
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
@@ -150,6 +150,7 @@ class FactorGraph(Picklable):
         """
         if not isinstance(other, FactorGraph):
             raise ModelError(f"expected a FactorGraph to merge, not {type(other).__name__}")
+        TEXT.check(prefix=prefix)
         result, added = self.copy(), other.copy()
         editing.merge(result._variables, result._factors, added._variables, added._factors, prefix)
         result.attrs = added.attrs | result.attrs
@@ -289,7 +290,7 @@ class FactorGraph(Picklable):
 
     def _numbered_scopes(self, scopes: Any) -> Ragged:
         """Many scopes as variable numbers. Only a fault makes it go through them one by one."""
-        if isinstance(scopes, str) or not isinstance(scopes, Iterable):
+        if isinstance(scopes, str) or not np.iterable(scopes):
             raise ModelError(f"scopes must be a list of lists of names, not {scopes!r}")
         if not (isinstance(scopes, np.ndarray) and scopes.ndim in (2, 3) and scopes.size):
             scopes = list(scopes)
@@ -308,7 +309,7 @@ class FactorGraph(Picklable):
 
     def _as_scope(self, scope: Any) -> list[Any]:
         """A tuple, such as an edge from networkx, lists variables unless it names one."""
-        if isinstance(scope, tuple) and not (is_hashable(scope) and scope in self.variables):
+        if isinstance(scope, tuple) and scope not in self.variables:
             return list(scope)
         return as_list(scope, "each scope")
 

@@ -12,9 +12,10 @@ from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
+from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets
 from factorgraph.util.checks import as_mapping
-from factorgraph.util.labels import HELPER, Name, States
+from factorgraph.util.labels import HELPER, Label, Name, States
+from factorgraph.util.missing import is_missing, mind_lost_states
 
 
 class FrozenGraph(Picklable):
@@ -89,6 +90,20 @@ class FrozenGraph(Picklable):
             [slice(ends[v], ends[v + 1]) for v in numbers],
         )
 
+    @cached_property
+    def state_type(self) -> np.dtype[Any]:
+        """The smallest integers that hold every state, and -1."""
+        return np.min_scalar_type(-self.sizes.max(initial=1))
+
+    def holding(self, marks: Flags) -> Flags:
+        """Which factors' tables have a cell that is marked, in an array like `values`."""
+        cells = marks.nonzero()[0]
+        return cells.searchsorted(self.starts + self.cells) > cells.searchsorted(self.starts)
+
+    def with_values(self, values: Floats) -> FrozenGraph:
+        """The same graph on other numbers, which it does not copy."""
+        return FrozenGraph(self.variables, self.factors.sharing(values=Column(values)), self.attrs)
+
     def span(self, v: int) -> slice:
         return slice(self.offsets[v], self.offsets[v + 1])
 
@@ -101,20 +116,29 @@ class FrozenGraph(Picklable):
         return tuple(HELPER if name is None else name for name in self.variables.named(numbers))
 
     def states_of(self, labels: Any, what: str, error: type[ModelError] = ModelError) -> Ints:
-        """The state that a mapping from names to labels gives each variable, or -1."""
+        """The state that a mapping from names to labels gives each variable; -1 for none or NaN."""
         store = self.variables
         states = np.empty(len(store.names), np.int64)
         states.fill(-1)
         pairs: Iterable[tuple[Any, Any]] = as_mapping(labels, what, error).items()
         index, options = store.index, store.states
-        try:
-            for name, label in pairs:
+        for name, label in pairs:
+            try:
                 v = index[name]
                 states[v] = options[v].index[label]
-        except (KeyError, TypeError):
-            options[store.find(name, error)].find(label, name, error)
-            raise
+            except (KeyError, TypeError):
+                known = options[store.find(name, error)]
+                if not is_missing(label):
+                    known.find(label, name, error)
+                if label is not None:
+                    mind_lost_states(name, known.labels)
         return states
+
+    def labels_of(self, states: Ints) -> dict[Name, Label]:
+        """The way back from `states_of`."""
+        store = self.variables
+        seen = (states >= 0).nonzero()[0].tolist()
+        return {store.names[v]: store.states[v].labels[states[v]] for v in seen}
 
     def log_score(self, states: Ints, log_weights: Floats | None = None) -> float:
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,14 @@ from factorgraph.graph.table_input import (
     as_floats,
     as_logs,
     by_position,
+    check_axes,
     factor_title,
     one_table,
 )
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 from factorgraph.util.checks import Blame
+from factorgraph.util.table_labels import carried, check_order, is_count_up
 
 
 class GroupTables(NamedTuple):
@@ -63,7 +65,8 @@ class _Reader:
         except ModelError:
             return self._one_by_one(tables)
         if array.shape == self._shape:
-            return self._tied(tables)
+            self._check_labels(tables, array.ndim)
+            return self._tied(array)
         if self._shape is not None and len(self._shape) <= MAX_SCOPE:
             return self._stacked(tables, array, self._shape)
         if array.ndim == self._scopes.ptr[1]:
@@ -76,16 +79,12 @@ class _Reader:
 
     def _stacked(self, tables: Any, array: Floats, shape: tuple[int, ...]) -> GroupTables:
         stacked = (self._count, *shape)
-        listed = isinstance(tables, list | tuple) and array.shape == stacked
-        for i, table in enumerate(tables if listed else [tables]):
-            if not isinstance(table, list | tuple | np.ndarray):  # it may carry labels
-                with self._blaming(i):
-                    by_position(table, self._variables, self._scopes.row(i).tolist())
         if array.shape != stacked:
             raise ModelError(
                 f"{self._title(0)}: the tables have shape {array.shape}, but these {self._count} "
                 f"scopes need {shape} for one shared table or {stacked} for one each"
             )
+        self._check_labels(tables, array.ndim)
         cells = math.prod(shape)
         try:
             values = as_logs(array, self._logs)
@@ -93,9 +92,13 @@ class _Reader:
             raise ModelError(f"{self._title(error.cell // cells)}: {error}") from None
         return GroupTables(values, np.arange(self._count) * cells, shape, False)
 
+    def _check_labels(self, tables: Any, ndim: int) -> None:
+        check_group_labels(tables, ndim, self._scopes, self._variables, self._blaming)
+
     def _one_by_one(self, tables: Any) -> GroupTables:
         count = self._count
-        if not isinstance(tables, list | tuple | np.ndarray) or len(tables) != count:
+        listed = isinstance(tables, list | tuple | np.ndarray) and np.iterable(tables)
+        if not listed or len(tables) != count:
             raise ModelError(
                 f"{self._title(0)}: these {count} scopes need a list of {count} tables"
             )
@@ -122,6 +125,29 @@ class _Reader:
 
     def _blaming(self, i: int) -> Blame:
         return Blame(lambda: self._title(i))
+
+
+def check_group_labels(
+    tables: Any, ndim: int, scopes: Ragged, variables: VariableStore, blame: Callable[[int], Any]
+) -> None:
+    """For one table or a stack, of the right shape. `blame(i)` is the context of factor i."""
+    pieces = list(carried(tables, ndim))
+    if not pieces or not scopes.size:
+        return
+    matrix = scopes.items.reshape(scopes.size, scopes.ptr[1])
+    stacked = ndim > matrix.shape[1]
+    if stacked and isinstance(tables, list | tuple):
+        for i, table in enumerate(tables):
+            with blame(i):
+                by_position(table, variables, matrix[i].tolist())
+        return
+    with blame(0):
+        for axes in pieces:
+            check_axes(axes, variables, matrix)
+        if stacked and not is_count_up(pieces[0][0].labels):
+            names = [variables.named(scope) for scope in matrix.tolist()]
+            keys = [scope[0] if len(scope) == 1 else scope for scope in names]
+            check_order(pieces[0][0].labels, keys, "the tables")
 
 
 def _no_tables(tables: Any) -> GroupTables:

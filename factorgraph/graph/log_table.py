@@ -34,8 +34,9 @@ class LogTable(Table):
         return self.sum_out(list(self.scope))
 
     def normalize(self) -> LogTable:
-        """A table of zeros stays one."""
-        return self / self.total()
+        """A table of zeros stays one. The peak goes first, or a huge one would swallow the sum."""
+        shares = self / self.max_out(list(self.scope))
+        return shares / shares.total()
 
     def log(self) -> float:
         """The log of the only entry."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
@@ -14,8 +12,7 @@ from factorgraph.errors import EvidenceError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Label, Name, States
-
-_NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(e[+-]?\d{1,3})?")
+from factorgraph.util.likeness import likeness
 
 
 class Spellings:
@@ -28,12 +25,12 @@ class Spellings:
     def _alike(self) -> dict[str | Decimal, list[Any]]:
         alike = defaultdict(list)
         for value in self._values:
-            alike[_likeness(value)].append(value)
+            alike[likeness(value)].append(value)
         return alike
 
     def matches(self, cell: object) -> list[Any]:
         """Only text can be exact: the number 1.1 may have been read from "1.1" or from "1.10"."""
-        alike = self._alike.get(_likeness(cell), [])
+        alike = self._alike.get(likeness(cell), [])
         return [value for value in alike if str(value) == cell] or alike
 
     def resolve(self, cell: object) -> Any:
@@ -42,18 +39,6 @@ class Spellings:
         if len(found) > 1:
             raise EvidenceError(f"{cell!r} could be any of {listing(found)}")
         return found[0] if found else cell
-
-
-def _likeness(value: object) -> str | Decimal:
-    """A number's value, or text without letter case, the encoding of accents or spare spaces.
-
-    A tuple also loses its brackets and quotes, so that x,3 spells ("x", 3).
-    """
-    text = " ".join(composed(str(value)).casefold().split())
-    if "," in text:
-        inner = text[1:-1] if text[0] + text[-1] == "()" else text
-        return ",".join(part.strip(" '\"") for part in inner.split(","))
-    return Decimal(text) if _NUMBER.fullmatch(text) else text
 
 
 class Vocabulary:
@@ -82,8 +67,3 @@ def observe(evidence: dict[Name, Label], name: Name, label: Label) -> None:
     """Add an observation, unless it contradicts one that is there."""
     if evidence.setdefault(name, label) != label:
         raise EvidenceError(f"{name!r} is given as both {evidence[name]!r} and {label!r}")
-
-
-def composed(text: str) -> str:
-    """Each accent in the one form that a keyboard types, so that names which look alike match."""
-    return unicodedata.normalize("NFC", text)

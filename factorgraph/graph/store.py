@@ -26,11 +26,11 @@ class Store(Picklable):
 
     def snapshot(self) -> Self:
         """A store that shares all with this one but the notes, which users edit in place."""
-        return self._sharing(attrs=snapshot(self.attrs), _lent=None)
+        return self.sharing(attrs=snapshot(self.attrs), _lent=None)
 
     def borrowed(self) -> Self:
         """As `snapshot`, of a store whose notes never change. Each is copied when asked for."""
-        return self._sharing(attrs=dict(self.attrs), _lent=self.attrs)
+        return self.sharing(attrs=dict(self.attrs), _lent=self.attrs)
 
     def own_attrs(self, number: int) -> dict[str, Any]:
         """The notes that a user may edit."""
@@ -39,7 +39,8 @@ class Store(Picklable):
             found = self.attrs[number] = snapshot(found)
         return found
 
-    def _sharing(self, **own: Any) -> Self:
+    def sharing(self, **own: Any) -> Self:
+        """A store with these attributes of its own, and all others in common."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), **own)
         return twin

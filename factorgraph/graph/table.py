@@ -22,10 +22,12 @@ from factorgraph.errors import (
 )
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.util.arrays import Flags, Floats
-from factorgraph.util.checks import as_mapping, listing, plain, suggestion
+from factorgraph.util.checks import as_mapping, is_hashable, listing, plain, suggestion
 from factorgraph.util.formatting import MOST_SHOWN, columns
 from factorgraph.util.labels import HELPER, Label, Name, States
+from factorgraph.util.missing import is_missing
 from factorgraph.util.pandas_index import as_index, as_multi_index
+from factorgraph.util.table_labels import carried, check_labels
 
 MAX_CELLS = 2**28  # of a product: 2 GiB
 
@@ -149,8 +151,11 @@ class Table(Picklable):
         index: list[Any] = [slice(None)] * len(self._scope)
         for axis in axes:
             name = self._scope[axis]
-            index[axis] = self._states[axis].find(observed[name], name, EvidenceError)
-        return self._without(axes, self._values[tuple(index)].copy())
+            label, states = observed[name], self._states[axis]
+            if not is_missing(label) or label in states.index:
+                index[axis] = states.find(label, name, EvidenceError)
+        gone = [axis for axis in axes if index[axis] != slice(None)]
+        return self._without(gone, self._values[tuple(index)].copy())
 
     def normalize(self) -> Table:
         """Scaled so that its entries sum to 1."""
@@ -168,7 +173,7 @@ class Table(Picklable):
         return {name: labels[state] for name, labels, state in axes}
 
     def _axis(self, name: Any) -> int:
-        if name not in self._scope:
+        if not is_hashable(name) or name not in self._scope:
             raise ModelError(
                 f"the table has no variable {plain(name)!r}; its scope is [{listing(self._scope)}]"
                 + suggestion(name, self._scope)
@@ -179,7 +184,7 @@ class Table(Picklable):
 
     def _axes(self, names: Any) -> tuple[int, ...]:
         """A tuple may be one name or several, so the scope decides."""
-        several = isinstance(names, Iterable) and not isinstance(names, str)
+        several = np.iterable(names) and not isinstance(names, str)
         if isinstance(names, tuple):
             several = all(name in self._scope for name in names)
             if several and names in self._scope:
@@ -259,6 +264,10 @@ def potentials(log_table: Floats, factor: object) -> Floats:
 def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Floats]) -> Table:
     a, b = _as_table(left), _as_table(right)
     if a is None or b is None:
+        table, other = (right, left) if a is None else (left, right)
+        for axes in carried(other, 1):  # pandas would go by position
+            for axis, labels in zip(axes[::-1], table.states[::-1], strict=False):
+                check_labels(axis.labels, labels, "the other operand's labels")
         return NotImplemented  # type: ignore[no-any-return]
     scope, states, x, y = a._broadcast(b)
     with np.errstate(all="ignore"):

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.errors import ModelError, TooExpensive, warn
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import check_order, listing
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.checks import listing
 from factorgraph.util.labels import States
+from factorgraph.util.table_labels import BY_POSITION, Axis, carried, check_labels
 
 MAX_FUNCTION_CELLS = 10_000_000
 MAX_SCOPE = 63  # NumPy's limit of 64 axes, less one for a stack of tables
@@ -56,7 +57,7 @@ def as_logs(array: Floats, logs: bool) -> Floats:
 def _bad_entry(array: Floats, logs: bool) -> BadEntry:
     good = array < MAX_LOG if logs else (array >= 0) & (array < np.inf)
     cell = int(np.argmin(good))
-    value = array.flat[cell]
+    value = array.ravel()[cell]
     where = [int(i) for i in np.unravel_index(cell, array.shape)]
     if np.isnan(value):
         cause = "is NaN"
@@ -82,16 +83,31 @@ def one_table(table: Any, variables: VariableStore, scope: Sequence[int], logs: 
 
 
 def by_position(table: Any, variables: VariableStore, scope: Sequence[int]) -> Floats:
-    """A table's numbers. A Table, Series or DataFrame must list its labels as the scope does."""
-    if type(table) in (list, np.ndarray):  # the usual tables, which carry no labels
-        return as_floats(table)
-    axes = getattr(table, "axes", ())
-    if isinstance(getattr(table, "scope", None), tuple):
-        check_order(table.scope, variables.named(scope), "variables")
-        axes = table.states
-    for labels, v in zip(axes[::-1], scope[::-1], strict=False):
-        check_order(labels, variables.states[v].labels, f"labels for {variables.names[v]!r}")
-    return as_floats(table)
+    """A table's numbers. Any names and labels that it carries must be those of the scope."""
+    array = as_floats(table)
+    if type(table) is not np.ndarray:
+        for axes in carried(table, array.ndim):
+            check_axes(axes, variables, np.array([scope], np.int64))
+    return array
+
+
+def check_axes(axes: list[Axis], variables: VariableStore, scopes: Ints) -> None:
+    """For the last axes of a table that these scopes, (factors, variables), all take."""
+    count = min(len(axes), scopes.shape[1])
+    axes, last = axes[len(axes) - count :], scopes[:, scopes.shape[1] - count :]
+    numbers = np.array([variables.index.get(axis.name, -1) for axis in axes], np.int64)
+    if not ((numbers < 0) | (numbers == last)).all(axis=1).any():
+        message = (
+            f"the table's axes are named in the order {listing(axis.name for axis in axes)}, "
+            f"not {listing(variables.named(last[0]))}; "
+        )
+        if np.isin(numbers[numbers >= 0], scopes[0]).all():
+            raise ModelError(f"{message}reorder the scope, or {BY_POSITION}")
+        warn(f"{message}rename them, or {BY_POSITION}")
+    for axis, column in zip(axes, last.T, strict=True):
+        for states, v in {variables.states[v]: v for v in column.tolist()}.items():
+            what = f"the table's labels for {variables.names[v]!r}"
+            check_labels(axis.labels, states.labels, what)
 
 
 def factor_title(key: object, scope: Any) -> str:

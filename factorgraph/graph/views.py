@@ -14,7 +14,7 @@ from factorgraph.graph.factor_store import Group
 from factorgraph.graph.helper_variables import dense_table
 from factorgraph.graph.table import Table, potentials
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import listing
+from factorgraph.util.checks import is_hashable, listing
 from factorgraph.util.labels import Label, Name
 
 if TYPE_CHECKING:
@@ -241,7 +241,7 @@ class Variables(Mapping[Name, Variable], Picklable):
         return Variable(self._graph, self._graph._variables.find(name, UnknownKey))
 
     def __contains__(self, name: object) -> bool:
-        return name in self._graph._variables.index
+        return is_hashable(name) and name in self._graph._variables.index
 
     def __iter__(self) -> Iterator[Name]:
         return iter(self._graph._variables.index)

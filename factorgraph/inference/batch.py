@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import FactorGraphWarning
+from factorgraph.errors import warn
 from factorgraph.graph.lookup import Selection
-from factorgraph.inference.batch_solvers import Answers, batch_solver
+from factorgraph.inference.batch_solvers import Answers, OneByOne, SideBySide
 from factorgraph.inference.factor_selection import select
+from factorgraph.inference.observed_rows import ObservedRows
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import Name
+from factorgraph.util.magnitudes import ROUNDING, is_huge
 from factorgraph.util.pandas_index import as_multi_index
 from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
 from factorgraph.util.progress import Progress
@@ -34,29 +35,35 @@ class Batch(Picklable):
     the counts. It is marked in `impossible`, and the batch warns once.
     """
 
-    def __init__(self, plan: Plan, states: Ints, index: Any, executor: Executor | None) -> None:
+    def __init__(
+        self, plan: Plan, rows: ObservedRows, index: Any, executor: Executor | None
+    ) -> None:
         """`index` is that of the DataFrame that the rows came from, or None."""
         self._plan, self._executor = plan, executor
-        self._states, self._index = states, index
+        self._rows, self._index = rows, index
         self._frozen, self._settings = plan._frozen, plan._solver.settings
-        self._solver = batch_solver(plan._solver)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
         self._warned: set[str] = set()
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        return self._plan, self._states, self._index, self._log_z, self._flat, self._warned
+        return self._plan, self._rows.matrix(), self._index, self._log_z, self._flat, self._warned
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         plan, states, index, *answers = fields
-        Batch.__init__(self, plan, states, index, None)
+        Batch.__init__(self, plan, ObservedRows.of(plan._frozen, states), index, None)
         self._log_z, self._flat, self._warned = answers
 
     def __len__(self) -> int:
-        return len(self._states)
+        return len(self._rows)
 
     def __repr__(self) -> str:
-        return f"Batch({len(self):,} rows, engine={self._plan.engine!r})"
+        return f"Batch({len(self):,} rows, engine={self.engine!r})"
+
+    @property
+    def engine(self) -> str:
+        """The engine that runs. Rows that go side by side take a junction tree, on any plan."""
+        return self._solver.engine.name
 
     @property
     def impossible(self) -> Flags:
@@ -67,6 +74,7 @@ class Batch(Picklable):
         """(rows,)."""
         if self._log_z is None:
             self._log_z = self._run(self._solver.log_z, lambda rows, values: None)
+        self._mind_rounding()
         return self._log_z.copy()
 
     def marginal(self, name: Name) -> Floats:
@@ -76,6 +84,7 @@ class Batch(Picklable):
             if self._bytes(self._frozen.offsets[-1]) > self._settings.memory_limit:
                 return self._marginals(span).T  # too many to keep: one variable to a run
             self._flat = self._marginals(slice(0, self._frozen.offsets[-1]))
+        self._mind_rounding()
         return self._flat[span].copy().T
 
     def marginals(self) -> dict[Name, Floats]:
@@ -117,9 +126,10 @@ class Batch(Picklable):
 
     def map(self) -> Ints:
         """(rows, variables): the index of each variable's state in a most probable assignment."""
-        states = np.empty_like(self._states)
-        self._run(self._solver.map, states.__setitem__)
-        return states[:, self._frozen.visible]
+        visible = self._frozen.visible
+        states = np.empty((len(self), len(visible)), np.int64)
+        self._run(self._solver.map, lambda rows, found: np.copyto(states[rows], found[:, visible]))
+        return states
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
@@ -131,7 +141,21 @@ class Batch(Picklable):
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
         """The same rows on `plan.with_log_tables(tables)`, without reading them again."""
-        return Batch(self._plan.with_log_tables(tables), self._states, self._index, self._executor)
+        return Batch(self._plan.with_log_tables(tables), self._rows, self._index, self._executor)
+
+    @cached_property
+    def _solver(self) -> OneByOne | SideBySide:
+        """Side by side, rows share their tables, so none can have its steep ones masked."""
+        precision = self._plan._precision
+        engine = self._plan._solver.side_by_side
+        if engine is None or precision.tall:
+            return OneByOne(precision)
+        together = SideBySide(engine)
+        if len(precision.steep):
+            log_z = (together.log_z(block).log_z for _, block in self._rows.blocks())
+            if any(map(is_huge, log_z)):
+                return OneByOne(precision)
+        return together
 
     def _keep(self, log_z: Floats) -> None:
         if self._log_z is None:
@@ -154,14 +178,15 @@ class Batch(Picklable):
         parts = [slice(first, first + size) for first in range(0, count, size)]
         log_z = np.empty(count)
         with Progress("rows", len(parts)) as progress:
-            for rows, answers in zip(
-                parts, self._answers(query, [self._states[part] for part in parts]), strict=True
-            ):
+            for rows, answers in zip(parts, self._answers(query, parts), strict=True):
                 log_z[rows] = answers.log_z
                 take(rows, answers.values)
                 if not answers.converged:
                     self._warn(f"{solver.engine.name} did not converge on some rows")
+                if answers.rounds:
+                    self._warned.add(ROUNDING)
                 progress.advance()
+        self._mind_rounding()
         if len(impossible := (log_z == -np.inf).nonzero()[0]):
             self._warn(
                 f"{len(impossible):,} of {count:,} rows are impossible, "
@@ -169,21 +194,26 @@ class Batch(Picklable):
             )
         return log_z
 
-    def _answers(self, query: Callable[[Ints], Answers], parts: list[Ints]) -> Iterator[Answers]:
+    def _answers(self, query: Callable[[Ints], Answers], parts: list[slice]) -> Iterator[Answers]:
         engine = self._solver.engine
+        blocks = map(self._rows.__getitem__, parts)
+        long_rows = engine.operations > SLICE  # they use threads inside
         if engine.uses_executor and engine.settings.executor is not None:
-            yield from map(query, parts)  # its own tasks go there, and nested tasks could deadlock
-        elif (
-            self._executor is not None or engine.operations > SLICE
-        ):  # long rows use threads inside
-            yield from in_executor(query, parts, self._executor)
+            yield from map(query, blocks)  # its own tasks go there, and nested tasks could deadlock
+        elif self._executor is not None or long_rows:
+            yield from in_executor(query, blocks, self._executor)
         else:
             room = int(min(engine.settings.memory_limit // max(engine.peak_bytes, 1), 1024))
             threads = max(1, min(engine.settings.threads or cores(), room))
             for first in range(0, len(parts), 4 * threads):
-                yield from in_threads(query, parts[first : first + 4 * threads], threads)
+                some = parts[first : first + 4 * threads]
+                yield from in_threads(lambda part: query(self._rows[part]), some, threads)
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            warnings.warn(message, FactorGraphWarning, stacklevel=4)
+            warn(message)
+
+    def _mind_rounding(self) -> None:
+        if ROUNDING in self._warned:
+            warn(ROUNDING)

@@ -7,15 +7,17 @@ large that this would cost memory and gain nothing, the solver takes the rows on
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.execution.packed_tables import AppliedEvidence
-from factorgraph.execution.requests import Request
+from factorgraph.execution.requests import Beliefs, Request
 from factorgraph.graph.evidence import Evidence
+from factorgraph.inference.precision import Precision
 from factorgraph.inference.solver import Solver
 from factorgraph.util.arrays import Floats, Ints
 
@@ -26,61 +28,62 @@ class Answers(NamedTuple):
     log_z: Floats
     values: Any = None
     converged: bool = True
-
-
-def batch_solver(solver: Solver) -> OneByOne | SideBySide:
-    engine = solver.side_by_side
-    return OneByOne(solver) if engine is None else SideBySide(engine)
+    rounds: bool = False  # huge numbers cost some row precision
 
 
 class OneByOne:
     """Works with any engine. `rows` is (rows, variables) observed states."""
 
-    def __init__(self, solver: Solver) -> None:
-        self._solver = solver
-        self.engine = solver.engine
+    def __init__(self, precision: Precision) -> None:
+        self._precision = precision
+        self.engine = precision.solver.engine
         self.rows_at_once = 1
 
-    def log_z(self, rows: Ints) -> Answers:
+    def _each(
+        self,
+        rows: Ints,
+        query: Callable[[Solver, Evidence], Beliefs],
+        values: Any = None,
+        take: Callable[[int, Any], object] = lambda row, found: None,
+    ) -> Answers:
+        """Ask of each row, and let `take` put what was found into `values`."""
         log_z = np.empty(len(rows))
-        converged = True
-        for i, row in enumerate(rows):
-            log_z[i], _, settled = self._solver.log_z(Evidence(row))
+        converged, rounds = True, False
+        for i, evidence in enumerate(map(Evidence, rows)):
+            precise = self._precision.for_evidence(evidence)
+            log_z[i], found, settled = query(precise.solver, evidence)
+            take(i, found)
             converged &= settled
-        return Answers(log_z, None, converged)
+            rounds |= precise.rounds
+        return Answers(log_z, values, converged, rounds)
+
+    def log_z(self, rows: Ints) -> Answers:
+        return self._each(rows, Solver.log_z)
 
     def marginals(self, rows: Ints) -> Answers:
         """Values are (all states, rows)."""
-        engine = self._solver.engine_for("marginals")
-        log_z, values, converged = zip(
-            *(engine.marginals(Evidence(row)) for row in rows), strict=True
-        )
-        return Answers(np.array(log_z), np.column_stack(values), all(converged))
+        values = np.empty((len(rows), self.engine.frozen.offsets[-1]))
+        return self._each(rows, _marginals, values.T, values.__setitem__)
 
     def expected_counts(self, rows: Ints, request: Request) -> Answers:
         """Values are summed over the rows."""
-        log_z = np.empty(len(rows))
         total = np.zeros(request.size)
-        converged = True
-        for i, row in enumerate(rows):
-            log_z[i], values, settled = self._solver.expected_counts(Evidence(row), request)
-            total += values
-            converged &= settled
-        return Answers(log_z, total, converged)
+        query = partial(Solver.expected_counts, request=request)
+        return self._each(rows, query, total, lambda _, counts: np.add(total, counts, out=total))
 
     def map(self, rows: Ints) -> Answers:
         """Values are (rows, variables); the scores only tell whether a row is possible."""
-        engine = self._solver.engine_for("map")
-        scores = np.full(len(rows), -np.inf)
-        states = np.full(rows.shape, -1)
-        converged = True
-        for i, row in enumerate(rows):
-            found, settled = engine.map(Evidence(row))
-            converged &= settled
-            if found is not None:
-                scores[i] = 0.0
-                states[i] = found
-        return Answers(scores, states, converged)
+        states = np.empty_like(rows)
+        return self._each(rows, _map, states, states.__setitem__)
+
+
+def _marginals(solver: Solver, evidence: Evidence) -> Beliefs:
+    return solver.engine_for("marginals").marginals(evidence)
+
+
+def _map(solver: Solver, evidence: Evidence) -> Any:
+    states, converged = solver.engine_for("map").map(evidence)
+    return (-np.inf, -1, converged) if states is None else (0.0, states, converged)
 
 
 class SideBySide:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import cached_property
 from typing import Any
 
@@ -10,17 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
+from factorgraph.errors import ImpossibleEvidence, ModelError, warn
 from factorgraph.execution.chain_passes import ChainPasses, Transitions
-from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.table_input import MAX_LOG, as_floats, as_logs
-from factorgraph.inference.entry_points import infer
+from factorgraph.execution.chain_paths import best_paths, drawn_paths
+from factorgraph.graph.table_input import as_floats, as_logs
+from factorgraph.inference.chain_precision import precise_passes
 from factorgraph.inference.information import entropy, expected_terms, log_probability
-from factorgraph.inference.posterior import Posterior
-from factorgraph.planning.settings import RULES
+from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
-from factorgraph.util.checks import Blame, check_options, generator
+from factorgraph.util.checks import COUNT, Blame, Rule, as_array, check_options, generator
+from factorgraph.util.magnitudes import ROUNDING, STEEP, has_depths
 from factorgraph.util.parallel import in_threads
+from factorgraph.util.table_labels import check_chain_labels
 
 _CELLS_PER_COPY = 2**18
 
@@ -39,7 +39,8 @@ def infer_chain(
     `sum(lengths) - len(lengths)` steps between them. Costs O(K C^2).
     """
     check_options({"threads": threads}, RULES)
-    scores, tables = _own_copy(unary, "unary", threads), _own_copy(pairwise, "pairwise", threads)
+    scores, steep_scores = _own_copy(unary, "unary", threads)
+    tables, steep_tables = _own_copy(pairwise, "pairwise", threads)
     if scores.ndim != 2 or 0 in scores.shape:
         raise ModelError(
             f"unary must have the shape (K, C) with K and C at least 1, not {scores.shape}"
@@ -52,24 +53,27 @@ def infer_chain(
             f"pairwise must have the shape {(size, size)}, or {(steps, size, size)} for one "
             f"table a step, not {tables.shape}"
         )
-    return ChainPosterior(scores, tables, ptr, lengths is not None, threads)
+    check_chain_labels(unary, pairwise)
+    steep = steep_scores or steep_tables
+    return ChainPosterior(scores, tables, ptr, lengths is not None, threads, steep)
 
 
-def _own_copy(values: ArrayLike, what: str, threads: int | None) -> Floats:
-    """A checked copy, since the caller may edit the original before asking anything."""
+def _own_copy(values: ArrayLike, what: str, threads: int | None) -> tuple[Floats, bool]:
+    """A checked copy, since the caller may edit the original; and whether it is steep."""
     with Blame(lambda: what):
         array = as_floats(values)
         source = array.ravel()
         copy = np.empty(array.size)
 
-        def is_good(start: int) -> bool:
+        def is_plain(start: int) -> bool:
             part = copy[start : start + _CELLS_PER_COPY]
             part[:] = source[start : start + _CELLS_PER_COPY]
-            return bool(part.max() < MAX_LOG)
+            return bool(part.max() <= STEEP) and not has_depths(part)
 
-        if not all(in_threads(is_good, range(0, array.size, _CELLS_PER_COPY), threads)):
+        steep = not all(in_threads(is_plain, range(0, array.size, _CELLS_PER_COPY), threads))
+        if steep:
             as_logs(array, logs=True)
-    return copy.reshape(array.shape)
+    return copy.reshape(array.shape), steep
 
 
 def _boundaries(lengths: ArrayLike, total: int) -> Ints:
@@ -91,13 +95,23 @@ class ChainPosterior(Picklable):
     """
 
     def __init__(
-        self, unary: Floats, pairwise: Floats, ptr: Ints, several: bool, threads: int | None
+        self,
+        unary: Floats,
+        pairwise: Floats,
+        ptr: Ints,
+        several: bool,
+        threads: int | None,
+        may_be_steep: bool = True,
     ) -> None:
         self._unary, self._pairwise, self._ptr, self._several = unary, pairwise, ptr, several
         self._size = unary.shape[1]
         self._threads = threads
-        self._transitions = Transitions(pairwise.reshape(-1, self._size, self._size))
-        self._passes = ChainPasses(unary, ptr, self._transitions, threads=threads)
+        tables = pairwise.reshape(-1, self._size, self._size)
+        self._passes, self._rounds = (
+            precise_passes(unary, tables, ptr, threads)
+            if may_be_steep
+            else (ChainPasses(unary, ptr, Transitions(tables), threads=threads), False)
+        )
         self._log_z: Floats | None = None
         self._unclaimed: Floats | None = None  # marginals that came with another query
         self._warned = False
@@ -112,14 +126,14 @@ class ChainPosterior(Picklable):
 
     def log_z(self) -> Any:
         """The log of the total weight of all paths."""
-        if self._several:
+        if self._several or self._rounds:
             self._check(self._total() > -np.inf)
         return self._result(self._total().copy())
 
     def marginals(self) -> Floats:
         """p(y_k), (K, C)."""
         marginals, self._unclaimed = self._unclaimed, None
-        return self._forward_backward() if marginals is None else marginals
+        return self._forward_backward() if marginals is None or self._rounds else marginals
 
     def pairwise_marginals(self) -> Floats:
         """p(y_k, y_{k+1}), (steps, C, C)."""
@@ -142,28 +156,35 @@ class ChainPosterior(Picklable):
 
     def top_k(self, k: int) -> Any:
         """The best paths, (at most k, K), and their log scores; with `lengths`, a list of those."""
-        self._check(self._total() > -np.inf)
-        results = []
-        for q, length in enumerate(np.diff(self._ptr)):
-            found = self._posterior(q).top_k(k) if self._total()[q] > -np.inf else []
-            paths = np.array([each._states for each in found], np.int64).reshape(len(found), length)
-            results.append((paths, np.array([each.log_score for each in found])))
+        COUNT.check(k=k)
+        possible = self._total() > -np.inf
+        self._check(possible)
+        longest = int(np.diff(self._ptr).max())
+        most = min(int(k), self._size ** min(longest, 64))
+        Settings().check(f"top_k({k:,})", 0, most * (32.0 * len(self._unary) + 64 * len(possible)))
+        paths, found = best_paths(self._passes, most)
+        found *= possible
+        scores = np.where(np.arange(most)[:, None] < found, self._scores(paths), -np.inf)
+        order = (-scores).argsort(axis=0, kind="stable")  # rounding may have swapped near ties
+        paths = np.take_along_axis(paths, order[:, self._sequence_of], axis=0)
+        scores = np.take_along_axis(scores, order, axis=0).T.copy()
+        spans = zip(
+            found.tolist(), self._ptr.tolist(), self._ptr[1:].tolist(), scores, strict=False
+        )
+        results = [(paths[:n, start:end].copy(), own[:n]) for n, start, end, own in spans]
         return results if self._several else results[0]
 
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Ints:
         """Independent, exact samples, (count, K)."""
-        self._check(self._total() > -np.inf)
+        COUNT.check(count=count)
         rng = generator(seed)
-        return np.hstack(
-            [
-                np.asarray(self._posterior(q).sample(count, seed=rng))
-                if log_z > -np.inf
-                else np.full((count, length), -1)
-                for q, (log_z, length) in enumerate(
-                    zip(self._total(), np.diff(self._ptr), strict=True)
-                )
-            ]
-        )
+        Settings().check(f"{count:,} samples", 0, 8.0 * min(count, 10**100) * len(self._unary))
+        possible = self._total() > -np.inf
+        all_possible = self._check(possible)
+        paths = drawn_paths(self._passes, int(count), rng)
+        if not all_possible:
+            paths[:, ~possible[self._sequence_of]] = -1
+        return paths
 
     def entropy(self) -> Any:
         """In nats; 0 for an impossible sequence."""
@@ -180,24 +201,19 @@ class ChainPosterior(Picklable):
 
     def log_prob(self, path: ArrayLike) -> Any:
         """log p(path) for (K,) states. A state of -1 sums over that position."""
-        states = np.asarray(path)
         length = len(self._unary)
-        if (
-            states.shape != (length,)
-            or states.dtype.kind not in "iu"
-            or not ((states >= -1) & (states < self._size)).all()
-        ):
-            raise ModelError(
-                f"a path must be {length} whole numbers from 0 to {self._size - 1}, or -1 for any"
-            )
+
+        def is_path(path: Any) -> bool:
+            states = as_array(path)
+            whole = states.shape == (length,) and states.dtype.kind in "iu"
+            return whole and bool(((states >= -1) & (states < self._size)).all())
+
+        expected = f"{length} whole numbers from 0 to {self._size - 1}, or -1 for any"
+        Rule(is_path, expected).check(path=path)
         self._check(self._total() > -np.inf)
-        agrees = (states[:, None] == np.arange(self._size)) | (states[:, None] < 0)
-        part = ChainPasses(
-            np.where(agrees, self._unary, -np.inf),
-            self._ptr,
-            self._transitions,
-            threads=self._threads,
-        )
+        states = np.asarray(path)[:, None]
+        agrees = ((states == np.arange(self._size)) | (states < 0)).ravel()
+        part = self._passes.with_unary(np.where(agrees, self._passes.chain.unary, -np.inf))
         return self._result(log_probability(part.log_z(), self._total()))
 
     def __repr__(self) -> str:
@@ -237,6 +253,9 @@ class ChainPosterior(Picklable):
         return pairs
 
     def _check(self, possible: Flags) -> bool:
+        """Every query comes through here, and so every query warns of rounding."""
+        if self._rounds:
+            warn(ROUNDING)
         if possible.all():
             return True
         if not self._several:
@@ -247,18 +266,14 @@ class ChainPosterior(Picklable):
                 f"{np.count_nonzero(~possible)} of {len(possible)} sequences are impossible, "
                 f"first the one at index {possible.argmin()}; see .impossible"
             )
-            warnings.warn(message, FactorGraphWarning, stacklevel=3)
+            warn(message)
         return False
 
-    def _posterior(self, q: int) -> Posterior:
-        """Sequence q as a graph, for the queries that are written once for all graphs."""
-        start, end = self._ptr[q : q + 2]
-        graph = FactorGraph()
-        names = np.arange(end - start)
-        graph.add_variables(names, self._size)
-        graph.add_log_factors(names[:, None], self._unary[start:end])
-        tables = (
-            self._pairwise if self._pairwise.ndim == 2 else self._pairwise[start - q : end - q - 1]
-        )
-        graph.add_log_factors(np.column_stack([names[:-1], names[1:]]), tables)
-        return infer(graph, threads=self._threads)
+    def _scores(self, paths: Ints) -> Floats:
+        """(paths, sequences) log scores."""
+        terms = self._unary[np.arange(len(self._unary)), paths]
+        left = self._step_positions
+        steps = np.broadcast_to(self._pairwise, (len(left), self._size, self._size))
+        with np.errstate(over="ignore"):
+            terms[:, left] += steps[np.arange(len(left)), paths[:, left], paths[:, left + 1]]
+            return np.add.reduceat(terms, self._ptr[:-1], axis=1)

@@ -12,7 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from factorgraph.engines import ENGINES
-from factorgraph.engines.catalogue import as_settings, check_name, is_exact, uses_order
+from factorgraph.engines.catalogue import (
+    as_settings,
+    check_name,
+    is_exact,
+    unused_options,
+    uses_order,
+    warn_of_unused,
+)
 from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
@@ -21,7 +28,7 @@ from factorgraph.inference.entry_points import as_order, infer
 from factorgraph.inference.plans import Plan
 from factorgraph.kernels.jit import compilations
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import listing
+from factorgraph.util.checks import FLAG, NOT_NEGATIVE, Rule, listing
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.progress import Progress
 
@@ -53,34 +60,31 @@ def compare(
         options: as for `plan`, but `work_limit` is 1e11. An engine past a limit is listed, not run.
     """
     frozen = frozen_graph(graph)
-    options = {"work_limit": _WORK_LIMIT, **options}
-    as_evidence(frozen, evidence)
+    FLAG.check(map=map)
+    NOT_NEGATIVE.check(tolerance=tolerance)
+    observed = frozen.labels_of(as_evidence(frozen, evidence).states)
     default = options.pop("order", "auto")
     as_settings(options)
-    chosen = [engines] if isinstance(engines, str) or callable(engines) else engines
-    if chosen is None:
-        chosen = [name for name, engine in ENGINES.items() if engine.exact]
-    if not isinstance(orders, Mapping):
-        names = [orders] if isinstance(orders, str) else list(orders or ())
-        if not all(isinstance(name, str) for name in names):
-            raise ModelError("give your own order a title: orders={'mine': [...]}")
-        orders = {name: name for name in names}
-    plain = {default if isinstance(default, str) else "given": default}
-    for order in (plain | dict(orders)).values():
-        as_order(frozen, order)
+    chosen = _as_engines(engines)
+    titled = {default if isinstance(default, str) else "given": default} | _as_orders(orders)
+    for title, order in titled.items():
+        if not isinstance(order, str):  # it may be an iterator, and is needed more than once
+            titled[title] = list(frozen.named(np.asarray(as_order(frozen, order))))
+        as_order(frozen, titled[title])
 
     runs: list[Callable[[], _Run]] = []
+    unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}
     for engine in chosen:
         if callable(engine):
-            runs.append(partial(_run_foreign, engine, graph, evidence, map))
+            runs.append(partial(_run_foreign, engine, graph, observed, map))
             continue
-        check_name(engine)
-        for title, order in (
-            plain | dict(orders) if uses_order(engine) else {"auto": "auto"}
-        ).items():
-            runs.append(
-                partial(_run_ours, engine, title, graph, evidence, map, {**options, "order": order})
-            )
+        for title, order in (titled if uses_order(engine) else {"auto": "auto"}).items():
+            idle = unused_options(engine, order, options)
+            own = {name: value for name, value in options.items() if name not in idle}
+            unused -= {*own, *(["order"] if uses_order(engine) else [])}
+            own = {"work_limit": _WORK_LIMIT, **own, "order": order}
+            runs.append(partial(_run_ours, engine, title, graph, observed, map, own))
+    warn_of_unused(sorted(unused), "any of these engines")
     results = []
     with Progress("comparing", len(runs)) as progress:
         for run in runs:
@@ -88,6 +92,30 @@ def compare(
             progress.advance()
     estimates = {name: each.estimate_name for name, each in ENGINES.items() if not each.exact}
     return Comparison(_with_errors(results), tolerance, estimates)
+
+
+def _as_engines(engines: Any) -> list[Any]:
+    if engines is None:
+        return [name for name, engine in ENGINES.items() if engine.exact]
+    if isinstance(engines, str) or callable(engines):
+        engines = [engines]
+    Rule(np.iterable, "a list of engines' names, or of functions").check(engines=engines)
+    chosen = list(engines)
+    for engine in chosen:
+        if not callable(engine):
+            check_name(engine)
+    return chosen
+
+
+def _as_orders(orders: Any) -> dict[Any, Any]:
+    """Title -> order."""
+    if isinstance(orders, Mapping):
+        return dict(orders)
+    Rule(np.iterable, "a list of heuristics' names, or a dict").or_none().check(orders=orders)
+    names = [orders] if isinstance(orders, str) else [] if orders is None else list(orders)
+    if not all(isinstance(name, str) for name in names):
+        raise ModelError("give your own order a title: orders={'mine': [...]}")
+    return {name: name for name in names}
 
 
 @dataclasses.dataclass
@@ -143,13 +171,16 @@ def _run_ours(
 
     marginals = None
     if own.can("marginals") or own.can("log_z"):
-        (posterior, log_z, marginals), seconds = _timed(answer)
+        try:
+            (posterior, log_z, marginals), seconds = _timed(answer)
+        except TooExpensive as error:
+            return _Run(dataclasses.replace(row, skipped=f"too expensive: {error}"))
         row = dataclasses.replace(
             row, run_seconds=seconds, log_z=log_z, converged=posterior.converged
         )
     elif not (decode and own.can("map")):
         row = dataclasses.replace(row, skipped="it has no log Z or marginals of its own")
-    if decode and own.can("map"):
+    if decode and own.answers("map"):
         row = _with_map(row, lambda: plan.infer(evidence).map(), graph, True)
     return _Run(row, _arrays(marginals, graph), ours=True)
 
@@ -161,7 +192,7 @@ def _run_foreign(
     row, own = Row(name, name, None, exact=True), graph.copy()  # it may edit what it is given
 
     def answer() -> tuple[Any, float | None, Any]:
-        result = engine(own, dict(evidence or {}))
+        result = engine(own, dict(evidence))
         if not hasattr(result, "marginals") and not hasattr(result, "log_z"):
             raise ModelError("its result has neither log_z() nor marginals()")
         log_z = float(result.log_z()) if hasattr(result, "log_z") else None
@@ -170,9 +201,7 @@ def _run_foreign(
         except ImpossibleEvidence:
             return result, -math.inf if log_z is None else log_z, None
         if hasattr(result, "marginals"):
-            missing = [
-                n for n in graph.variables if n not in marginals and n not in (evidence or {})
-            ]
+            missing = [n for n in graph.variables if n not in marginals and n not in evidence]
             if missing:
                 raise ModelError(f"it gave no marginal for {listing(missing)}")
         return result, log_z, marginals
@@ -183,7 +212,7 @@ def _run_foreign(
             row, run_seconds=seconds, log_z=log_z, exact=bool(getattr(result, "exact", True))
         )
         if decode and hasattr(result, "map"):
-            row = _with_map(row, lambda: engine(own, dict(evidence or {})).map(), graph, False)
+            row = _with_map(row, lambda: engine(own, dict(evidence)).map(), graph, False)
         return _Run(row, _arrays(marginals, graph))
     except Exception as error:  # one engine's failure is a finding, and the others still count
         return _Run(
@@ -205,15 +234,15 @@ def _with_map(row: Row, decode: Callable[[], Any], graph: FactorGraph, repeat_br
 
 
 def _arrays(marginals: Any, graph: FactorGraph) -> dict[Name, Floats] | None:
-    """Marginals as arrays in the order of the states, whether given so or as dicts by label."""
+    """Marginals as arrays in the order of the states, whether given so or by label."""
     if marginals is None:
         return None
     result = {}
     for name, table in marginals.items():
         states = graph.variables[name].states
-        result[name] = np.asarray(
-            [table[s] for s in states] if isinstance(table, Mapping) else table, float
-        )
+        labelled = hasattr(table, "keys") and set(table.keys()) == set(states)
+        by_label = labelled or isinstance(table, Mapping)
+        result[name] = np.asarray([table[s] for s in states] if by_label else table, float)
         if result[name].shape != (len(states),):
             raise ModelError(f"the marginal of {name!r} has the shape {result[name].shape}")
     return result

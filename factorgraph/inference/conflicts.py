@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,31 +20,50 @@ from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.labels import Name
 
+_BRIEF = 1e9  # operations: about a second
+_FIXED_COST, _COST_PER_ITEM = 2e5, 150.0  # of pruning a graph, in operations
+
 
 class _Observation(NamedTuple):
     variable: int
     hard: bool  # an observed state, and not likelihoods with a zero
 
 
-class ConflictSearch:
-    """The explanation of an ImpossibleEvidence, which calls it when it is printed or asked."""
+def explain(
+    frozen: FrozenGraph, evidence: Evidence, settings: Settings, brief: bool
+) -> tuple[dict[Name, Any], bool]:
+    """For an ImpossibleEvidence, which calls this when it is printed or asked."""
+    if brief:
+        return _Search(frozen, evidence, dataclasses.replace(settings, restarts=0), _BRIEF).run()
+    return _Search(frozen, evidence, settings, np.inf).run()
 
-    def __init__(self, frozen: FrozenGraph, evidence: Evidence, settings: Settings) -> None:
+
+class _Search:
+    """Its `budget` is in operations and not by the clock, so every run says the same."""
+
+    def __init__(
+        self, frozen: FrozenGraph, evidence: Evidence, settings: Settings, budget: float
+    ) -> None:
         self._frozen, self._evidence, self._settings = frozen, evidence, settings
+        self._budget = budget
+        items = len(frozen.sizes) + len(frozen.scopes.items)
+        self._pruning = _FIXED_COST + _COST_PER_ITEM * items + 10.0 * frozen.cells.sum()
 
-    def __call__(self) -> tuple[dict[Name, Any], bool]:
+    def run(self) -> tuple[dict[Name, Any], bool]:
         """Observations that are impossible together, and whether each was shown to be needed.
 
         Pruning alone is cheap even on a wide model, so it narrows the search first where it can.
         """
         suspects = _observations(self._frozen, self._evidence)
-        if self._refuted_by_pruning(suspects):
-            suspects, _ = _narrowed(suspects, self._refuted_by_pruning)
+        with contextlib.suppress(TooExpensive):
+            if self._refuted_by_pruning(suspects):
+                suspects, _ = _narrowed(suspects, self._refuted_by_pruning)
         suspects, minimal = _narrowed(suspects, self._impossible)
         names = self._frozen.variables.names
         return {names[each.variable]: self._as_given(each) for each in sorted(suspects)}, minimal
 
     def _refuted_by_pruning(self, chosen: list[_Observation]) -> bool:
+        self._spend(self._pruning)
         part = _part(self._frozen, self._evidence, chosen)
         pruned = pruned_by(self._frozen, part).arc_consistent()
         return not pruned.free.any() and self._has_no_weight(pruned, part)
@@ -52,8 +73,15 @@ class ConflictSearch:
         return self._has_no_weight(pruned_by(self._frozen, part), part)
 
     def _has_no_weight(self, pruned: PrunedGraph, evidence: Evidence) -> bool:
+        self._spend(4 * self._pruning)
         engine = choose("auto", Problem(pruned, self._settings))
+        self._spend(engine.operations / 3)  # of which log Z takes only the upward pass
         return Solver(engine, self._frozen).checked().log_z(evidence).log_z == -np.inf
+
+    def _spend(self, operations: float) -> None:
+        self._budget -= min(operations, 1e300)
+        if self._budget < 0:
+            raise TooExpensive("the search for a conflict has used up its budget")
 
     def _as_given(self, observation: _Observation) -> Any:
         """Its label, or its likelihoods."""
@@ -91,8 +119,13 @@ def _narrowed(
     def suffices(count: int) -> bool:
         return impossible(culprits + suspects[:count])
 
+    def shortest() -> int:
+        if not suspects or not suffices(len(suspects) - 1):  # one test each, where all are needed
+            return len(suspects)
+        return bisect.bisect_left(range(len(suspects) - 1), True, key=suffices)
+
     try:
-        while count := bisect.bisect_left(range(len(suspects)), True, key=suffices):
+        while count := shortest():
             culprits = [suspects[count - 1], *culprits]
             suspects = suspects[: count - 1]
     except TooExpensive:

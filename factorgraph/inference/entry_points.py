@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.engines.catalogue import as_settings
+from factorgraph.engines.catalogue import as_settings, check_name, unused_options, warn_of_unused
 from factorgraph.errors import ModelError
-from factorgraph.graph.evidence import as_evidence
+from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.plans import Asked, Plan, planned
@@ -47,10 +47,7 @@ def plan(
     Raises:
         TooExpensive: before anything large is allocated.
     """
-    frozen = frozen_graph(graph)
-    sliced = _as_flags(frozen, observed)
-    settings = as_settings(options)
-    return planned(frozen, Asked(engine, as_order(frozen, order), None), sliced, settings)
+    return _planned(frozen_graph(graph), None, engine, observed, order, options)
 
 
 def infer(
@@ -70,13 +67,26 @@ def infer(
     """
     frozen = frozen_graph(graph)
     given = as_evidence(frozen, evidence, likelihoods)
-    sliced = _as_flags(frozen, observed)
-    result = planned(
-        frozen, Asked(engine, as_order(frozen, order), given), sliced, as_settings(options)
-    )
+    result = _planned(frozen, given, engine, observed, order, options)
     if observed is not None:
         result._check(*given)
     return Posterior(result, given)
+
+
+def _planned(
+    frozen: FrozenGraph,
+    assumed: Evidence | None,
+    engine: str,
+    observed: Any,
+    order: Any,
+    options: Mapping[str, Any],
+) -> Plan:
+    sliced = _as_flags(frozen, observed)
+    asked = Asked(engine, as_order(frozen, order), assumed)
+    settings = as_settings(options)
+    check_name(engine)
+    warn_of_unused(unused_options(engine, asked.order, options), f"the engine {engine!r} here")
+    return planned(frozen, asked, sliced, settings)
 
 
 def _as_flags(frozen: FrozenGraph, observed: Any) -> Flags:

@@ -2,58 +2,80 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import EvidenceError, FactorGraphWarning
+from factorgraph.errors import EvidenceError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.spelling import Spellings
+from factorgraph.inference.observed_rows import Observed, ObservedRows
+from factorgraph.kernels.ragged import grouped
 from factorgraph.util.arrays import Ints
-from factorgraph.util.checks import as_list, listing
+from factorgraph.util.checks import as_list, is_hashable, listing
 from factorgraph.util.labels import Name, States
+from factorgraph.util.missing import is_nan, mind_lost_states
 
-# What pandas.read_csv turns into NaN by default. Letter case counts: "none" is safe.
-_READ_AS_MISSING = {
-    *("", "None", "null", "NULL", "nan", "-nan", "NaN", "-NaN", "NA", "<NA>", "n/a", "N/A"),
-    *("#NA", "#N/A", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
-}
-_ABSENT = object()
+_Column = tuple[Any, list[Any], Ints | None]  # a key, its cells, and their rows unless it is all
 
 
-def read_rows(frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None) -> Ints:
-    """(rows, variables) observed states, with -1 for unobserved."""
-    is_frame = hasattr(rows, "columns")
-    if not is_frame:
-        if isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
-            raise EvidenceError("rows must be a list of evidence dicts, or a DataFrame")
-        rows = list(rows)
-        if not all(issubclass(kind, Mapping) for kind in {*map(type, rows)}):
-            odd = next(i for i, row in enumerate(rows) if not isinstance(row, Mapping))
-            raise EvidenceError(f"row {odd} must be a dict of evidence, not {rows[odd]!r}")
-    states = np.full((len(rows), len(frozen.sizes)), -1)
-    taken = set()
+def read_rows(frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None) -> ObservedRows:
+    chosen = None if columns is None else as_list(columns, "columns")
+    for key in chosen or ():
+        if not is_hashable(key):
+            raise EvidenceError(f"there is no column {key!r}")
+    if hasattr(rows, "columns"):
+        given = _frame_columns(rows, chosen)
+    else:
+        rows = _as_dicts(rows)
+        given = _dict_columns(rows, chosen)
+    found: dict[int, Observed] = {}
     names = Spellings(frozen.variables.index)
-    for key, cells in _columns(rows, is_frame, columns):
+    for key, cells, numbers in given:
         v = _variable(frozen, names, key)
-        if v in taken:
-            raise EvidenceError(f"two columns name the variable {frozen.variables.names[v]!r}")
-        taken.add(v)
-        states[:, v] = _column(frozen.variables.names[v], frozen.variables.states[v], cells)
-    return states
+        name = frozen.variables.names[v]
+        if v in found:
+            raise EvidenceError(f"two columns name the variable {name!r}")
+        states = _states(name, frozen.variables.states[v], cells, numbers)
+        found[v] = Observed(v, states.astype(frozen.state_type), numbers)
+    return ObservedRows(frozen, len(rows), list(found.values()))
 
 
-def _columns(rows: Any, is_frame: bool, chosen: Any) -> Iterator[tuple[Any, list[Any]]]:
-    present = Counter(list(rows.columns) if is_frame else sorted(set().union(*rows), key=repr))
-    for key in present if chosen is None else as_list(chosen, "columns"):
-        if not isinstance(key, Hashable) or (is_frame and key not in present):
+def _as_dicts(rows: Any) -> list[Mapping[Any, Any]]:
+    if isinstance(rows, Mapping | str) or not np.iterable(rows):
+        raise EvidenceError("rows must be a list of evidence dicts, or a DataFrame")
+    listed = list(rows)
+    if not all(issubclass(kind, Mapping) for kind in {*map(type, listed)}):
+        odd = next(i for i, row in enumerate(listed) if not isinstance(row, Mapping))
+        raise EvidenceError(f"row {odd} must be a dict of evidence, not {listed[odd]!r}")
+    return listed
+
+
+def _frame_columns(frame: Any, chosen: list[Any] | None) -> Iterator[_Column]:
+    present = Counter(list(frame.columns))
+    for key in present if chosen is None else chosen:
+        if key not in present:
             raise EvidenceError(f"there is no column {key!r}; the columns are {listing(present)}")
         if present[key] > 1:
             raise EvidenceError(f"there are two columns {key!r}")
-        yield key, rows[key].to_list() if is_frame else [row.get(key, _ABSENT) for row in rows]
+        yield key, frame[key].to_list(), None
+
+
+def _dict_columns(rows: list[Mapping[Any, Any]], chosen: list[Any] | None) -> Iterator[_Column]:
+    """In one pass over the dicts' items, since each may hold few of the keys."""
+    present = sorted(set().union(*rows), key=repr)
+    number = {key: i for i, key in enumerate(present)}
+    owners = np.arange(len(rows)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
+    keys = np.fromiter(map(number.__getitem__, chain.from_iterable(rows)), np.int64, len(owners))
+    cells = np.fromiter(chain.from_iterable(map(methodcaller("values"), rows)), object, len(owners))
+    by_key = grouped(keys, np.arange(len(keys)), len(present) + 1)
+    for key in present if chosen is None else chosen:
+        items = by_key.row(number.get(key, len(present)))
+        yield key, cells[items].tolist(), owners[items]
 
 
 def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
@@ -64,32 +86,20 @@ def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
         raise EvidenceError(f"{error}; to skip a column, list the others in columns=") from None
 
 
-def _column(name: Name, states: States, cells: list[Any]) -> Ints:
+def _states(name: Name, states: States, cells: list[Any], rows: Ints | None) -> Ints:
     known = CellReader(name, states)
     rest = iter(cells)
     try:
         result = np.fromiter(map(known.__getitem__, rest), np.int64, len(cells))
     except (EvidenceError, TypeError) as error:
-        row = len(cells) - len(list(rest)) - 1
-        cause = f"{name!r} takes one state, not {cells[row]!r}"
+        at = len(cells) - len(list(rest)) - 1
+        cause = f"{name!r} takes one state, not {cells[at]!r}"
+        row = at if rows is None else rows[at]
         raise EvidenceError(f"row {row}: {cause if type(error) is TypeError else error}") from None
     if known.saw_nan:
-        _mind_lost_states(name, states, result)
+        unseen = np.setdiff1d(np.arange(states.size), result).tolist()
+        mind_lost_states(name, map(states.labels.__getitem__, unseen))
     return result
-
-
-def _mind_lost_states(name: Name, states: States, column: Ints) -> None:
-    """Warn if NaN may stand for a state. It doesn't if that state came through elsewhere."""
-    for state, label in enumerate(states.labels):
-        if str(label) in _READ_AS_MISSING and state not in column:
-            warnings.warn(
-                f"{name!r} has missing values, which count as unobserved, and also the state "
-                f"{label!r}, which pandas reads as missing; read the table with "
-                "keep_default_na=False, na_values=['']",
-                FactorGraphWarning,
-                stacklevel=5,
-            )
-            return
 
 
 class CellReader(dict[Any, int]):
@@ -100,13 +110,13 @@ class CellReader(dict[Any, int]):
     """
 
     def __init__(self, name: Name, states: States, missing: Container[str] = ()) -> None:
-        super().__init__({"": -1, None: -1, _ABSENT: -1, **states.index})
+        super().__init__({"": -1, None: -1, **states.index})
         self._name, self._states, self._missing = name, states, missing
         self._labels = Spellings(states.index)
         self.saw_nan = False
 
     def __missing__(self, cell: Any) -> int:
-        if type(cell).__name__ == "NAType" or cell != cell:
+        if is_nan(cell):
             self.saw_nan = True
             return -1
         state = self[cell] = self.spelt_by(cell)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,13 +13,13 @@ import numpy as np
 from factorgraph.errors import ModelError
 from factorgraph.execution.requests import Request
 from factorgraph.graph.editing import replace
-from factorgraph.graph.factor_store import Group
+from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.group_input import check_group_labels
 from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.table_input import as_floats, as_logs, by_position
 from factorgraph.util.arrays import Floats, offsets
-from factorgraph.util.checks import Blame, listing, repeated
-from factorgraph.util.labels import Name
+from factorgraph.util.checks import Blame, Rule, listing, repeated
 
 
 class Selected(NamedTuple):
@@ -35,17 +36,22 @@ class Selected(NamedTuple):
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
     def flattened(self, frozen: FrozenGraph, tables: Any) -> Floats:
+        scopes, variables = frozen.scopes.take(self.request.factors), frozen.variables
         if self.ragged:
-            arrays = [as_floats(table) for table in tables]
-        else:
-            first_scope = frozen.scopes.take(self.request.factors[:1]).items.tolist()
-            arrays = [by_position(tables, frozen.variables, first_scope)]
+            Rule(np.iterable, "a list with a table for each factor").check(it=tables)
+            tables = list(tables)
+        arrays = list(map(as_floats, tables if self.ragged else [tables]))
         given = [array.shape for array in arrays]
         if given != self.shapes:
             given_shape, needed = (
                 (given, self.shapes) if self.ragged else (given[0], self.shapes[0])
             )
             raise ModelError(f"the shape is {given_shape}, but it must stay {needed}")
+        if self.ragged:
+            for i, table in enumerate(tables):
+                by_position(table, variables, scopes.row(i).tolist())
+        else:
+            check_group_labels(tables, arrays[0].ndim, scopes, variables, nullcontext)
         return np.concatenate([np.empty(0), *(as_logs(array, logs=True) for array in arrays)])
 
 
@@ -78,7 +84,7 @@ def _select_one(frozen: FrozenGraph, what: Any) -> Selected:
     found = locate(frozen.variables, frozen.factors, what)
     if isinstance(found, Group):
         return _select_group(frozen, found)
-    if constraint_scope(frozen, found) is not None:
+    if split_constraint(frozen, found):
         raise ModelError(
             f"{what!r} is a constraint with no table of its own; ask for the joint of its variables"
         )
@@ -98,13 +104,10 @@ def _select_group(frozen: FrozenGraph, group: Group) -> Selected:
     return Selected(Request(ids, targets, int(cells.sum())), shapes, True)
 
 
-def constraint_scope(frozen: FrozenGraph, what: Selection) -> list[Name] | None:
-    """The variables of a constraint that is made of several tables; None for any other factor."""
-    found = locate(frozen.variables, frozen.factors, what)
-    constraint = None if isinstance(found, Group) else frozen.factors.constraints.get(found)
-    if constraint is None or len(constraint.ids) == 1:
-        return None
-    return list(frozen.variables.named(constraint.scope))
+def split_constraint(frozen: FrozenGraph, id: int) -> Constraint | None:
+    """The constraint with this id, if it is made of several tables."""
+    constraint = frozen.factors.constraints.get(id)
+    return constraint if constraint and len(constraint.ids) > 1 else None
 
 
 def with_log_tables(frozen: FrozenGraph, tables: Mapping[Selection, Any]) -> FrozenGraph:

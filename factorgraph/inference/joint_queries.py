@@ -21,14 +21,20 @@ from factorgraph.planning.pruning import pruned_by
 from factorgraph.util.arrays import Ints
 
 
+def joint_cells(solver: Solver, variables: Ints) -> int:
+    """The size of a table over these variables, which must keep to the limits."""
+    what = f"a joint over {len(variables)} variables"
+    cells: int = math.prod(solver.frozen.sizes[variables].tolist())
+    solver.settings.check(what, 0, 48.0 * min(cells, 10**300))
+    if len(variables) > MAX_SCOPE:
+        raise ModelError(f"a table has at most {MAX_SCOPE} axes, so there can't be {what}")
+    return cells
+
+
 def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
     """A factor of ones over the variables changes nothing, and its belief is their joint."""
     frozen, settings = solver.frozen, solver.settings
-    what = f"a joint over {len(variables)} variables"
-    cells = math.prod(frozen.sizes[variables].tolist())
-    settings.check(what, 0, 48.0 * min(cells, 10**300))
-    if len(variables) > MAX_SCOPE:
-        raise ModelError(f"a table has at most {MAX_SCOPE} axes, so there can't be {what}")
+    cells = joint_cells(solver, variables)
     store = frozen.factors.copy()
     store.add(variables.tolist(), np.zeros(cells))
     wider = FrozenGraph(frozen.variables, store, frozen.attrs)

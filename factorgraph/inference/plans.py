@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from factorgraph.inference.batch import Batch
 from factorgraph.inference.evidence_rows import read_rows
 from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.precision import Precision
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
@@ -154,10 +156,13 @@ class Plan(Picklable):
         None or NaN means unobserved. `columns` picks the columns to read, to skip an id, say.
         """
         check_options({"executor": executor}, RULES)
-        states = read_rows(self._frozen, rows, columns)
-        self._check(states)
+        self._solver.checked()
+        observed = read_rows(self._frozen, rows, columns)
+        if self._asked.assumed is not None or len(self._sliced):
+            for first, block in observed.blocks():
+                self._check(block, first_row=first)
         index = rows.index if hasattr(rows, "columns") and hasattr(rows, "index") else None
-        return Batch(self, states, index, executor or self._solver.settings.executor)
+        return Batch(self, observed, index, executor or self._solver.settings.executor)
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
         """The same plan with new log tables for some factors or groups, in the same shapes."""
@@ -165,6 +170,10 @@ class Plan(Picklable):
         if self._holds_for(frozen):
             return Plan(self._solver.with_graph(frozen), self._asked)
         return planned(frozen, self._asked, self._pruned.sliced, self._solver.settings)
+
+    @cached_property
+    def _precision(self) -> Precision:
+        return Precision(self._solver)
 
     def _holds_for(self, new: FrozenGraph) -> bool:
         """Whether a graph with other numbers keeps the ties, and any zeros that pruning used."""
@@ -175,7 +184,7 @@ class Plan(Picklable):
             self._pruned.alive.all() or (new.values[old.values == -np.inf] == -np.inf).all()
         )
 
-    def _check(self, states: Ints, log_weights: Floats = NO_WEIGHTS) -> None:
+    def _check(self, states: Ints, log_weights: Floats = NO_WEIGHTS, first_row: int = 0) -> None:
         """Refuse evidence, or rows of it, that this plan can't run."""
         self._solver.checked()
         assumed = self._asked.assumed
@@ -188,7 +197,7 @@ class Plan(Picklable):
             unobserved = np.atleast_2d(states)[:, self._sliced] < 0
             row = int(unobserved.any(axis=1).argmax())
             missing = self._frozen.named(self._sliced[unobserved[row]])
-            where = f"row {row}" if states.ndim > 1 else "the evidence"
+            where = f"row {first_row + row}" if states.ndim > 1 else "the evidence"
             raise EvidenceError(
                 f"this plan was made with {listing(missing)} observed, but {where} has no state "
                 "for that"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,29 +11,30 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from factorgraph._pickling import Picklable
 from factorgraph.display.html import posterior_html
-from factorgraph.errors import FactorGraphWarning, ImpossibleEvidence, ModelError
+from factorgraph.errors import ImpossibleEvidence, ModelError, warn
 from factorgraph.execution.requests import Beliefs, Request
 from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.factor_store import Group
+from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
-from factorgraph.inference.conflicts import ConflictSearch
-from factorgraph.inference.factor_selection import constraint_scope, select
+from factorgraph.inference.conflicts import explain
+from factorgraph.inference.factor_beliefs import FactorBeliefs
+from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.information import entropy, expected_terms, log_probability
-from factorgraph.inference.joint_queries import joint, marginal_map
+from factorgraph.inference.joint_queries import joint, joint_cells, marginal_map
+from factorgraph.inference.precision import Precise
+from factorgraph.inference.solver import Solver
 from factorgraph.inference.trace import Step, steps_of
-from factorgraph.util.arrays import Floats, Ints, offsets
-from factorgraph.util.checks import as_list, generator, is_count, repeated
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.checks import COUNT, as_list, generator, repeated
 from factorgraph.util.labels import Label, Name
+from factorgraph.util.magnitudes import ROUNDING
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
     from factorgraph.inference.plans import Plan
-
-_HUGE = 1e11  # a log weight this large is rounded at 1e-5
-_MOST_KEPT_CELLS = 2**22  # up to this size, one run gives all factors' marginals, which are kept
 
 
 class Posterior(Picklable):
@@ -46,12 +47,13 @@ class Posterior(Picklable):
     _log_z: float | None = None
     _flat: Floats | None = None
     _best: Assignment | None = None
-    _factor_beliefs: tuple[Floats, Ints] | None = None
     _converged: bool | None = None
 
     def __init__(self, plan: Plan, evidence: Evidence) -> None:
         self._plan, self._evidence = plan, evidence
-        self._solver, self._engine, self._frozen = plan._solver, plan._engine, plan._frozen
+        self._engine, self._frozen = plan._engine, plan._frozen
+        self._settings = self._engine.settings
+        self._precise: Precise | None = None
 
     @property
     def engine(self) -> str:
@@ -83,14 +85,13 @@ class Posterior(Picklable):
     @property
     def evidence(self) -> dict[Name, Label]:
         """The observed labels."""
-        store, states = self._frozen.variables, self._evidence.states
-        seen = (states >= 0).nonzero()[0].tolist()
-        return {store.names[v]: store.states[v].labels[states[v]] for v in seen}
+        return self._frozen.labels_of(self._evidence.states)
 
     def log_z(self) -> float:
         """The natural log of the total weight that agrees with the evidence."""
+        solver = self._start()
         if self._log_z is None:
-            log_z, marginals, converged = self._solver.log_z(self._evidence)
+            log_z, marginals, converged = solver.log_z(self._evidence)
             self._note(converged)
             if len(marginals) and log_z > -np.inf:
                 self._flat = marginals
@@ -127,57 +128,42 @@ class Posterior(Picklable):
 
     def factor_marginal(self, factor: Selection) -> Table:
         """The joint distribution of a factor's variables, with axes in its scope's order."""
-        if isinstance(locate(self._frozen.variables, self._frozen.factors, factor), Group):
-            raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
-        if (names := constraint_scope(self._frozen, factor)) is not None:
-            return self.joint(names)
         frozen = self._frozen
-        selected = select(self._frozen, factor)
-        (f,) = selected.request.factors
-        if self._factor_beliefs is None and frozen.cells.sum() <= min(
-            _MOST_KEPT_CELLS, self._solver.settings.memory_limit / 64
-        ):
-            ptr = offsets(frozen.cells)
-            self._factor_beliefs = (
-                self._counts(Request(np.arange(len(ptr) - 1), ptr[:-1], int(ptr[-1]))),
-                ptr,
-            )
-        if self._factor_beliefs is None:
-            return self._table(frozen.scopes.row(f), self._counts(selected.request))
-        flat, ptr = self._factor_beliefs
-        return self._table(frozen.scopes.row(f), flat[ptr[f] : ptr[f + 1]])
+        found = locate(frozen.variables, frozen.factors, factor)
+        if isinstance(found, Group):
+            raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
+        if constraint := split_constraint(frozen, found):
+            return self._constraint_marginal(constraint)
+        return self._table(frozen.scopes.row(found), self._factor_belief(found))
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
-        """d log Z / d log table, for a group or one factor, shaped like the tables given."""
+        """d log Z / d log table, for a factor, a group or a list, shaped like the tables given."""
         selected = select(self._frozen, factors)
+        if isinstance(selected, Selected) and len(selected.request.factors) == 1:
+            return selected.shaped(self._factor_belief(int(selected.request.factors[0])).ravel())
         return selected.shaped(self._counts(selected.request))
 
     def map(self) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run."""
+        solver = self._start()
         if self._best is None:
-            states, converged = self._solver.engine_for("map").map(self._evidence)
+            states, converged = solver.engine_for("map").map(self._evidence)
             self._note(converged)
             if states is None:
                 raise self._impossible()
             self._best = self._assignment(states)
-            _mind_rounding(self._best.log_score)
             if self._best.log_score == -np.inf:
-                warnings.warn(
-                    f"{self.engine} max-product found only an assignment of weight zero",
-                    FactorGraphWarning,
-                    stacklevel=2,
-                )
+                warn(f"{self.engine} max-product found only an assignment of weight zero")
         return self._best
 
     def top_k(self, k: int) -> list[Assignment]:
         """The k most probable assignments, best first; fewer if fewer are possible."""
-        self._solver.need_exact("top_k")
-        if not is_count(k):
-            raise ModelError(f"k must be a whole number, not {k!r}")
+        self._plan._solver.need_exact("top_k")
+        COUNT.check(k=k)
         sizes = self._plan._pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
-        self._solver.settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
-        found = self._solver.engine_for("top_k").top_k(self._evidence, max(most, 1))
+        self._settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
+        found = self._start().engine_for("top_k").top_k(self._evidence, max(most, 1))
         if not found:
             raise self._impossible()
         return sorted(
@@ -187,7 +173,7 @@ class Posterior(Picklable):
     def joint(self, names: Iterable[Name]) -> Table:
         """The joint distribution of any variables, with axes in the order asked."""
         numbers = self._subset("joint", names)
-        return self._table(numbers, self._checked(joint(self._solver, self._evidence, numbers)))
+        return self._table(numbers, self._checked(joint(self._start(), self._evidence, numbers)))
 
     def marginal_map(self, names: Iterable[Name]) -> Assignment:
         """The most probable states of these variables, summing over the rest.
@@ -195,7 +181,7 @@ class Posterior(Picklable):
         Its `log_score` is the log of that sum.
         """
         numbers = self._subset("marginal_map", names)
-        log_score, states = marginal_map(self._solver, self._evidence, numbers)
+        log_score, states = marginal_map(self._start(), self._evidence, numbers)
         if log_score == -np.inf:
             raise self._impossible()
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
@@ -203,17 +189,18 @@ class Posterior(Picklable):
 
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
         """Independent, exact samples of all variables."""
-        self._solver.need_exact("sample")
-        if not is_count(count):
-            raise ModelError(f"the number of samples must be a whole number, not {count!r}")
-        self._solver.settings.check(f"{count:,} samples", 0, 32.0 * count * len(self._frozen.sizes))
+        self._plan._solver.need_exact("sample")
+        COUNT.check(count=count)
+        rng = generator(seed)
+        cells = min(count, 10**100) * max(len(self._frozen.sizes), 1)
+        self._settings.check(f"{count:,} samples", 0, 8.0 * cells)
         self._need_possible()
-        states = self._solver.engine_for("sample").sample(self._evidence, count, generator(seed))
+        states = self._start().engine_for("sample").sample(self._evidence, count, rng)
         return Samples(self._frozen, states, self._evidence.log_weights)
 
     def entropy(self) -> float:
         """In nats: log Z less the expected log-factors and log-likelihoods."""
-        self._solver.need_exact("entropy")
+        self._plan._solver.need_exact("entropy")
         frozen, weights = self._frozen, self._evidence.log_weights
         counts = self._counts(
             Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
@@ -226,7 +213,7 @@ class Posterior(Picklable):
 
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
         """log p(assignment | evidence). A partial assignment sums over the other variables."""
-        self._solver.need_exact("log_prob")
+        self._plan._solver.need_exact("log_prob")
         given = self._frozen.states_of(assignment, "an assignment")
         seen, weights = self._evidence
         self._need_possible()
@@ -237,14 +224,14 @@ class Posterior(Picklable):
         log_weight = (
             self._frozen.log_score(states, weights)
             if whole
-            else self._solver.log_z(Evidence(states, weights)).log_z
+            else self._start().log_z(Evidence(states, weights)).log_z
         )
         return float(log_probability(log_weight, self.log_z()))
 
     def trace(self) -> list[Step]:
         """Every message that the engine computes for sum-product, in order."""
         self._need_possible()
-        return steps_of(self._frozen, self._solver.trace(self._evidence))
+        return steps_of(self._frozen, self._start().trace(self._evidence))
 
     def __repr__(self) -> str:
         summary = (
@@ -268,19 +255,46 @@ class Posterior(Picklable):
         plan, states, log_weights, self._log_z, self._flat, self._best, self._converged = fields
         Posterior.__init__(self, plan, Evidence(states, log_weights))
 
+    def _start(self) -> Solver:
+        """The solver for this evidence. Each query starts here, so that each warns if need be."""
+        if self._precise is None:
+            self._precise = self._plan._precision.for_evidence(self._evidence)
+        if self._precise.rounds:
+            warn(ROUNDING)
+        return self._precise.solver
+
     def _marginals(self, variables: Any = None) -> Floats:
         """The array over all states, right at least for `variables`."""
+        solver = self._start()
         if self._flat is not None:
             return self._flat
-        engine = self._solver.engine_for("marginals")
+        engine = solver.engine_for("marginals")
         if variables is not None and engine.one_at_a_time:
             return self._checked(engine.marginals(self._evidence, np.asarray(variables)))
         self._flat = self._checked(engine.marginals(self._evidence))
         return self._flat
 
     def _counts(self, request: Request) -> Floats:
-        self._solver.settings.check("factor marginals", 0, 16.0 * request.size)
-        return self._checked(self._solver.expected_counts(self._evidence, request))
+        self._settings.check("factor marginals", 0, 16.0 * request.size)
+        return self._checked(self._start().expected_counts(self._evidence, request))
+
+    @cached_property
+    def _factor_beliefs(self) -> FactorBeliefs:
+        return FactorBeliefs(self._frozen, room=self._settings.memory_limit / 64)
+
+    def _factor_belief(self, id: int) -> Floats:
+        self._start()
+        return self._factor_beliefs.of(id, self._counts)
+
+    def _constraint_marginal(self, constraint: Constraint) -> Table:
+        numbers = np.array(constraint.scope)
+        if self.exact:
+            return self.joint(list(self._frozen.named(numbers)))
+        joint_cells(self._start(), numbers)
+        logs = self._factor_beliefs.joined(constraint, self._counts)
+        if logs.max() == -np.inf:
+            raise self._impossible()
+        return self._table(numbers, np.exp(logs - logs.max())).normalize()
 
     def _checked(self, beliefs: Beliefs) -> Floats:
         if self._log_z is None:
@@ -288,26 +302,22 @@ class Posterior(Picklable):
         if beliefs.log_z == -np.inf:
             raise self._impossible()
         self._note(beliefs.converged)
-        _mind_rounding(beliefs.log_z)
         return beliefs.values
 
     def _note(self, converged: bool) -> None:
         self._converged = converged and self._converged is not False
         if not converged:
-            warnings.warn(self._engine.convergence_warning(), FactorGraphWarning, stacklevel=3)
+            warn(self._engine.convergence_warning())
 
     def _impossible(self) -> ImpossibleEvidence:
-        return ImpossibleEvidence(
-            ConflictSearch(self._frozen, self._evidence, self._solver.settings)
-        )
+        return ImpossibleEvidence(partial(explain, self._frozen, self._evidence, self._settings))
 
     def _need_possible(self) -> None:
         if self.log_z() == -np.inf:
             raise self._impossible()
-        _mind_rounding(self.log_z())
 
     def _subset(self, query: str, names: Iterable[Name]) -> Ints:
-        self._solver.need_exact(query)
+        self._plan._solver.need_exact(query)
         listed = as_list(names, "the variables")
         numbers = self._frozen.variables.find_all(listed)
         if len(np.unique(numbers)) < len(numbers):
@@ -326,14 +336,4 @@ class Posterior(Picklable):
             frozen.variables.index,
             states,
             frozen.log_score(states, self._evidence.log_weights),
-        )
-
-
-def _mind_rounding(log_weight: float) -> None:
-    if _HUGE < abs(log_weight) < np.inf:
-        warnings.warn(
-            f"the log weights are about {log_weight:.2g}, so large that rounding may swamp the "
-            "differences between states; use -inf to forbid a state, and leave out huge constants",
-            FactorGraphWarning,
-            stacklevel=4,
         )

@@ -62,7 +62,7 @@ class Solver:
     def engine_for(self, query: Query) -> Engine:
         """An approximate engine gets no stand-in, which could cost what the user chose to avoid."""
         for engine in self._engines:
-            if engine.can(query):
+            if engine.answers(query):
                 return engine
         self.need_exact(query)
         engine = self.beside(auto.stand_in(self.engine, query)).engine

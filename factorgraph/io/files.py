@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from factorgraph.errors import FormatError
+from factorgraph.util.checks import PATH, TEXT
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -40,6 +41,7 @@ def _through_codec(file: BinaryIO, path: FilePath, mode: str) -> Any:
 
 def read_bytes(path: FilePath) -> bytes:
     """A file's content, unpacked if it is named .gz, .bz2 or .xz, and at most MAX_BYTES of it."""
+    PATH.check(path=path)
     pieces, size = [], 0
     with open(path, "rb") as file, _through_codec(file, path, "rb") as stream:
         try:
@@ -55,6 +57,7 @@ def read_bytes(path: FilePath) -> bytes:
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:
     """As `read_bytes`, decoded (UTF-8 by default): LF line ends and no byte-order mark."""
+    TEXT.or_none().check(encoding=encoding)
     encoding = encoding or "UTF-8"
     data = read_bytes(path)
     try:
@@ -71,6 +74,7 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 @contextlib.contextmanager
 def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
+    PATH.check(path=path)
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device can't be replaced
         with open(path, "wb") as file:
             yield file

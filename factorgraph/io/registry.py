@@ -11,6 +11,7 @@ from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath, extension, read_text, write_text
 from factorgraph.io.formats import bif, hugin_net, json_graph, libdai, uai, xdsl, xmlbif
 from factorgraph.io.parsing.xml_tree import Document
+from factorgraph.util.checks import PATH, TEXT
 
 T = TypeVar("T")
 _Reader: TypeAlias = Callable[[FilePath, str | None], FactorGraph]
@@ -60,6 +61,7 @@ def read(path: FilePath, *, format: str | None = None, encoding: str | None = No
         FormatError: with the file, the line and the cause. There is never a partial model.
     """
     reader = _pick(_READERS, path, format, "read")
+    TEXT.or_none().check(encoding=encoding)
     try:
         return reader(path, encoding)
     except MemoryError:
@@ -81,6 +83,8 @@ def write(graph: FactorGraph, path: FilePath, *, format: str | None = None) -> N
 
 
 def _pick(table: Mapping[str, T], path: FilePath, format: str | None, done: str) -> T:
+    PATH.check(path=path)
+    TEXT.or_none().check(format=format)
     key = (format or extension(path)).lower().removeprefix(".")
     if key not in table:
         what = f"the format {key!r} can't be {done}" if key else "the name has no extension"

@@ -53,7 +53,8 @@ class Problem:
         """The spanning forest, for an engine that can't have cycles."""
         if self.spanning_forest.closing is None:
             return self.spanning_forest
-        names = [repr(name) for name in self.pruned.frozen.titles(self.spanning_forest.cycle())]
+        around = self.spanning_forest.cycle(self.pruned.couplings)
+        names = [repr(name) for name in self.pruned.frozen.titles(around)]
         shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
         cycle = " - ".join([*shown, names[0]])
         raise EngineError(

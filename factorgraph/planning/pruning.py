@@ -99,11 +99,10 @@ def _first_states(frozen: FrozenGraph) -> Flags:
 
 def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
     """Arc consistency. Returns `alive` itself if nothing changes."""
-    zeros = (frozen.values == -np.inf).nonzero()[0]
-    if not len(zeros):
+    zeros = frozen.values == -np.inf
+    if not zeros.any():
         return alive
-    inside = zeros.searchsorted(frozen.starts + frozen.cells) - zeros.searchsorted(frozen.starts)
-    factors = ((inside > 0) & (frozen.scopes.lengths() > 0)).nonzero()[0]
+    factors = (frozen.holding(zeros) & (frozen.scopes.lengths() > 0)).nonzero()[0]
     scopes = frozen.scopes.take(factors)
     left = alive.copy()
     touching = transposed(scopes, len(frozen.sizes))

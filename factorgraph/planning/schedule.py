@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from factorgraph.kernels.ragged import grouped
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 _BYTES_PER_TABLE = 56  # its record in a run, and its entry in a list of steps
+
+
+class Placement(NamedTuple):
+    """The arena address of each table but the factors. Small tables are padded to cache lines."""
+
+    address: Ints
+    size: float  # of the arena, in cells
+    padding: float
 
 
 @dataclasses.dataclass(eq=False)
@@ -62,29 +71,45 @@ class Schedule:
         return needed[self.given :].nonzero()[0]
 
     @cached_property
-    def placement(self) -> tuple[Ints, int]:
-        """The arena address of each table but the factors, and the arena's size.
+    def placement(self) -> Placement:
+        """Room for all steps.
 
         A table's room is reused after its last reader, but the upward pass stays whole until it
         ends, for decoding, and the results stay for good.
         """
         count = len(self.scope)
-        factors = self.factors
         last = np.full(count, self.total)
         np.maximum.at(last, self.inputs.items, self.given + self.inputs.owners())
         last[self.outputs] = last[self.total] = count
-        dying = grouped(last[factors:] - factors, np.arange(count - factors), count - factors + 1)
-        address = np.empty(count - factors, np.int64)
-        holes = np.zeros((HOLES, 2), np.int64)
-        return address, allocate(self.cells[factors:].astype(np.int64), dying, address, holes)
+        return self._placed(self.cells, last)
 
-    def peak_bytes(self, besides: float) -> float:
+    def placement_for(self, steps: Ints) -> Placement:
+        """Room for these steps alone, of whose tables only the last one's stays."""
+        count = len(self.scope)
+        made = self.given + steps
+        cells = np.where(np.arange(count) < self.given, self.cells, 0.0)
+        cells[made] = self.cells[made]
+        last = np.maximum(np.arange(count), self.given)
+        reads = self.inputs.take(steps)
+        np.maximum.at(last, reads.items, made[reads.owners()])
+        last[made[-1]] = count
+        return self._placed(cells, last)
+
+    def _placed(self, cells: Floats, last: Ints) -> Placement:
+        """Table t has `cells[t]`, and is needed until the table `last[t]` has been made."""
+        cells, last = cells[self.factors :], last[self.factors :] - self.factors
+        address = np.empty(len(cells), np.int64)
+        if cells.sum() >= 2.0**60:
+            return Placement(address, float(cells.sum()), 0.0)
+        dying = grouped(last, np.arange(len(cells)), len(cells) + 1)
+        size = allocate(cells.astype(np.int64), dying, address, np.zeros((HOLES, 2), np.int64))
+        return Placement(address, size, float((-cells[cells < SMALL_TABLE - 8] % 8).sum()))
+
+    def peak_bytes(self, besides: float, placement: Placement | None = None) -> float:
         """The tables of a run, plus its bookkeeping and what is needed `besides`.
 
         The first MiB of those two is left out, or it would hide how small models differ.
         """
-        cells = self.cells[self.factors :]
-        arena = self.placement[1] if cells.sum() < 2.0**60 else cells.sum()
-        padding = (-cells[cells < SMALL_TABLE - 8] % 8).sum()
+        _, size, padding = placement or self.placement
         overhead = 8 * padding + _BYTES_PER_TABLE * len(self.scope) + besides
-        return float(8 * (arena - padding) + max(0, overhead - 2**20))
+        return float(8 * (size - padding) + max(0, overhead - 2**20))

@@ -3,36 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
 from factorgraph.errors import TooExpensive
-from factorgraph.util.checks import Rule, is_between, is_count, option, rules_of
+from factorgraph.util.checks import COUNT, POSITIVE_COUNT, Rule, is_between, option, plain, rules_of
 from factorgraph.util.formatting import show_bytes, show_count
 
 MEMORY_LIMIT = 4 * 2**30
 WORK_LIMIT = 5e11
+_NO_LIMIT = {"memory_limit": 2.0**60, "work_limit": 1e300}  # finite, for arithmetic on them
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     """See `factorgraph.plan` for what each means. `for_engines` holds the engines' own options."""
 
-    restarts: int | None = option(
-        None, Rule(lambda x: x is None or is_count(x), "None or a whole number")
-    )
-    seed: int = option(0, Rule(is_count, "a whole number"))
+    restarts: int | None = option(None, COUNT.or_none())
+    seed: int = option(0, COUNT)
     memory_limit: float = option(
         MEMORY_LIMIT, Rule(lambda x: is_between(x, 1), "a positive number of bytes")
     )
     work_limit: float = option(
         WORK_LIMIT, Rule(lambda x: is_between(x, 1), "a positive number of operations")
     )
-    threads: int | None = option(
-        None, Rule(lambda x: x is None or is_count(x, 1), "None or a positive whole number")
-    )
+    threads: int | None = option(None, POSITIVE_COUNT.or_none())
     executor: Executor | None = option(
         None, Rule(lambda x: x is None or hasattr(x, "submit"), "a concurrent.futures.Executor")
     )
@@ -43,6 +39,8 @@ class Settings:
         """From options that have been checked."""
         ours = {name: value for name, value in options.items() if name in RULES}
         theirs = {name: value for name, value in options.items() if name not in RULES}
+        for name in _NO_LIMIT.keys() & ours.keys():
+            ours[name] = float(min(plain(ours[name]), _NO_LIMIT[name]))
         return Settings(**ours, for_engines=theirs)
 
     def options(self) -> dict[str, Any]:
@@ -57,12 +55,12 @@ class Settings:
     def excess(self, operations: float, peak_bytes: float) -> str | None:
         """How these costs pass the limits, if they do."""
         parts = []
-        if peak_bytes > min(self.memory_limit, 2.0**60):
+        if peak_bytes > self.memory_limit:
             parts.append(
                 f"{show_bytes(peak_bytes)} of memory (memory_limit is "
                 f"{show_bytes(self.memory_limit)})"
             )
-        if operations > self.work_limit or math.isinf(operations):
+        if operations > self.work_limit:
             parts.append(
                 f"{show_count(operations)} operations (work_limit is {show_count(self.work_limit)})"
             )

@@ -9,7 +9,7 @@ import numpy as np
 from factorgraph.kernels.ragged import transposed
 from factorgraph.kernels.structure.breadth_first import breadth_first
 from factorgraph.planning.pruning import PrunedGraph
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Ints, Ragged
 
 
 class SpanningForest(NamedTuple):
@@ -19,8 +19,8 @@ class SpanningForest(NamedTuple):
     parent: Ints
     closing: tuple[int, int] | None
 
-    def cycle(self) -> list[int]:
-        """The variables around the first cycle found."""
+    def cycle(self, couplings: Ragged) -> list[int]:
+        """The variables around the first cycle found, which joins two paths from a root."""
         assert self.closing is not None
         paths = [[end] for end in self.closing]
         for path in paths:
@@ -29,7 +29,13 @@ class SpanningForest(NamedTuple):
         left, right = paths
         while len(left) > 1 and len(right) > 1 and left[-2] == right[-2]:
             del left[-1], right[-1]
-        return left[::-1] + right[:-1]
+        cycle = left[::-1] + right[:-1]
+        if len(left) > 1 and len(right) > 1:
+            # If both paths leave by one factor, the cycle turns there, short of the variable.
+            fork = np.isin(couplings.items, [left[-1], left[-2], right[-2]])
+            if (couplings.where(fork).lengths() == 3).any():
+                return cycle[1:]
+        return cycle
 
 
 def spanning_forest(pruned: PrunedGraph, seeds: Ints | None = None) -> SpanningForest:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import math
+import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
 
@@ -21,6 +23,15 @@ class Rule(NamedTuple):
 
     accepts: Callable[[Any], bool]
     expected: str
+
+    def check(self, **arguments: Any) -> None:
+        """Refuse any of these that breaks the rule: `COUNT.check(k=k)`."""
+        for name, value in arguments.items():
+            if not self.accepts(value):
+                raise ModelError(f"{name} must be {self.expected}, not {value!r:.60}")
+
+    def or_none(self) -> Rule:
+        return Rule(lambda x: x is None or self.accepts(x), f"None or {self.expected}")
 
 
 def option(default: Any, rule: Rule) -> Any:
@@ -38,12 +49,11 @@ def check_options(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     for name, value in values.items():
         if name not in rules:
             raise ModelError(f"there is no option {name!r}{suggestion(name, rules)}")
-        if not rules[name].accepts(value):
-            raise ModelError(f"{name} must be {rules[name].expected}, not {value!r:.60}")
+        rules[name].check(**{name: value})
 
 
 def is_between(value: Any, least: float, most: float = math.inf) -> bool:
-    return isinstance(value, Real) and least <= float(value) <= most
+    return isinstance(value, Real) and not (value < least or value != value) and value <= most
 
 
 def is_count(value: Any, least: int = 0) -> bool:
@@ -58,6 +68,29 @@ def is_hashable(value: Any) -> bool:
     return True
 
 
+def one_of(*words: str) -> Rule:
+    expected = " or ".join([listing(words[:-1]), repr(words[-1])])
+    return Rule(lambda x: isinstance(x, str) and x in words, expected)
+
+
+def instance_of(kind: type) -> Rule:
+    return Rule(lambda x: isinstance(x, kind), f"a {kind.__name__}")
+
+
+COUNT = Rule(is_count, "a whole number")
+POSITIVE_COUNT = Rule(lambda x: is_count(x, 1), "a positive whole number")
+NOT_NEGATIVE = Rule(lambda x: is_between(x, 0), "a number from 0 up")
+FINITE = Rule(lambda x: is_between(x, 0) and x < math.inf, "a finite number from 0 up")
+POSITIVE = Rule(lambda x: is_between(x, 0) and x > 0, "a number above 0")
+MAPPING = Rule(lambda x: hasattr(x, "items"), "a dict")
+SEVERAL = Rule(np.iterable, "a list")
+TEXT = Rule(lambda x: isinstance(x, str), "a str")
+PATH = Rule(lambda x: isinstance(x, str | os.PathLike), "a file's path")
+FLAG = Rule(
+    lambda x: x is None or (isinstance(x, Real | np.bool_) and x in (0, 1)), "True or False"
+)
+
+
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
@@ -65,6 +98,14 @@ def generator(seed: Any) -> np.random.Generator:
         raise ModelError(
             f"seed must be None, a whole number or a Generator, not {seed!r}"
         ) from None
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """For a rule to look at. Rows of unequal length give an array of objects, and no error."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        return np.fromiter(values, object)
 
 
 def as_list(names: Any, what: str) -> list[Any]:
@@ -90,15 +131,6 @@ def as_mapping(value: Any, what: str, error: type[ModelError] = ModelError) -> M
     if not hasattr(value, "items"):
         raise error(f"{what} must be a dict keyed by variable name, not {type(value).__name__}")
     return dict(value.items())
-
-
-def check_order(given: Iterable[Any], needed: Sequence[Any], what: str) -> None:
-    """Refuse a labelled axis that holds just the needed labels, but in another order."""
-    if list(given) != list(needed) and set(given) == set(needed):
-        raise ModelError(
-            f"the table's {what} are in the order {listing(given)}, not {listing(needed)}; "
-            "reorder it, or pass np.asarray(table) to go by position"
-        )
 
 
 def plain(value: Any) -> Any:

@@ -64,7 +64,7 @@ def as_states(states: int | Iterable[Label], owner: str) -> States:
         if not 1 <= states <= MAX_STATES:
             raise ModelError(f"{owner} needs from 1 to {MAX_STATES:,} states, not {states}")
         return _counted(int(states))
-    if isinstance(states, str | bytes | Set) or not isinstance(states, Iterable):
+    if isinstance(states, str | bytes | Set) or not np.iterable(states):
         raise ModelError(f"the states of {owner} must be a count or a list, not {states!r}")
     labels = tuple(map(plain, islice(states, MAX_STATES + 1)))
     if not 1 <= len(labels) <= MAX_STATES:

@@ -6,9 +6,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
+
+from factorgraph.errors import ModelError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -74,7 +76,7 @@ def in_executor(
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
-            pending.append(executor.submit(function, item))
+            pending.append(_submitted(function, item, executor))
             if len(pending) >= _IN_FLIGHT:
                 yield pending.popleft().result()
         while pending:
@@ -82,3 +84,15 @@ def in_executor(
     finally:
         for future in pending:
             future.cancel()
+
+
+def _submitted(function: Callable[[T], R], item: T, executor: Executor) -> Future[R]:
+    """Queries are lazy, so one may come after its executor has shut down. Then it runs here."""
+    try:
+        return executor.submit(function, item)
+    except Exception as error:
+        if isinstance(error, BrokenExecutor) or not isinstance(error, RuntimeError):
+            raise ModelError(f"the executor takes no more work: {error!r}") from error
+    done: Future[R] = Future()
+    done.set_result(function(item))
+    return done

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import graphlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from factorgraph import Factor, FactorGraph, ModelError, TooExpensive, Variable
 from factorgraph._pickling import reduced
 from factorgraph.models.input_checks import check_rows, numbers
-from factorgraph.util.checks import as_mapping, suggestion
+from factorgraph.util.checks import NOT_NEGATIVE, as_mapping, suggestion
+from factorgraph.util.table_labels import check_labels, labels_along
 
 _MOST_CAUSES = 22
 
 
 class _NoisyOr(NamedTuple):
-    strengths: NDArray[np.float64]
+    strengths: Any  # an array, or a Series whose labels wait for the parents
     leak: float
     state: Any
 
@@ -42,7 +44,8 @@ def noisy_or(strengths: ArrayLike, *, leak: float = 0.0, state: Any = None) -> _
             f"a noisy-OR of {len(chances)} parents is past the limit of {_MOST_CAUSES}; "
             "gather some of them under an intermediate variable, and give that a strength of 1"
         )
-    return _NoisyOr(chances, float(floor), state)
+    labelled = labels_along(strengths, -1, "")
+    return _NoisyOr(copy.deepcopy(strengths) if labelled else chances, float(floor), state)
 
 
 def bayesian_network(
@@ -57,6 +60,7 @@ def bayesian_network(
     the child's axis last, a function of the labels, or a `noisy_or`. Each row must sum to 1 within
     `tolerance`, and is then taken as written. A factor is named after its child, if that is a str.
     """
+    NOT_NEGATIVE.check(tolerance=tolerance)
     graph = FactorGraph()
     tables = as_mapping(tables, "tables")
     for name, states in as_mapping(variables, "variables").items():
@@ -103,9 +107,13 @@ def _tabulate(gate: _NoisyOr, graph: FactorGraph, scope: list[Any]) -> ArrayLike
         raise ModelError(
             f"{child.name!r} has {len(parents)} parents but {len(gate.strengths)} strengths"
         )
+    for what, labels in labels_along(gate.strengths, -1, f"the strengths for {child.name!r}"):
+        check_labels(labels, scope[:-1], what)
     with np.errstate(divide="ignore"):
         log_off = np.log1p(-gate.leak)
-        for parent, spared in zip(parents, np.log1p(-gate.strengths), strict=True):
+        for parent, spared in zip(
+            parents, np.log1p(-numbers(gate.strengths, "strengths")), strict=True
+        ):
             log_off = np.add.outer(log_off, np.where(_on(parent, gate.state), spared, 0.0))
     log_off = np.expand_dims(log_off, -1)
     table: ArrayLike = np.where(_on(child, gate.state), -np.expm1(log_off), np.exp(log_off))

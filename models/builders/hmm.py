@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.models.input_checks import check_rows, in_order, numbers
-from factorgraph.util.checks import check_order, listing, suggestion
+from factorgraph.util.checks import NOT_NEGATIVE, listing, suggestion
 from factorgraph.util.labels import as_states
+from factorgraph.util.missing import is_missing, mind_lost_states
+from factorgraph.util.table_labels import check_agreement, labels_along
 
 
 def hidden_markov_model(
@@ -30,12 +32,13 @@ def hidden_markov_model(
     The tables are (C,), (C, C) and (C, S), each row summing to 1 within `tolerance`. `states` and
     `symbols` label the C hidden states and the S symbols, which are otherwise counted from 0.
 
-    Given `observations` (symbols, or None where one is missing), the graph is a chain over
+    Given `observations` (symbols, with None or NaN for a missing one), the graph is a chain over
     "z1".."zT" whose log Z is log p(observations). Given a `length` instead, "x1".."xT" are
     variables too, to observe, sample or learn from. The factor "initial" and the groups
     "transition" and "emission" hold the tables.
     """
-    start, emit = _checked(initial, transition, emission, tolerance)
+    NOT_NEGATIVE.check(tolerance=tolerance)
+    start, step, emit = _checked(initial, transition, emission, tolerance)
     if (observations is None) == (length is None):
         raise ModelError("give either the observations or a length")
     labels = _labels(symbols, emit.shape[1], "symbols")
@@ -46,11 +49,16 @@ def hidden_markov_model(
     graph = FactorGraph()
     hidden = np.array([f"z{t}" for t in range(1, count + 1)], object)
     names = _labels(states, len(start), "states")
+    axes = labels_along(initial, -1, "the labels of initial")
+    axes += labels_along(transition, -2, "the rows of transition")
+    axes += labels_along(transition, -1, "the columns of transition")
+    axes += labels_along(emission, -2, "the rows of emission")
+    check_agreement([("the states", names), *axes])
+    axes = labels_along(emission, -1, "the columns of emission")
+    check_agreement([("the symbols", labels), *axes])
     graph.add_variables(hidden, names)
-    graph.add_factor(["z1"], initial, name="initial").attrs["child"] = "z1"
-    graph.add_factors(np.column_stack([hidden[:-1], hidden[1:]]), transition, name="transition")
-    for given, needed in zip(getattr(emission, "axes", ()), (names, labels), strict=False):
-        check_order(given, needed, "labels in emission")
+    graph.add_factor(["z1"], start, name="initial").attrs["child"] = "z1"
+    graph.add_factors(np.column_stack([hidden[:-1], hidden[1:]]), step, name="transition")
     if seen is None:
         shown = np.array([f"x{t}" for t in range(1, count + 1)], object)
         graph.add_variables(shown, labels)
@@ -62,8 +70,7 @@ def hidden_markov_model(
 
 def _checked(
     initial: ArrayLike, transition: ArrayLike, emission: ArrayLike, tolerance: float
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Check all three tables, and return the initial and the emission one as arrays."""
+) -> list[NDArray[np.float64]]:
     given = {"initial": initial, "transition": transition, "emission": emission}
     start, step, emit = tables = [numbers(table, what) for what, table in given.items()]
     if step.shape != start.shape * 2 or emit.ndim != 2 or emit.shape[:1] != start.shape:
@@ -73,7 +80,7 @@ def _checked(
         )
     for what, table in zip(given, tables, strict=True):
         check_rows(table, what, tolerance)
-    return start, emit
+    return tables
 
 
 def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
@@ -89,18 +96,28 @@ def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
 
 def _positions(observations: Iterable[Any], symbols: list[Any]) -> NDArray[np.int64]:
     """Each observation's column of the emission table, or -1."""
+    if getattr(observations, "shape", ())[1:] == (1,):  # a column, as hmmlearn takes them
+        observations = np.asarray(observations)[:, 0]
     if not in_order(observations):
         kind = type(observations).__name__
         raise ModelError(f"observations must be a list with a symbol for each step, not a {kind}")
     listed = observations.tolist() if isinstance(observations, np.ndarray) else observations
     index = {None: -1} | {symbol: column for column, symbol in enumerate(symbols)}
     columns: list[int] = []
+    saw_nan = False
     for symbol in listed:
         try:
             columns.append(index[symbol])
         except (KeyError, TypeError):
+            if is_missing(symbol):
+                columns.append(-1)
+                saw_nan = True
+                continue
             raise ModelError(
                 f"the observation at index {len(columns)} is {symbol!r}, which is not one of the "
                 f"{len(symbols)} symbols: {listing(symbols)}{suggestion(symbol, symbols)}"
             ) from None
+    if saw_nan:
+        seen = set(columns)
+        mind_lost_states("observations", (s for i, s in enumerate(symbols) if i not in seen))
     return np.array(columns, np.int64)

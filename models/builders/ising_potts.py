@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.models.input_checks import numbers
+from factorgraph.util.checks import FLAG
 from factorgraph.util.labels import as_states
+from factorgraph.util.table_labels import check_labels, check_order, is_count_up, labels_along
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,7 +36,7 @@ def ising(
     """
     layout = _Layout(sites, periodic)
     spins = np.array([-1.0, 1.0])
-    fields = layout.by_site(field, ())
+    fields = layout.by_site(field)
     couplings = layout.by_edge(coupling)
     return layout.graph(
         [-1, 1], fields[..., None] * spins, couplings[..., None, None] * np.outer(spins, spins)
@@ -57,7 +59,7 @@ def potts(
     layout = _Layout(sites, periodic)
     labels = as_states(states, "a Potts model").labels
     size = len(labels)
-    fields = layout.by_site(np.zeros(size) if field is None else field, (size,))
+    fields = layout.by_site(np.zeros(size) if field is None else field, labels)
     couplings = layout.by_edge(coupling)[..., None, None]
     return layout.graph(labels, fields, np.where(np.eye(size, dtype=bool), couplings, 0.0))
 
@@ -66,6 +68,7 @@ class _Layout:
     """Named sites, and edges as (edges, 2) positions among them."""
 
     def __init__(self, sites: Any, periodic: bool) -> None:
+        FLAG.check(periodic=periodic)
         self.network = sites if hasattr(sites, "edges") else None
         if self.network is None:
             self.shape = _grid_shape(sites)
@@ -80,8 +83,9 @@ class _Layout:
             pairs = [(place[a], place[b]) for a, b in sites.edges()]
             self.edges = np.array(pairs, np.int64).reshape(-1, 2)
 
-    def by_site(self, field: Any, each: tuple[int, ...]) -> NDArray[np.float64]:
-        """An array of shape `each` for all sites, or a stack with one per site."""
+    def by_site(self, field: Any, states: Sequence[Any] | None = None) -> NDArray[np.float64]:
+        """One number, or one for each of the `states`: for all sites, or a stack of those."""
+        each = () if states is None else (len(states),)
         if isinstance(field, str) and self.network is not None:
             field = {
                 name: data[field] for name, data in self.network.nodes.items() if field in data
@@ -89,6 +93,9 @@ class _Layout:
         if _is_keyed(field):
             field = _listed(field, self.names, "field", "site")
         array = numbers(field, "field")
+        if states is not None:
+            for what, labels in labels_along(field, -1, "the labels of field"):
+                check_labels(labels, states, what)
         if array.shape == each:
             return array
         if array.shape not in ((*self.shape, *each), (len(self.names), *each)):
@@ -96,6 +103,12 @@ class _Layout:
                 f"field has the shape {array.shape}, but must have {each} for all sites or "
                 f"{(*self.shape, *each)} for each"
             )
+        listed = array.ndim == 1 + len(each)
+        sites = [self.names] if listed else list(map(range, self.shape))
+        for axis, needed in enumerate(sites, start=-array.ndim):
+            for what, labels in labels_along(field, axis, "the sites of field"):
+                if not is_count_up(labels):
+                    check_order(labels, needed, what)
         return array.reshape(len(self.names), *each)
 
     def by_edge(self, coupling: Any) -> NDArray[np.float64]:

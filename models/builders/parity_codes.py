@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError, constraints
 from factorgraph.models.input_checks import numbers
+from factorgraph.util.table_labels import check_agreement, check_order, is_count_up, labels_along
 
 
 def parity_check_code(
@@ -42,10 +43,14 @@ def parity_check_code(
     graph = FactorGraph()
     bits = np.array([f"x{j + 1}" for j in range(matrix.shape[1])], object)
     graph.add_variables(bits, 2)
-    if any(given is not None for given in (received, flip, llr)):
-        graph.add_log_factors(
-            bits[:, None], _channel(received, flip, llr, len(bits)), name="channel"
-        )
+    channel = _channel(received, flip, llr, len(bits))
+    axes = labels_along(checks, -1, "the columns of checks")
+    axes += labels_along(llr if received is None else received, -1, "the channel's labels")
+    check_agreement(axis for axis in axes if not is_count_up(axis[1]))
+    for what, labels in axes:
+        check_order(labels, bits.tolist(), what)
+    if channel is not None:
+        graph.add_log_factors(bits[:, None], channel, name="channel")
     for i, row in enumerate(np.split(matrix.indices, matrix.indptr[1:-1]), start=1):
         if len(row):
             constraints.parity(graph, bits[row], name=f"check {i}")
@@ -53,7 +58,9 @@ def parity_check_code(
 
 
 def _channel(received: Any, flip: Any, llr: Any, count: int) -> Any:
-    """(count, 2) log-likelihoods."""
+    """(count, 2) log-likelihoods, or None without a channel."""
+    if all(given is None for given in (received, flip, llr)):
+        return None
     if (received is None) != (flip is None) or (received is None) == (llr is None):
         raise ModelError("give either received and flip, or llr")
     what = "llr" if received is None else "received"

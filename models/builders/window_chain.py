@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from factorgraph import FactorGraph, ModelError
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats
+from factorgraph.util.checks import FLAG
 from factorgraph.util.labels import Label
+from factorgraph.util.table_labels import check_agreement, labels_along
 
 Scorer: TypeAlias = Callable[[Any], ArrayLike] | ArrayLike
 
@@ -22,6 +24,7 @@ class _Term(NamedTuple):
     offsets: list[int]
     first: int
     scores: Floats
+    axes: list[tuple[str, Sequence[Any]]]  # any labels that its scorer has for the states
 
 
 def linear_chain_window(
@@ -47,6 +50,7 @@ def linear_chain_window(
     `labels`. K unary factors come first, then K - 1 tied pairwise ones; `split` makes a unary
     factor of each term instead. `attrs["window"]` records this layout.
     """
+    FLAG.check(split=split)
     inputs = _inputs(X)
     lateral = _logs(V, "V")
     if lateral.ndim != 2 or lateral.shape[0] != lateral.shape[1] or not lateral.size:
@@ -62,8 +66,12 @@ def linear_chain_window(
     else:
         terms = _offset_terms(inputs, size, offsets)
     read = [d for term in terms for d in term.offsets]
+    axes = labels_along(V, -2, "the rows of V") + labels_along(V, -1, "the columns of V")
+    axes += [axis for term in terms for axis in term.axes]
     terms = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
     graph, unary = _chain(length, terms, lateral, labels)
+    check_agreement([("the labels", graph.variables["y1"].states), *axes])
+    _check_features(X, [window] if offsets is None else offsets.values(), pad)
     graph.attrs["window"] = {
         "length": length,
         "form": "offsets" if window is None else "window",
@@ -85,7 +93,7 @@ def _chain(
     graph.add_variables(names, len(lateral) if labels is None else labels)
     if (count := len(graph.variables["y1"].states)) != len(lateral):
         raise ModelError(f"there are {count} labels, but V has the shape {lateral.shape}")
-    for read, first, scores in terms:
+    for read, first, scores, _ in terms:
         place = {"first_id": len(graph.factors), "first_position": first + 1, "count": len(scores)}
         records.append({"offsets": list(read), **place})
         graph.add_log_factors(names[first : first + len(scores), None], scores)
@@ -100,7 +108,7 @@ def _offset_terms(inputs: Any, size: int, scorers: Mapping[int, Scorer]) -> list
     for d in sorted(map(int, scorers)):
         rows = inputs[max(d, 0) : max(length + d, 0)]  # those that the indicator keeps
         scores = _scores(scorers[d], rows, size, f"the scorer of offset {d}")
-        terms.append(_Term([d], max(-d, 0), scores))
+        terms.append(_Term([d], max(-d, 0), *scores))
     return terms
 
 
@@ -119,18 +127,18 @@ def _window_term(inputs: Any, size: int, scorer: Scorer, radius: int, pad: Any) 
         padded = sparse.vstack([before, inputs, after], "csr")
         rows = sparse.hstack([padded[j : j + length] for j in range(2 * radius + 1)], "csr")
     scores = _scores(scorer, rows, size, "the window's scorer")
-    return _Term(list(range(-radius, radius + 1)), 0, scores)
+    return _Term(list(range(-radius, radius + 1)), 0, *scores)
 
 
 def _merged(terms: list[_Term], read: list[int], length: int) -> _Term:
     total = np.zeros((length, terms[0].scores.shape[1]))
-    for _, first, scores in terms:
+    for _, first, scores, _ in terms:
         total[first : first + len(scores)] += scores
-    return _Term(read, 0, total)
+    return _Term(read, 0, total, [])
 
 
-def _scores(scorer: Scorer, rows: Any, size: int, title: str) -> Floats:
-    """(n, C) checked log scores, in an array that the scorer can't reuse."""
+def _scores(scorer: Scorer, rows: Any, size: int, title: str) -> tuple[Floats, list[Any]]:
+    """(n, C) checked log scores, in an array that the scorer can't reuse, and their labels."""
     count, width = rows.shape
     if callable(scorer):
         # A copy, so that a scorer that works in place changes neither X nor another's input.
@@ -146,7 +154,15 @@ def _scores(scorer: Scorer, rows: Any, size: int, title: str) -> Floats:
     checked = _logs(scores, f"the output of {title}")
     if checked.shape != (count, size):
         raise ModelError(f"{title} gave the shape {checked.shape}, where {(count, size)} is due")
-    return checked.copy() if callable(scorer) else checked
+    axes = labels_along(scores if callable(scorer) else scorer, -1, f"the columns of {title}")
+    return checked.copy() if callable(scorer) else checked, axes
+
+
+def _check_features(X: Any, scorers: Iterable[Scorer], pad: Any) -> None:
+    axes = labels_along(X, -1, "the columns of X") + labels_along(pad, -1, "the labels of pad")
+    for scorer in scorers:
+        axes += labels_along(scorer, -2, "the rows of a scorer")
+    check_agreement(axes)
 
 
 def as_pad(pad: Any, width: int) -> Floats:

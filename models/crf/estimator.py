@@ -24,7 +24,7 @@ from factorgraph.models.crf.options import Options
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import fit
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import suggestion
+from factorgraph.util.checks import COUNT, FLAG, suggestion
 from factorgraph.util.labels import Label, label_array
 
 
@@ -88,6 +88,7 @@ class WindowCRF(Options, Picklable):
 
     def predict_top_k(self, X: Any, k: int = 5, *, known: Any = None) -> list[list[Labelling]]:
         """For each sequence, its k best (labels, log_prob), best first; fewer if fewer exist."""
+        COUNT.check(k=k)
 
         def best(chain: ChainPosterior, _: Ints) -> Iterable[list[Labelling]]:
             for (paths, scores), log_z in zip(chain.top_k(k), chain.log_z(), strict=True):
@@ -110,6 +111,7 @@ class WindowCRF(Options, Picklable):
 
         Forbidden first and last labels add the factors named "first" and "last".
         """
+        FLAG.check(split=split)
         return self._trained.graph(x, split)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -18,6 +18,7 @@ from factorgraph.models.crf.options import Options, check
 from factorgraph.models.crf.scorers import Layout
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import Record, layout_of
+from factorgraph.util.checks import PATH
 from factorgraph.util.labels import as_states
 
 FORMAT, VERSION = "factorgraph.WindowCRF", 1
@@ -76,6 +77,7 @@ def write(path: FilePath, saved: Saved) -> None:
 
 
 def read(path: FilePath) -> Saved:
+    PATH.check(path=path)
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from factorgraph import ModelError
-from factorgraph.util.checks import Rule, check_options, is_count, option, rules_of
+from factorgraph.util.checks import FLAG, Rule, check_options, is_count, one_of, option, rules_of
 from factorgraph.util.labels import Label
 
 MAX_RADIUS = 1000
@@ -24,7 +26,11 @@ def _real(value: Any, below: float = math.inf) -> bool:
 
 
 def _several(values: Any) -> bool:
-    return isinstance(values, Collection) and not isinstance(values, str | bytes)
+    return (
+        isinstance(values, Collection)
+        and np.iterable(values)
+        and not isinstance(values, str | bytes)
+    )
 
 
 def _labels(values: Any) -> bool:
@@ -37,7 +43,7 @@ def _pairs(values: Any) -> bool:
 
 _COUNT = Rule(_whole, "a whole number from 1 up")
 _SHARE = Rule(lambda v: _real(v, 1), "at least 0 and below 1")
-_SWITCH = Rule(lambda v: v in (True, False), "True or False")
+_SWITCH = Rule(lambda v: v is not None and FLAG.accepts(v), FLAG.expected)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,9 +53,7 @@ class Options:
     radius: int = option(
         1, Rule(lambda v: is_count(v) and v <= MAX_RADIUS, f"a whole number in 0..{MAX_RADIUS}")
     )
-    form: str = option(
-        "offsets", Rule(lambda v: v in ("offsets", "window"), "'offsets' or 'window'")
-    )
+    form: str = option("offsets", one_of("offsets", "window"))
     hidden: Collection[int] = option(
         (), Rule(lambda v: _several(v) and all(map(_whole, v)), "layer sizes, such as (64,)")
     )
@@ -80,9 +84,7 @@ class Options:
         0.1, Rule(lambda v: _real(v, 1) and v > 0, "between 0 and 1")
     )
     patience: int = option(5, _COUNT)
-    progress: bool | None = option(
-        None, Rule(lambda v: v in (None, True, False), "None, True or False")
-    )
+    progress: bool | None = option(None, _SWITCH.or_none())
 
 
 def check(options: Options) -> None:

@@ -5,15 +5,21 @@ from __future__ import annotations
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph import ModelError
 from factorgraph._pickling import reduced
+from factorgraph.util.checks import SEVERAL, Rule
 
 _CHUNK_TAG = re.compile(r"O|[BIESLU](-.+)?")
+_SIZED = Rule(lambda x: np.iterable(x) and isinstance(x, Sized), "a list")
+_SEQUENCES = Rule(
+    lambda x: _SIZED.accepts(x) and all(map(_SIZED.accepts, x)),
+    "a list with a list of tags for each sequence",
+)
 
 
 def word_features(sentence: Sequence[str | Sequence[str]]) -> list[dict[str, str]]:
@@ -25,6 +31,7 @@ def word_features(sentence: Sequence[str | Sequence[str]]) -> list[dict[str, str
     """
     if isinstance(sentence, str):
         raise ModelError("a sentence is a list of words: split the text first")
+    SEVERAL.check(sentence=sentence)
     tokens = list(map(_fields, sentence))
     features = []
     if len(set(map(len, tokens))) > 1:
@@ -67,6 +74,7 @@ class ChunkScores(NamedTuple):
 
 def chunk_scores(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str]]) -> ChunkScores:
     """Score tags in the BIO, BIOES or BILOU scheme. As in conlleval, a stray I-X begins a chunk."""
+    _SEQUENCES.check(gold=gold, predicted=predicted)
     if len(gold) != len(predicted):
         raise ModelError(f"there are {len(gold)} gold sequences but {len(predicted)} predicted")
     right = due = found = 0
@@ -83,7 +91,7 @@ def chunk_scores(gold: Sequence[Sequence[str]], predicted: Sequence[Sequence[str
 
 
 def are_chunk_tags(tags: Iterable[object]) -> bool:
-    return all(isinstance(tag, str) and _CHUNK_TAG.fullmatch(tag) for tag in set(tags))
+    return all(isinstance(tag, str) and _CHUNK_TAG.fullmatch(tag) for tag in tags)
 
 
 def _chunks(tags: Sequence[str]) -> set[tuple[int, int, str]]:

@@ -26,6 +26,8 @@ def arrange(scene: Scene) -> None:
         variables = [node for node in part if node.kind == "variable"]
         if variables:
             adjacency = nx.to_scipy_sparse_array(graph, part)
+            for field in ("indices", "indptr"):  # SciPy's graph code took no others before 1.15
+                setattr(adjacency, field, getattr(adjacency, field).astype(np.int32))
             hops = shortest_path(adjacency, unweighted=True, indices=range(len(variables)))
             points = _least_stress(hops[:, : len(variables)] / 2)
             length = max(_edge_length(scene, variables, len(part)), _roomy(points, part))

@@ -18,6 +18,7 @@ from PIL import Image
 from factorgraph import FactorGraph, ModelError, Step, infer
 from factorgraph.engines.catalogue import names_that_can
 from factorgraph.io.files import atomic_write
+from factorgraph.util.checks import PATH, TEXT, is_count
 from factorgraph.viz.mpl.canvas import bar_shapes
 from factorgraph.viz.mpl.painting import paint
 from factorgraph.viz.mpl.text import measure
@@ -73,6 +74,7 @@ def animate(
     Raises:
         ModelError: past 60 variables, or for a message of more than a million cells.
     """
+    TEXT.check(engine=engine)
     traced = names_that_can("trace")
     if engine not in ("auto", *traced):
         raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(traced)}")
@@ -116,7 +118,7 @@ class Walkthrough(FuncAnimation):
 
     def show_frame(self, frame: int) -> list[Any]:
         """Put the figure in its state after this many steps."""
-        if frame not in range(len(self.steps) + 1):
+        if not is_count(frame) or frame not in range(len(self.steps) + 1):
             raise ModelError(f"the frames are 0 to {len(self.steps)}, not {frame!r}")
         canvas = self._canvas
         x, y = self._corner
@@ -136,6 +138,7 @@ class Walkthrough(FuncAnimation):
         """Write a .gif, or an .html page that needs no network. With options other than `dpi`,
         this is matplotlib's own `save`.
         """
+        PATH.check(filename=filename)
         suffix = Path(filename).suffix.lower()
         if args or kwargs.keys() - {"dpi"}:
             return super().save(filename, *args, **kwargs)

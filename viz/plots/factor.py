@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from factorgraph import Factor, ModelError, Table
+from factorgraph.util.checks import FLAG
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
 from factorgraph.viz.mpl.colours import SCALE, ink_on
 from factorgraph.viz.mpl.text import PLAIN, measure
@@ -28,6 +29,7 @@ def plot_factor(factor: Factor | Table, ax: Axes | None = None, *, log: bool | N
         log: show log-potentials, on a scale that diverges at 0; forbidden cells are grey. By
             default it is on, except for a Table and for a conditional table.
     """
+    FLAG.check(log=log)
     states, logs = _contents(factor)
     if log is None:
         log = isinstance(factor, Factor) and "child" not in factor.attrs

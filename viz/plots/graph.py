@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.util.checks import COUNT, FLAG, MAPPING
 from factorgraph.viz import layouts
 from factorgraph.viz.layouts.stress import arrange_at
 from factorgraph.viz.mpl.axes import aspect_of
@@ -57,9 +58,17 @@ def plot_graph(
     """
     if not isinstance(graph, FactorGraph):
         raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
+    FLAG.check(mark_map=mark_map, ghosts=ghosts, math=math)
+    MAPPING.or_none().check(pos=pos, labels=labels)
+    COUNT.check(depth=depth)
     centres = [] if around is None else _listed(around)
     scene = scene_of(
-        graph, _near(graph, centres, depth), labels or {}, math, aspect_of(ax), measure
+        graph,
+        _near(graph, centres, depth),
+        {} if labels is None else labels,
+        math,
+        aspect_of(ax),
+        measure,
     )
     for key in [*centres, *([] if highlight is None else _listed(highlight))]:
         if node := find_node(scene, graph, key):
@@ -74,15 +83,11 @@ def plot_graph(
 
 
 def _listed(keys: Any) -> list[Any]:
-    return (
-        list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str | tuple) else [keys]
-    )
+    return list(keys) if np.iterable(keys) and not isinstance(keys, str | tuple) else [keys]
 
 
 def _near(graph: FactorGraph, centres: list[Any], depth: int) -> Iterable[Any]:
     """The names within `depth` factors of the centres, in the graph's order; else all."""
-    if not isinstance(depth, int | np.integer) or depth < 0:
-        raise ModelError(f"depth must be a whole number from 0 up, not {depth!r}")
     if not centres:
         check_size(len(graph.variables), MOST_VARIABLES, "variables")
         return graph.variables
@@ -99,8 +104,6 @@ def _near(graph: FactorGraph, centres: list[Any], depth: int) -> Iterable[Any]:
 
 
 def _places(scene: Scene, graph: FactorGraph, pos: Mapping[Any, Any]) -> dict[Node, Any]:
-    if not isinstance(pos, Mapping):
-        raise ModelError("pos must be a dict from names or Factors to (x, y)")
     places = {}
     for key, place in pos.items():
         try:

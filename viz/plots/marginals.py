@@ -14,6 +14,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.util.checks import FLAG, SEVERAL, TEXT
 from factorgraph.viz.layouts.grid import Cells, cells_of
 from factorgraph.viz.layouts.window import labels_of
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
@@ -50,6 +51,9 @@ def plot_marginals(
     posteriors = list(posterior) if isinstance(posterior, Sequence) else [posterior]
     if isinstance(variables, str | int):
         variables = [variables]
+    SEVERAL.or_none().check(variables=variables, titles=titles)
+    FLAG.check(mark_map=mark_map)
+    TEXT.check(kind=kind)
     variables = None if variables is None else list(variables)
     graph = _common_graph(posteriors, None if kind == "grid" else variables)
     if kind not in _KINDS:

@@ -82,8 +82,6 @@ def _write(scene: Scene, graph: FactorGraph, labels: Mapping[Any, Any]) -> None:
     if sum(bool(factor.text) for factor in scene.factors.values()) > _MOST_CAPTIONS:
         for factor in scene.factors.values():
             factor.text = ""
-    if not isinstance(labels, Mapping):
-        raise ModelError("labels must be a dict from names or Factors to text")
     for key, text in labels.items():
         if node := find_node(scene, graph, key):
             node.text = "\n".join(shown(line) for line in str(text).split("\n"))
@@ -104,7 +102,7 @@ def find_node(scene: Scene, graph: FactorGraph, key: Any) -> Node | None:
         return scene.factors.get(graph.factor(key).id)
     if key not in graph.variables:
         for factor in graph.factors:
-            if factor.name == key:
+            if isinstance(key, str) and factor.name == key:
                 return scene.factors.get(factor.id)
     return scene.variables.get(graph.variables[key].name)
 

@@ -17,7 +17,7 @@ from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import SUM
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints
-from factorgraph.util.checks import Rule, is_between, is_count, option
+from factorgraph.util.checks import NOT_NEGATIVE, POSITIVE_COUNT, Rule, is_between, one_of, option
 from factorgraph.util.parallel import in_threads
 from factorgraph.util.progress import Progress
 
@@ -42,12 +42,9 @@ class Loopy(BeliefPropagation):
         damping: float = option(
             0.5, Rule(lambda x: is_between(x, 0, 1) and x < 1, "at least 0 and below 1")
         )
-        tolerance: float = option(1e-8, Rule(lambda x: is_between(x, 0), "at least 0"))
-        max_sweeps: int = option(1000, Rule(lambda x: is_count(x, 1), "a positive whole number"))
-        schedule: str = option(
-            "flooding",
-            Rule(lambda x: x in ("flooding", "sequential"), "'flooding' or 'sequential'"),
-        )
+        tolerance: float = option(1e-8, NOT_NEGATIVE)
+        max_sweeps: int = option(1000, POSITIVE_COUNT)
+        schedule: str = option("flooding", one_of("flooding", "sequential"))
 
     options: Options
 

@@ -101,20 +101,12 @@ class Chain(FactorGraphEngine):
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         applied = self.apply(evidence)
         buffer = BeliefBuffer(self.packed, request, applied)
-        passes = self._passes(applied)
-        asked = (self._arity[buffer.merged] == 2).nonzero()[0]
+        asked = self._arity[buffer.merged] == 2
         steps = self._step_of[self._couplings.searchsorted(buffer.merged[asked])]
-        while True:  # a step has one target in each round; merged twins take more rounds
-            targets, taken = np.full(len(self._couplings), -1), np.full(len(self._couplings), -1)
-            taken[steps] = asked
-            targets[steps] = buffer.targets[taken[steps]]
-            log_z, free = passes.marginals(buffer.values, targets)
-            waiting = taken[steps] != asked
-            asked, steps = asked[waiting], steps[waiting]
-            if not len(asked):
-                return self.as_counts(
-                    buffer, float(applied.constants[0] + log_z.sum()), free.ravel()
-                )
+        targets = np.full(len(self._couplings), -1)
+        targets[steps] = buffer.targets[asked]
+        log_z, free = self._passes(applied).marginals(buffer.values, targets)
+        return self.as_counts(buffer, float(applied.constants[0] + log_z.sum()), free.ravel())
 
     def map(self, evidence: Evidence) -> Best:
         applied = self.apply(evidence)

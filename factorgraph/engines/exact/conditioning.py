@@ -13,7 +13,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 
 from factorgraph.engines.base import Engine
-from factorgraph.engines.exact.elimination import Elimination
+from factorgraph.engines.exact.elimination import BucketTree
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.execution.requests import Beliefs, Best, Request
@@ -146,7 +146,7 @@ class CountingConditioning(Conditioning):
 class RankingConditioning(Conditioning):
     """With elimination in each slice, which can rank and sample."""
 
-    method = Elimination
+    method = BucketTree
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         found = self._combined(
@@ -156,7 +156,7 @@ class RankingConditioning(Conditioning):
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         slices = self._slices(evidence)
-        states = np.empty((count, len(evidence.states)), np.int64)
+        states = np.empty((count, len(evidence.states)), self.frozen.state_type)
         log_z = np.array(self._combined(evidence, partial(_listed_log_z, self.inner), _joined))
         weights = np.exp(log_z - log_z.max())
         drawn = rng.choice(slices.count, count, p=weights / weights.sum())

@@ -11,29 +11,30 @@ import itertools
 
 import numpy as np
 
+from factorgraph.engines.base import Query
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
+from factorgraph.execution.packed_tables import AppliedEvidence
 from factorgraph.execution.requests import Beliefs
+from factorgraph.execution.schedule_run import ScheduleRun
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.progress import Progress
 
-_DRAWS_PER_CALL = 1_000_000
+_DRAWS_PER_CALL = 200_000
+_SMALL_ARENA = 2**17  # cells; placing tables afresh for each pass would not pay
 
 
-class Elimination(JunctionTreeEngine):
-    """Eliminating towards a variable's bucket sends one message along each edge of the tree.
+class BucketTree(JunctionTreeEngine):
+    """A join tree with one variable to a bucket, whose upward messages are all kept.
 
-    Those are the Shafer-Shenoy messages that point at it, so each pass is the part of that
-    schedule which one marginal needs, run afresh. With one variable to a bucket, the upward
-    messages also give each variable's exact conditional, which ranking and sampling read.
+    They give each variable's exact conditional, which ranking and sampling read.
     """
 
     name = "elimination"
     merges = False
     side_by_side = False
-    one_at_a_time = True
     passes = staticmethod(ShaferShenoy.passes)
 
     def __init__(self, problem: Problem) -> None:
@@ -43,32 +44,6 @@ class Elimination(JunctionTreeEngine):
     @property
     def effort(self) -> float:
         return self.upward_operations
-
-    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
-        packed = self.packed
-        applied = self.apply(evidence)
-        places = (
-            np.arange(len(self.order))
-            if variables is None
-            else packed.evidence_map.position[variables]
-        )
-        places = np.unique(places[places >= 0])
-        self.settings.check(
-            f"{len(places):,} passes of elimination", self.upward_operations * len(places), 0
-        )
-        marginals = packed.blank_marginals(evidence)
-        log_z = np.nan if len(places) else self.log_z(evidence)
-        with Progress("elimination", len(places)) as progress:
-            for place in places[:, None]:
-                table = self.compiled.schedule.outputs[place]
-                with self.start(applied) as run:
-                    run.execute(self.compiled.schedule.steps_for(table))
-                    log_z = float(
-                        np.logaddexp.reduce(run.log_table(table[0])) + applied.constants[0]
-                    )
-                    run.collect(table, packed.offsets[place], packed.cells, marginals[:, None])
-                progress.advance()
-        return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
     def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
         back = self.compiled.traceback
@@ -82,18 +57,19 @@ class Elimination(JunctionTreeEngine):
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         free = len(self.order)
-        states = np.zeros((count, free + 1), np.int64)
-        rows = max(1, _DRAWS_PER_CALL // (self.packed.state_count + 1))
+        samples = np.empty((count, len(evidence.states)), self.frozen.state_type)
+        rows = max(1, _DRAWS_PER_CALL // (self.packed.state_count + len(evidence.states) + 1))
         with (
             self.start(self.apply(evidence)) as run,
             Progress("sampling", count) as progress,
         ):
             run.execute(self.compiled.upward)
             for first in range(0, count, rows):
-                part = states[first : first + rows]
+                part = np.zeros((min(rows, count - first), free + 1), np.int64)
                 run.decode(part, chance=rng.random((len(part), free)))
+                samples[first : first + rows] = self.packed.all_states(evidence, part[:, :-1])
                 progress.advance(len(part))
-        return self.packed.all_states(evidence, states[:, :-1])
+        return samples
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         """Lawler's method: each later assignment follows an earlier one up to some variable.
@@ -128,6 +104,71 @@ class Elimination(JunctionTreeEngine):
                     queue = heapq.nsmallest(k, queue)
                 progress.advance()
         return list(self.packed.all_states(evidence, np.array(found))) if found else []
+
+
+class Elimination(BucketTree):
+    """Eliminating towards a variable's bucket sends one message along each edge of the tree.
+
+    Those are the Shafer-Shenoy messages that point at it, so each pass is the part of that
+    schedule which one marginal needs, run afresh. It drops each message once that has been read.
+    """
+
+    one_at_a_time = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._keeps_all = self._hopeless or not self.settings.excess(0, self.peak_bytes)
+        if not self._keeps_all:
+            schedule = self.schedules.for_marginals
+            upward = schedule.placement_for(np.arange(schedule.upward))
+            self.peak_bytes = min(self.peak_bytes, self.schedules.peak_bytes(schedule, upward))
+
+    def answers(self, query: Query) -> bool:
+        return self.can(query) and (self._keeps_all or query in ("log_z", "marginals", "trace"))
+
+    def _pass(self, applied: AppliedEvidence, steps: Ints) -> ScheduleRun:
+        """A run of these steps, with only the last one's table sure to be left."""
+        schedule = self.compiled.schedule
+        placement = None
+        if schedule.placement.size > _SMALL_ARENA:
+            placement = schedule.placement_for(steps)
+            if not self._keeps_all:
+                needed = self.schedules.peak_bytes(schedule, placement)
+                self.settings.check("this pass of elimination", 0, needed)
+        run = ScheduleRun(
+            self.compiled, self.numbers, applied, self.settings.threads, placement=placement
+        )
+        run.execute(steps)
+        return run
+
+    def log_z(self, evidence: Evidence) -> float:
+        with self._pass(self.apply(evidence), self.compiled.upward) as run:
+            return float(run.log_z()[0])
+
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        packed, schedule = self.packed, self.compiled.schedule
+        applied = self.apply(evidence)
+        places = (
+            np.arange(len(self.order))
+            if variables is None
+            else packed.evidence_map.position[variables]
+        )
+        places = np.unique(places[places >= 0])
+        self.settings.check(
+            f"{len(places):,} passes of elimination", self.upward_operations * len(places), 0
+        )
+        marginals = packed.blank_marginals(evidence)
+        log_z = np.nan if len(places) else self.log_z(evidence)
+        with Progress("elimination", len(places)) as progress:
+            for place in progress.each(places[:, None]):
+                table = schedule.outputs[place]
+                with self._pass(applied, schedule.steps_for(table)) as run:
+                    log_z = float(
+                        np.logaddexp.reduce(run.log_table(table[0])) + applied.constants[0]
+                    )
+                    run.collect(table, packed.offsets[place], packed.cells, marginals[:, None])
+                del run  # before the next pass takes its room
+        return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
 
 def _losses(scores: Floats, offsets: Ints, chosen: Ints) -> Floats:

@@ -77,7 +77,7 @@ class Enumeration(Engine):
         return peak + math.log(mass), scores
 
     def _rows(self, grid: list[Ints], shape: tuple[int, ...], cells: Ints) -> Ints:
-        rows = np.empty((len(cells), len(grid)), np.int64)
+        rows = np.empty((len(cells), len(grid)), self.frozen.state_type)
         for v, states in enumerate(grid):
             rows[:, v] = np.broadcast_to(states, shape).flat[cells]
         return rows
@@ -106,13 +106,14 @@ class Enumeration(Engine):
         scores = self._scores(evidence, grid)
         if scores.max() == -np.inf:
             return Best(None)
-        return Best(self._rows(grid, scores.shape, np.array([scores.argmax()]))[0])
+        return Best(self._rows(grid, scores.shape, np.array([scores.argmax()]))[0].astype(np.int64))
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         grid = self._grid(evidence)
         scores = self._scores(evidence, grid)
         cells = (-scores).ravel().argsort(kind="stable")[:k]
-        return list(self._rows(grid, scores.shape, cells[scores.flat[cells] > -np.inf]))
+        rows = self._rows(grid, scores.shape, cells[scores.flat[cells] > -np.inf])
+        return list(rows.astype(np.int64))
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         grid = self._grid(evidence)

@@ -13,7 +13,7 @@ from factorgraph.execution.packed_tables import PackedTables
 from factorgraph.planning.join_tree import JoinTree
 from factorgraph.planning.join_tree_builder import JoinTreeBuilder
 from factorgraph.planning.problem import Problem
-from factorgraph.planning.schedule import Schedule
+from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Flags, Ints
 
 
@@ -95,11 +95,11 @@ class Schedules:
         self._problem.settings.check("a trace", 0, 2 * self.peak_bytes(schedule))
         return CompiledSchedule(schedule)
 
-    def peak_bytes(self, schedule: Schedule) -> float:
+    def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem
         results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
         long_rows = 128.0 * max(0, problem.buckets.sizes.max(initial=0) - 2048)
-        return schedule.peak_bytes(results + long_rows + problem.copied_bytes)
+        return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 
     def _builder(self) -> JoinTreeBuilder:
         tree = self._problem.join_tree(self._merges, self._batch_size)

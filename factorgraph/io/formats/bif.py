@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath
 from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.scanner import Scanner
 from factorgraph.io.parsing.source import MAX_ITEMS
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
+from factorgraph.util.likeness import composed
 
 # Every repeat is possessive, so no match backtracks and reading stays linear.
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
@@ -50,11 +50,12 @@ def parse(text: str, path: FilePath) -> FactorGraph:
     network = Network(scanner)
     families = []
     while not scanner.done:
+        scanner.pass_over(scanner.place)
         block = scanner.expect(_BLOCK, "'network', 'variable' or 'probability'")[0].lower()
         if block == "variable":
             _variable(scanner, network)
         elif block == "probability":
-            families.append(_family(scanner))
+            families.append(_family(scanner, network))
         else:
             scanner.accept(_NAMES)
             scanner.expect_mark("{")
@@ -71,8 +72,8 @@ def _close(scanner: Scanner) -> None:
 
 
 def _skip_properties(scanner: Scanner) -> None:
-    while scanner.accept(_PROPERTY):
-        pass
+    while found := scanner.accept(_PROPERTY):
+        scanner.pass_over(found.start())
 
 
 def _variable(scanner: Scanner, network: Network) -> None:
@@ -96,7 +97,7 @@ def _variable(scanner: Scanner, network: Network) -> None:
     network.add_variable(name, states, place)
 
 
-def _family(scanner: Scanner) -> _Family:
+def _family(scanner: Scanner, network: Network) -> _Family:
     place = scanner.place
     scanner.expect_mark("(")
     child = scanner.expect(_NAME, "a variable's name")[0].strip('"')
@@ -104,15 +105,18 @@ def _family(scanner: Scanner) -> _Family:
     parents = _names(scanner.expect(_NAMES, "parents")[0])
     scanner.expect_mark(")")
     scanner.expect_mark("{")
-    entries = []
+    entries, rows = [], network.rows_for(parents)
     while True:
         if entry := scanner.accept(_ENTRY):
             entries.append(entry)
+            if len(entries) > rows:
+                scanner.pass_over(entry.start())
         elif scanner.accept_mark("}"):
             scanner.accept_mark(";")
             return _Family(child, parents, entries, place)
         else:
             scanner.expect(_PROPERTY, "a row, 'table' or 'default' that ends in ';', or '}'")
+            scanner.pass_over(scanner.place)
 
 
 def _blanked(text: str) -> str:

@@ -6,16 +6,16 @@ import itertools
 import re
 
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath
 from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.scanner import Scanner
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS
 from factorgraph.util.arrays import Floats
+from factorgraph.util.likeness import composed
 
 # A string that is never closed runs to the end, so that no quote starts a second search.
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"?'
-_COMMENTS = re.compile(rf"({_STRING})|%[^\n]*+")
+_COMMENTS = re.compile(rf'((?:[^"%]++|{_STRING})*+)((?:%[^\n]*+\s*+)*+)')  # and the text before
 _GAP = re.compile(r"\s*+")
 _NAME = re.compile(r'[^\s(){}|;=,"]++')
 _CLASS = re.compile(r"class\s++[^\s{]++\s*+\{")
@@ -30,7 +30,7 @@ _Attributes = dict[str, re.Match[str]]
 
 
 def parse(text: str, path: FilePath) -> FactorGraph:
-    text = _COMMENTS.sub(lambda found: found[1] or "", text)
+    text = _COMMENTS.sub(lambda found: found[1] + "\n" * found[2].count("\n"), text)
     scanner = Scanner(composed(text), path, _GAP)
     network = Network(scanner)
     in_class = scanner.accept(_CLASS)
@@ -40,6 +40,7 @@ def parse(text: str, path: FilePath) -> FactorGraph:
         if in_class and _attribute(scanner):
             continue
         block = scanner.expect(_BLOCK, "'net', 'node' or 'potential'")[0]
+        scanner.pass_over(scanner.place)
         if block == "net":
             _attributes(scanner)
         else:
@@ -66,6 +67,7 @@ def _attribute(scanner: Scanner) -> re.Match[str] | None:
     """The next `name = value;`, if there is one, with its brackets checked."""
     attribute = scanner.accept(_ATTRIBUTE)
     if attribute:
+        scanner.pass_over(attribute.start())
         _check_brackets(scanner, attribute)
     return attribute
 

@@ -6,6 +6,7 @@ from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath, read_text
 from factorgraph.io.parsing.scanner import Numbers, without_comments
 from factorgraph.io.parsing.source import MAX_ITEMS
+from factorgraph.util.checks import instance_of
 from factorgraph.util.labels import Label, Name
 
 
@@ -17,6 +18,7 @@ def read_evidence(path: FilePath, graph: FactorGraph) -> dict[Name, Label]:
     Raises:
         FormatError: with the file, the line and the cause.
     """
+    instance_of(FactorGraph).check(graph=graph)
     numbers = Numbers(without_comments(read_text(path)), path)
     count = numbers.integer("the number of observations", 0, MAX_ITEMS)
     if count == 0:  # real files have leftovers after it

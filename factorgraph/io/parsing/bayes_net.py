@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -41,6 +42,7 @@ class Network:
             self._graph.add_variable(name, states)
         except ModelError as error:
             raise self._source.error(place, str(error)) from None
+        self._source.declared(len(states))
         self._states[name] = {label: i for i, label in enumerate(states)}
         self._places[name] = place
 
@@ -61,6 +63,10 @@ class Network:
             hint = suggestion(name, self._states)
             raise self._source.error(place, f"the variable {name!r} is not declared{hint}")
         return self._states[name]
+
+    def rows_for(self, parents: Sequence[str]) -> float:
+        """How many rows a table with these parents has; inf until they have all been declared."""
+        return math.prod(float(len(self._states.get(name, ()))) or math.inf for name in parents)
 
     def open_table(self, child: str, parents: Sequence[str], place: int) -> tuple[int, ...]:
         """Check a family, and give the shape of its table: the parents, then the child."""

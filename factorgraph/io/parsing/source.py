@@ -17,6 +17,7 @@ from factorgraph.util.arrays import Floats
 
 MAX_ENTRIES = 50_000_000  # in all tables together; also the states of all variables together
 MAX_ITEMS = 5_000_000  # variables, factors, or states of one variable
+MAX_IDLE, IDLE_PER_STATE = 100_000, 100  # statements that add nothing to the model
 MAX_DEPTH = 100  # nested brackets or XML elements
 
 _WORD = re.compile(r"\S+")
@@ -36,6 +37,7 @@ class Source:
     def __init__(self, text: str, path: FilePath) -> None:
         self.text, self.path = text, path
         self._entries = 0
+        self._idle_left = MAX_IDLE
 
     def line(self, place: int) -> int:
         return self.text.count("\n", 0, min(place, len(self.text.rstrip()))) + 1
@@ -45,6 +47,17 @@ class Source:
 
     def warn(self, place: int, cause: str) -> None:
         warnings.warn(str(self.error(place, cause)), FactorGraphWarning, stacklevel=2)
+
+    def declared(self, states: int) -> None:
+        """A variable and its states may each have their notes, such as labels and positions."""
+        self._idle_left += IDLE_PER_STATE * (1 + states)
+
+    def pass_over(self, place: int) -> None:
+        """Count a statement that adds nothing, since a small packed file can hold millions."""
+        self._idle_left -= 1
+        if self._idle_left < 0:
+            cause = f"{MAX_IDLE:,}, and {IDLE_PER_STATE} for each variable and state"
+            raise self.error(place, f"the attributes and properties pass the limit of {cause}")
 
     def reserve(self, shape: Sequence[int], place: int) -> int:
         """Count a table against the limits before it is allocated, and give its size."""

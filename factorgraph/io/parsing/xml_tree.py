@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from factorgraph.errors import FormatError
-from factorgraph.graph.spelling import composed
 from factorgraph.io.files import FilePath, read_bytes
 from factorgraph.io.parsing.source import MAX_DEPTH, Source
 from factorgraph.util.arrays import Floats
+from factorgraph.util.likeness import composed
 
 MAX_ELEMENTS = 2_000_000
 
@@ -45,7 +45,9 @@ class Document(Source):
         markup = data.lstrip()
         self._blank_lines = data.count(b"\n", 0, len(data) - len(markup))
         self._open = [Element("", {}, 1)]
-        self._count = 0
+        tags = markup.count(b"<") - sum(map(markup.count, (b"</", b"<!", b"<?")))
+        if tags > MAX_ELEMENTS:
+            raise self.error(1, f"the elements pass the limit of {MAX_ELEMENTS:,}")
         self._parse(markup, encoding)
         self.root = self._open[0].children[0]
 
@@ -91,11 +93,8 @@ class Document(Source):
         return self._parser.CurrentLineNumber + self._blank_lines
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        self._count += 1
         if len(self._open) > MAX_DEPTH:
             raise self.error(self._line, f"elements nest past the limit of {MAX_DEPTH}")
-        if self._count > MAX_ELEMENTS:
-            raise self.error(self._line, f"the elements pass the limit of {MAX_ELEMENTS:,}")
         lowered = {key.lower(): composed(value) for key, value in attributes.items()}
         element = Element(tag.lower(), lowered, self._line)
         self._open[-1].children.append(element)

@@ -1,6 +1,6 @@
 """Drawing paths from a chain's forward messages: forward filtering, backward sampling.
 
-    p(y_k = i | y_{k+1} = j) is proportional to a_k[i] * table[i, j]
+p(y_k = i | y_{k+1} = j) is proportional to a_k[i] * table[i, j]
 """
 
 from __future__ import annotations

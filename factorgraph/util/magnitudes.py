@@ -1,0 +1,40 @@
+"""When log weights are so large that rounding matters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from factorgraph.util.arrays import Floats
+
+STEEP = 1e5
+"""Beside a log-potential this large, the others are rounded at 1e-11."""
+HUGE = 1e8
+"""Beside a log weight this large, they are rounded at 1e-8."""
+
+ROUNDING = (
+    f"some log weights that count are beyond {HUGE:.0e} in size, so rounding may swamp the "
+    "differences between states; use -inf to forbid a state, and leave out huge constants"
+)
+
+
+def is_steep(logs: Floats) -> bool:
+    return logs.size > 0 and (bool(logs.max() > STEEP) or has_depths(logs))
+
+
+def has_depths(logs: Floats) -> bool:
+    """Whether some entry is steep and negative, but finite."""
+    return bool(
+        logs.min() < -STEEP and np.count_nonzero(logs < -STEEP) > np.count_nonzero(logs == -np.inf)
+    )
+
+
+def is_huge(log_z: Any) -> bool:
+    """For one log Z, or any of an array. An impossible one is not."""
+    return bool(np.any((np.abs(log_z) > HUGE) & (log_z > -np.inf)))
+
+
+def support(logs: Floats) -> Floats:
+    """The same zeros, with ones in place of all else."""
+    return np.where(logs > -np.inf, 0.0, -np.inf)

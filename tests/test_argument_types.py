@@ -1,0 +1,164 @@
+"""Every argument of every public call, given values of the wrong type."""
+
+import functools
+import importlib
+import inspect
+import os
+import re
+import warnings
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import factorgraph as fg
+from factorgraph import models, viz
+from support.graphs import binary
+
+PINNED = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+CALLS = [found[1] for line in PINNED if (found := re.match(r"factorgraph\.([\w.]+)\([^)]", line))]
+OPTIONS = [line.split()[1] for line in PINNED if line.startswith("option ")]
+
+
+class Odd:
+    """Is right for no argument."""
+
+
+JUNK = [
+    *(None, -1, 3, 2.5, np.nan, True, "x", b"x", 1j, len, Odd),
+    *([Odd()], [[Odd()]], [[0], [0, 1]], [{}], (None, None), {Odd()}, {"a": Odd()}, {Odd(): 1}),
+    *(np.array(1.5), np.ones((2, 2, 2)), np.array(["a", "b"])),
+]
+PAIR = [[2.0, 1.0], [1.0, 2.0]]
+HALVES = np.full((2, 2), 0.5)
+X, Y = [np.eye(2)], [["p", "q"]]
+
+
+def graph():
+    result = binary("abc")
+    result.add_factor(["a", "b"], PAIR, name="f")
+    result.add_factors([["b", "c"]], PAIR, name="g")
+    return result
+
+
+@functools.cache
+def crf():
+    return models.WindowCRF().fit(X, Y)
+
+
+def layer():
+    return importlib.import_module("factorgraph.models.torch").ChainCRF(2)
+
+
+OWNERS = {
+    "Batch": lambda: fg.plan(graph()).infer_batch([{}]),
+    "ChainPosterior": lambda: fg.infer_chain(PAIR, PAIR),
+    "FactorGraph": graph,
+    "Plan": lambda: fg.plan(graph()),
+    "Posterior": lambda: fg.infer(graph()),
+    "Table": lambda: graph().factor("f").table,
+    "models.WindowCRF": crf,
+    "viz.Walkthrough": lambda: viz.animate(binary("a")),
+    "models.torch.ChainCRF": layer,
+}
+
+
+def right_arguments(call):
+    """By name, or where the name alone doesn't settle it, by the end of the call's too."""
+    values = {
+        **dict.fromkeys(["graph", "other", "source"], graph()),
+        **dict.fromkeys(["table", "tables", "unary", "pairwise", "V"], PAIR),
+        **{name: ["a", "b"] for name in ("scope", "inputs", "names")},
+        **dict.fromkeys(["k", "count", "coupling"], 1),
+        **dict.fromkeys(["factor", "factors", "key"], "f"),
+        **dict.fromkeys(["assignment", "reduce evidence"], dict.fromkeys("abc", 0)),
+        **dict.fromkeys(["transition", "emission"], HALVES),
+        **{"gold": [["O"]], "predicted": [["O"]]},
+        **{"name": "a", "states": 2, "scopes": [["a", "b"]], "rows": [{"a": 0}], "X": X, "y": Y},
+        **{"x": X[0], "sites": (2, 2), "initial": [0.5, 0.5], "strengths": [0.5], "frame": 0},
+        **{"checks": [[1, 1]], "sentence": ["a"], "num_labels": 2, "filename": "steps.gif"},
+        **{"path": "new.json", "read path": "g.json", "load path": "m.crf"},
+        **dict.fromkeys(["read_conll path", "read_evidence path"], "0.txt"),
+        "read_conllu path": "empty.txt",
+        "add_variable name": "d",
+        "add_variables names": ["d"],
+        "merge other": binary("a"),
+        "group key": "g",
+        "log_prob path": [0, 1],
+        "with_log_tables tables": {"f": PAIR},
+        "bayesian_network variables": {"a": 2},
+        "bayesian_network tables": {"a": ([], [0.5, 0.5])},
+        "linear_chain_window X": X[0],
+        "plot_factor factor": graph().factor("f"),
+        "plot_marginals posterior": fg.infer(graph()),
+    }
+    short = call.rpartition(".")[2]
+    if "torch" in call:
+        torch = pytest.importorskip("torch")
+        values |= {"scores": torch.zeros(1, 2, 2), "labels": torch.zeros(1, 2, dtype=int)}
+    if short == "plot_comparison":
+        values["comparison"] = fg.Comparison([], 0.0)
+    optional = {
+        "hidden_markov_model": {"observations": [0]},
+        "linear_chain_window": {"offsets": {0: PAIR}},
+        "parity_check_code": {"received": [0, 1], "flip": 0.1},
+        "compare": {"engines": ["hugin"]},
+        "fit_tables": {"max_iterations": 1},
+    }
+    parameters = inspect.signature(function_of(call)).parameters.values()
+    needed = [
+        p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
+    ]
+    return {n: values.get(f"{short} {n}", values.get(n)) for n in needed} | optional.get(short, {})
+
+
+def function_of(call):
+    owner, _, name = call.rpartition(".")
+    if owner in OWNERS:
+        return getattr(OWNERS[owner](), name)
+    if call == "models.WindowCRF":  # as scikit-learn asks, only `fit` checks the parameters
+        fitting = lambda **params: models.WindowCRF(**params).fit(X, Y)  # noqa: E731
+        return functools.wraps(models.WindowCRF, updated=())(fitting)
+    return getattr(importlib.import_module(f"factorgraph.{owner}".rstrip(".")), name)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fg.write(graph(), "g.json")
+    crf().save("m.crf")
+    Path("0.txt").write_text("0")
+    Path("empty.txt").write_text("1\ta" + "\t_" * 8)
+
+
+def outcome(call, arguments):
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            function_of(call)(**arguments)
+        except fg.FactorGraphError:
+            return "refused"
+        except Exception as error:
+            missing = isinstance(error, FileNotFoundError) and not os.path.exists("x")
+            return "refused" if missing else repr(error)
+        finally:
+            plt.close("all")
+    return "accepted"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("call", [c for c in CALLS if not c.endswith("_params")])
+def test_an_argument_of_the_wrong_type_gets_our_error(call):
+    if "torch" in call:
+        pytest.importorskip("torch")
+    assert outcome(call, right_arguments(call)) == "accepted"
+    parameters = inspect.signature(function_of(call)).parameters
+    names = [name for name in parameters if name not in ("options", "args", "kwargs")]
+    faults = []
+    for name in names + OPTIONS * ("options" in parameters):
+        for value in (Odd(), *JUNK):
+            result = outcome(call, right_arguments(call) | {name: value})
+            may_suit = not isinstance(value, Odd) or (call, name) == ("models.noisy_or", "state")
+            if result != "refused" and not (result == "accepted" and may_suit):
+                faults.append(f"{call}({name}={value!r:.30}): {result:.90}")
+    assert not faults, "\n".join(faults)
