@@ -21,6 +21,7 @@ PARTS = {
     "scale": "scale",
     "startup": "scale",
     "growth": "growth",
+    "plan_memory": "plan_memory",
 }
 
 

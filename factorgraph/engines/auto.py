@@ -19,7 +19,8 @@ from factorgraph.engines.exact.hugin import Hugin
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.exact.tree import Tree
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
-from factorgraph.errors import EngineError
+from factorgraph.errors import EngineError, TooExpensive
+from factorgraph.planning.plan_sizes import COUNTS, schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
 
@@ -50,13 +51,19 @@ def _cheapest(problem: Problem) -> Engine:
         if not engine.excess():
             return engine
         problem = problem.arc_consistent()
-    engines = sorted((ShaferShenoy(problem), Hugin(problem)), key=lambda engine: engine.operations)
+    return _junction_tree(problem) or Conditioning(problem)
+
+
+def _junction_tree(problem: Problem) -> Engine | None:
+    """The one with fewer operations that fits; None if memory alone stands in the way."""
+    engines: list[Engine] = [ShaferShenoy(problem)]
+    if problem.settings.room_beside(2 * engines[0].plan_bytes) > 0:
+        engines.append(Hugin(problem))
+    engines.sort(key=lambda engine: engine.operations)
     for engine in engines:
         if not engine.excess():
             return engine
-    if engines[0].operations > problem.settings.work_limit:
-        return engines[0]
-    return Conditioning(problem)
+    return engines[0] if engines[0].operations > problem.settings.work_limit else None
 
 
 def _on_forest(problem: Problem) -> Engine:
@@ -96,36 +103,42 @@ def stand_in(engine: Engine, query: Query) -> Engine:
     problem = _problem_of(engine)
     method = general(query)
     whole = method(problem)
-    return _STAND_INS[method](problem) if whole.excess() else whole
+    if not whole.excess():
+        return whole
+    del whole  # before the next plan takes its room
+    return _STAND_INS[method](problem)
 
 
 def for_counts(engine: Engine) -> Engine:
     """Factor beliefs take more room than marginals, so they may need a longer cutset."""
-    return CountingConditioning(_problem_of(engine))
+    problem = _problem_of(engine)
+    problem.check_room((1 + COUNTS) * schedule_bytes(problem.pruned))
+    return CountingConditioning(problem)
 
 
 def _problem_of(engine: Engine) -> Problem:
     """The engine's problem on its present numbers, in its order if it has one to offer."""
     pruned = engine.problem.pruned.with_graph(engine.frozen)
-    order = engine.elimination_order()
-    return (
-        engine.problem.on(pruned)
-        if order is None
-        else Problem(pruned, engine.settings, None, order)
-    )
+    order, settings = engine.elimination_order(), engine.settings_beside()
+    if order is None:
+        return Problem(pruned, settings, engine.problem.heuristic, engine.problem.order)
+    return Problem(pruned, settings, None, order)
 
 
 def side_by_side(engine: Engine) -> JunctionTreeEngine | None:
     """A junction tree that takes many rows at once in the engine's place, if that is worthwhile."""
     if not engine.side_by_side or engine.peak_bytes > _MOST_BATCH_BYTES:
         return None
-    pruned, settings = engine.problem.pruned, engine.settings
+    pruned, settings = engine.problem.pruned, engine.settings_beside()
     unsliced = PrunedGraph(engine.frozen, pruned.alive, np.zeros_like(pruned.sliced))
     order = None if pruned.sliced.any() else engine.elimination_order()
     problem = Problem(unsliced, settings, "auto", order)
     method = type(engine) if isinstance(engine, JunctionTreeEngine) else ShaferShenoy
     for batch_size in _BATCH_SIZES:
-        batched = method(problem, batch_size)
+        try:
+            batched = method(problem, batch_size)
+        except TooExpensive:
+            return None
         fits = batched.peak_bytes <= min(_MOST_BATCH_BYTES, settings.memory_limit / 4)
         if fits and batched.operations / batch_size <= 2 * engine.operations + _ROW_OVERHEAD:
             return batched

@@ -13,7 +13,9 @@ import numpy as np
 from factorgraph.execution.requests import Beliefs, Best, Event, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints, Ragged, uniform
 from factorgraph.util.checks import rules_of
 
@@ -61,6 +63,8 @@ class Engine:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.settings = problem, problem.settings
         self.frozen = problem.pruned.frozen
+        self.plan_bytes = graph_bytes(self.frozen)
+        """What the engine itself takes, apart from its queries."""
 
     @classmethod
     def can(cls, query: Query) -> bool:
@@ -93,7 +97,14 @@ class Engine:
 
     def excess(self) -> str | None:
         """How its costs pass the limits, if they do."""
-        return self.settings.excess(self.effort, self.peak_bytes)
+        return self.settings.excess(self.effort, self.peak_bytes, self.plan_bytes)
+
+    def settings_beside(self) -> Settings:
+        """For a further plan, which shares the memory with this one."""
+        return dataclasses.replace(self.settings, held=self.settings.held + self.plan_bytes)
+
+    def save_memory(self) -> None:
+        """Let go of what it keeps for queries other than log Z, marginals and MAP."""
 
     def elimination_order(self) -> Ints | None:
         """An order in which elimination costs about what this engine does, if it knows one."""

@@ -10,15 +10,16 @@ import numpy as np
 
 from factorgraph.kernels.contraction.decode import Traceback
 from factorgraph.kernels.contraction.lowering import expand, lower
-from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, Scratch
+from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, Records, Scratch
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.planning.schedule import Placement, Schedule
-from factorgraph.util.arrays import Floats, Ragged, aligned, offsets
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged, aligned, offsets
 from factorgraph.util.parallel import SLICE
 
 _LARGE_STEP = 600_000  # operations; below this, waking a thread costs more than it saves
 _PARTS = 8
+_PIECE = 2**14  # steps
 _MOST_KEPT = 32 * 2**20  # cells of a workspace that is kept, since fresh pages are slow to touch
 
 
@@ -86,6 +87,9 @@ class CompiledSchedule:
         if len(workspace.arena) <= _MOST_KEPT:
             self._idle.append(workspace)
 
+    def save_memory(self) -> None:
+        self._idle.clear()
+
     @cached_property
     def _scratch_sizes(self) -> tuple[int, int]:
         steps = self.program.steps
@@ -117,31 +121,50 @@ class CompiledSchedule:
 
 
 def _lower(schedule: Schedule) -> Program:
+    """A piece at a time, since lowering takes several times the room of its result."""
     inputs = schedule.inputs
     count = len(schedule.space)
     steps, operands = np.zeros(count, STEP), np.zeros(count + len(inputs.items), WALK)
-    first, width = inputs.ptr[:-1] + np.arange(count), inputs.lengths() + 1
-    steps["first"], steps["count"], steps["divides"] = first, width, schedule.divides
-    tables = np.empty(len(operands), np.int64)
-    tables[first] = schedule.given + np.arange(count)
-    tables[np.arange(len(inputs.items)) + inputs.owners() + 1] = inputs.items
-    operands["table"] = tables
+    ptr = inputs.ptr + np.arange(count + 1)
+    steps["first"], steps["count"], steps["divides"] = ptr[:-1], np.diff(ptr), schedule.divides
+    is_input = np.ones(len(operands), bool)
+    is_input[ptr[:-1]] = False
+    operands["table"][ptr[:-1]] = schedule.given + np.arange(count)
+    operands["table"][is_input] = inputs.items
+    scopes = schedule.scopes.take(schedule.scope)
+    axes, lists = Column(np.empty(0, np.int64)), Column(np.empty(0, np.uint32))
+    for start in range(0, count, _PIECE):
+        end = min(start + _PIECE, count)
+        piece, walks = steps[start:end], operands[ptr[start] : ptr[end]]
+        spaces = schedule.scopes.take(schedule.space[start:end])
+        piece["first"] -= ptr[start]
+        more_axes, more_lists = _lower_piece(spaces, scopes, schedule.sizes, piece, walks)
+        piece["first"] += ptr[start]
+        piece["axes"] += axes.size
+        walks["index"] += lists.size
+        axes.extend(more_axes, len(more_axes))
+        lists.extend(more_lists, len(more_lists))
+    return Program(steps, operands, axes.array, lists.array)
 
-    spaces = schedule.scopes.take(schedule.space)
+
+def _lower_piece(
+    spaces: Ragged, scopes: Ragged, sizes: Ints, steps: Records, operands: Records
+) -> tuple[Ints, Any]:
+    """Fill in these steps and their operands, and return their `axes` and `lists`."""
+    width = steps["count"]
     room = int((spaces.lengths() + 2) @ (width + 1))
     axes = np.empty(room, np.int64)
     patterns = Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64))
-    scopes = schedule.scopes.take(schedule.scope)
     used = lower(
-        spaces, scopes, schedule.sizes, steps, operands, axes, patterns, np.empty((2, 64), np.int64)
+        spaces, scopes, sizes, steps, operands, axes, patterns, np.empty((2, 64), np.int64)
     )
 
     firsts, inverse = distinct(patterns)
     walks = np.zeros(len(firsts), WALK)
-    patterns = patterns.take(firsts)
     blocks = steps["block"].repeat(width)[firsts] + 3
-    index = np.empty(blocks.sum(), np.uint32)
-    listed = expand(patterns, walks, index, np.empty(blocks.max(), np.int64))
-    operands = walks[inverse]
+    lists = np.empty(blocks.sum(), np.uint32)
+    listed = expand(patterns.take(firsts), walks, lists, np.empty(blocks.max(), np.int64))
+    tables = operands["table"].copy()
+    walks.take(inverse, out=operands, mode="clip")
     operands["table"] = tables
-    return Program(steps, operands, axes[:used].copy(), index[:listed].copy())
+    return axes[:used], lists[:listed]

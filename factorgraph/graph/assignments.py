@@ -103,7 +103,7 @@ class Samples(Picklable):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        return self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
+        return np.asarray(self._states.take(self._frozen.visible, axis=1), np.int64)
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen

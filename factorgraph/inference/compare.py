@@ -155,13 +155,15 @@ def _run_ours(
         return _Run(dataclasses.replace(row, skipped=str(error).partition("; ")[0]))
     except TooExpensive as error:
         if error.plan is None:
-            raise
+            return _Run(dataclasses.replace(row, skipped=f"too expensive: {error}"))
         plan, plan_seconds = error.plan, None
     else:
         plan = first.plan
     row = dataclasses.replace(row, engine=plan.engine, plan_seconds=plan_seconds, **_costs(plan))
     own = plan._engine  # a stand-in's answers would not be this engine's, so none is asked for
-    if excess := own.settings.excess(max(plan.operations, own.effort), plan.peak_bytes):
+    if excess := own.settings.excess(
+        max(plan.operations, own.effort), plan.peak_bytes, own.plan_bytes
+    ):
         return _Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
 
     def answer() -> tuple[Any, float, Mapping[Name, Any] | None]:

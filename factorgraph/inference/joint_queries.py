@@ -16,6 +16,7 @@ from factorgraph.graph.helper_variables import with_determined
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.plan_sizes import schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.util.arrays import Ints
@@ -33,8 +34,9 @@ def joint_cells(solver: Solver, variables: Ints) -> int:
 
 def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
     """A factor of ones over the variables changes nothing, and its belief is their joint."""
-    frozen, settings = solver.frozen, solver.settings
+    frozen, settings = solver.frozen, solver.engine.settings_beside()
     cells = joint_cells(solver, variables)
+    solver.make_room("joint")
     store = frozen.factors.copy()
     store.add(variables.tolist(), np.zeros(cells))
     wider = FrozenGraph(frozen.variables, store, frozen.attrs)
@@ -45,18 +47,21 @@ def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
 
 def marginal_map(solver: Solver, evidence: Evidence, variables: Ints) -> tuple[float, Ints]:
     """Eliminate the others first, by sums, and then these, by maxima."""
-    frozen, settings = solver.frozen, solver.settings
+    frozen, settings = solver.frozen, solver.engine.settings_beside()
+    solver.make_room("marginal_map")
     pruned = pruned_by(frozen, evidence).arc_consistent()
     late = np.zeros(len(frozen.sizes), bool)
     late[variables] = True
     late = with_determined(frozen.factors, late, ~pruned.free)
-    problem = Problem(pruned, settings, None, find_order(pruned, Strategy(), late))
+    problem = Problem(pruned, settings, None)
+    problem.check_room(schedule_bytes(pruned))
+    problem.order = find_order(pruned, Strategy(), late)
     engine = auto.general("marginal_map")(problem)
     if engine.excess():
         # The joint can be had by conditioning, where these tables don't fit.
         with contextlib.suppress(TooExpensive, ModelError):
             return _from_joint(solver, evidence, variables)
-    settings.check("this marginal MAP", engine.effort, engine.peak_bytes)
+    settings.check("this marginal MAP", engine.effort, engine.peak_bytes, engine.plan_bytes)
     return engine.marginal_map(evidence, int((late & pruned.free).sum()))
 
 

@@ -26,6 +26,7 @@ from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.posterior import Posterior
 from factorgraph.inference.precision import Precision
 from factorgraph.inference.solver import Solver
+from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.settings import RULES, Settings
@@ -45,6 +46,7 @@ class Asked(NamedTuple):
 
 def planned(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Plan:
     """A plan that is ready to run."""
+    settings.check("this graph", 0, 0, graph_bytes(frozen))
     pruned = pruned_by(frozen, asked.assumed, sliced)
     if isinstance(asked.order, str):
         problem = Problem(pruned, settings, asked.order)

@@ -80,7 +80,8 @@ class Precision:
         frozen = self._untied.frozen
         values = frozen.values.copy()
         masked = frozen.with_values(values)
-        if self.solver.engine.exact:
+        engine = self.solver.engine
+        if engine.exact or engine.problem.is_forest():
             values[-self._request.size :][self._unreachable(evidence)] = -np.inf
         else:
             _mask_pruned_states(masked, self.steep, evidence)

@@ -17,6 +17,7 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 
 _NO_MARGINALS = np.empty(0)
+_ALL_PLANS = 8  # what the plans for all kinds of query come to, as a multiple of the first
 
 
 class Solver:
@@ -35,6 +36,7 @@ class Solver:
         self.frozen, self.settings = frozen, engine.settings
         self._as_plan = as_plan
         self._engines = [self.engine]
+        self._last_kind = ""
         self._batched: list[JunctionTreeEngine | None] = []  # `with_graph` shares this list
 
     def checked(self) -> Solver:
@@ -53,6 +55,14 @@ class Solver:
         """A solver for a query that needs a plan of its own."""
         return Solver(engine, engine.frozen, self._as_plan).checked()
 
+    def make_room(self, kind: str) -> None:
+        """Call before a query that plans further. If memory is tight, only its plan stays."""
+        tight = self.settings.room_beside(_ALL_PLANS * self.engine.plan_bytes) < 0
+        if tight and kind != self._last_kind:
+            self._last_kind, self._engines = kind, [self.engine]
+            vars(self).pop("_for_counts", None)
+            self.engine.save_memory()
+
     def need_exact(self, query: str) -> None:
         if not self.engine.exact:
             raise EngineError(
@@ -65,6 +75,7 @@ class Solver:
             if engine.answers(query):
                 return engine
         self.need_exact(query)
+        self.make_room(query)
         engine = self.beside(auto.stand_in(self.engine, query)).engine
         self._engines.append(engine)
         return engine
@@ -76,6 +87,7 @@ class Solver:
         return Beliefs(self.engine_for("log_z").log_z(evidence), _NO_MARGINALS)
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
+        self.make_room("expected_counts")
         try:
             return self.engine_for("expected_counts").expected_counts(evidence, request)
         except TooExpensive:
@@ -89,6 +101,7 @@ class Solver:
         """Another engine's messages would not be this one's, so it has no stand-in."""
         if not self.engine.can("trace"):
             raise EngineError(f"{self.engine.name} has no messages to trace")
+        self.make_room("trace")
         return self.engine.trace(evidence)
 
     @cached_property

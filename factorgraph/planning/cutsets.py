@@ -1,29 +1,69 @@
-"""Choosing which variable to condition on next."""
+"""Choosing which variables to condition on next."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
 from factorgraph.planning.buckets import Buckets
 from factorgraph.planning.elimination_orders import Strategy, find_order
 from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Floats
+
+_LARGE = 5000  # variables and couplings; past this, ordering again after each cut takes too long
 
 
-def cut_further(problem: Problem) -> tuple[int, Problem]:
-    """The variable with the most table cells around it, and the problem with it sliced out.
+def cut_further(problem: Problem, share: float, growth: float) -> tuple[list[int], Problem]:
+    """Some variables to fix, and the problem with them sliced out.
 
-    Fixing a variable repeats the work of every table that it is not in, so this one wastes least.
+    A small graph loses one, and is ordered afresh. A large one keeps its order, and loses variables
+    until its tables are down to this `share`, or the work of all slices is past this `growth`.
     """
-    buckets = problem.buckets
+    pruned, buckets = problem.pruned, problem.buckets
+    if len(buckets.order) + pruned.couplings.size <= _LARGE:
+        variable = _heaviest(buckets)
+        pruned = pruned.slicing(np.array([variable]))
+        order = buckets.order[buckets.order != variable]
+        if problem.heuristic is not None:
+            restarts = 8 if problem.heuristic == "auto" else 0
+            fresh = find_order(pruned, Strategy(problem.heuristic, restarts))
+            order = min(order, fresh, key=lambda each: Buckets(pruned, each).cells.sum())
+        return [variable], Problem(pruned, problem.settings, problem.heuristic, order)
+
+    cut = _futile_cut(buckets, share, growth)
+    cells = float(buckets.cells.sum())
+    if not cut:
+        left, slices = cells, 1.0
+        while len(buckets.order) and (not cut or share * cells < left <= growth * cells / slices):
+            cut.append(_heaviest(buckets))
+            slices *= float(pruned.sizes[cut[-1]])
+            order = buckets.order[buckets.order != cut[-1]]
+            buckets = Buckets(pruned.slicing(np.array(cut)), order)
+            left = float(buckets.cells.sum())
+    sliced = pruned.slicing(np.array(cut))
+    return cut, Problem(sliced, problem.settings, problem.heuristic, buckets.order)
+
+
+def _weights(buckets: Buckets) -> Floats:
+    """The cells of the tables that each variable is in."""
     cells = np.minimum(buckets.rows.products(buckets.sizes), 1e300 / len(buckets.order))
-    weight = np.bincount(buckets.rows.items, cells[buckets.rows.owners()], len(buckets.order))
+    weights = np.bincount(buckets.rows.items, cells[buckets.rows.owners()], len(buckets.order))
+    return np.asarray(weights, np.float64)
+
+
+def _heaviest(buckets: Buckets) -> int:
+    """Fixing a variable repeats the work of every table that it is not in. This wastes least."""
+    weight = _weights(buckets)
     near_best = (weight >= 0.97 * weight.max()).nonzero()[0]
     fewest_states_first = np.lexsort((-weight[near_best], buckets.sizes[near_best]))
-    variable = int(buckets.order[near_best[fewest_states_first[0]]])
-    pruned = problem.pruned.slicing(np.array([variable]))
-    order = buckets.order[buckets.order != variable]
-    if problem.heuristic is not None:
-        restarts = 8 if problem.heuristic == "auto" else 0
-        fresh = find_order(pruned, Strategy(problem.heuristic, restarts))
-        order = min(order, fresh, key=lambda each: Buckets(pruned, each).cells.sum())
-    return variable, Problem(pruned, problem.settings, problem.heuristic, order)
+    return int(buckets.order[near_best[fewest_states_first[0]]])
+
+
+def _futile_cut(buckets: Buckets, share: float, growth: float) -> list[int]:
+    """As many variables as pass the growth, if even those leave most tables whole; else none."""
+    count = 2 + int(math.log2(max(growth, 1)))
+    weights = _weights(buckets)
+    heaviest = (-weights).argsort(kind="stable")[:count]
+    futile = share < 1 and weights[heaviest].sum() < min(1 - share, 0.5) * buckets.cells.sum()
+    return buckets.order[heaviest].tolist() if futile else []

@@ -10,6 +10,7 @@ from factorgraph.errors import EngineError
 from factorgraph.planning.buckets import Buckets
 from factorgraph.planning.elimination_orders import Strategy, find_order
 from factorgraph.planning.join_tree import JoinTree, join_tree
+from factorgraph.planning.plan_sizes import graph_bytes, schedule_bytes
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
 from factorgraph.planning.spanning_forest import SpanningForest, may_be_forest, spanning_forest
@@ -63,12 +64,17 @@ class Problem:
 
     @cached_property
     def buckets(self) -> Buckets:
+        self.check_room(schedule_bytes(self.pruned))
         if self.order is None:
             strategy = Strategy(
                 self.heuristic or "auto", self.settings.restarts, self.settings.seed
             )
             self.order = find_order(self.pruned, strategy)
         return Buckets(self.pruned, self.order[self.pruned.free[self.order]])
+
+    def check_room(self, more: float) -> None:
+        """Refuse to plan further, by this many bytes, unless some room would be left."""
+        self.settings.check("this graph", 0, 0, graph_bytes(self.pruned.frozen) + more)
 
     def join_tree(self, merge: bool, batch_size: int | None) -> JoinTree:
         """See `planning.join_tree.join_tree`."""

@@ -13,6 +13,7 @@ from factorgraph.util.formatting import show_bytes, show_count
 
 MEMORY_LIMIT = 4 * 2**30
 WORK_LIMIT = 5e11
+_LEAST_ROOM = 32 * 2**20  # so that a tiny limit can make a small model condition
 _NO_LIMIT = {"memory_limit": 2.0**60, "work_limit": 1e300}  # finite, for arithmetic on them
 
 
@@ -33,6 +34,8 @@ class Settings:
         None, Rule(lambda x: x is None or hasattr(x, "submit"), "a concurrent.futures.Executor")
     )
     for_engines: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    held: float = 0.0
+    """The bytes of the plan that a query's own plan is made beside."""
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
@@ -52,7 +55,12 @@ class Settings:
     def __reduce__(self) -> tuple[Any, ...]:
         return Settings.of, (self.options(),)
 
-    def excess(self, operations: float, peak_bytes: float) -> str | None:
+    def room_beside(self, plan_bytes: float) -> float:
+        """A query may work in up to the limit, and together with the plan take twice that."""
+        together = max(2 * self.memory_limit, _LEAST_ROOM)
+        return min(self.memory_limit, together - self.held - plan_bytes)
+
+    def excess(self, operations: float, peak_bytes: float, plan_bytes: float = 0) -> str | None:
         """How these costs pass the limits, if they do."""
         parts = []
         if peak_bytes > self.memory_limit:
@@ -60,14 +68,19 @@ class Settings:
                 f"{show_bytes(peak_bytes)} of memory (memory_limit is "
                 f"{show_bytes(self.memory_limit)})"
             )
+        elif plan_bytes and peak_bytes > self.room_beside(plan_bytes):
+            parts.append(
+                f"about {show_bytes(self.held + plan_bytes + peak_bytes)} of memory with its plan "
+                f"(memory_limit is {show_bytes(self.memory_limit)}, and allows twice that)"
+            )
         if operations > self.work_limit:
             parts.append(
                 f"{show_count(operations)} operations (work_limit is {show_count(self.work_limit)})"
             )
         return " and ".join(parts) or None
 
-    def check(self, what: str, operations: float, peak_bytes: float) -> None:
-        if excess := self.excess(operations, peak_bytes):
+    def check(self, what: str, operations: float, peak_bytes: float, plan_bytes: float = 0) -> None:
+        if excess := self.excess(operations, peak_bytes, plan_bytes):
             raise TooExpensive(f"{what} would need {excess}; ask for less, or raise the limit")
 
 

@@ -47,7 +47,7 @@ def _axes_of(table: Any) -> list[Axis]:
 
 def labels_along(table: Any, axis: int, what: str) -> list[tuple[str, Sequence[Any]]]:
     """For `check_agreement`. `axis` counts from the end, as -1 or -2."""
-    if type(table) is np.ndarray:
+    if type(table) is np.ndarray or callable(table):
         return []
     pieces = carried(table, np.ndim(table) if isinstance(table, list | tuple) else 1)
     return [(what, axes[axis].labels) for axes in pieces if len(axes) >= -axis]

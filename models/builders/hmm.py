@@ -96,8 +96,8 @@ def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
 
 def _positions(observations: Iterable[Any], symbols: list[Any]) -> NDArray[np.int64]:
     """Each observation's column of the emission table, or -1."""
-    if getattr(observations, "shape", ())[1:] == (1,):  # a column, as hmmlearn takes them
-        observations = np.asarray(observations)[:, 0]
+    if getattr(observations, "shape", ())[1:] == (1,):
+        observations = np.asarray(observations)
     if not in_order(observations):
         kind = type(observations).__name__
         raise ModelError(f"observations must be a list with a symbol for each step, not a {kind}")
@@ -105,7 +105,8 @@ def _positions(observations: Iterable[Any], symbols: list[Any]) -> NDArray[np.in
     index = {None: -1} | {symbol: column for column, symbol in enumerate(symbols)}
     columns: list[int] = []
     saw_nan = False
-    for symbol in listed:
+    for step in listed:
+        symbol = step[0] if isinstance(step, list) and len(step) == 1 else step  # of a column
         try:
             columns.append(index[symbol])
         except (KeyError, TypeError):

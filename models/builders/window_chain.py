@@ -158,7 +158,7 @@ def _scores(scorer: Scorer, rows: Any, size: int, title: str) -> tuple[Floats, l
     return checked.copy() if callable(scorer) else checked, axes
 
 
-def _check_features(X: Any, scorers: Iterable[Scorer], pad: Any) -> None:
+def _check_features(X: Any, scorers: Iterable[Scorer | None], pad: Any) -> None:
     axes = labels_along(X, -1, "the columns of X") + labels_along(pad, -1, "the labels of pad")
     for scorer in scorers:
         axes += labels_along(scorer, -2, "the rows of a scorer")

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Posterior
-from factorgraph.util.checks import COUNT, FLAG, MAPPING
+from factorgraph.util.checks import COUNT, FLAG, Rule
 from factorgraph.viz import layouts
 from factorgraph.viz.layouts.stress import arrange_at
 from factorgraph.viz.mpl.axes import aspect_of
@@ -24,6 +24,8 @@ from factorgraph.viz.scene.build import (
     show_posterior,
 )
 from factorgraph.viz.scene.nodes import Node, Scene
+
+_BY_NODE = Rule(lambda x: x is None or isinstance(x, Mapping), "a dict by name or Factor")
 
 
 def plot_graph(
@@ -59,7 +61,7 @@ def plot_graph(
     if not isinstance(graph, FactorGraph):
         raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
     FLAG.check(mark_map=mark_map, ghosts=ghosts, math=math)
-    MAPPING.or_none().check(pos=pos, labels=labels)
+    _BY_NODE.check(pos=pos, labels=labels)
     COUNT.check(depth=depth)
     centres = [] if around is None else _listed(around)
     scene = scene_of(

@@ -20,6 +20,7 @@ from factorgraph.execution.requests import Beliefs, Best, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.cutsets import cut_further
+from factorgraph.planning.plan_sizes import COUNTS
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints, Ragged
 from factorgraph.util.checks import listing
@@ -52,27 +53,38 @@ class Conditioning(Engine):
         self.slices = 1.0
         self.inner = self.method(problem)
         while len(problem.pruned.variables) and (not cutset or self._must_cut_further()):
-            variable, problem = cut_further(problem)
-            cutset.append(variable)
-            self.slices *= float(problem.pruned.sizes[variable])
+            share = self._room() / max(self._slice_bytes(), 1)
+            growth = self.settings.work_limit / max(self.effort, 1)
+            del self.inner  # before the next plan takes its room
+            variables, problem = cut_further(problem, share, growth)
+            cutset += variables
+            self.slices *= math.prod(map(float, problem.pruned.sizes[variables]))
             self.inner = self.method(problem)
         self._cutset = np.array(cutset, np.int64)
         self.order = np.append(self.inner.order, self._cutset)
         self.width = self.inner.width
         self.operations = self.slices * self.inner.operations
-        self.peak_bytes = self._slice_bytes()
+        self.peak_bytes, self.plan_bytes = self._slice_bytes(), self._plan_bytes()
 
     def _slice_bytes(self) -> float:
         return self.inner.peak_bytes
 
+    def _plan_bytes(self) -> float:
+        return self.inner.plan_bytes
+
+    def _room(self) -> float:
+        return self.settings.room_beside(self._plan_bytes())
+
     def _must_cut_further(self) -> bool:
         """Past the work limit, a longer cutset would only be refused later."""
-        settings = self.settings
-        return self._slice_bytes() > settings.memory_limit and self.effort <= settings.work_limit
+        return self._slice_bytes() > self._room() and self.effort <= self.settings.work_limit
 
     @property
     def effort(self) -> float:
         return self.slices * (self.inner.effort + (_SLICE_OVERHEAD if self.slices > 1000 else 0))
+
+    def save_memory(self) -> None:
+        self.inner.save_memory()
 
     def cliques(self) -> Ragged:
         return self.inner.cliques()
@@ -141,6 +153,9 @@ class CountingConditioning(Conditioning):
 
     def _slice_bytes(self) -> float:
         return self.inner.bytes_for_counts()
+
+    def _plan_bytes(self) -> float:
+        return self.inner.schedules.plan_bytes(1 + COUNTS)
 
 
 class RankingConditioning(Conditioning):

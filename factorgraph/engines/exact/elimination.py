@@ -117,7 +117,9 @@ class Elimination(BucketTree):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._keeps_all = self._hopeless or not self.settings.excess(0, self.peak_bytes)
+        self._keeps_all = self._hopeless or not self.settings.excess(
+            0, self.peak_bytes, self.plan_bytes
+        )
         if not self._keeps_all:
             schedule = self.schedules.for_marginals
             upward = schedule.placement_for(np.arange(schedule.upward))
@@ -134,7 +136,7 @@ class Elimination(BucketTree):
             placement = schedule.placement_for(steps)
             if not self._keeps_all:
                 needed = self.schedules.peak_bytes(schedule, placement)
-                self.settings.check("this pass of elimination", 0, needed)
+                self.settings.check("this pass of elimination", 0, needed, self.plan_bytes)
         run = ScheduleRun(
             self.compiled, self.numbers, applied, self.settings.threads, placement=placement
         )

@@ -12,6 +12,7 @@ from factorgraph.execution.compiled_schedule import CompiledSchedule
 from factorgraph.execution.packed_tables import PackedTables
 from factorgraph.planning.join_tree import JoinTree
 from factorgraph.planning.join_tree_builder import JoinTreeBuilder
+from factorgraph.planning.plan_sizes import COUNTS, graph_bytes, schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Flags, Ints
@@ -49,6 +50,10 @@ class Schedules:
     ) -> None:
         self._problem, self._passes = problem, passes
         self._merges, self._batch_size = merges, batch_size
+        self._size = schedule_bytes(problem.pruned, problem.buckets)
+
+    def plan_bytes(self, schedules: float = 1) -> float:
+        return graph_bytes(self._problem.pruned.frozen) + schedules * self._size
 
     @cached_property
     def packed(self) -> PackedTables:
@@ -57,6 +62,7 @@ class Schedules:
     @cached_property
     def for_marginals(self) -> Schedule:
         """Its outputs are the free variables' marginals."""
+        self._problem.check_room(self._size)
         builder = self._builder()
         nodes, on_separator = builder.smallest_separators()
         return self._finish(builder, nodes, builder.variables, on_separator)
@@ -64,6 +70,7 @@ class Schedules:
     @cached_property
     def for_counts(self) -> Schedule:
         """Its outputs are the merged factors' beliefs."""
+        self._problem.check_room((1 + COUNTS) * self._size)
         builder = self._builder()
         on_separator = np.zeros(len(builder.factors), bool)
         return self._finish(builder, builder.tree.factor_node, builder.factors, on_separator)
@@ -71,6 +78,7 @@ class Schedules:
     @cached_property
     def for_trace(self) -> Trace:
         """On the plain tree, without partial products. Only cliques have a way down."""
+        self._problem.check_room(2 * self._size)
         tree = self._problem.join_tree(self._merges, batch_size=None)
         builder = JoinTreeBuilder(self._problem.buckets, tree)
         passes = self._passes(builder)
@@ -86,7 +94,8 @@ class Schedules:
 
     @cached_property
     def compiled_counts(self) -> CompiledSchedule:
-        self._problem.settings.check("factor marginals", 0, self.peak_bytes(self.for_counts))
+        needed = self.peak_bytes(self.for_counts), self.plan_bytes(1 + COUNTS)
+        self._problem.settings.check("factor marginals", 0, *needed)
         return CompiledSchedule(self.for_counts)
 
     @cached_property
@@ -94,6 +103,11 @@ class Schedules:
         schedule = self.for_trace.schedule
         self._problem.settings.check("a trace", 0, 2 * self.peak_bytes(schedule))
         return CompiledSchedule(schedule)
+
+    def save_memory(self) -> None:
+        for name in ("for_counts", "compiled_counts", "for_trace", "compiled_trace"):
+            vars(self).pop(name, None)
+        self.compiled_marginals.save_memory()
 
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem

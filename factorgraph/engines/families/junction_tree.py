@@ -55,11 +55,15 @@ class JunctionTreeEngine(Engine):
             self.operations = float(schedule.work.sum())
             self.upward_operations = float(schedule.work[: schedule.upward].sum())
             self.peak_bytes = self.schedules.peak_bytes(schedule)
+            self.plan_bytes = self.schedules.plan_bytes()
 
     def bytes_for_counts(self) -> float:
         if self._hopeless:
             return self.peak_bytes
         return self.schedules.peak_bytes(self.schedules.for_counts)
+
+    def save_memory(self) -> None:
+        self.schedules.save_memory()
 
     def cliques(self) -> Ragged:
         return self.problem.buckets.cliques()

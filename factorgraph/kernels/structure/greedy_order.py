@@ -111,7 +111,7 @@ def greedy(
                 scores[_DEGREE, a] -= graph.weight[v]
                 scores[_LOG_CELLS, a] -= graph.log_size[v]
                 pending = _note(a, changed, listed, pending)
-    return total
+    return float(total)
 
 
 @inlined

@@ -72,7 +72,7 @@ def test_a_bad_hmm_is_refused_with_the_cause(arguments, options, message):
 
 
 def test_a_data_frame_is_not_read_as_its_column_names():
-    frame = pytest.importorskip("pandas").DataFrame([0, 1, 2])
+    frame = pytest.importorskip("pandas").DataFrame([[0, 1], [1, 1], [2, 1]])
     with pytest.raises(fg.ModelError, match="not a DataFrame"):
         hidden_markov_model(*HMM, frame)
     assert len(hidden_markov_model(*HMM, frame[0]).variables) == 3
