@@ -129,6 +129,7 @@ def test_expanding_names_the_helpers_and_changes_no_answer(case):
 
 
 @pytest.mark.parametrize("k", [10, 190])
+@pytest.mark.heavy
 def test_exactly_k_of_two_hundred_is_exact_and_narrow(k):
     graph = bits(200)
     constraints.exactly(graph, range(200), k)
@@ -140,6 +141,7 @@ def test_exactly_k_of_two_hundred_is_exact_and_narrow(k):
 
 
 @pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.heavy
 def test_helpers_keep_a_users_order_and_marginal_map_narrow(way):
     graph, rng = bits(200), np.random.default_rng(0)
     graph.add_factors([[i, i + 1] for i in range(199)], rng.random((199, 2, 2)))

@@ -126,6 +126,7 @@ def test_entropy_log_prob_and_the_support_of_samples(engine, data):
 )
 @examples(60)
 @given(data=st.data())
+@pytest.mark.heavy
 def test_batches_equal_their_rows(engine, side_by_side, data):
     """Side by side, a junction tree may stand in; one by one, the engine itself runs."""
     graph, evidence, _, observed = data.draw(queries(engine))

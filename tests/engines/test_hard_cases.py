@@ -107,6 +107,7 @@ def test_a_state_is_revived(engine):
 
 
 @each_scalable_engine
+@pytest.mark.heavy
 def test_structural_zeros_are_never_crossed(engine):
     ring = 0.8 * np.eye(6) + 0.2 * np.roll(np.eye(6), 1, axis=1)
     graph = chain(100, ring, states=6)
@@ -297,6 +298,7 @@ def test_editing_a_result_or_the_graph_changes_no_answer(engine):
 
 
 @each_engine
+@pytest.mark.heavy
 def test_threads_can_share_a_plan(engine):
     plan = fg.plan(grid(1, 8, states=3), engine=engine)
     cases = [{(0, i % 8): i % 3} for i in range(48)]

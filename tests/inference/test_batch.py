@@ -132,6 +132,7 @@ def test_no_rows_give_empty_answers(clinic):
     )
 
 
+@pytest.mark.heavy
 def test_many_rows_match_single_queries_with_the_same_bits_however_they_run():
     graph = grid(2, 3)
     rows, factor = random_rows(graph, 300), graph.factors[-1]

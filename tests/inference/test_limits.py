@@ -155,6 +155,7 @@ def test_many_factors_on_one_pair_take_one_pass(calls):
     assert len(passes) == 1
 
 
+@pytest.mark.heavy
 def test_printing_a_conflict_has_a_budget_and_asking_for_it_has_none(monkeypatch, calls):
     graph = binary(range(61))
     fg.constraints.parity(graph, range(60), odd=True)

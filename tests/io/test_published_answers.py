@@ -38,6 +38,7 @@ def test_a_bnlearn_network_gives_its_answers(name):
     assert posterior.map().log_score == pytest.approx(answers["map_log_score"], abs=1e-6)
 
 
+@pytest.mark.heavy
 def test_every_file_from_another_tool_gives_its_answers():
     folder = DATA / "formats"
     listed = json.loads((folder / "answers.json").read_text())

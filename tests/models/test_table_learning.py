@@ -69,6 +69,7 @@ def test_an_hmm_is_learnt_from_its_symbols_alone():
     np.testing.assert_allclose(np.exp(fitted.group("emission").log_tables), emit, atol=0.04)
 
 
+@pytest.mark.heavy
 def test_the_fit_is_a_minimum_by_brute_force_with_constraints_and_unequal_tables():
     graph = fg.FactorGraph()
     graph.add_variables(range(7), 2)

@@ -51,6 +51,7 @@ def again(thing):
     return pickle.loads(pickle.dumps(thing))
 
 
+@pytest.mark.heavy
 def test_every_kind_names_only_the_loader_and_says_the_same_afterwards():
     for name, thing in stored.examples().items():
         reader = Recording(pickle.dumps(thing))
@@ -60,6 +61,7 @@ def test_every_kind_names_only_the_loader_and_says_the_same_afterwards():
             stored.assert_same(stored.describe(twin), stored.describe(thing), name)
 
 
+@pytest.mark.heavy
 def test_every_kind_works_when_its_arrays_arrive_read_only():
     for name, thing in stored.examples().items():
         buffers = []

@@ -89,8 +89,8 @@ def combine(
             store(product, j, WIDTH, p)
             mass, peak = mass + p, maximum(peak, p)
         norm = _to_linear(product, room, largest(peak)) if logs else total(mass)
-        inverse = splat(1 / norm)
         if norm > 0:
+            inverse = splat(1 / norm)
             for j in range(0, size, WIDTH):
                 store(done, waiting + j, size - j, load(product, j, WIDTH, 0.0) * inverse)
                 if target >= 0:

@@ -156,6 +156,7 @@ def damaged(keys, value):
 
 @settings(max_examples=600)
 @given(st.sampled_from(list(places(DOCUMENT))[1:]), st.sampled_from(DAMAGE))
+@pytest.mark.heavy
 def test_a_changed_value_is_refused_or_gives_a_consistent_model(keys, value):
     try:
         graph = json_graph.parse(damaged(keys, value), "model.json")

@@ -80,6 +80,7 @@ def test_the_objective_is_that_of_the_graphs(params):
 
 @pytest.mark.parametrize("params", KINDS.values(), ids=KINDS)
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array, dicts, np.ndarray.tolist])
+@pytest.mark.heavy
 def test_every_kind_of_input_gives_the_same_model(kind, params):
     dense = WindowCRF(**params).fit(X, y)
     params = params | ({"pad": dicts(PAD)} if kind is dicts and "pad" in params else {})
@@ -100,6 +101,7 @@ def test_wide_inputs_reach_the_same_minimum():
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(("scale", "shift"), [(1e3, 0), (1e9, 0), (10, 1e6)])
+@pytest.mark.heavy
 def test_a_feature_in_large_units_does_not_stall_a_wide_fit(scale, shift, kind):
     narrow = [x * [1, 1, 1, scale] + [0, 0, 0, shift] for x in X]
     crf = WindowCRF().fit([kind(widened(x)) for x in narrow], y)
@@ -199,6 +201,7 @@ def test_an_unseen_gold_label_is_a_mistake_and_empty_sequences_are_harmless():
     assert crf.predict_marginals([[]])[0].shape == (0, 3)
 
 
+@pytest.mark.heavy
 def test_prediction_in_pieces_matches_each_sequence_alone():
     crf = WindowCRF().fit(X, y)
     assert crf.predict(X * 600) == [crf.predict([x])[0] for x in X] * 600

@@ -45,6 +45,7 @@ def levels(ax, axis):
 @needs_data
 @pytest.mark.parametrize("name", ["asia", "child", "alarm", "hepar2"])
 @pytest.mark.parametrize("with_posterior", [False, True])
+@pytest.mark.heavy
 def test_nothing_overlaps_in_a_real_network(name, with_posterior):
     graph = fg.read(DATA / "bnlearn" / f"{name}.bif.gz")
     evidence = json.loads((DATA / "bnlearn" / f"{name}.answers.json").read_text())["evidence"]
@@ -59,6 +60,7 @@ def test_nothing_overlaps_in_a_real_network(name, with_posterior):
 
 @needs_data
 @pytest.mark.parametrize("path", ["bnlearn/munin4.bif.gz", "uai2014/Promedus_23.uai.gz"])
+@pytest.mark.heavy
 def test_a_large_graph_keeps_some_names_and_every_edge(path):
     graph = fg.read(DATA / path)
     wanted = list(graph.variables)[300]
@@ -71,6 +73,7 @@ def test_a_large_graph_keeps_some_names_and_every_edge(path):
 
 @settings(max_examples=40)
 @given(st.data())
+@pytest.mark.heavy
 def test_nothing_overlaps_in_any_small_graph(data):
     pool = st.sampled_from([*ODD_NAMES, 0, 1, 2, "a", "bb", ("t", 3)])
     names = data.draw(st.lists(pool, min_size=1, max_size=9, unique=True))
@@ -128,6 +131,7 @@ def test_a_wide_star_is_folded():
 
 
 @pytest.mark.parametrize("kind", ["built", "torus", "shuffled", "plain torus"])
+@pytest.mark.heavy
 def test_a_grid_is_a_grid(kind):
     if kind in ("built", "torus"):
         graph = models.ising((10, 6), 0.3, 0.1, periodic=kind == "torus")
@@ -159,6 +163,7 @@ def test_the_force_layout_is_the_same_every_time_and_leaves_the_global_seed_alon
 
 @pytest.mark.parametrize("length", [1, 5, 200])
 @pytest.mark.parametrize("split", [False, True])
+@pytest.mark.heavy
 def test_a_window_chain_ties_each_factor_to_the_inputs_that_exist(length, split):
     ax = viz.plot_graph(window(length, split=split))
     assert_legible(ax)

@@ -15,6 +15,7 @@ from support.sequences import noisy_cycles
 @pytest.mark.parametrize("dropping", [False, True])
 @pytest.mark.parametrize("hidden", [(), (9, 2)])
 @pytest.mark.parametrize("form", ["offsets", "window"])
+@pytest.mark.heavy
 def test_the_gradient_matches_finite_differences(form, hidden, dropping, kind):
     rng, (X, y) = np.random.default_rng(0), noisy_cycles(4)
     layout, states = Layout(1, form, hidden, 4, 4), States("abcd")
