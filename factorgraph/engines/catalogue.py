@@ -61,4 +61,5 @@ def unused_options(name: str, order: Any, options: Mapping[str, Any]) -> list[st
 
 def warn_of_unused(unused: list[str], engines: str) -> None:
     if unused:
-        warn(f"{', '.join(f'{option}=' for option in unused)} makes no difference to {engines}")
+        verb = "makes" if len(unused) == 1 else "make"
+        warn(f"{', '.join(f'{option}=' for option in unused)} {verb} no difference to {engines}")

@@ -103,7 +103,8 @@ class Samples(Picklable):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        return np.asarray(self._states.take(self._frozen.visible, axis=1), np.int64)
+        states: Ints = self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
+        return states
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen

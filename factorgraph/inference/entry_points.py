@@ -40,6 +40,7 @@ def plan(
         restarts, seed: randomised trials of the order. By default "auto" makes as many as the
             predicted work is worth, and a named heuristic makes none.
         memory_limit, work_limit: in bytes (4 GiB) and operations (5e11, a few minutes).
+            The plan itself and a query together may take twice `memory_limit`.
         threads: for large tables and batches; all cores by default. It changes no bit of a result.
         executor: a `concurrent.futures.Executor` for the slices of "conditioning" and for batches.
         damping, tolerance, max_sweeps, schedule: for "loopy" (0.5, 1e-8, 1000, "flooding").

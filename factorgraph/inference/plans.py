@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
@@ -14,7 +15,7 @@ from factorgraph.display.html import plan_html
 from factorgraph.display.plans import plan_lines
 from factorgraph.engines.auto import choose
 from factorgraph.engines.catalogue import engine_named
-from factorgraph.errors import EvidenceError, ModelError
+from factorgraph.errors import EvidenceError, ModelError, TooExpensive
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -218,10 +219,17 @@ class Plan(Picklable):
         frozen, options, asked_engine, asked_order, assumed, *chosen = fields
         name, alive, sliced, heuristic, order = chosen
         asked = Asked(asked_engine, asked_order, None if assumed is None else Evidence(*assumed))
-        problem = Problem(
-            PrunedGraph(frozen, alive, sliced), Settings.of(options), heuristic, order
-        )
-        Plan.__init__(self, Solver(engine_named(name)(problem), frozen, _refused), asked)
+        pruned, settings = PrunedGraph(frozen, alive, sliced), Settings.of(options)
+
+        def solver(settings: Settings) -> Solver:
+            engine = engine_named(name)(Problem(pruned, settings, heuristic, order))
+            return Solver(engine, frozen, _refused)
+
+        try:
+            loaded = solver(settings).checked()
+        except TooExpensive:  # it may come from a release that didn't count the plan's own memory
+            loaded = solver(dataclasses.replace(settings, held=-np.inf))
+        Plan.__init__(self, loaded, asked)
 
     def __copy__(self) -> Plan:
         """Without planning again."""

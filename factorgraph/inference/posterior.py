@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
     from factorgraph.inference.plans import Plan
 
+_STEP_BYTES = 600  # of the objects in one Step
+
 
 class Posterior(Picklable):
     """Answers queries when asked, and keeps log Z, the marginals and the MAP assignment.
@@ -230,6 +232,9 @@ class Posterior(Picklable):
 
     def trace(self) -> list[Step]:
         """Every message that the engine computes for sum-product, in order."""
+        edges = self._plan._pruned.couplings.items
+        steps = 2.0 * (_STEP_BYTES * len(edges) + 8 * self._frozen.sizes[edges].sum())
+        self._settings.check("a trace", 0, 0, self._engine.plan_bytes + steps)
         self._need_possible()
         return steps_of(self._frozen, self._start().trace(self._evidence))
 

@@ -40,8 +40,9 @@ def carried(table: Any, ndim: int) -> Iterator[list[Axis]]:
 def _axes_of(table: Any) -> list[Axis]:
     if isinstance(getattr(table, "scope", None), tuple):
         return list(map(Axis, table.scope, table.states))
-    if hasattr(table, "dims") and hasattr(table, "coords"):
-        return [Axis(name, table[name].to_numpy().tolist()) for name in table.dims]
+    if hasattr(table, "dims") and hasattr(table, "indexes"):
+        labels = {name: index.tolist() for name, index in table.indexes.items()}
+        return [Axis(name, labels.get(name, ())) for name in table.dims]
     return [Axis(index.name, index.tolist()) for index in getattr(table, "axes", ())]
 
 

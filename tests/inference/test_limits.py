@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -14,7 +15,7 @@ from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.execution import compiled_schedule
 from factorgraph.execution.chain_passes import ChainPasses
 from factorgraph.inference import conflicts, factor_beliefs
-from factorgraph.planning import elimination_orders
+from factorgraph.planning import elimination_orders, settings
 from support.brute import Brute
 from support.graphs import ANY_GRAPH, binary, chain, flat_marginals, grid
 
@@ -185,3 +186,12 @@ def test_no_limit_is_a_limit_too(engine, limit):
     assert plan.infer_batch([{"a": 0}]).marginal("b")[0] == pytest.approx([2 / 3, 1 / 3])
     assert plan.infer().factor_marginal(0)[1, 1] == pytest.approx(3 / 7)
     assert models.fit_tables(graph, [{"a": 0}, {"a": 1}], **options).converged
+
+
+def test_a_stored_plan_opens_though_it_is_now_too_large_for_its_limit(monkeypatch):
+    graph = grid(2, 30)
+    stored = pickle.dumps(fg.plan(graph, memory_limit=2**14))
+    monkeypatch.setattr(settings, "_LEAST_ROOM", 0)
+    with pytest.raises(fg.TooExpensive, match="with its plan"):
+        fg.plan(graph, memory_limit=2**14)
+    assert pickle.loads(stored).infer().log_z() == pytest.approx(fg.infer(graph).log_z())
