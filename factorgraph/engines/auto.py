@@ -90,7 +90,8 @@ def refusal(engine: Engine) -> str | None:
     )
     if engine.effort <= engine.settings.work_limit and not isinstance(engine, Conditioning):
         advice = "use engine='auto' or 'conditioning', or raise the limit"
-    return f"{engine.name} at width {engine.width} would need {excess}; {advice}"
+    width = f"{engine.width} or more" if engine.operations == np.inf else engine.width
+    return f"{engine.name} at width {width} would need {excess}; {advice}"
 
 
 def general(query: Query) -> type[JunctionTreeEngine]:

@@ -86,7 +86,7 @@ class Samples(Picklable):
 
     def __getitem__(self, name: Name) -> NDArray[Any]:
         v = self._frozen.variables.find(name, UnknownKey)
-        return label_array(self._frozen.variables.states[v])[self._states[:, v]]
+        return np.take(label_array(self._frozen.variables.states[v]), self._states[:, v], axis=0)
 
     def to_pandas(self) -> Any:
         """A DataFrame of labels, with a row for each sample and a column for each variable."""
@@ -103,8 +103,7 @@ class Samples(Picklable):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        states: Ints = self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
-        return states
+        return self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen

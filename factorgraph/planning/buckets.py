@@ -20,8 +20,6 @@ from factorgraph.kernels.structure.symbolic_elimination import eliminate
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Floats, Ints, Ragged, places
 
-_MOST_ITEMS = 20_000_000  # beyond the input's own size: past this, an order is hopeless
-
 
 def _renumbered(pruned: PrunedGraph, order: Ints) -> Ragged:
     """The scopes of the merged factors, renumbered by `order` and sorted."""
@@ -30,7 +28,10 @@ def _renumbered(pruned: PrunedGraph, order: Ints) -> Ragged:
 
 
 class Buckets:
-    """Row v of `rows` is v and its neighbours at the time that it is eliminated."""
+    """Row v of `rows` is v and its neighbours at the time that it is eliminated.
+
+    A hopeless order may have only its first rows, and then infinitely many `cells`.
+    """
 
     def __init__(self, pruned: PrunedGraph, order: Ints) -> None:
         self.order = order
@@ -42,15 +43,14 @@ class Buckets:
         self.home = np.where(filled, np.append(self.scopes.items, 0)[self.scopes.ptr[:-1]], count)
         owned = grouped(self.home, np.arange(self.scopes.size), count + 1)
         room = 4 * (count + len(self.scopes.items)) + 64
-        most = room + _MOST_ITEMS
         while True:
             ptr = np.zeros(count + 1, np.int64)
             items = np.empty(room, np.int64)
             work = np.full((5, count), -1, np.int64)
             done = eliminate(self.scopes, owned, self.sizes, Ragged(ptr, items), work)
-            if done == count or room == most:
+            if ptr[done] + count - done <= room:
                 break
-            room = min(8 * room, most)
+            room *= 4
         self.rows = Ragged(ptr[: done + 1], items[: ptr[done]])
         self.first: Ints = work[0].copy()
         self.cells: Floats = self.rows.products(self.sizes) if done == count else np.array([np.inf])

@@ -12,10 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.graph.table_input import MAX_SCOPE
-from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, PAUSED, Neighbours, greedy
-from factorgraph.kernels.tournament import nodes_for
 from factorgraph.planning.buckets import Buckets
+from factorgraph.planning.greedy_search import BEYOND_REACH, GreedySearch, is_hopeless
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.spanning_forest import spanning_forest
 from factorgraph.util.arrays import Flags, Floats, Ints
@@ -24,8 +22,8 @@ from factorgraph.util.progress import Progress
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 
 _CELLS_PER_UNIT = 60.0  # table cells that inference covers while a trial makes one unit of effort
-_MOST_EFFORT = 4e7  # a few seconds
-_BEYOND_REACH = 1e18  # cells; no luck with restarts would make such a graph tractable
+_MOST_EFFORT = 4e7
+_MOST_STEPS = 1.5e8  # of the greedy kernel: two seconds or so
 _NOISE = (0.05, 0.3, 1.0, 2.0)
 
 
@@ -43,7 +41,7 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
     Effort is counted in steps and not by the clock, so the result is the same on every run.
     """
     trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late)
-    if _is_dense(pruned):
+    if is_hopeless(pruned):
         trials.run("sweep")
         return trials.order
     uneven = len(set(pruned.sizes[pruned.variables].tolist())) > 1
@@ -53,7 +51,7 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
     trials.run(names[0])
     if strategy.name == "auto":
         for name in [*names[1:], "sweep"]:
-            if strategy.restarts or trials.worth_another():
+            if strategy.restarts or trials.worth_another(name):
                 trials.run(name)
     restarts = strategy.restarts
     if restarts or (restarts is None and strategy.name == "auto" and trials.worth_another()):
@@ -68,27 +66,6 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
     return trials.order
 
 
-def _is_dense(pruned: PrunedGraph) -> bool:
-    """Whether some variables have so many edges among them that no order's tables could exist.
-
-    A graph of width w has fewer than w edges for each vertex, and so has each part of it. Scoring
-    the fill of such a part would take cubic time.
-    """
-    couplings = pruned.couplings
-    if len(couplings.items) < 2 * MAX_SCOPE:
-        return False
-    lengths = couplings.lengths()
-    crowded = np.bincount(couplings.items, (lengths - 1).repeat(lengths)) > 2 * MAX_SCOPE
-    if crowded.sum() <= 2 * MAX_SCOPE:
-        return False
-    from scipy import sparse
-
-    ptr, items = couplings.where(crowded[couplings.items])
-    members = sparse.csr_array((np.ones(len(items), bool), items, ptr))
-    edges = ((members.T @ members).nnz - crowded.sum()) / 2
-    return bool(edges > MAX_SCOPE * crowded.sum())
-
-
 class _Trials:
     """The best order so far, with the total size of its tables."""
 
@@ -96,17 +73,19 @@ class _Trials:
         self._pruned, self._late = pruned, late
         self.order = np.empty(0, np.int64)
         self.cells = math.inf
-        pairs = int((pruned.couplings.lengths() ** 2).sum())
-        self._room = 4 * pairs + 256
+        self._search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
         self._spent, self.effort = 0.0, 1.0
 
-    def worth_another(self) -> bool:
+    def worth_another(self, name: str = "") -> bool:
         """Whether searching has so far cost less than running the best order would."""
-        return self._spent + self.effort <= min(self.cells / _CELLS_PER_UNIT, _MOST_EFFORT)
+        worth = min(self.cells / _CELLS_PER_UNIT, _MOST_EFFORT)
+        return self._spent + self.effort <= worth and (
+            name == "sweep" or self._search.steps < _MOST_STEPS
+        )
 
     def turns(self, count: int | None) -> Iterator[int]:
         turn = 0
-        while turn < count if count else self.worth_another() and self.cells < _BEYOND_REACH:
+        while turn < count if count else self.worth_another() and self.cells < BEYOND_REACH:
             yield turn
             turn += 1
 
@@ -126,30 +105,8 @@ class _Trials:
         return orders[int(costs[1] < costs[0])], min(costs)
 
     def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
-        pruned = self._pruned
-        count = len(self._late)
-        sizes = np.where(pruned.free, pruned.sizes, 1.0)
-        ones = np.ones(count)
-        while True:
-            graph = Neighbours(
-                edges=np.zeros(1 << (self._room // 2).bit_length(), np.int64),
-                lists=np.zeros(self._room, np.int64),
-                head=np.zeros(count, np.int64),
-                weight=sizes if name == "weighted-min-fill" else ones,
-                log_size=np.log(sizes),
-                scores=np.zeros((3, count)),
-                keys=np.full(nodes_for(count), np.inf),
-                paused=np.zeros(3),
-            )
-            work = np.zeros((4, count), np.int64)
-            by_fill = name != "min-degree"
-            jitter = ones if noise is None else noise
-            arguments = pruned.couplings, graph, by_fill, jitter, self._late, self.cells, work
-            while (cells := greedy(*arguments)) == PAUSED:
-                pass  # back in Python, Ctrl-C is heard
-            if cells != OUT_OF_ROOM:
-                break
-            self._room *= 4
-        edges = int(graph.lists[0]) // 4
-        self.effort = max(self.effort, 200.0 + count + edges * (1 + edges / (4 * count + 1)))
-        return work[0][pruned.free[work[0]]], cells
+        search, count = self._search, len(self._late)
+        order, cells = search.run(name, noise, self._late, min(self.cells, BEYOND_REACH))
+        effort = 200.0 + count + search.edges * (1 + search.edges / (4 * count + 1))
+        self.effort = max(self.effort, effort)
+        return order[self._pruned.free[order]], cells

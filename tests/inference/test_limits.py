@@ -15,7 +15,7 @@ from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.execution import compiled_schedule
 from factorgraph.execution.chain_passes import ChainPasses
 from factorgraph.inference import conflicts, factor_beliefs
-from factorgraph.planning import elimination_orders, settings
+from factorgraph.planning import elimination_orders, greedy_search, settings
 from support.brute import Brute
 from support.graphs import ANY_GRAPH, binary, chain, flat_marginals, grid
 
@@ -48,17 +48,25 @@ def calls(monkeypatch):
 def test_a_dense_part_is_refused_without_scoring_its_fill(calls):
     graph = chain(5000, PAIR)
     graph.add_factors(np.column_stack(np.triu_indices(200, 1)), PAIR)
-    trials = calls(elimination_orders, "greedy")
+    trials = calls(greedy_search, "greedy")
     with pytest.raises(fg.TooExpensive, match="width 199"):
         fg.infer(graph)
     assert not trials
 
 
 @pytest.mark.heavy
+def test_a_large_wide_graph_is_refused_on_a_sample(calls):
+    trials = calls(elimination_orders._Trials, "_greedy")
+    with pytest.raises(fg.TooExpensive, match="or more"):
+        fg.infer(models.ising((200, 200), 0.3))
+    assert not trials
+
+
+@pytest.mark.heavy
 def test_ordering_a_large_graph_returns_to_python_on_the_way(calls):
-    trials = calls(elimination_orders, "greedy")
-    assert fg.plan(models.ising((2, 20_000), 0.3), order="min-fill", engine="hugin").width == 2
-    assert len(trials) > 1
+    trials = calls(greedy_search, "greedy")
+    assert fg.plan(models.ising((2, 100_000), 0.3), order="min-fill", engine="hugin").width == 2
+    assert len(trials) > 2  # one is on a sample
 
 
 @pytest.mark.heavy

@@ -11,8 +11,8 @@ from factorgraph.kernels.tournament import set_key, winner
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 OUT_OF_ROOM, PAUSED = -1.0, -2.0
-HOPELESS_DEGREE = 100
-_PAUSE_AFTER = 100_000  # turns and new edges: a small part of a second
+STEPS = 3  # where `Neighbours.progress` counts the steps taken, of some nanoseconds each
+_PAUSE_AFTER = 5e6  # steps
 
 
 class Neighbours(NamedTuple):
@@ -25,7 +25,7 @@ class Neighbours(NamedTuple):
     log_size: Floats
     scores: Floats  # (3, vertices): the rows below
     keys: Floats  # a tournament tree over the vertices' keys
-    paused: Floats  # zeros, or where `greedy` stopped: turns done, changes pending, total size
+    progress: Floats  # zeros, or where `greedy` paused: turns, changes pending, total size, steps
 
 
 _FILL = 0  # the sum of weight[a] * weight[b] over pairs of neighbours that are not joined
@@ -54,16 +54,16 @@ def greedy(
     scores = graph.scores
     keys = graph.keys
     order, near, changed, listed = work[0], work[1], work[2], work[3]
-    done, pending, total = int(graph.paused[0]), int(graph.paused[1]), graph.paused[2]
-    early, effort = count, 0
+    progress = graph.progress
+    done, pending, total = int(progress[0]), int(progress[1]), progress[2]
+    early, pause = count, progress[STEPS] + _PAUSE_AFTER
     for v in range(count):
         early -= late[v]
     # The scopes are joined like the neighbours of an eliminated vertex, in one loop to compile.
     first = -(len(scopes.ptr) - 1)
     for turn in range(first + done, count):
-        effort += 1
-        if effort > _PAUSE_AFTER:
-            graph.paused[0], graph.paused[1], graph.paused[2] = turn - first, pending, total
+        if progress[STEPS] > pause:
+            progress[0], progress[1], progress[2] = turn - first, pending, total
             return PAUSED
         size = 0
         if turn < 0:
@@ -79,6 +79,7 @@ def greedy(
                 waits = head[v] < 0 or (late[v] and turn < early)
                 set_key(keys, v, np.inf if waits else score * noise[v])
                 listed[v] = 0
+            progress[STEPS] += 5 * stale
             pending = 0
             v = order[turn] = winner(keys)
             total += np.exp(scores[_LOG_CELLS, v] + graph.log_size[v])
@@ -88,8 +89,9 @@ def greedy(
                     near[size] = graph.lists[cell]
                     size += 1
                 cell = graph.lists[cell + 1]
-            if total > bound or size > HOPELESS_DEGREE:
+            if total > bound:
                 return np.inf
+        progress[STEPS] += 10 + size * size // 2
         for i in range(size):
             for j in range(i):
                 slot = _slot(graph, near[i], near[j])
@@ -97,7 +99,6 @@ def greedy(
                     if graph.lists[0] + 6 > len(graph.lists):
                         return OUT_OF_ROOM
                     pending = _join(graph, near[i], near[j], slot, changed, listed, pending)
-                    effort += 1
         if turn >= 0:
             v = order[turn]
             head[v] = -1
@@ -123,8 +124,9 @@ def _join(
     graph.edges[slot] = _edge(a, b)
     if scores[_DEGREE, a] > scores[_DEGREE, b]:
         a, b = b, a
-    shared, cell = 0.0, graph.head[a]
+    shared, cell, steps = 0.0, graph.head[a], 5
     while cell:
+        steps += 1
         while lists[cell + 1] and graph.head[lists[lists[cell + 1]]] < 0:  # drop the eliminated
             lists[cell + 1] = lists[lists[cell + 1] + 1]
         c, cell = lists[cell], lists[cell + 1]
@@ -132,6 +134,7 @@ def _join(
             shared += weight[c]
             scores[_FILL, c] -= weight[a] * weight[b]
             pending = _note(c, changed, listed, pending)
+    graph.progress[STEPS] += steps
     for _ in range(2):
         scores[_FILL, a] += weight[b] * (scores[_DEGREE, a] - shared)
         scores[_DEGREE, a] += weight[b]

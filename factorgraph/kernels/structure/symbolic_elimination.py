@@ -15,6 +15,7 @@ _MOST_OPERANDS = 8
 _MOST_LARGE_OPERANDS = 40
 _LARGE = 2**15
 _WINDOW, _FURTHEST_MOVE = 100, 2000  # so that a huge number of operands takes linear time
+_MOST_TOO_WIDE = 2**20  # items
 _STEP_OVERHEAD = 200  # what starting a step costs, in cells
 
 
@@ -23,13 +24,15 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
     """Fill row v of `buckets` with v and its neighbours at the time of its elimination.
 
     `owned` lists the sorted scopes that start with v. `work` is (5, variables) of -1; `work[0, v]`
-    becomes the first bucket of the clique that holds v's. Returns how many rows found room.
+    becomes the first bucket of the clique that holds v's. Returns how many rows it made: it
+    stops where there may be no room for the next, or once many are far too wide for any table.
     """
     ptr, items = buckets
     first, child, sibling, frontal, row_of = work[0], work[1], work[2], work[3], work[4]
+    too_wide = 0
     for v in range(len(sizes)):
         at, size = ptr[v], 1
-        if at + len(sizes) - v > len(items):
+        if at + len(sizes) - v > len(items) or too_wide > _MOST_TOO_WIDE:
             return v
         items[at] = v
         i, c = owned.ptr[v], child[v]
@@ -46,6 +49,7 @@ def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work:
                     size += 1
         _sort(items[at : at + size])
         ptr[v + 1] = at + size
+        too_wide += size if size > 64 else 0
         first[v], frontal[v], c = v, sizes[v], child[v]
         while c >= 0:
             if ptr[c + 1] - ptr[c] == size + 1 and frontal[c] * sizes[v] <= MOST_FRONTAL_CELLS:
