@@ -41,6 +41,10 @@ def complete(count):
     return lambda: fg.infer(graph)
 
 
+def wide_grid(side):
+    return partial(fg.infer, models.ising((side, side), 0.3, 0.1))
+
+
 def ladder(count, limit, query):
     graph = models.ising((2, count // 2), 0.3, 0.1)
     return lambda: getattr(fg.infer(graph, memory_limit=limit * MIB), query)()
@@ -116,8 +120,10 @@ def idle_file(count):
 CASES = [  # a title; the case; a size that loads its kernels; its size and other arguments
     ("a complete graph of 1,000 variables", complete, 120, 1000),
     ("the same of 2,000", complete, 120, 2000),
+    ("a 1,000 x 1,000 grid", wide_grid, 150, 1000),
     ("a ladder of 100,000 within 128 MiB: marginals", ladder, 100, 10**5, 128, "marginals"),
     ("the same: entropy", ladder, 100, 10**5, 128, "entropy"),
+    ("the same within 256 MiB: entropy", ladder, 100, 10**5, 256, "entropy"),
     ("the same within 64 MiB: marginals", ladder, 100, 10**5, 64, "marginals"),
     ("20,000 sparse rows on 2,000 variables within 64 MiB", sparse_rows, 10, 20_000),
     ("log Z of a 24 x 24 grid by elimination", grid, 18, 24),

@@ -16,7 +16,8 @@ COUNTS = 1.5
 
 def graph_bytes(frozen: FrozenGraph) -> float:
     """For pruning and packing, which is all that an engine without a schedule needs."""
-    return 60.0 * (len(frozen.sizes) + frozen.scopes.size) + 30.0 * len(frozen.scopes.items)
+    factors = frozen.factors
+    return 60.0 * (len(frozen.variables.names) + len(factors)) + 30.0 * factors.scope_items.size
 
 
 def schedule_bytes(pruned: PrunedGraph, buckets: Buckets | None = None) -> float:
