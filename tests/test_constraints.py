@@ -85,6 +85,7 @@ def constrained(draw):
 
 @settings(max_examples=25)
 @given(constrained(), st.sampled_from(ENGINES))
+@pytest.mark.heavy
 def test_every_query_is_right_with_helpers(case, engine):
     graph, twin, rng = case
     evidence, names = {"b": "on"}, list(twin.variables)

@@ -78,6 +78,7 @@ def test_an_input_column_with_no_values_gets_a_warning(crf, capsys):
         ("tag other chunks", "not trained by"),
     ],
 )
+@pytest.mark.heavy
 def test_bad_input_gets_one_line(crf, line, message):
     Path("other").write_bytes((ROOT / "tests" / "fixtures" / "window-crf-v1.crf").read_bytes())
     error = crf(line, status=1)

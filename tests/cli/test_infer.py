@@ -230,6 +230,7 @@ def test_rows_agree_with_brute_force(rows, garden, monkeypatch):
         '"rain", "saison"\n"yes" ,"été"\nNA,hiver\nno,?',
     ],
 )
+@pytest.mark.heavy
 def test_rows_as_people_save_them_read_like_the_clean_ones(rows, text):
     assert rows(text) == rows(CLEAN)
 

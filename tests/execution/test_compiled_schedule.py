@@ -50,6 +50,7 @@ def test_blocks_of_every_shape_match_enumeration(engine, seed):
 
 @pytest.mark.parametrize("engine", ["shafer-shenoy", "hugin"])
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.heavy
 def test_steps_split_into_parts_match_enumeration(engine, seed, monkeypatch):
     monkeypatch.setattr(compiled_schedule, "_LARGE_STEP", 200)
     assert_matches_enumeration(dense_graph(seed, 10_000), engine)

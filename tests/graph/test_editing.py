@@ -26,6 +26,7 @@ def chain(count=4):
     st.lists(st.sampled_from(["add", "tie", "wide", "remove", "replace", "merge"]), max_size=10),
     st.integers(0, 99),
 )
+@pytest.mark.heavy
 def test_any_run_of_edits_matches_a_plain_list_of_tables(edits, seed):
     rng, graph, expected = np.random.default_rng(seed), fg.FactorGraph(), {}
     graph.add_variables(range(7), 2)

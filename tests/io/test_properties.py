@@ -91,6 +91,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(folder, kind, way):
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=40)
 @given(nodes=networks(), fraction=st.floats(0, 1))
+@pytest.mark.heavy
 def test_a_file_cut_short_is_refused(folder, kind, nodes, fraction):
     text = text_of(folder, kind, nodes).rstrip()
     # Nothing in a file of numbers can show that its very last one has lost some digits.
@@ -106,6 +107,7 @@ PIECES = [*'(){}[]<>|;,="#%/\\ \n\0-9e.', "", "/*", "nan", "1e999", "1e-999", "9
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=150)
 @given(seed=st.integers(0, 2**32))
+@pytest.mark.heavy
 def test_a_damaged_file_gives_a_sound_model_or_a_format_error(folder, kind, seed):
     text, rng = text_of(folder, kind), np.random.default_rng(seed)
     for _ in range(rng.integers(1, 4)):

@@ -23,5 +23,6 @@ STORED = [
 
 
 @pytest.mark.parametrize(("path", "said"), STORED)
+@pytest.mark.heavy
 def test_a_stored_file_opens_whole(path, said):
     assert_same(describe(OPEN[path.suffix](path)), said)

@@ -236,6 +236,7 @@ def test_many_states_show_the_likeliest_and_the_rest():
     assert texts(ax, "value") == [".16", ".18", ".20", ".47"]
 
 
+@pytest.mark.heavy
 def test_a_large_graph_shows_marginals_as_fills_and_says_when_they_are_approximate():
     graph = models.ising((17, 17), 0.1, 0.3)
     ax = viz.plot_graph(graph, fg.infer(graph, engine="loopy"))
