@@ -103,9 +103,10 @@ def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
     for x in _min_degree_order(tables):
         buckets.append(_product(t for t in tables if x in t.scope))
         tables = [t for t in tables if x not in t.scope] + [buckets[-1].max_out([x])]
-    if _product(tables).log() == -math.inf:
+    log_score = _product(tables).log()
+    if log_score == -math.inf:
         raise _impossible(graph, evidence)
-    _mind_rounding(_product(tables).log())
+    _mind_rounding(log_score)
 
     best: dict[Name, Label] = {}
     for bucket in reversed(buckets):  # all its variables but one are chosen by now

@@ -19,6 +19,7 @@ from factorgraph import (
     plan,
 )
 from factorgraph._pickling import reduced
+from factorgraph.errors import warn
 from factorgraph.graph.lookup import is_several
 from factorgraph.util.checks import FINITE, FLAG, POSITIVE, Rule, is_between
 
@@ -79,11 +80,9 @@ def fit_tables(
     )
     gradient = np.abs(result.jac).max()
     if gradient > tolerance:
-        warnings.warn(
+        warn(
             f"fit_tables stopped after {result.nit} iterations with a gradient of {gradient:.2g}; "
-            "raise max_iterations, tolerance or l2",
-            FactorGraphWarning,
-            stacklevel=2,
+            "raise max_iterations, tolerance or l2"
         )
     fitted = graph.copy()
     for what, table in loss.tables(result.x).items():

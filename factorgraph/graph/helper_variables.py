@@ -31,6 +31,14 @@ def derive(factors: FactorStore, sizes: Ints, constraint: Constraint, states: An
         states[helper] = table.argmax(-1)[cell] if np.ndim(cell[-1]) else table[cell].argmax(-1)
 
 
+def state_grid(factors: FactorStore, sizes: Ints, constraint: Constraint) -> dict[int, Any]:
+    """The states of a constraint's variables and helpers, to broadcast over its dense table."""
+    axes = np.indices(sizes[list(constraint.scope)].tolist(), sparse=True)
+    states: dict[int, Any] = dict(zip(constraint.scope, axes, strict=True))
+    derive(factors, sizes, constraint, states)
+    return states
+
+
 def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Floats:
     """A constraint as one log table over its named variables."""
     shape = sizes[list(constraint.scope)].tolist()
@@ -39,10 +47,7 @@ def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Fl
             f"the constraint {constraint.kind!r} on {len(shape):,} variables has too many cells to "
             "list as one table; graph.expanded() has its parts"
         )
-    states: dict[int, Any] = dict(
-        zip(constraint.scope, np.indices(shape, sparse=True), strict=True)
-    )
-    derive(factors, sizes, constraint, states)
+    states = state_grid(factors, sizes, constraint)
     result = np.zeros(shape)
     for id in constraint.ids:
         result += factors.table(id, sizes)[tuple(states[v] for v in factors.scopes.row(id))]

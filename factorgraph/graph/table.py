@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any, Self
@@ -15,10 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 from factorgraph._pickling import Picklable
 from factorgraph.errors import (
     EvidenceError,
-    FactorGraphWarning,
     ModelError,
     TooExpensive,
     UnknownKey,
+    warn,
 )
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.util.arrays import Flags, Floats
@@ -136,7 +135,7 @@ class Table(Picklable):
         axes = self._axes(names)
         with np.errstate(over="ignore"):
             sums = self._values.sum(axes)
-        _mind_range(sums, sums > 0, "the sum", stacklevel=3)
+        _mind_range(sums, sums > 0, "the sum")
         return self._without(axes, sums)
 
     def max_out(self, names: Name | Iterable[Name]) -> Self:
@@ -257,7 +256,7 @@ def potentials(log_table: Floats, factor: object) -> Floats:
     """exp(log_table), with a warning that names the factor if floats can't hold that."""
     with np.errstate(over="ignore", under="ignore"):
         values = np.asarray(np.exp(log_table))
-    _mind_range(values, log_table > -np.inf, factor, stacklevel=4)
+    _mind_range(values, log_table > -np.inf, factor)
     return values
 
 
@@ -272,7 +271,7 @@ def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Float
     scope, states, x, y = a._broadcast(b)
     with np.errstate(all="ignore"):
         values = np.asarray(operation(x, y))
-    _mind_range(values, (x > 0) & (y > 0), "the result", stacklevel=4)
+    _mind_range(values, (x > 0) & (y > 0), "the result")
     return Table(scope, states, values)
 
 
@@ -297,7 +296,7 @@ def _divide(x: Floats, y: Floats) -> Floats:
     return np.where(x == 0, 0.0, x / y)
 
 
-def _mind_range(values: Floats, positive: Flags, what: object, stacklevel: int) -> None:
+def _mind_range(values: Floats, positive: Flags, what: object) -> None:
     """Warn if an entry that should be `positive` is infinite, or too small to keep its digits."""
     if not (values < np.inf).all():
         cause = "overflow"
@@ -305,8 +304,4 @@ def _mind_range(values: Floats, positive: Flags, what: object, stacklevel: int) 
         cause = "vanish"
     else:
         return
-    warnings.warn(
-        f"some entries of {what} {cause} as floats; rescale the tables, or work with their logs",
-        FactorGraphWarning,
-        stacklevel=stacklevel,
-    )
+    warn(f"some entries of {what} {cause} as floats; rescale the tables, or work with their logs")

@@ -68,9 +68,9 @@ def compare(
     chosen = _as_engines(engines)
     titled = {default if isinstance(default, str) else "given": default} | _as_orders(orders)
     for title, order in titled.items():
-        if not isinstance(order, str):  # it may be an iterator, and is needed more than once
-            titled[title] = list(frozen.named(np.asarray(as_order(frozen, order))))
-        as_order(frozen, titled[title])
+        checked = as_order(frozen, order)
+        if not isinstance(checked, str):  # it may be an iterator, and is needed more than once
+            titled[title] = list(frozen.named(checked))
 
     runs: list[Callable[[], _Run]] = []
     unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}

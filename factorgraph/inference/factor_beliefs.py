@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from factorgraph.execution.requests import Request
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.helper_variables import derive
+from factorgraph.graph.helper_variables import state_grid
 from factorgraph.util.arrays import Floats, offsets
 
 _FIRST_CELLS = 2**22
@@ -53,12 +52,8 @@ class FactorBeliefs:
         That is their product, divided by a variable's belief each time that it comes up again.
         """
         frozen = self._frozen
-        shape = frozen.sizes[list(constraint.scope)].tolist()
-        grid: dict[int, Any] = dict(
-            zip(constraint.scope, np.indices(shape, sparse=True), strict=True)
-        )
-        derive(frozen.factors, frozen.sizes, constraint, grid)
-        logs = np.zeros(shape)
+        grid = state_grid(frozen.factors, frozen.sizes, constraint)
+        logs = np.zeros(frozen.sizes[list(constraint.scope)].tolist())
         seen: set[int] = set()
         for part in constraint.ids:
             belief, scope = self.of(part, run), frozen.scopes.row(part).tolist()

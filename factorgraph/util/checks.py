@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ def check_options(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
 
 
 def is_between(value: Any, least: float, most: float = math.inf) -> bool:
-    return isinstance(value, Real) and not (value < least or value != value) and value <= most
+    return isinstance(value, Real) and least <= cast(float, value) <= most
 
 
 def is_count(value: Any, least: int = 0) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -16,20 +15,12 @@ from factorgraph.execution import compiled_schedule
 from factorgraph.execution.chain_passes import ChainPasses
 from factorgraph.inference import conflicts, factor_beliefs
 from factorgraph.planning import elimination_orders, greedy_search, settings
+from support import traced_peak
 from support.brute import Brute
 from support.graphs import ANY_GRAPH, binary, chain, flat_marginals, grid
 
 MIB = 2**20
 PAIR = [[2, 1], [1, 3]]
-
-
-def peak(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.fixture
@@ -84,7 +75,7 @@ def test_plan_and_queries_together_keep_within_twice_the_limit(limit):
     ask(models.ising((2, 10), 0.3, 0.1))
     answered.clear()
     ladder = models.ising((2, 10_000), 0.3, 0.1)
-    assert peak(lambda: ask(ladder)) < 2 * limit * MIB
+    assert traced_peak(lambda: ask(ladder)) < 2 * limit * MIB
     assert len(answered) >= {16: 0, 24: 0, 32: 1, 48: 1, 96: 4}[limit]
 
 
@@ -112,7 +103,7 @@ def test_sparse_rows_take_the_limit_and_their_results():
     plan = fg.plan(chain(1000, PAIR), memory_limit=16 * MIB)
     rows = [{i % 1000: i % 2} for i in range(10_000)]
     assert plan.infer_batch(rows[:2]).log_z()[1] == pytest.approx(plan.infer(rows[1]).log_z())
-    assert peak(lambda: plan.infer_batch(rows).log_z()) < 16 * MIB
+    assert traced_peak(lambda: plan.infer_batch(rows).log_z()) < 16 * MIB
 
 
 @pytest.mark.heavy
@@ -123,7 +114,7 @@ def test_elimination_needs_a_few_messages_for_log_z_or_a_marginal():
     whole = fg.infer(graph, engine="hugin")
     assert lean.plan.peak_bytes < 8 * message < fg.plan(graph, **options).peak_bytes
     assert lean.marginal((8, 8))[0] == pytest.approx(whole.marginal((8, 8))[0])
-    assert peak(lambda: lean.plan.infer().log_z()) < 8 * message
+    assert traced_peak(lambda: lean.plan.infer().log_z()) < 8 * message
     assert lean.plan.infer().log_z() == pytest.approx(whole.log_z())
 
 
@@ -182,7 +173,7 @@ def test_printing_a_conflict_has_a_budget_and_asking_for_it_has_none(monkeypatch
 def test_samples_take_less_than_their_array():
     p = fg.infer(chain(30, PAIR))
     assert np.asarray(p.sample(3)).dtype == np.int64
-    assert peak(lambda: p.sample(50_000)) < 8 * 30 * 50_000 / 2
+    assert traced_peak(lambda: p.sample(50_000)) < 8 * 30 * 50_000 / 2
 
 
 @pytest.mark.parametrize("engine", [*ANY_GRAPH, "loopy"])

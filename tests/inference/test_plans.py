@@ -1,23 +1,13 @@
 import itertools
 import math
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import factorgraph as fg
+from support import traced_peak
 from support.brute import Brute
 from support.graphs import EXACT, GENERAL, binary, chain, grid
-
-
-def traced_peak(work):
-    """Kernels can't allocate, so NumPy's accounting sees all of the working memory."""
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.heavy

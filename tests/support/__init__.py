@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import os
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,13 @@ def examples(count):
     return settings(
         max_examples=max(count // 10, 3) if os.environ.get("NUMBA_DISABLE_JIT") == "1" else count
     )
+
+
+def traced_peak(work):
+    """Kernels can't allocate, so NumPy's accounting sees all of the working memory."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
