@@ -19,9 +19,8 @@ FOURTEEN = (
 PEERS = list(itertools.product([gum.LazyPropagation, gum.ShaferShenoyInference], [1, 2]))
 
 
-def load(name, count):
-    """Our graph, the same float64 tables in pyAgrum, and sampled evidence on half of the leaves."""
-    graph = fg.read(DATA / "bnlearn" / f"{name}.bif.gz")
+def as_pyagrum(graph):
+    """The same float64 tables."""
     network = gum.BayesNet()
     for variable in graph.variables.values():
         network.add(gum.LabelizedVariable(variable.name, "", list(variable.states)))
@@ -30,12 +29,18 @@ def load(name, count):
         for parent in parents[::-1]:
             network.addArc(parent, child)
         network.cpt(child).fillWith(np.exp(factor.log_table).ravel().tolist())
+    return network
+
+
+def load(name, count):
+    """Our graph, the same in pyAgrum, and sampled evidence on half of the leaves."""
+    graph = fg.read(DATA / "bnlearn" / f"{name}.bif.gz")
     observed = list(json.loads((DATA / "bnlearn" / f"{name}.answers.json").read_text())["evidence"])
     samples = fg.infer(graph).sample(count, seed=0)
     columns = [samples[name].tolist() for name in observed]
     return (
         graph,
-        network,
+        as_pyagrum(graph),
         [dict(zip(observed, labels, strict=True)) for labels in zip(*columns, strict=True)],
     )
 

@@ -50,7 +50,7 @@ def measure(build, engine, count):
     before = resident("VmRSS")
     posterior = fg.infer(graph, engine=engine)
     posterior.marginals()
-    predicted = posterior.plan.peak_bytes + posterior._engine.plan_bytes
+    predicted = posterior.plan.peak_bytes + posterior.plan._route.plan_bytes
     print(predicted / MIB, resident("VmHWM") - before)
 
 

@@ -10,6 +10,8 @@ PARTS = {
     "requery": "networks",
     "one_shot": "networks",
     "batch": "networks",
+    "one_marginal": "questions",
+    "random_networks": "questions",
     "chains": "chains",
     "loopy": "loopy",
     "reach": "reach",

@@ -115,6 +115,20 @@ class TooExpensive(FactorGraphError):
         super().__init__(message)
         self.plan = plan
 
+    _advise: Callable[[], str] | None = None
+    """Finds the narrower calls that are in reach. That waits until the message is read."""
+
+    @cached_property
+    def _advice(self) -> str:
+        return "" if self._advise is None else self._advise()
+
+    def __str__(self) -> str:
+        return super().__str__() + self._advice
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: value for name, value in vars(self).items() if name != "_advise"}
+        return reduced(self, *self.args, state=state | {"_advice": self._advice})
+
 
 class FactorGraphWarning(UserWarning):
     """A result that needs a second look: an impossible row, or messages that didn't converge."""

@@ -180,16 +180,15 @@ def _factors(graph: FactorGraph, evidence: Any) -> list[LogTable]:
     Tables on the same variables are multiplied into one, so that they form no cycle.
     """
     frozen = frozen_graph(graph)
-    store, observed = frozen.variables, as_evidence(frozen, evidence).states
+    store, observed = frozen.variables, as_evidence(frozen, evidence)
 
     def table(scope: tuple[Name, ...], logs: Floats) -> LogTable:
         return LogTable(scope, tuple(store.states[store.index[x]] for x in scope), logs)
 
-    given = frozen.labels_of(observed)
+    given = frozen.labels_of(observed.states)
+    log_allowed = np.where(observed.allowed(frozen), 0.0, -np.inf)
     tables = [table(f.scope, f.log_table).reduce(given) for f in graph.factors]
-    for x, v in store.index.items():
-        is_open = (observed[v] < 0) | (observed[v] == np.arange(frozen.sizes[v]))
-        tables.append(table((x,), np.where(is_open, 0.0, -np.inf)))
+    tables += [table((x,), log_allowed[frozen.span(v)]) for x, v in store.index.items()]
     merged: dict[frozenset[Name], LogTable] = defaultdict(lambda: ONE)
     for each in tables:
         merged[frozenset(each.scope)] *= each

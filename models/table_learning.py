@@ -57,7 +57,7 @@ def fit_tables(
         tables: a factor, a group, a name, or a list of those; by default all but constraints.
         conditional: keep each table summing to 1 along its last axis, as in a Bayesian network.
         tolerance: stop when no entry of the gradient is larger.
-        options: for `factorgraph.plan`, but for `observed`.
+        options: for `factorgraph.plan`, but for `observed` and `query`.
     """
     from scipy.optimize import minimize
 
@@ -65,6 +65,10 @@ def fit_tables(
     FINITE.check(l2=l2)
     POSITIVE.check(tolerance=tolerance)
     Rule(lambda x: is_between(x, 1), "1 or more").check(max_iterations=max_iterations)
+    if "query" in options:
+        raise ModelError(
+            "fit_tables takes no query=: it needs the counts of the tables that it fits"
+        )
     if "observed" in options:
         raise ModelError("fit_tables takes no observed=: each row says what it observes")
     planned = plan(graph, **options)

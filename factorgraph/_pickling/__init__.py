@@ -17,7 +17,9 @@ import numpy as np
 from factorgraph._pickling import release_0_1
 from factorgraph._pickling.kinds import kind_of, resolve
 
-VERSION = 1
+VERSION = 2
+# The fields that these kinds have gained at their ends: a query, sets of states, and likelihoods.
+_NEW_IN_VERSION_2 = {"Plan": (None,), "Posterior": ((),), "Batch": (None,)}
 
 sys.meta_path.insert(0, release_0_1.OldModules())
 
@@ -33,8 +35,13 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
     if not issubclass(cls, Picklable):
         return cls(*fields)
     thing = object.__new__(cls)
-    thing._set_pickled_fields(*map(_writable, fields))
+    thing._set_pickled_fields(*_as_today(version, cls, fields))
     return thing
+
+
+def _as_today(version: int, cls: type, fields: Iterable[Any]) -> tuple[Any, ...]:
+    kind = next(filter(None, map(kind_of, cls.__mro__)))
+    return *map(_writable, fields), *(_NEW_IN_VERSION_2.get(kind, ()) if version < 2 else ())
 
 
 def _writable(field: Any) -> Any:
@@ -72,7 +79,7 @@ class Picklable:
         if not attributes(self):  # blank, so it was not made by `load`
             fields, state = release_0_1.upgrade(type(self), state)
             if fields is not None:
-                self._set_pickled_fields(*map(_writable, fields))
+                self._set_pickled_fields(*_as_today(1, type(self), fields))
         for name, value in state.items():
             object.__setattr__(self, name, value)
 

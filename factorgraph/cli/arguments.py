@@ -68,6 +68,23 @@ def _observation(text: str, vocabulary: Vocabulary) -> tuple[Name, Label]:
     return name, vocabulary.label(name, text[cut + 1 :])
 
 
+def add_query_argument(parser: Any) -> None:
+    """-q, for `queried`."""
+    parser.add_argument(
+        "-q",
+        "--query",
+        metavar="NAME",
+        action="append",
+        help="only this variable, and what it needs of the model; repeatable",
+    )
+
+
+def queried(graph: FactorGraph, arguments: argparse.Namespace) -> list[Name] | None:
+    """The variables of every -q, if there is one."""
+    names = map(Vocabulary(graph).name, arguments.query or ())
+    return list(dict.fromkeys(names)) or None
+
+
 def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
     """The options of a plan, for `plan_options`."""
     group = parser.add_argument_group("planning")

@@ -8,7 +8,14 @@ import math
 from typing import Any
 
 import factorgraph as fg
-from factorgraph.cli.arguments import add_model_arguments, add_plan_arguments, load, plan_options
+from factorgraph.cli.arguments import (
+    add_model_arguments,
+    add_plan_arguments,
+    add_query_argument,
+    load,
+    plan_options,
+    queried,
+)
 
 
 def register(commands: Any) -> None:
@@ -29,6 +36,7 @@ def register(commands: Any) -> None:
         metavar="O,O",
         help="more heuristics for the order",
     )
+    add_query_argument(parser)
     parser.add_argument("--map", action="store_true", help="also compare max-product")
     parser.add_argument("--json", action="store_true", help="print the rows as JSON")
     add_plan_arguments(parser)
@@ -45,6 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     report = fg.compare(
         graph,
         evidence,
+        query=queried(graph, arguments),
         engines=arguments.engines,
         orders=arguments.orders,
         map=arguments.map,

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.cli.csv_cases import Cases
+from factorgraph.cli.output import if_in_reach
 from factorgraph.errors import FactorGraphWarning
 from factorgraph.inference.plans import Plan
 from factorgraph.util.labels import Name
@@ -57,14 +58,19 @@ def _answers(plan: Plan, evidence: Any, names: Sequence[Name], with_map: bool) -
     with warnings.catch_warnings():  # we warn once for all batches, and count rows from 1
         warnings.filterwarnings("ignore", ".* rows are impossible", FactorGraphWarning)
         marginals = [batch.marginal(name) for name in names]
-        rows = np.column_stack([batch.log_z(), *marginals]).tolist()
+        log_z, impossible = if_in_reach("log Z", batch.log_z), batch.impossible
+        rows = np.column_stack(
+            [np.zeros(len(batch)) if log_z is None else log_z, *marginals]
+        ).tolist()
         best = dict(zip(variables, batch.map().T.tolist(), strict=True)) if with_map else {}
     if with_map:
         for name in names:
             labels = list(map(_as_text, variables[name].states))
             for row, state in zip(rows, best[name], strict=True):
                 row.append(labels[state])
-    return [row if row[0] > -np.inf else [] for row in rows]
+    if log_z is None:
+        rows = [["", *row[1:]] for row in rows]
+    return [[] if lost else row for row, lost in zip(rows, impossible, strict=True)]
 
 
 def _as_text(value: object) -> str:

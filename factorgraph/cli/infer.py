@@ -12,15 +12,16 @@ from factorgraph.cli import csv_answers, draw, output
 from factorgraph.cli.arguments import (
     add_model_arguments,
     add_plan_arguments,
+    add_query_argument,
     file_name,
     load,
     plan_options,
+    queried,
 )
 from factorgraph.cli.csv_cases import read_cases
 from factorgraph.engines import ENGINES
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.spelling import Vocabulary
 from factorgraph.inference.entry_points import infer, plan
 from factorgraph.io.files import write_text
 from factorgraph.util.labels import Label, Name
@@ -34,9 +35,7 @@ def register(commands: Any) -> None:
     add_model_arguments(parser)
     parser.add_argument("--engine", default="auto", help=f"auto, {', '.join(ENGINES)}")
     parser.add_argument("--map", action="store_true", help="add the most probable assignment")
-    parser.add_argument(
-        "-q", "--query", metavar="NAME", action="append", help="show only this variable; repeatable"
-    )
+    add_query_argument(parser)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument(
@@ -64,9 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot:
         draw.picture_format(arguments.plot)
     graph, evidence = load(arguments)
-    names = list(graph.variables)
-    if arguments.query:
-        names = list(dict.fromkeys(map(Vocabulary(graph).name, arguments.query)))
+    names = queried(graph, arguments) or list(graph.variables)
     pieces = (_many if arguments.rows else _one)(graph, evidence, names, arguments)
     if arguments.output:
         write_text(arguments.output, pieces)
@@ -90,12 +87,15 @@ def _check(arguments: argparse.Namespace) -> None:
 def _one(
     graph: FactorGraph, evidence: dict[Name, Label], names: list[Name], arguments: Any
 ) -> Iterable[str]:
-    posterior = infer(graph, evidence, engine=arguments.engine, **plan_options(arguments))
+    task = arguments.uai or ("MAP" if arguments.map else "MAR")
+    query = names if arguments.query else output.UAI_TASKS[task]
+    options = plan_options(arguments)
+    posterior = infer(graph, evidence, query=query, engine=arguments.engine, **options)
     if arguments.uai:
         text = output.as_uai(posterior, arguments.uai)
     else:
         render = output.as_json if arguments.json else output.as_text
-        text = render(posterior, names, with_map=arguments.map)
+        text = render(output.answers(posterior, names, query, with_map=arguments.map))
     if arguments.plot:
         from factorgraph.viz import plot_marginals
 
@@ -112,5 +112,6 @@ def _many(
     encoding = arguments.rows_encoding
     cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
-    made = plan(graph, engine=arguments.engine, observed=always, **plan_options(arguments))
+    query, options = names if arguments.query else "marginals", plan_options(arguments)
+    made = plan(graph, query=query, engine=arguments.engine, observed=always, **options)
     return csv_answers.as_csv(made, cases, names, with_map=arguments.map)

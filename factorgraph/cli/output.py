@@ -4,48 +4,77 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from factorgraph.errors import ModelError
+from factorgraph.errors import ModelError, TooExpensive, warn
+from factorgraph.graph.assignments import Assignment
+from factorgraph.graph.table import Table
 from factorgraph.inference.posterior import Posterior
 from factorgraph.util.checks import repeated
 from factorgraph.util.formatting import columns
 from factorgraph.util.labels import Name
 
-UAI_TASKS = ("PR", "MAR", "MAP")
+T = TypeVar("T")
+
+UAI_TASKS = {"PR": "log_z", "MAR": "marginals", "MAP": "map"}
+"""With the query of each."""
 
 
-def as_text(posterior: Posterior, names: Sequence[Name], *, with_map: bool) -> str:
+class Answers(NamedTuple):
+    """What the command shows. What comes only beside the query is None if it is out of reach."""
+
+    posterior: Posterior
+    names: Sequence[Name]
+    marginals: dict[Name, Table] | None
+    log_z: float | None
+    best: Assignment | None
+
+
+def answers(posterior: Posterior, names: Sequence[Name], query: Any, *, with_map: bool) -> Answers:
+    best = posterior.map() if with_map else None
+    if query == "map":
+        marginals = if_in_reach("the marginals", lambda: dict(posterior.marginals().items()))
+    else:
+        marginals = {name: posterior.marginal(name) for name in names}
+    return Answers(posterior, names, marginals, if_in_reach("log Z", posterior.log_z), best)
+
+
+def if_in_reach(what: str, query: Callable[[], T]) -> T | None:
+    try:
+        return query()
+    except TooExpensive as error:
+        warn(f"leaving out {what}: {error}")
+        return None
+
+
+def as_text(answers: Answers) -> str:
     """A summary, then a line per variable."""
-    marginals = posterior.marginals()
+    posterior, names, marginals, log_z, best = answers
     evidence = posterior.evidence
-    summary = [
-        ["engine", posterior.engine + ("" if posterior.exact else " (approximate)")],
-        ["log Z", f"{posterior.log_z():.10g}"],
-    ]
-    rows = [["variable", "MAP", "marginal"] if with_map else ["variable", "marginal"]]
-    for name in names:
-        shown = "  ".join(f"{label}: {p:.6g}" for label, p in marginals[name].items())
-        best = [posterior.map()[name]] if with_map else []
-        rows.append(
-            [str(name), *best, f"{evidence[name]} (observed)" if name in evidence else shown]
-        )
-    if with_map:
-        summary.append(["MAP log score", f"{posterior.map().log_score:.10g}"])
-    return f"{columns(summary)}\n\n{columns(rows)}"
+    summary = [["engine", posterior.engine + ("" if posterior.exact else " (approximate)")]]
+    table: list[list[Any]] = [["variable", *names]]
+    if log_z is not None:
+        summary.append(["log Z", f"{log_z:.10g}"])
+    if best is not None:
+        summary.append(["MAP log score", f"{best.log_score:.10g}"])
+        table.append(["MAP", *(best[name] for name in names)])
+    if marginals is not None:
+        table.append(["marginal"])
+        for name in names:
+            shown = "  ".join(f"{label}: {p:.6g}" for label, p in marginals[name].items())
+            table[-1].append(f"{evidence[name]} (observed)" if name in evidence else shown)
+    return f"{columns(summary)}\n\n{columns(list(zip(*table, strict=True)))}"
 
 
-def as_json(posterior: Posterior, names: Sequence[Name], *, with_map: bool) -> str:
+def as_json(answers: Answers) -> str:
     """{"engine", "log_z", "marginals": {name: {state: p}}}, and "map": {name: state} if asked."""
-    marginals = posterior.marginals()
-    result = {
-        "engine": posterior.engine,
-        "log_z": posterior.log_z(),
-        "marginals": _keyed((name, _keyed(marginals[name].items())) for name in names),
-    }
-    if with_map:
-        result["map"] = _keyed((name, _as_scalar(posterior.map()[name])) for name in names)
+    posterior, names, marginals, log_z, best = answers
+    result: dict[str, Any] = {"engine": posterior.engine, "log_z": log_z, "marginals": None}
+    if marginals is not None:
+        result["marginals"] = _keyed((name, _keyed(marginals[name].items())) for name in names)
+    if best is not None:
+        result["map"] = _keyed((name, _as_scalar(best[name])) for name in names)
     return json.dumps(result, allow_nan=False)
 
 

@@ -6,21 +6,32 @@ import argparse
 from typing import Any
 
 import factorgraph as fg
-from factorgraph.cli.arguments import add_model_arguments, add_plan_arguments, load, plan_options
+from factorgraph.cli.arguments import (
+    add_model_arguments,
+    add_plan_arguments,
+    add_query_argument,
+    load,
+    plan_options,
+    queried,
+)
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("plan", help="print what inference on a model would cost")
     add_model_arguments(parser)
     parser.add_argument("--engine", default="auto", help="an engine's name (default: auto)")
+    narrower = parser.add_mutually_exclusive_group()
+    add_query_argument(narrower)
+    narrower.add_argument("--map", action="store_true", help="only the most probable assignment")
     add_plan_arguments(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
     graph, evidence = load(arguments)
+    query, options = "map" if arguments.map else queried(graph, arguments), plan_options(arguments)
     try:
-        print(fg.infer(graph, evidence, engine=arguments.engine, **plan_options(arguments)).plan)
+        print(fg.infer(graph, evidence, query=query, engine=arguments.engine, **options).plan)
     except fg.TooExpensive as error:
         if error.plan is not None:
             print(error.plan)

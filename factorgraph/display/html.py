@@ -59,21 +59,29 @@ def table_html(table: Table) -> str:
 
 
 def posterior_html(posterior: Posterior) -> str:
-    """Log Z and the first marginals, unless working them out would keep the reader waiting."""
+    """Log Z and the first marginals, unless working them out would keep the reader waiting.
+
+    With a query, only the marginals that it asks for.
+    """
+    query, frozen = posterior._plan._asked.query, posterior._frozen
+    if query is not None and query.kind != "marginals":
+        return _framed(repr(posterior), "", f"Planned for {query.kind}().")
     if posterior._flat is None and posterior._plan.operations > _MOST_OPERATIONS:
         return _framed(repr(posterior), "", "Call marginals() to run it; it may take a while.")
+    shown = frozen.visible if query is None else query.subjects
     try:
-        marginals = posterior.marginals()
+        posterior._marginals(shown)
+        marginals = {name: posterior.marginal(name) for name in frozen.named(shown[:_MOST_ROWS])}
         evidence = posterior.evidence
     except FactorGraphError as error:
         return _framed(repr(posterior), "", _cut(error, 500))
     rows = [
         f"<tr><th>{_text(name)}</th>{_marginal_cells(table, name in evidence)}</tr>"
-        for name, table in islice(marginals.items(), _MOST_ROWS)
+        for name, table in marginals.items()
     ]
-    rest = len(marginals) - len(rows)
+    rest, log_z = len(shown) - len(rows), posterior._log_z
     return _framed(
-        f"{posterior!r}, log Z = {posterior.log_z():.6g}",
+        repr(posterior) + ("" if log_z is None else f", log Z = {log_z:.6g}"),
         f"<table>{''.join(rows)}</table>",
         f"{rest:,} more variables." if rest else "",
     )

@@ -59,11 +59,11 @@ def _junction_tree(problem: Problem) -> Engine | None:
     engines: list[Engine] = [ShaferShenoy(problem)]
     if problem.settings.room_beside(2 * engines[0].plan_bytes) > 0:
         engines.append(Hugin(problem))
-    engines.sort(key=lambda engine: engine.operations)
+    engines.sort(key=lambda engine: engine.effort)
     for engine in engines:
         if not engine.excess():
             return engine
-    return engines[0] if engines[0].operations > problem.settings.work_limit else None
+    return engines[0] if engines[0].effort > problem.settings.work_limit else None
 
 
 def _on_forest(problem: Problem) -> Engine:

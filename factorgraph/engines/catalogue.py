@@ -12,6 +12,8 @@ from factorgraph.errors import EngineError, warn
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.checks import check_options, rules_of, suggestion
 
+_DEFAULTS = Settings()
+
 
 def check_name(name: object) -> None:
     names = ["auto", *ENGINES]
@@ -40,6 +42,8 @@ def names_that_can(query: Query) -> list[str]:
 
 def as_settings(options: Mapping[str, Any]) -> Settings:
     """Check the options that every plan has, and those of each engine."""
+    if not options:
+        return _DEFAULTS
     own_rules = []
     if not options.keys() <= RULES.keys():
         own_rules = [rules_of(engine.Options) for engine in ENGINES.values()]

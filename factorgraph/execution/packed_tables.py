@@ -142,14 +142,14 @@ class PackedTables:
         return np.column_stack([sliced.owners(), sliced.items, strides])
 
     def apply_evidence(self, constant: float, rows: Ints, log_weights: Floats) -> AppliedEvidence:
-        """Apply rows of observed states, (batch size, variables)."""
+        """Apply rows of observed states, (batch size, variables), each with its log weights."""
         applied = AppliedEvidence(
             unary=np.zeros(self.state_count * len(rows)),
             active=np.zeros(len(self.order), bool),
             starts=self.starts.copy() if len(self.sliced) else self.starts,
             constants=np.array([constant] * len(rows)),
         )
-        apply_evidence(self.evidence_map, rows, log_weights, *applied)
+        apply_evidence(self.evidence_map, rows, log_weights.ravel(), *applied)
         return applied
 
     def table_cells(self, merged: Ints) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph._pickling import Picklable, attributes
 from factorgraph.errors import ModelError
-from factorgraph.graph import editing
+from factorgraph.graph import editing, network
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.group_input import group_tables
@@ -23,7 +23,7 @@ from factorgraph.graph.table_input import factor_title, one_table
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
 from factorgraph.util.arrays import Ragged
-from factorgraph.util.checks import TEXT, Blame, as_list, listing, repeated
+from factorgraph.util.checks import TEXT, Blame, as_list, as_mapping, listing, repeated
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
@@ -176,6 +176,38 @@ class FactorGraph(Picklable):
             raise ModelError(f"the assignment has no state for {listing(frozen.named(missing))}")
         complete(frozen.factors, frozen.sizes, states)
         return frozen.log_score(states)
+
+    def independent(
+        self,
+        a: Name | Iterable[Name],
+        b: Name | Iterable[Name],
+        given: Iterable[Name] | None = None,
+    ) -> bool:
+        """Whether the structure makes `a` independent of `b`, once the `given` ones are observed.
+
+        That is d-separation if the graph is a Bayesian network, and else separation. Each of the
+        three may be one name or several. If it is False, the numbers may still be independent.
+        """
+        return network.independent(self._freeze(), a, b, given)
+
+    def do(self, interventions: Mapping[Any, Label]) -> FactorGraph:
+        """A new Bayesian network, in which these variables are set whatever their parents do.
+
+        The table of each gives way to a new one with the same name, which allows only that state.
+        """
+        frozen = self._freeze()
+        tables = network.conditional_tables(frozen, "do")
+        chosen = {}
+        for name, label in as_mapping(interventions, "interventions").items():
+            v = frozen.variables.find(name)
+            chosen[v] = frozen.variables.states[v].find(label, name)
+        result = self.copy()
+        result.remove_factor([tables[v] for v in chosen])
+        for v, state in chosen.items():
+            name, certain = frozen.variables.names[v], np.arange(frozen.sizes[v]) == state
+            factor = result.add_factor([name], certain, name=frozen.factors.names.get(tables[v]))
+            factor.attrs["child"] = name
+        return result
 
     def copy(self) -> FactorGraph:
         """An independent graph with the same variables, factors, ids and attrs."""

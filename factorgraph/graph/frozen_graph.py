@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,14 @@ import numpy as np
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
-from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets
-from factorgraph.util.checks import as_mapping
+from factorgraph.graph.variable_store import Numbering, VariableStore
+from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets, ranges
+from factorgraph.util.checks import as_mapping, is_hashable
 from factorgraph.util.labels import HELPER, Label, Name, States
+from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.missing import is_missing, mind_lost_states
+
+_NO_FACTORS = FactorStore()
 
 
 class FrozenGraph(Picklable):
@@ -95,6 +98,27 @@ class FrozenGraph(Picklable):
         """The smallest integers that hold every state, and -1."""
         return np.min_scalar_type(-self.sizes.max(initial=1))
 
+    @cached_property
+    def with_zeros(self) -> Flags:
+        """Which factors' tables have a zero."""
+        return self.holding(self.values == -np.inf)
+
+    @cached_property
+    def is_steep(self) -> bool:
+        """Whether some finite entry may be so large that it rounds the others."""
+        return is_steep(self.values)
+
+    @cached_property
+    def children(self) -> dict[int, int]:
+        """Factor -> the variable of its scope that it is marked as the conditional table of."""
+        index, found = self.variables.index, {}
+        ptr, items = (part.tolist() for part in self.scopes) if self.factors.attrs else ([], [])
+        for f, attrs in self.factors.attrs.items():
+            name = _as_tuples(attrs.get("child"))
+            if is_hashable(name) and index.get(name) in items[ptr[f] : ptr[f + 1]]:
+                found[f] = index[name]
+        return found
+
     def holding(self, marks: Flags) -> Flags:
         """Which factors' tables have a cell that is marked, in an array like `values`."""
         cells = marks.nonzero()[0]
@@ -104,8 +128,37 @@ class FrozenGraph(Picklable):
         """The same graph on other numbers, which it does not copy."""
         return FrozenGraph(self.variables, self.factors.sharing(values=Column(values)), self.attrs)
 
+    def excerpt(self, variables: Ints, named: int, factors: Ints, scopes: Ragged) -> FrozenGraph:
+        """These factors on these scopes, with no table copied. Only the first variables are named.
+
+        It is for engines alone: it has plain tables only, and nothing is looked up in it by name.
+        """
+        ours, numbers = self.variables, variables.tolist()
+        variable_store = ours.sharing(
+            names=[*map(ours.names.__getitem__, numbers[:named]), *[None] * (len(numbers) - named)],
+            index=Numbering(len(numbers)),
+            states=list(map(ours.states.__getitem__, numbers)),
+            sizes=Column(self.sizes[variables]),
+            attrs={},
+        )
+        factor_store = _NO_FACTORS.sharing(
+            scope_ptr=Column(scopes.ptr),
+            scope_items=Column(scopes.items),
+            starts=Column(self.starts[factors]),
+            values=self.factors.values,
+        )
+        excerpt = FrozenGraph(variable_store, factor_store, {})
+        excerpt.with_zeros, excerpt.is_steep = self.with_zeros[factors], self.is_steep
+        return excerpt
+
     def span(self, v: int) -> slice:
         return slice(self.offsets[v], self.offsets[v + 1])
+
+    def spans(self, variables: Ints | None) -> Ints:
+        """Where their states lie in an array over all states. None stands for all variables."""
+        if variables is None:
+            return np.arange(self.offsets[-1])
+        return ranges(self.offsets[variables], self.sizes[variables])
 
     def named(self, numbers: Ints) -> tuple[Name, ...]:
         """The names of these variables, leaving out helpers."""
@@ -115,8 +168,17 @@ class FrozenGraph(Picklable):
         """The names of these variables, with a placeholder for each helper."""
         return tuple(HELPER if name is None else name for name in self.variables.named(numbers))
 
-    def states_of(self, labels: Any, what: str, error: type[ModelError] = ModelError) -> Ints:
-        """The state that a mapping from names to labels gives each variable; -1 for none or NaN."""
+    def states_of(
+        self,
+        labels: Any,
+        what: str,
+        error: type[ModelError] = ModelError,
+        sets: dict[int, Any] | None = None,
+    ) -> Ints:
+        """The state that a mapping from names to labels gives each variable; -1 for none or NaN.
+
+        If `sets` is given, a set that is no label goes there, under its variable.
+        """
         store = self.variables
         states = np.empty(len(store.names), np.int64)
         states.fill(-1)
@@ -127,7 +189,11 @@ class FrozenGraph(Picklable):
                 v = index[name]
                 states[v] = options[v].index[label]
             except (KeyError, TypeError):
-                known = options[store.find(name, error)]
+                v = store.find(name, error)
+                known = options[v]
+                if sets is not None and isinstance(label, Set):
+                    sets[v] = label
+                    continue
                 if not is_missing(label):
                     known.find(label, name, error)
                 if label is not None:
@@ -154,3 +220,8 @@ class FrozenGraph(Picklable):
         if log_weights is not None and len(log_weights):
             score += log_weights[self.offsets[:-1] + states].sum()
         return float(score)
+
+
+def _as_tuples(note: Any) -> Any:
+    """JSON has lists for the tuples in a name."""
+    return tuple(map(_as_tuples, note)) if isinstance(note, list) else note

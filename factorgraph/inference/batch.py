@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from factorgraph._pickling import Picklable
 from factorgraph.errors import warn
+from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.lookup import Selection
-from factorgraph.inference.batch_solvers import Answers, OneByOne, SideBySide
+from factorgraph.inference.batch_routes import BatchRoutes
+from factorgraph.inference.batch_solvers import Answers, RowSolver
 from factorgraph.inference.factor_selection import select
 from factorgraph.inference.observed_rows import ObservedRows
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.planning.question import LOG_Z, MAP, Question
+from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.labels import Name
-from factorgraph.util.magnitudes import ROUNDING, is_huge
+from factorgraph.util.magnitudes import ROUNDING
 from factorgraph.util.pandas_index import as_multi_index
 from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
 from factorgraph.util.progress import Progress
@@ -41,17 +44,23 @@ class Batch(Picklable):
         """`index` is that of the DataFrame that the rows came from, or None."""
         self._plan, self._executor = plan, executor
         self._rows, self._index = rows, index
-        self._frozen, self._settings = plan._frozen, plan._solver.settings
+        self._frozen, self._settings = plan._frozen, plan._settings
+        self._routes = BatchRoutes(plan._router, rows)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
+        self._singles: dict[int, Floats] = {}  # marginals that came without all the others
+        self._impossible: Flags | None = None
         self._warned: set[str] = set()
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        return self._plan, self._rows.matrix(), self._index, self._log_z, self._flat, self._warned
+        answers = self._log_z, self._flat, self._warned
+        return self._plan, self._rows.matrix(), self._index, *answers, self._rows.log_weights
 
     def _set_pickled_fields(self, *fields: Any) -> None:
-        plan, states, index, *answers = fields
-        Batch.__init__(self, plan, ObservedRows.of(plan._frozen, states), index, None)
+        plan, states, index, *answers, log_weights = fields
+        Batch.__init__(
+            self, plan, ObservedRows.of(plan._frozen, states, log_weights or {}), index, None
+        )
         self._log_z, self._flat, self._warned = answers
 
     def __len__(self) -> int:
@@ -63,34 +72,38 @@ class Batch(Picklable):
     @property
     def engine(self) -> str:
         """The engine that runs. Rows that go side by side take a junction tree, on any plan."""
-        return self._solver.engine.name
+        return self._routes.solver(self._query)[0].engine.name
 
     @property
     def impossible(self) -> Flags:
         """(rows,)."""
+        if self._query.is_local and self._plan._asked.query and self._log_z is None:
+            if self._impossible is None:
+                self._marginal(int(self._query.subjects[0]))
+            if self._impossible is not None:
+                return self._impossible.copy()
         return np.isneginf(self.log_z())
 
     def log_z(self) -> Floats:
         """(rows,)."""
         if self._log_z is None:
-            self._log_z = self._run(self._solver.log_z, lambda rows, values: None)
+            solver, _ = self._routes.solver(LOG_Z)
+            self._log_z = self._run(solver, solver.log_z, lambda rows, values: None)
         self._mind_rounding()
         return self._log_z.copy()
 
     def marginal(self, name: Name) -> Floats:
         """(rows, states)."""
-        span = self._frozen.span(self._frozen.variables.find(name))
-        if self._flat is None:
-            if self._bytes(self._frozen.offsets[-1]) > self._settings.memory_limit:
-                return self._marginals(span).T  # too many to keep: one variable to a run
-            self._flat = self._marginals(slice(0, self._frozen.offsets[-1]))
-        self._mind_rounding()
-        return self._flat[span].copy().T
+        return self._marginal(self._frozen.variables.find(name)).copy().T
 
     def marginals(self) -> dict[Name, Floats]:
         """Name -> (rows, states) for every variable."""
-        self._settings.check("all marginals", 0, self._bytes(self._frozen.offsets[-1]))
-        return {name: self.marginal(name) for name in self._frozen.variables.index}
+        frozen = self._frozen
+        self._settings.check("all marginals", 0, self._bytes(frozen.offsets[-1]))
+        if self._flat is None:
+            solver, _ = self._routes.solver(Question("marginals", frozen.visible))
+            self._flat = self._marginals(solver, None)
+        return {name: self.marginal(name) for name in frozen.variables.index}
 
     def to_pandas(self) -> Any:
         """The marginals as a DataFrame, with a column for each (variable, state).
@@ -114,61 +127,74 @@ class Batch(Picklable):
     def _bytes(self, states: int) -> float:
         return 16.0 * int(states) * len(self)
 
-    def _marginals(self, span: slice) -> Floats:
-        self._settings.check("a marginal", 0, self._bytes(span.stop - span.start))
-        flat = np.empty((span.stop - span.start, len(self)))
-        self._keep(
-            self._run(
-                self._solver.marginals, lambda rows, values: np.copyto(flat[:, rows], values[span])
-            )
-        )
+    @property
+    def _query(self) -> Question:
+        return self._plan._asked.query or Question("marginals", self._frozen.visible)
+
+    def _marginal(self, v: int) -> Floats:
+        """(states, rows). The others that come with it are kept, if there is room for them."""
+        frozen = self._frozen
+        if self._flat is None and v not in self._singles:
+            solver, route = self._routes.solver(Question("marginals", np.array([v])))
+            subjects = np.array([v]) if route is None else route.subjects
+            if self._bytes(frozen.sizes[subjects].sum()) > self._settings.memory_limit:
+                return self._marginals(solver, np.array([v]))
+            if len(subjects) == len(frozen.visible):
+                self._flat = self._marginals(solver, None)
+            else:
+                ends = offsets(frozen.sizes[subjects])[1:-1]
+                found = np.split(self._marginals(solver, subjects), ends)
+                self._singles = dict(zip(subjects.tolist(), found, strict=True))
+        self._mind_rounding()
+        return self._singles[v] if self._flat is None else self._flat[frozen.span(v)]
+
+    def _marginals(self, solver: RowSolver, variables: Ints | None) -> Floats:
+        """(the states of these variables or else of all, rows)."""
+        states = len(self._frozen.spans(variables))
+        self._settings.check("a marginal", 0, self._bytes(states))
+        flat = np.empty((states, len(self)))
+        query = partial(solver.marginals, variables=variables)
+        self._keep(self._run(solver, query, lambda rows, values: np.copyto(flat[:, rows], values)))
         return flat
 
     def map(self) -> Ints:
         """(rows, variables): the index of each variable's state in a most probable assignment."""
         visible = self._frozen.visible
         states = np.empty((len(self), len(visible)), np.int64)
-        self._run(self._solver.map, lambda rows, found: np.copyto(states[rows], found[:, visible]))
+        solver, _ = self._routes.solver(MAP)
+        self._run(
+            solver, solver.map, lambda rows, found: np.copyto(states[rows], found[:, visible])
+        )
         return states
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
         selected = select(self._frozen, factors)
         total = np.zeros(selected.request.size)
-        query = partial(self._solver.expected_counts, request=selected.request)
-        self._keep(self._run(query, lambda rows, values: np.add(total, values, out=total)))
+        solver, _ = self._routes.solver(Question("expected_counts", selected.request.factors))
+        query = partial(solver.expected_counts, request=selected.request)
+        self._keep(self._run(solver, query, lambda rows, values: np.add(total, values, out=total)))
         return selected.shaped(total)
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
         """The same rows on `plan.with_log_tables(tables)`, without reading them again."""
         return Batch(self._plan.with_log_tables(tables), self._rows, self._index, self._executor)
 
-    @cached_property
-    def _solver(self) -> OneByOne | SideBySide:
-        """Side by side, rows share their tables, so none can have its steep ones masked."""
-        precision = self._plan._precision
-        engine = self._plan._solver.side_by_side
-        if engine is None or precision.tall:
-            return OneByOne(precision)
-        together = SideBySide(engine)
-        if len(precision.steep):
-            log_z = (together.log_z(block).log_z for _, block in self._rows.blocks())
-            if any(map(is_huge, log_z)):
-                return OneByOne(precision)
-        return together
-
     def _keep(self, log_z: Floats) -> None:
-        if self._log_z is None:
+        if self._log_z is None and not np.isnan(log_z).any():
             self._log_z = log_z
 
     def _run(
-        self, query: Callable[[Ints], Answers], take: Callable[[slice, Any], object]
+        self,
+        solver: RowSolver,
+        query: Callable[[Evidence], Answers],
+        take: Callable[[slice, Any], object],
     ) -> Floats:
         """Answer the rows in parts, and hand each to `take` in order.
 
         The parts depend on the plan and the number of rows alone, so threads change no bit.
         """
-        solver, count = self._solver, len(self)
+        count = len(self)
         calls = -(-count // solver.rows_at_once)
         calls_per_part = max(
             1, min(-(-calls // _TASKS), int(SLICE // (solver.engine.operations + 1e5)))
@@ -178,7 +204,7 @@ class Batch(Picklable):
         parts = [slice(first, first + size) for first in range(0, count, size)]
         log_z = np.empty(count)
         with Progress("rows", len(parts)) as progress:
-            for rows, answers in zip(parts, self._answers(query, parts), strict=True):
+            for rows, answers in zip(parts, self._answers(solver, query, parts), strict=True):
                 log_z[rows] = answers.log_z
                 take(rows, answers.values)
                 if not answers.converged:
@@ -187,15 +213,18 @@ class Batch(Picklable):
                     self._warned.add(ROUNDING)
                 progress.advance()
         self._mind_rounding()
-        if len(impossible := (log_z == -np.inf).nonzero()[0]):
+        self._impossible = log_z == -np.inf
+        if len(impossible := self._impossible.nonzero()[0]):
             self._warn(
                 f"{len(impossible):,} of {count:,} rows are impossible, "
                 f"first the one at index {impossible[0]}; see .impossible"
             )
         return log_z
 
-    def _answers(self, query: Callable[[Ints], Answers], parts: list[slice]) -> Iterator[Answers]:
-        engine = self._solver.engine
+    def _answers(
+        self, solver: RowSolver, query: Callable[[Evidence], Answers], parts: list[slice]
+    ) -> Iterator[Answers]:
+        engine = solver.engine
         blocks = map(self._rows.__getitem__, parts)
         long_rows = engine.operations > SLICE  # they use threads inside
         if engine.uses_executor and engine.settings.executor is not None:

@@ -8,22 +8,28 @@ large that this would cost memory and gain nothing, the solver takes the rows on
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.base import Engine
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.execution.packed_tables import AppliedEvidence
-from factorgraph.execution.requests import Beliefs, Request
-from factorgraph.graph.evidence import Evidence
-from factorgraph.inference.precision import Precision
-from factorgraph.inference.solver import Solver
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.execution.requests import Request
+from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.case import Case
+from factorgraph.inference.case_on_parts import CaseOnParts, request_within
+from factorgraph.inference.left_out import possible_rows
+from factorgraph.planning.part import Part
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 
 class Answers(NamedTuple):
-    """For some rows: a log Z (or best score) each, and what else was asked."""
+    """For some rows: a log Z each, and what else was asked.
+
+    Where log Z is not asked for, it may be any number or NaN, and tells only which are possible.
+    """
 
     log_z: Floats
     values: Any = None
@@ -32,57 +38,64 @@ class Answers(NamedTuple):
 
 
 class OneByOne:
-    """Works with any engine. `rows` is (rows, variables) observed states."""
+    """Works with any route. `engine` stands for the work that a row takes."""
 
-    def __init__(self, precision: Precision) -> None:
-        self._precision = precision
-        self.engine = precision.solver.engine
-        self.rows_at_once = 1
+    rows_at_once = 1
+
+    def __init__(
+        self, frozen: FrozenGraph, case: Callable[[Evidence], Case | CaseOnParts], engine: Engine
+    ) -> None:
+        self._frozen, self._case, self.engine = frozen, case, engine
 
     def _each(
         self,
-        rows: Ints,
-        query: Callable[[Solver, Evidence], Beliefs],
+        rows: Evidence,
+        query: Callable[[Case | CaseOnParts], tuple[float, Any, bool]],
         values: Any = None,
         take: Callable[[int, Any], object] = lambda row, found: None,
     ) -> Answers:
         """Ask of each row, and let `take` put what was found into `values`."""
-        log_z = np.empty(len(rows))
+        log_z = np.empty(len(rows.states))
         converged, rounds = True, False
-        for i, evidence in enumerate(map(Evidence, rows)):
-            precise = self._precision.for_evidence(evidence)
-            log_z[i], found, settled = query(precise.solver, evidence)
+        for i, case in enumerate(map(self._case, rows.rows())):
+            log_z[i], found, settled = query(case)
             take(i, found)
             converged &= settled
-            rounds |= precise.rounds
+            rounds |= case.rounds
         return Answers(log_z, values, converged, rounds)
 
-    def log_z(self, rows: Ints) -> Answers:
-        return self._each(rows, Solver.log_z)
+    def log_z(self, rows: Evidence) -> Answers:
+        return self._each(rows, lambda case: case.log_z())
 
-    def marginals(self, rows: Ints) -> Answers:
-        """Values are (all states, rows)."""
-        values = np.empty((len(rows), self.engine.frozen.offsets[-1]))
-        return self._each(rows, _marginals, values.T, values.__setitem__)
+    def marginals(self, rows: Evidence, variables: Ints | None) -> Answers:
+        """Values are (the states of these variables or else of all, rows)."""
+        cells = self._frozen.spans(variables)
+        values = np.empty((len(rows.states), len(cells)))
+        return self._each(
+            rows,
+            lambda case: case.marginals(variables)[0],
+            values.T,
+            lambda row, flat: np.take(flat, cells, out=values[row]),
+        )
 
-    def expected_counts(self, rows: Ints, request: Request) -> Answers:
+    def expected_counts(self, rows: Evidence, request: Request) -> Answers:
         """Values are summed over the rows."""
         total = np.zeros(request.size)
-        query = partial(Solver.expected_counts, request=request)
-        return self._each(rows, query, total, lambda _, counts: np.add(total, counts, out=total))
+        return self._each(
+            rows,
+            lambda case: case.expected_counts(request),
+            total,
+            lambda _, counts: np.add(total, counts, out=total),
+        )
 
-    def map(self, rows: Ints) -> Answers:
-        """Values are (rows, variables); the scores only tell whether a row is possible."""
-        states = np.empty_like(rows)
+    def map(self, rows: Evidence) -> Answers:
+        """Values are (rows, variables)."""
+        states = np.empty_like(rows.states)
         return self._each(rows, _map, states, states.__setitem__)
 
 
-def _marginals(solver: Solver, evidence: Evidence) -> Beliefs:
-    return solver.engine_for("marginals").marginals(evidence)
-
-
-def _map(solver: Solver, evidence: Evidence) -> Any:
-    states, converged = solver.engine_for("map").map(evidence)
+def _map(case: Case | CaseOnParts) -> tuple[float, Any, bool]:
+    states, converged = case.map()
     return (-np.inf, -1, converged) if states is None else (0.0, states, converged)
 
 
@@ -93,43 +106,91 @@ class SideBySide:
         self.engine = engine
         self.rows_at_once = engine.batch_size
 
-    def _applied(self, rows: Ints) -> Iterator[AppliedEvidence]:
-        """The last part is filled up with rows that count for nothing."""
+    def _applied(self, rows: Evidence, counted: Flags | None = None) -> Iterator[AppliedEvidence]:
+        """The last part is filled up with rows that count for nothing, as some others may."""
         size = self.rows_at_once
-        for first in range(0, len(rows), size):
-            part = rows[first : first + size]
-            used = len(part)
+        for first in range(0, len(rows.states), size):
+            states, weights = rows.states[first:][:size], rows.log_weights[first:][:size]
+            used = len(states)
             if used < size:
-                part = np.vstack([part, np.full((size - used, rows.shape[1]), -1)])
-            applied = self.engine.apply_rows(part)
+                states = np.pad(states, [(0, size - used), (0, 0)], constant_values=-1)
+                weights = (
+                    np.pad(weights, [(0, size - used), (0, 0)]) if len(weights) else NO_WEIGHTS
+                )
+            applied = self.engine.apply_rows(states, weights)
             applied.constants[used:] = -np.inf
+            if counted is not None:
+                applied.constants[:used][~counted[first : first + size]] = -np.inf
             yield applied
 
-    def log_z(self, rows: Ints) -> Answers:
+    def log_z(self, rows: Evidence) -> Answers:
         log_z = [self.engine.log_z_by_row(applied) for applied in self._applied(rows)]
-        return Answers(np.concatenate(log_z)[: len(rows)])
+        return Answers(np.concatenate(log_z)[: len(rows.states)])
 
-    def marginals(self, rows: Ints) -> Answers:
-        certain = self.engine.packed.blank_marginals(Evidence(rows[0]))
-        log_z, blocks = [], []
-        for applied in self._applied(rows):
-            blocks.append(certain[:, None].repeat(self.rows_at_once, axis=1))
-            log_z.append(self.engine.marginals_by_row(applied, blocks[-1]))
-            blocks[-1][:, log_z[-1] == -np.inf] = 0.0
-        return Answers(np.concatenate(log_z)[: len(rows)], np.hstack(blocks)[:, : len(rows)])
+    def marginals(
+        self, rows: Evidence, variables: Ints | None, counted: Flags | None = None
+    ) -> Answers:
+        certain = self.engine.packed.blank_marginals(Evidence(rows.states[0]))
+        cells = slice(None) if variables is None else self.engine.frozen.spans(variables)
+        log_z, blocks, count = [], [], len(rows.states)
+        for applied in self._applied(rows, counted):
+            block = certain[:, None].repeat(self.rows_at_once, axis=1)
+            log_z.append(self.engine.marginals_by_row(applied, block))
+            block[:, log_z[-1] == -np.inf] = 0.0
+            blocks.append(block[cells])
+        return Answers(np.concatenate(log_z)[:count], np.hstack(blocks)[:, :count])
 
-    def expected_counts(self, rows: Ints, request: Request) -> Answers:
+    def expected_counts(
+        self, rows: Evidence, request: Request, counted: Flags | None = None
+    ) -> Answers:
         log_z = []
         total = np.zeros(request.size)
-        for applied in self._applied(rows):
+        for applied in self._applied(rows, counted):
             by_row, counts = self.engine.counts_by_row(applied, request)
             log_z.append(by_row)
             total += counts
-        return Answers(np.concatenate(log_z)[: len(rows)], total)
+        return Answers(np.concatenate(log_z)[: len(rows.states)], total)
 
-    def map(self, rows: Ints) -> Answers:
+    def map(self, rows: Evidence) -> Answers:
         parts = zip(*map(self.engine.map_by_row, self._applied(rows)), strict=True)
-        scores, free = (np.concatenate(part)[: len(rows)] for part in parts)
-        states = self.engine.packed.all_states(Evidence(rows[0]), free)
+        scores, free = (np.concatenate(part)[: len(rows.states)] for part in parts)
+        states = self.engine.packed.all_states(Evidence(rows.states[0]), free)
         states[scores == -np.inf] = -1
         return Answers(scores, states)
+
+
+class SideBySideOnPart:
+    """The same on the part of a graph that a question needs, in terms of the whole."""
+
+    def __init__(self, part: Part, engine: JunctionTreeEngine) -> None:
+        self._part, self._inner = part, SideBySide(engine)
+        self.engine, self.rows_at_once = engine, engine.batch_size
+
+    def _in_whole(self, answers: Answers) -> Answers:
+        log_z = answers.log_z + self._part.constant
+        unknown = np.where(log_z == -np.inf, log_z, np.nan)
+        return answers._replace(log_z=log_z if self._part.is_complete else unknown)
+
+    def _possible(self, rows: Evidence) -> Flags:
+        return possible_rows(self._part, rows, self.engine.settings)
+
+    def log_z(self, rows: Evidence) -> Answers:
+        return self._in_whole(self._inner.log_z(self._part.evidence(rows)))
+
+    def marginals(self, rows: Evidence, variables: Ints | None) -> Answers:
+        part = self._part
+        own = part.numbers(np.arange(len(part.whole.sizes)) if variables is None else variables)
+        return self._in_whole(self._inner.marginals(part.evidence(rows), own, self._possible(rows)))
+
+    def expected_counts(self, rows: Evidence, request: Request) -> Answers:
+        own = self._part.evidence(rows), request_within(self._part, request)
+        return self._in_whole(self._inner.expected_counts(*own, self._possible(rows)))
+
+    def map(self, rows: Evidence) -> Answers:
+        scores, own, *_ = self._inner.map(self._part.evidence(rows))
+        states = self._part.whole_states(own)
+        states[scores == -np.inf] = -1
+        return Answers(scores, states)
+
+
+RowSolver = OneByOne | SideBySide | SideBySideOnPart

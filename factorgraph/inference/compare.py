@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,33 +14,29 @@ from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import (
     as_settings,
     check_name,
-    is_exact,
     unused_options,
     uses_order,
     warn_of_unused,
 )
-from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
+from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
-from factorgraph.inference.comparison import FAILED, Comparison, Row
-from factorgraph.inference.entry_points import as_order, infer
-from factorgraph.inference.plans import Plan
-from factorgraph.kernels.jit import compilations
-from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import FLAG, NOT_NEGATIVE, Rule, listing
+from factorgraph.inference.compared_runs import Run, Task, run_foreign, run_ours
+from factorgraph.inference.comparison import Comparison, Row
+from factorgraph.inference.entry_points import as_order, as_query
+from factorgraph.util.checks import FLAG, NOT_NEGATIVE, Rule
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.progress import Progress
 
-T = TypeVar("T")
-
 _WORK_LIMIT = 1e11  # lower than a plan's, since several engines run
-_BRIEF = 0.02  # seconds: anything quicker is timed three times
 
 
 def compare(
     graph: FactorGraph,
     evidence: Mapping[Any, Label] | None = None,
     *,
+    likelihoods: Mapping[Any, Any] | None = None,
+    query: str | Iterable[Name] | None = None,
     engines: Iterable[str | Callable[..., Any]] | None = None,
     orders: Mapping[str, Any] | Iterable[str] | None = None,
     map: bool = False,
@@ -51,8 +46,10 @@ def compare(
     """Run log Z and all marginals on each engine: by default, on every exact one.
 
     Args:
+        likelihoods, query: as for `infer`. With a query, each engine runs only that, on the part of
+            the graph that it needs; for "sample", log Z and a thousand samples.
         engines: names, and your own `engine(graph, evidence)`, whose result has `log_z()`,
-            `marginals()` or both.
+            `marginals()` or both. It gets likelihoods and sets of states as factors of the graph.
         orders: heuristics' names, or a dict from a title to a name or a list of variables. Each
             adds a row for every engine that takes an order.
         map: also run max-product, and compare the best scores.
@@ -62,7 +59,7 @@ def compare(
     frozen = frozen_graph(graph)
     FLAG.check(map=map)
     NOT_NEGATIVE.check(tolerance=tolerance)
-    observed = frozen.labels_of(as_evidence(frozen, evidence).states)
+    task = Task(graph, as_evidence(frozen, evidence, likelihoods), as_query(frozen, query), map)
     default = options.pop("order", "auto")
     as_settings(options)
     chosen = _as_engines(engines)
@@ -72,18 +69,18 @@ def compare(
         if not isinstance(checked, str):  # it may be an iterator, and is needed more than once
             titled[title] = list(frozen.named(checked))
 
-    runs: list[Callable[[], _Run]] = []
+    runs: list[Callable[[], Run]] = []
     unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}
     for engine in chosen:
         if callable(engine):
-            runs.append(partial(_run_foreign, engine, graph, observed, map))
+            runs.append(partial(run_foreign, engine, task))
             continue
         for title, order in (titled if uses_order(engine) else {"auto": "auto"}).items():
             idle = unused_options(engine, order, options)
             own = {name: value for name, value in options.items() if name not in idle}
             unused -= {*own, *(["order"] if uses_order(engine) else [])}
-            own = {"work_limit": _WORK_LIMIT, **own, "order": order}
-            runs.append(partial(_run_ours, engine, title, graph, observed, map, own))
+            own = {"work_limit": _WORK_LIMIT, **own}
+            runs.append(partial(run_ours, engine, title, order, task, own))
     warn_of_unused(sorted(unused), "any of these engines")
     results = []
     with Progress("comparing", len(runs)) as progress:
@@ -118,139 +115,7 @@ def _as_orders(orders: Any) -> dict[Any, Any]:
     return {name: name for name in names}
 
 
-@dataclasses.dataclass
-class _Run:
-    row: Row
-    marginals: dict[Name, Floats] | None = None
-    ours: bool = False
-
-
-def _timed(function: Callable[[], T], repeat_brief: bool = True) -> tuple[T, float]:
-    """The result and its time. A run that had to compile or load a kernel doesn't count."""
-    times: list[float] = []
-    for _ in range(4):
-        with compilations() as seen:
-            start = time.perf_counter()
-            result = function()
-            seconds = time.perf_counter() - start
-        if not seen:
-            times.append(seconds)
-            if seconds > _BRIEF or not repeat_brief or len(times) == 3:
-                break
-    return result, min(times, default=seconds)
-
-
-def _costs(plan: Plan | None) -> dict[str, Any]:
-    return {key: getattr(plan, key) for key in ("width", "operations", "peak_bytes") if plan}
-
-
-def _run_ours(
-    engine: str, order: str, graph: FactorGraph, evidence: Any, decode: bool, options: Any
-) -> _Run:
-    name = engine if order == "auto" else f"{engine}, {order}"
-    row = Row(name, engine, order if uses_order(engine) else None, exact=is_exact(engine))
-    try:
-        first, plan_seconds = _timed(lambda: infer(graph, evidence, engine=engine, **options))
-    except EngineError as error:
-        return _Run(dataclasses.replace(row, skipped=str(error).partition("; ")[0]))
-    except TooExpensive as error:
-        if error.plan is None:
-            return _Run(dataclasses.replace(row, skipped=f"too expensive: {error}"))
-        plan, plan_seconds = error.plan, None
-    else:
-        plan = first.plan
-    row = dataclasses.replace(row, engine=plan.engine, plan_seconds=plan_seconds, **_costs(plan))
-    own = plan._engine  # a stand-in's answers would not be this engine's, so none is asked for
-    if excess := own.settings.excess(
-        max(plan.operations, own.effort), plan.peak_bytes, own.plan_bytes
-    ):
-        return _Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
-
-    def answer() -> tuple[Any, float, Mapping[Name, Any] | None]:
-        posterior = plan.infer(evidence)
-        marginals = _possible(posterior.marginals) if own.can("marginals") else None
-        return posterior, posterior.log_z(), marginals
-
-    marginals = None
-    if own.can("marginals") or own.can("log_z"):
-        try:
-            (posterior, log_z, marginals), seconds = _timed(answer)
-        except TooExpensive as error:
-            return _Run(dataclasses.replace(row, skipped=f"too expensive: {error}"))
-        row = dataclasses.replace(
-            row, run_seconds=seconds, log_z=log_z, converged=posterior.converged
-        )
-    elif not (decode and own.can("map")):
-        row = dataclasses.replace(row, skipped="it has no log Z or marginals of its own")
-    if decode and own.answers("map"):
-        row = _with_map(row, lambda: plan.infer(evidence).map(), graph, True)
-    return _Run(row, _arrays(marginals, graph), ours=True)
-
-
-def _run_foreign(
-    engine: Callable[..., Any], graph: FactorGraph, evidence: Any, decode: bool
-) -> _Run:
-    name = getattr(engine, "__name__", type(engine).__name__)
-    row, own = Row(name, name, None, exact=True), graph.copy()  # it may edit what it is given
-
-    def answer() -> tuple[Any, float | None, Any]:
-        result = engine(own, dict(evidence))
-        if not hasattr(result, "marginals") and not hasattr(result, "log_z"):
-            raise ModelError("its result has neither log_z() nor marginals()")
-        log_z = float(result.log_z()) if hasattr(result, "log_z") else None
-        try:
-            marginals: Any = result.marginals() if hasattr(result, "marginals") else None
-        except ImpossibleEvidence:
-            return result, -math.inf if log_z is None else log_z, None
-        if hasattr(result, "marginals"):
-            missing = [n for n in graph.variables if n not in marginals and n not in evidence]
-            if missing:
-                raise ModelError(f"it gave no marginal for {listing(missing)}")
-        return result, log_z, marginals
-
-    try:
-        (result, log_z, marginals), seconds = _timed(answer, repeat_brief=False)
-        row = dataclasses.replace(
-            row, run_seconds=seconds, log_z=log_z, exact=bool(getattr(result, "exact", True))
-        )
-        if decode and hasattr(result, "map"):
-            row = _with_map(row, lambda: engine(own, dict(evidence)).map(), graph, False)
-        return _Run(row, _arrays(marginals, graph))
-    except Exception as error:  # one engine's failure is a finding, and the others still count
-        return _Run(
-            Row(name, name, None, exact=True, skipped=f"{FAILED}{type(error).__name__}: {error}")
-        )
-
-
-def _possible(query: Callable[[], T]) -> T | None:
-    try:
-        return query()
-    except ImpossibleEvidence:
-        return None
-
-
-def _with_map(row: Row, decode: Callable[[], Any], graph: FactorGraph, repeat_brief: bool) -> Row:
-    best, seconds = _timed(lambda: _possible(decode), repeat_brief)
-    score = -math.inf if best is None else graph.log_score(best)
-    return dataclasses.replace(row, map_seconds=seconds, map_log_score=score)
-
-
-def _arrays(marginals: Any, graph: FactorGraph) -> dict[Name, Floats] | None:
-    """Marginals as arrays in the order of the states, whether given so or by label."""
-    if marginals is None:
-        return None
-    result = {}
-    for name, table in marginals.items():
-        states = graph.variables[name].states
-        labelled = hasattr(table, "keys") and set(table.keys()) == set(states)
-        by_label = labelled or isinstance(table, Mapping)
-        result[name] = np.asarray([table[s] for s in states] if by_label else table, float)
-        if result[name].shape != (len(states),):
-            raise ModelError(f"the marginal of {name!r} has the shape {result[name].shape}")
-    return result
-
-
-def _with_errors(runs: list[_Run]) -> list[Row]:
+def _with_errors(runs: list[Run]) -> list[Row]:
     """Measure marginals against the first exact engine that ran: one of ours, if possible."""
     exact = sorted(
         (run for run in runs if run.row.exact and run.marginals), key=lambda run: not run.ours

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,9 +16,12 @@ from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.solver import Solver
+from factorgraph.planning.budget import Budget
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
+from factorgraph.planning.question import LOG_Z, Known
 from factorgraph.planning.settings import Settings
+from factorgraph.planning.simplification import Simplifier
 from factorgraph.util.labels import Name
 
 _BRIEF = 1e9  # operations: about a second
@@ -45,7 +49,7 @@ class _Search:
         self, frozen: FrozenGraph, evidence: Evidence, settings: Settings, budget: float
     ) -> None:
         self._frozen, self._evidence, self._settings = frozen, evidence, settings
-        self._budget = budget
+        self._spend = Budget(budget).spend
         items = len(frozen.sizes) + len(frozen.scopes.items)
         self._pruning = _FIXED_COST + _COST_PER_ITEM * items + 10.0 * frozen.cells.sum()
 
@@ -64,31 +68,30 @@ class _Search:
 
     def _refuted_by_pruning(self, chosen: list[_Observation]) -> bool:
         self._spend(self._pruning)
-        part = _part(self._frozen, self._evidence, chosen)
-        pruned = pruned_by(self._frozen, part).arc_consistent()
-        return not pruned.free.any() and self._has_no_weight(pruned, part)
+        evidence = _only(self._frozen, self._evidence, chosen)
+        pruned = pruned_by(self._frozen, evidence).arc_consistent()
+        return not pruned.free.any() and self._has_no_weight(pruned, evidence)
 
     def _impossible(self, chosen: list[_Observation]) -> bool:
-        part = _part(self._frozen, self._evidence, chosen)
-        return self._has_no_weight(pruned_by(self._frozen, part), part)
+        evidence = _only(self._frozen, self._evidence, chosen)
+        part = Simplifier(self._frozen, Known.just(evidence), lenient=True).part(LOG_Z)
+        return self._has_no_weight(part.pruned, part.evidence(evidence))
 
     def _has_no_weight(self, pruned: PrunedGraph, evidence: Evidence) -> bool:
         self._spend(4 * self._pruning)
         engine = choose("auto", Problem(pruned, self._settings))
         self._spend(engine.operations / 3)  # of which log Z takes only the upward pass
-        return Solver(engine, self._frozen).checked().log_z(evidence).log_z == -np.inf
-
-    def _spend(self, operations: float) -> None:
-        self._budget -= min(operations, 1e300)
-        if self._budget < 0:
-            raise TooExpensive("the search for a conflict has used up its budget")
+        return Solver(engine, pruned.frozen).checked().log_z(evidence).log_z == -np.inf
 
     def _as_given(self, observation: _Observation) -> Any:
-        """Its label, or its likelihoods."""
+        """Its label, its set of labels, or its likelihoods."""
         v = observation.variable
+        labels = self._frozen.variables.states[v].labels
         if observation.hard:
-            return self._frozen.variables.states[v].labels[self._evidence.states[v]]
-        return np.exp(self._evidence.log_weights[self._frozen.span(v)]).tolist()
+            return labels[self._evidence.states[v]]
+        weights = np.exp(self._evidence.log_weights[self._frozen.span(v)]).tolist()
+        is_set = v in self._evidence.sets and {*weights} == {0, 1}
+        return set(itertools.compress(labels, weights)) if is_set else weights
 
 
 def _observations(frozen: FrozenGraph, evidence: Evidence) -> list[_Observation]:
@@ -97,14 +100,14 @@ def _observations(frozen: FrozenGraph, evidence: Evidence) -> list[_Observation]
     return [_Observation(v, hard) for hard, variables in found for v in variables.tolist()]
 
 
-def _part(frozen: FrozenGraph, evidence: Evidence, chosen: list[_Observation]) -> Evidence:
-    part = Evidence(np.full_like(evidence.states, -1), np.zeros_like(evidence.log_weights))
+def _only(frozen: FrozenGraph, evidence: Evidence, chosen: list[_Observation]) -> Evidence:
+    some = Evidence(np.full_like(evidence.states, -1), np.zeros_like(evidence.log_weights))
     for v, hard in chosen:
         if hard:
-            part.states[v] = evidence.states[v]
+            some.states[v] = evidence.states[v]
         else:
-            part.log_weights[frozen.span(v)] = evidence.log_weights[frozen.span(v)]
-    return part
+            some.log_weights[frozen.span(v)] = evidence.log_weights[frozen.span(v)]
+    return some
 
 
 def _narrowed(

@@ -12,9 +12,11 @@ from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.plans import Asked, Plan, planned
+from factorgraph.inference.plans import Plan, planned
 from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.route_planner import Asked
 from factorgraph.planning.elimination_orders import HEURISTICS
+from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Question
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import as_list, repeated, suggestion
 from factorgraph.util.labels import Label, Name
@@ -23,6 +25,7 @@ from factorgraph.util.labels import Label, Name
 def plan(
     graph: FactorGraph,
     *,
+    query: str | Iterable[Name] | None = None,
     engine: str = "auto",
     observed: Iterable[Name] | None = None,
     order: str | Iterable[Name] = "auto",
@@ -31,6 +34,9 @@ def plan(
     """Decide how to infer on the graph as it stands, for any evidence to come.
 
     Args:
+        query: a list of names, for those variables' marginals, or "log_z", "marginals", "map" or
+            "sample". Only that is planned and held against the limits, on the part of the graph
+            that it needs. Other queries are planned when they are asked.
         engine: "auto", or one of the engines by name.
         observed: variables that every call will observe. They are sliced out, which makes the
             plan cheaper. Evidence on the others is always allowed.
@@ -48,7 +54,8 @@ def plan(
     Raises:
         TooExpensive: before anything large is allocated.
     """
-    return _planned(frozen_graph(graph), None, engine, observed, order, options)
+    frozen = frozen_graph(graph)
+    return _planned(frozen, None, as_query(frozen, query), engine, observed, order, options)
 
 
 def infer(
@@ -56,6 +63,7 @@ def infer(
     evidence: Mapping[Any, Label] | None = None,
     *,
     likelihoods: Mapping[Any, Any] | None = None,
+    query: str | Iterable[Name] | None = None,
     engine: str = "auto",
     observed: Iterable[Name] | None = None,
     order: str | Iterable[Name] = "auto",
@@ -63,27 +71,42 @@ def infer(
 ) -> Posterior:
     """The graph's distribution given the evidence. Each query is worked out when it is asked.
 
-    `evidence` maps names to labels, and `likelihoods` maps names to a weight for each state. The
-    other arguments are those of `plan`. The plan made here also prunes by the evidence's values.
+    `evidence` maps each name to a label, or to a set of labels of which one holds. `likelihoods`
+    maps names to a weight for each state. The other arguments are those of `plan`. The plan made
+    here also prunes by the evidence's values.
     """
     frozen = frozen_graph(graph)
     given = as_evidence(frozen, evidence, likelihoods)
-    result = _planned(frozen, given, engine, observed, order, options)
+    return posterior_of(frozen, given, as_query(frozen, query), engine, observed, order, options)
+
+
+def posterior_of(
+    frozen: FrozenGraph,
+    given: Evidence,
+    query: Question | None,
+    engine: str,
+    observed: Any,
+    order: Any,
+    options: Mapping[str, Any],
+) -> Posterior:
+    """`infer`, once the evidence and the query have been read."""
+    result = _planned(frozen, given, query, engine, observed, order, options)
     if observed is not None:
-        result._check(*given)
+        result._check(given)
     return Posterior(result, given)
 
 
 def _planned(
     frozen: FrozenGraph,
     assumed: Evidence | None,
+    query: Question | None,
     engine: str,
     observed: Any,
     order: Any,
     options: Mapping[str, Any],
 ) -> Plan:
     sliced = _as_flags(frozen, observed)
-    asked = Asked(engine, as_order(frozen, order), assumed)
+    asked = Asked(engine, as_order(frozen, order), assumed, query)
     settings = as_settings(options)
     check_name(engine)
     warn_of_unused(unused_options(engine, asked.order, options), f"the engine {engine!r} here")
@@ -96,6 +119,27 @@ def _as_flags(frozen: FrozenGraph, observed: Any) -> Flags:
         names = list(observed) if isinstance(observed, Set) else as_list(observed, "observed")
         flags[frozen.variables.find_all(names)] = True
     return flags
+
+
+def as_query(frozen: FrozenGraph, query: Any) -> Question | None:
+    if query is None:
+        return None
+    if not isinstance(query, str):
+        names = list(query) if isinstance(query, Set) else as_list(query, "query")
+        if not names:
+            raise ModelError("query lists no variables; for log Z alone, write query='log_z'")
+        return Question("marginals", np.array(sorted({*map(frozen.variables.find, names)})))
+    questions = LOG_Z, Question("marginals", frozen.visible), MAP, SAMPLE
+    by_kind: dict[str, Question] = {question.kind: question for question in questions}
+    if query in by_kind:
+        return by_kind[query]
+    if query in frozen.variables.index:
+        raise ModelError(f"query takes variables in a list: write query=[{query!r}]")
+    hint = suggestion(query, by_kind) or suggestion(query, frozen.variables.index)
+    raise ModelError(
+        f"there is no query {query!r}{hint}; choose from {', '.join(by_kind)}, or give a list of "
+        "names"
+    )
 
 
 def as_order(frozen: FrozenGraph, order: Any) -> str | Ints:

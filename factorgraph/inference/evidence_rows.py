@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Set
 from itertools import chain
 from operator import methodcaller
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import EvidenceError
+from factorgraph.graph.evidence import indicator, states_in
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.spelling import Spellings
+from factorgraph.inference.likelihood_rows import read_likelihoods
 from factorgraph.inference.observed_rows import Observed, ObservedRows
 from factorgraph.kernels.ragged import grouped
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import as_list, is_hashable, listing
 from factorgraph.util.labels import Name, States
 from factorgraph.util.missing import is_nan, mind_lost_states
@@ -23,26 +25,48 @@ from factorgraph.util.missing import is_nan, mind_lost_states
 _Column = tuple[Any, list[Any], Ints | None]  # a key, its cells, and their rows unless it is all
 
 
-def read_rows(frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None) -> ObservedRows:
+def read_rows(
+    frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None, likelihoods: Any
+) -> tuple[ObservedRows, Any]:
+    """The rows, and the index of the DataFrame that they came from, or None."""
     chosen = None if columns is None else as_list(columns, "columns")
     for key in chosen or ():
         if not is_hashable(key):
             raise EvidenceError(f"there is no column {key!r}")
+    given: Iterable[_Column] = ()
+    index = None
     if hasattr(rows, "columns"):
-        given = _frame_columns(rows, chosen)
-    else:
+        given, index = _frame_columns(rows, chosen), getattr(rows, "index", None)
+    elif rows is not None or likelihoods is None:
         rows = _as_dicts(rows)
         given = _dict_columns(rows, chosen)
+    count = None if rows is None else len(rows)
+    weights: dict[int, Floats] = {}
+    if likelihoods is not None:
+        weights, count, index = read_likelihoods(frozen, likelihoods, count, index)
+    if count is None:
+        raise EvidenceError("a batch needs rows, or the likelihoods of some variable")
+    return ObservedRows(frozen, count, _observed(frozen, given, count, weights), weights), index
+
+
+def _observed(
+    frozen: FrozenGraph, given: Iterable[_Column], count: int, weights: dict[int, Floats]
+) -> list[Observed]:
+    """A cell with a set of several states goes into the `weights` instead."""
     found: dict[int, Observed] = {}
     names = Spellings(frozen.variables.index)
     for key, cells, numbers in given:
         v = _variable(frozen, names, key)
-        name = frozen.variables.names[v]
+        name, options = frozen.variables.names[v], frozen.variables.states[v]
         if v in found:
             raise EvidenceError(f"two columns name the variable {name!r}")
-        states = _states(name, frozen.variables.states[v], cells, numbers)
+        states, sets = _states(name, options, cells, numbers)
         found[v] = Observed(v, states.astype(frozen.state_type), numbers)
-    return ObservedRows(frozen, len(rows), list(found.values()))
+        if sets and v not in weights:
+            weights[v] = np.zeros((count, options.size))
+        for row, members in sets.items():
+            weights[v][row] += indicator(members, options.size)
+    return list(found.values())
 
 
 def _as_dicts(rows: Any) -> list[Mapping[Any, Any]]:
@@ -86,20 +110,36 @@ def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
         raise EvidenceError(f"{error}; to skip a column, list the others in columns=") from None
 
 
-def _states(name: Name, states: States, cells: list[Any], rows: Ints | None) -> Ints:
+def _states(
+    name: Name, states: States, cells: list[Any], rows: Ints | None
+) -> tuple[Ints, dict[int, list[int]]]:
+    """Each cell's state or -1, and row -> states for the cells that are sets of several."""
     known = CellReader(name, states)
-    rest = iter(cells)
+    sets: dict[int, list[int]] = {}
+
+    def read(at: int) -> int:
+        row, cell = at if rows is None else int(rows[at]), cells[at]
+        try:
+            if not isinstance(cell, Set):
+                return known[cell]
+            members = states_in(cell, states, known.member, name)
+        except EvidenceError as error:
+            raise EvidenceError(f"row {row}: {error}") from None
+        except TypeError:
+            raise EvidenceError(f"row {row}: {name!r} takes one state, not {cell!r}") from None
+        if len(members) == 1:
+            return members[0]
+        sets[row] = members
+        return -1
+
     try:
-        result = np.fromiter(map(known.__getitem__, rest), np.int64, len(cells))
-    except (EvidenceError, TypeError) as error:
-        at = len(cells) - len(list(rest)) - 1
-        cause = f"{name!r} takes one state, not {cells[at]!r}"
-        row = at if rows is None else rows[at]
-        raise EvidenceError(f"row {row}: {cause if type(error) is TypeError else error}") from None
+        result = np.fromiter(map(known.__getitem__, cells), np.int64, len(cells))
+    except (EvidenceError, TypeError):  # a set or a fault, for which we go cell by cell
+        result = np.fromiter(map(read, range(len(cells))), np.int64, len(cells))
     if known.saw_nan:
         unseen = np.setdiff1d(np.arange(states.size), result).tolist()
         mind_lost_states(name, map(states.labels.__getitem__, unseen))
-    return result
+    return result, sets
 
 
 class CellReader(dict[Any, int]):
@@ -121,6 +161,11 @@ class CellReader(dict[Any, int]):
             return -1
         state = self[cell] = self.spelt_by(cell)
         return state
+
+    def member(self, cell: Any, name: Name) -> int:
+        """Of a set, in which nothing may be missing."""
+        state = self[cell]
+        return state if state >= 0 else self._states.find(cell, name, EvidenceError)
 
     def spelt_by(self, cell: Any) -> int:
         """The state by spelling alone, for text that may have stood for a number."""

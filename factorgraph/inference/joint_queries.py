@@ -19,14 +19,15 @@ from factorgraph.planning.elimination_orders import Strategy, find_order
 from factorgraph.planning.plan_sizes import schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by
+from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints
 
 
-def joint_cells(solver: Solver, variables: Ints) -> int:
+def joint_cells(frozen: FrozenGraph, settings: Settings, variables: Ints) -> int:
     """The size of a table over these variables, which must keep to the limits."""
     what = f"a joint over {len(variables)} variables"
-    cells: int = math.prod(solver.frozen.sizes[variables].tolist())
-    solver.settings.check(what, 0, 48.0 * min(cells, 10**300))
+    cells: int = math.prod(frozen.sizes[variables].tolist())
+    settings.check(what, 0, 48.0 * min(cells, 10**300))
     if len(variables) > MAX_SCOPE:
         raise ModelError(f"a table has at most {MAX_SCOPE} axes, so there can't be {what}")
     return cells
@@ -35,7 +36,7 @@ def joint_cells(solver: Solver, variables: Ints) -> int:
 def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
     """A factor of ones over the variables changes nothing, and its belief is their joint."""
     frozen, settings = solver.frozen, solver.engine.settings_beside()
-    cells = joint_cells(solver, variables)
+    cells = joint_cells(frozen, settings, variables)
     solver.make_room("joint")
     store = frozen.factors.copy()
     store.add(variables.tolist(), np.zeros(cells))
@@ -45,13 +46,15 @@ def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
     return solver.beside(engine).expected_counts(evidence, request)
 
 
-def marginal_map(solver: Solver, evidence: Evidence, variables: Ints) -> tuple[float, Ints]:
+def marginal_map(
+    solver: Solver, evidence: Evidence, variables: Ints, determined: Ints | None = None
+) -> tuple[float, Ints]:
     """Eliminate the others first, by sums, and then these, by maxima."""
     frozen, settings = solver.frozen, solver.engine.settings_beside()
     solver.make_room("marginal_map")
     pruned = pruned_by(frozen, evidence).arc_consistent()
     late = np.zeros(len(frozen.sizes), bool)
-    late[variables] = True
+    late[variables if determined is None else determined] = True
     late = with_determined(frozen.factors, late, ~pruned.free)
     problem = Problem(pruned, settings, None)
     problem.check_room(schedule_bytes(pruned))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.util.arrays import Ints, offsets
+from factorgraph.util.arrays import Floats, Ints, offsets
 
 _BLOCK_CELLS = 2**18
 
@@ -28,10 +29,20 @@ class Observed(NamedTuple):
 
 
 class ObservedRows:
-    """Row r observes the `variables` from `ptr[r]` to `ptr[r + 1]`, in those `states`."""
+    """Row r observes the `variables` from `ptr[r]` to `ptr[r + 1]`, in those `states`.
 
-    def __init__(self, frozen: FrozenGraph, count: int, columns: Sequence[Observed]) -> None:
-        self._width = len(frozen.sizes)
+    `log_weights` has (rows, states) log-likelihoods for some variables.
+    """
+
+    def __init__(
+        self,
+        frozen: FrozenGraph,
+        count: int,
+        columns: Sequence[Observed],
+        log_weights: dict[int, Floats],
+    ) -> None:
+        self._width, self._offsets = len(frozen.sizes), frozen.offsets
+        self.log_weights = log_weights
         lengths = np.zeros(count, np.int64)
         for column in columns:
             lengths[column.seen()[0]] += 1
@@ -45,31 +56,37 @@ class ObservedRows:
             self._variables[at], self._states[at], free[rows] = column.variable, states, at + 1
 
     @staticmethod
-    def of(frozen: FrozenGraph, matrix: NDArray[Any]) -> ObservedRows:
+    def of(
+        frozen: FrozenGraph, matrix: NDArray[Any], log_weights: dict[int, Floats]
+    ) -> ObservedRows:
         """The way back from `matrix`."""
-        return ObservedRows(frozen, len(matrix), [Observed(*each) for each in enumerate(matrix.T)])
+        columns = [Observed(*each) for each in enumerate(matrix.T)]
+        return ObservedRows(frozen, len(matrix), columns, log_weights)
 
     def __len__(self) -> int:
         return len(self._ptr) - 1
 
-    def __getitem__(self, rows: slice) -> Ints:
-        """(rows, variables) states, with -1 for unobserved."""
+    def __getitem__(self, rows: slice) -> Evidence:
         ptr = self._ptr[rows.start : rows.stop + 1]
         count = len(ptr) - 1
         cells = (np.arange(count) * self._width).repeat(np.diff(ptr))
         cells += self._variables[ptr[0] : ptr[-1]]
         block = np.full(count * self._width, -1)
         block[cells] = self._states[ptr[0] : ptr[-1]]
-        return block.reshape(count, self._width)
+        weights = np.zeros((count, self._offsets[-1])) if self.log_weights else NO_WEIGHTS
+        for v, logs in self.log_weights.items():
+            weights[:, self._offsets[v] : self._offsets[v + 1]] = logs[rows]
+        return Evidence(block.reshape(count, self._width), weights)
 
-    def blocks(self) -> Iterator[tuple[int, Ints]]:
+    def blocks(self) -> Iterator[tuple[int, Evidence]]:
         """All rows a few at a time, each block with the number of its first."""
-        size = 1 + _BLOCK_CELLS // (self._width + 1)
+        width = int(self._offsets[-1]) if self.log_weights else self._width
+        size = 1 + _BLOCK_CELLS // (width + 1)
         return ((first, self[first : first + size]) for first in range(0, len(self), size))
 
     def matrix(self) -> NDArray[Any]:
-        """All rows, in the smallest integers that hold them."""
+        """All rows' states, in the smallest integers that hold them."""
         matrix = np.empty((len(self), self._width), self._states.dtype)
         for first, block in self.blocks():
-            matrix[first : first + len(block)] = block
+            matrix[first : first + len(block.states)] = block.states
         return matrix

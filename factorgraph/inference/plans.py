@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,77 +14,83 @@ from factorgraph.display.html import plan_html
 from factorgraph.display.plans import plan_lines
 from factorgraph.engines.auto import choose
 from factorgraph.engines.catalogue import engine_named
-from factorgraph.errors import EvidenceError, ModelError, TooExpensive
-from factorgraph.graph.evidence import NO_WEIGHTS, Evidence, as_evidence
+from factorgraph.errors import EvidenceError, TooExpensive
+from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.helper_variables import order_with_helpers
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch import Batch
 from factorgraph.inference.evidence_rows import read_rows
 from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.posterior import Posterior
-from factorgraph.inference.precision import Precision
+from factorgraph.inference.reach import Reach
+from factorgraph.inference.route_planner import Asked, RoutePlanner, problem_for
+from factorgraph.inference.router import Router, first_known
+from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
+from factorgraph.planning.question import Known, Question
 from factorgraph.planning.settings import RULES, Settings
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, offsets
 from factorgraph.util.checks import check_options, listing
 from factorgraph.util.formatting import columns, show_bytes, show_count
 from factorgraph.util.labels import Label, Name
 
 
-class Asked(NamedTuple):
-    """What the user asked for, which new tables may need to have planned again."""
-
-    engine: str
-    order: str | Ints
-    assumed: Evidence | None  # a plan that `infer` made holds for this evidence and any more
-
-
 def planned(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Plan:
     """A plan that is ready to run."""
     settings.check("this graph", 0, 0, graph_bytes(frozen))
-    pruned = pruned_by(frozen, asked.assumed, sliced)
-    if isinstance(asked.order, str):
-        problem = Problem(pruned, settings, asked.order)
-    else:
-        problem = Problem(pruned, settings, None, _completed(pruned, asked.order))
-    return Plan(Solver(choose(asked.engine, problem), frozen, _refused).checked(), asked)
+    given = frozen, asked, sliced, settings
+    try:
+        route = _by_parts(*given) if asked.query else _on_the_whole(*given)
+        if route.refusal and not asked.query and asked.engine == "auto":
+            route = _by_parts(*given) if Reach(*given).has_every_query() else route
+        plan = Plan(Router(*given, route))._checked()
+        if isinstance(route, PartsRoute):
+            route.plan_stand_in()
+    except TooExpensive as error:
+        error._advise = Reach(*given).advice
+        raise
+    return plan
 
 
-def _completed(pruned: PrunedGraph, order: Ints) -> Ints:
-    """A user's order, with the helpers of constraints put in."""
-    frozen = pruned.frozen
-    missing = pruned.free.copy()
-    missing[order] = False
-    if names := frozen.named(missing.nonzero()[0]):
-        raise ModelError(f"the order leaves out {listing(names)}")
-    return order_with_helpers(frozen.factors, len(missing), order)
+def _on_the_whole(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
+    problem = problem_for(frozen, pruned_by(frozen, asked.assumed, sliced), asked.order, settings)
+    return WholeRoute(Solver(choose(asked.engine, problem), frozen, _refused))
+
+
+def _by_parts(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
+    known = first_known(asked, sliced)
+    planner = RoutePlanner(frozen, asked, settings, known, reused=asked.assumed is None)
+    return planner.route(asked.query or Question("marginals", frozen.visible))
 
 
 def _refused(solver: Solver) -> Plan:
-    return Plan(solver, Asked(solver.engine.name, "auto", None))
+    """For the TooExpensive of a stand-in."""
+    asked, sliced = Asked(solver.engine.name, "auto", None), solver.engine.problem.pruned.sliced
+    return Plan(Router(solver.frozen, asked, sliced, solver.settings, WholeRoute(solver)))
 
 
 class Plan(Picklable):
-    """How inference will run, and what it will cost. Make one with `factorgraph.plan`."""
+    """How inference will run, and what it will cost. Make one with `factorgraph.plan`.
 
-    def __init__(self, solver: Solver, asked: Asked) -> None:
-        self._solver, self._asked = solver, asked
-        self._engine, self._frozen = solver.engine, solver.frozen
-        self._pruned = solver.engine.problem.pruned
-        self._sliced = self._pruned.sliced.nonzero()[0]
+    With a `query`, it describes only the part of the graph that the query needs.
+    """
+
+    def __init__(self, router: Router) -> None:
+        self._router, self._route = router, router.first
+        self._frozen, self._asked, self._settings = router.frozen, router.asked, router.settings
+        self._sliced = router.sliced.nonzero()[0]
 
     @property
     def engine(self) -> str:
-        return self._engine.name
+        return self._route.method.name
 
     @property
     def exact(self) -> bool:
-        return self._engine.exact
+        return self._route.method.exact
 
     @property
     def graph(self) -> FactorGraph:
@@ -100,45 +105,56 @@ class Plan(Picklable):
     @property
     def order(self) -> list[Name]:
         """The variables in the order of elimination. Those that have one state left come first."""
-        fixed = (~self._pruned.free & ~self._pruned.sliced).nonzero()[0]
-        return list(self._frozen.named(np.append(fixed, self._engine.order)))
+        names: dict[Name, None] = {}
+        for engine in self._route.engines:
+            pruned = engine.problem.pruned
+            fixed = (~pruned.free & ~pruned.sliced).nonzero()[0]
+            names |= dict.fromkeys(engine.frozen.named(np.append(fixed, engine.order)))
+        return list(names)
 
     @property
     def cliques(self) -> list[tuple[Name, ...]]:
         """The sets of variables that the engine works on at once."""
-        rows = self._engine.cliques()
-        return [self._frozen.named(rows.row(r)) for r in range(rows.size)]
+        found: list[tuple[Name, ...]] = []
+        for engine in self._route.engines:
+            rows = engine.cliques()
+            found += [engine.frozen.named(rows.row(r)) for r in range(rows.size)]
+        return found
 
     @property
     def clique_cells(self) -> list[int]:
         """The size of each clique's table, without the states that were pruned."""
-        cells = self._engine.cliques().products(self._pruned.sizes)
-        return [int(count) for count in np.minimum(cells, 1e300)]
+        cells = [each.cliques().products(each.problem.pruned.sizes) for each in self._route.engines]
+        return [int(count) for count in np.minimum(np.concatenate(cells), 1e300)]
 
     @property
     def clique_edges(self) -> list[tuple[int, int]]:
         """The junction tree: (child, parent) pairs of indices into `cliques`."""
-        return [(child, parent) for child, parent in self._engine.clique_edges().tolist()]
+        engines = self._route.engines
+        firsts = offsets(np.array([engine.cliques().size for engine in engines]))
+        edges = [engine.clique_edges() + firsts[i] for i, engine in enumerate(engines)]
+        return [(child, parent) for child, parent in np.concatenate(edges).tolist()]
 
     @property
     def cutset(self) -> list[Name]:
         """The variables that "conditioning" fixes in turn."""
-        return list(self._frozen.named(self._engine.cutset()))
+        names = (name for each in self._route.engines for name in each.frozen.named(each.cutset()))
+        return list(dict.fromkeys(names))
 
     @property
     def width(self) -> int:
         """The number of variables in the largest clique, less one."""
-        return self._engine.width
+        return max(engine.width for engine in self._route.engines)
 
     @property
     def operations(self) -> int:
-        """The table cells read and written for log Z and all marginals."""
-        return int(min(self._engine.operations, 1e300))
+        """The table cells read and written for the query, or else for log Z and all marginals."""
+        return int(min(self._route.operations, 1e300))
 
     @property
     def peak_bytes(self) -> int:
-        """A bound on the working memory of `log_z`, `marginals` and `map`."""
-        return int(min(self._engine.peak_bytes, 1e300))
+        """A bound on the working memory of the query, or else of `log_z`, `marginals` and `map`."""
+        return int(min(self._route.peak_bytes, 1e300))
 
     def infer(
         self,
@@ -146,52 +162,70 @@ class Plan(Picklable):
         *,
         likelihoods: Mapping[Any, Any] | None = None,
     ) -> Posterior:
-        """The distribution given this evidence, with no planning repeated."""
+        """The distribution given this evidence, with no planning repeated.
+
+        Only evidence on a variable that a query left out needs more planning, which is kept.
+        """
         given = as_evidence(self._frozen, evidence, likelihoods)
-        self._check(*given)
+        self._check(given)
+        if self._asked.query:
+            self._router.route(self._asked.query, given)
         return Posterior(self, given)
 
     def infer_batch(
-        self, rows: Any, *, columns: Iterable[Name] | None = None, executor: Executor | None = None
+        self,
+        rows: Any = None,
+        *,
+        likelihoods: Mapping[Any, Any] | None = None,
+        columns: Iterable[Name] | None = None,
+        executor: Executor | None = None,
     ) -> Batch:
         """Many cases at once: a list of evidence dicts, or a DataFrame with a column per variable.
 
         None or NaN means unobserved. `columns` picks the columns to read, to skip an id, say.
+        `likelihoods` maps names to weights of the shape (rows, states); `rows` may then be None.
         """
         check_options({"executor": executor}, RULES)
-        self._solver.checked()
-        observed = read_rows(self._frozen, rows, columns)
+        self._checked()
+        observed, index = read_rows(self._frozen, rows, columns, likelihoods)
         if self._asked.assumed is not None or len(self._sliced):
             for first, block in observed.blocks():
                 self._check(block, first_row=first)
-        index = rows.index if hasattr(rows, "columns") and hasattr(rows, "index") else None
-        return Batch(self, observed, index, executor or self._solver.settings.executor)
+        return Batch(self, observed, index, executor or self._settings.executor)
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
         """The same plan with new log tables for some factors or groups, in the same shapes."""
         frozen = with_log_tables(self._frozen, tables)
-        if self._holds_for(frozen):
-            return Plan(self._solver.with_graph(frozen), self._asked)
-        return planned(frozen, self._asked, self._pruned.sliced, self._solver.settings)
+        route, given = self._route, (frozen, self._asked, self._router.sliced, self._settings)
+        if isinstance(route, WholeRoute) and self._holds_for(frozen):
+            return Plan(Router(*given, WholeRoute(route.solver.with_graph(frozen))))
+        return planned(*given)
 
-    @cached_property
-    def _precision(self) -> Precision:
-        return Precision(self._solver)
+    def _queried_names(self) -> list[Name] | None:
+        """The variables of its query, if that asks for some marginals and not all."""
+        query = self._asked.query
+        if query is None or len(query.subjects) in (0, len(self._frozen.visible)):
+            return None
+        return list(self._frozen.named(query.subjects))
 
     def _holds_for(self, new: FrozenGraph) -> bool:
         """Whether a graph with other numbers keeps the ties, and any zeros that pruning used."""
-        old = self._frozen
-        if self._solver.refusal or not np.array_equal(new.starts, old.starts):
+        old, alive = self._frozen, self._route.engine.problem.pruned.alive
+        if self._route.refusal or not np.array_equal(new.starts, old.starts):
             return False
-        return bool(
-            self._pruned.alive.all() or (new.values[old.values == -np.inf] == -np.inf).all()
-        )
+        return bool(alive.all() or (new.values[old.values == -np.inf] == -np.inf).all())
 
-    def _check(self, states: Ints, log_weights: Floats = NO_WEIGHTS, first_row: int = 0) -> None:
+    def _checked(self) -> Plan:
+        """Itself, if it keeps to the limits."""
+        if self._route.refusal:
+            raise TooExpensive(self._route.refusal, self)
+        return self
+
+    def _check(self, evidence: Evidence, first_row: int = 0) -> None:
         """Refuse evidence, or rows of it, that this plan can't run."""
-        self._solver.checked()
-        assumed = self._asked.assumed
-        if assumed is not None and not assumed.is_implied_by(states, log_weights):
+        self._checked()
+        assumed, states = self._asked.assumed, evidence.states
+        if assumed is not None and not evidence.implies(assumed, self._frozen):
             raise EvidenceError(
                 "this plan came from infer, which pruned it for its own evidence; give that "
                 "evidence too, or make a reusable plan with factorgraph.plan"
@@ -206,30 +240,47 @@ class Plan(Picklable):
                 "for that"
             )
 
+    def _for_marginal(self, v: int, evidence: Evidence) -> Posterior:
+        """A posterior on evidence that this plan may not take, to be asked for one marginal."""
+        question = Question("marginals", np.array([v]))
+        asked = Asked("auto", "auto", evidence, self._asked.query and question)
+        settings = dataclasses.replace(self._settings, held=self._route.plan_bytes)
+        known = Known.just(evidence)
+        route = RoutePlanner(self._frozen, asked, settings, known).route(question)
+        plan = Plan(Router(self._frozen, asked, known.sliced, settings, route))
+        return Posterior(plan._checked(), evidence)
+
     def _pickled_fields(self) -> tuple[Any, ...]:
-        """What was asked, and what planning chose, so that loading repeats no search."""
-        engine, order, assumed = self._asked
-        asked = engine, order, None if assumed is None else tuple(assumed)
-        problem = self._engine.problem
-        pruning = self._pruned.alive, self._pruned.sliced
-        chosen = self.engine, *pruning, problem.heuristic, problem.order
-        return self._frozen, self._solver.settings.options(), *asked, *chosen
+        """What was asked, and on a whole graph what planning chose, so that no search repeats."""
+        engine, order, assumed, query = self._asked
+        asked = engine, order, assumed and tuple(assumed)
+        chosen: tuple[Any, ...] = None, None, self._router.sliced, None, None
+        if isinstance(self._route, WholeRoute):
+            problem = self._route.engine.problem
+            pruning = problem.pruned.alive, self._router.sliced
+            chosen = self.engine, *pruning, problem.heuristic, problem.order
+        return self._frozen, self._settings.options(), *asked, *chosen, query and tuple(query)
 
     def _set_pickled_fields(self, *fields: Any) -> None:
-        frozen, options, asked_engine, asked_order, assumed, *chosen = fields
+        frozen, options, asked_engine, asked_order, assumed, *chosen, query = fields
         name, alive, sliced, heuristic, order = chosen
-        asked = Asked(asked_engine, asked_order, None if assumed is None else Evidence(*assumed))
-        pruned, settings = PrunedGraph(frozen, alive, sliced), Settings.of(options)
+        asked = Asked(
+            asked_engine, asked_order, assumed and Evidence(*assumed), query and Question(*query)
+        )
 
-        def solver(settings: Settings) -> Solver:
-            engine = engine_named(name)(Problem(pruned, settings, heuristic, order))
-            return Solver(engine, frozen, _refused)
+        def router(settings: Settings) -> Router:
+            given = frozen, asked, sliced, settings
+            if name is None:
+                return Router(*given, _by_parts(*given))
+            problem = Problem(PrunedGraph(frozen, alive, sliced), settings, heuristic, order)
+            return Router(*given, WholeRoute(Solver(engine_named(name)(problem), frozen, _refused)))
 
+        settings = Settings.of(options)
         try:
-            loaded = solver(settings).checked()
+            Plan.__init__(self, router(settings))
+            self._checked()
         except TooExpensive:  # it may come from a release that didn't count the plan's own memory
-            loaded = solver(dataclasses.replace(settings, held=-np.inf))
-        Plan.__init__(self, loaded, asked)
+            Plan.__init__(self, router(dataclasses.replace(settings, held=-np.inf)))
 
     def __copy__(self) -> Plan:
         """Without planning again."""

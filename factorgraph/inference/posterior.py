@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -19,14 +21,19 @@ from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
+from factorgraph.inference import diagnosis
+from factorgraph.inference.case import Case
+from factorgraph.inference.case_on_parts import CaseOnParts
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
 from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.information import entropy, expected_terms, log_probability
-from factorgraph.inference.joint_queries import joint, joint_cells, marginal_map
-from factorgraph.inference.precision import Precise
-from factorgraph.inference.solver import Solver
-from factorgraph.inference.trace import Step, steps_of
+from factorgraph.inference.joint_queries import joint_cells
+from factorgraph.inference.router import WORTH_A_PLAN
+from factorgraph.inference.routes import Route, WholeRoute
+from factorgraph.inference.solver import need_exact
+from factorgraph.inference.trace import Step
+from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, as_list, generator, repeated
 from factorgraph.util.labels import Label, Name
@@ -35,8 +42,6 @@ from factorgraph.util.magnitudes import ROUNDING
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
     from factorgraph.inference.plans import Plan
-
-_STEP_BYTES = 600  # of the objects in one Step
 
 
 class Posterior(Picklable):
@@ -50,28 +55,33 @@ class Posterior(Picklable):
     _flat: Floats | None = None
     _best: Assignment | None = None
     _converged: bool | None = None
+    _latest: tuple[Route, Case | CaseOnParts] | None = None
+    _spent = 0.0  # the work done on parts, for answers that the whole graph would give at once
 
     def __init__(self, plan: Plan, evidence: Evidence) -> None:
         self._plan, self._evidence = plan, evidence
-        self._engine, self._frozen = plan._engine, plan._frozen
-        self._settings = self._engine.settings
-        self._precise: Precise | None = None
+        self._method, self._frozen, self._settings = (
+            plan._route.method,
+            plan._frozen,
+            plan._settings,
+        )
+        self._singles: dict[int, Floats] = {}  # the marginals so far, until `_flat` has them all
 
     @property
     def engine(self) -> str:
         """The engine that runs."""
-        return self._engine.name
+        return self._method.name
 
     @property
     def exact(self) -> bool:
         """False for "loopy", whose marginals are approximate and log Z is Bethe's estimate."""
-        return self._engine.exact
+        return self._method.exact
 
     @property
     def converged(self) -> bool:
         """Whether the messages settled in every run so far, making one if there was none."""
         if not self.exact and self._converged is None:
-            self.log_z()
+            self._answer_the_query()
         return self._converged is not False
 
     @property
@@ -86,31 +96,30 @@ class Posterior(Picklable):
 
     @property
     def evidence(self) -> dict[Name, Label]:
-        """The observed labels."""
+        """The observed labels. Like likelihoods, sets of several are not among them."""
         return self._frozen.labels_of(self._evidence.states)
 
     def log_z(self) -> float:
         """The natural log of the total weight that agrees with the evidence."""
-        solver = self._start()
         if self._log_z is None:
-            log_z, marginals, converged = solver.log_z(self._evidence)
+            log_z, marginals, converged = self._start(LOG_Z).log_z()
             self._note(converged)
             if len(marginals) and log_z > -np.inf:
                 self._flat = marginals
             self._log_z = log_z
+        else:
+            self._mind_rounding(LOG_Z)
         return self._log_z
 
     def marginal(self, name: Name) -> Table:
         """p(name | evidence)."""
         store = self._frozen.variables
         v = store.find(name)
-        return Table(
-            (store.names[v],), (store.states[v],), self._marginals([v])[self._frozen.span(v)]
-        )
+        return Table((store.names[v],), (store.states[v],), self._marginal(v))
 
     def marginals(self) -> Mapping[Name, Table]:
         """Name -> Table for every variable; an observed one is one-hot."""
-        return Marginals(self._frozen, self._marginals())
+        return Marginals(self._frozen, self._marginals(self._frozen.visible))
 
     def marginal_array(self, names: Iterable[Name] | None = None) -> Floats:
         """(len(names), states) for variables with equally many states; all by default."""
@@ -147,25 +156,27 @@ class Posterior(Picklable):
 
     def map(self) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run."""
-        solver = self._start()
         if self._best is None:
-            states, converged = solver.engine_for("map").map(self._evidence)
+            states, converged = self._start(MAP).map()
             self._note(converged)
             if states is None:
                 raise self._impossible()
             self._best = self._assignment(states)
             if self._best.log_score == -np.inf:
                 warn(f"{self.engine} max-product found only an assignment of weight zero")
+        else:
+            self._mind_rounding(MAP)
         return self._best
 
     def top_k(self, k: int) -> list[Assignment]:
         """The k most probable assignments, best first; fewer if fewer are possible."""
-        self._plan._solver.need_exact("top_k")
+        need_exact(self._method, "top_k")
         COUNT.check(k=k)
-        sizes = self._plan._pruned.sizes
+        route = self._route(TOP_K)
+        sizes = route.engine.problem.pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
         self._settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
-        found = self._start().engine_for("top_k").top_k(self._evidence, max(most, 1))
+        found = self._start(TOP_K).top_k(max(most, 1))
         if not found:
             raise self._impossible()
         return sorted(
@@ -175,7 +186,9 @@ class Posterior(Picklable):
     def joint(self, names: Iterable[Name]) -> Table:
         """The joint distribution of any variables, with axes in the order asked."""
         numbers = self._subset("joint", names)
-        return self._table(numbers, self._checked(joint(self._start(), self._evidence, numbers)))
+        joint_cells(self._frozen, self._settings, numbers)
+        case = self._start(Question("joint", numbers))
+        return self._table(numbers, self._checked(case.joint(numbers)))
 
     def marginal_map(self, names: Iterable[Name]) -> Assignment:
         """The most probable states of these variables, summing over the rest.
@@ -183,7 +196,7 @@ class Posterior(Picklable):
         Its `log_score` is the log of that sum.
         """
         numbers = self._subset("marginal_map", names)
-        log_score, states = marginal_map(self._start(), self._evidence, numbers)
+        log_score, states = self._start(Question("marginal_map", numbers)).marginal_map(numbers)
         if log_score == -np.inf:
             raise self._impossible()
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
@@ -191,33 +204,35 @@ class Posterior(Picklable):
 
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
         """Independent, exact samples of all variables."""
-        self._plan._solver.need_exact("sample")
+        need_exact(self._method, "sample")
         COUNT.check(count=count)
         rng = generator(seed)
         cells = min(count, 10**100) * max(len(self._frozen.sizes), 1)
         self._settings.check(f"{count:,} samples", 0, 8.0 * cells)
+        case = self._start(SAMPLE)
+        if self._log_z is None:
+            self._log_z = case.log_z().log_z
         self._need_possible()
-        states = self._start().engine_for("sample").sample(self._evidence, count, rng)
+        states = case.sample(count, rng)
         return Samples(self._frozen, states, self._evidence.log_weights)
 
     def entropy(self) -> float:
         """In nats: log Z less the expected log-factors and log-likelihoods."""
-        self._plan._solver.need_exact("entropy")
+        need_exact(self._method, "entropy")
         frozen, weights = self._frozen, self._evidence.log_weights
         counts = self._counts(
             Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
         )
         expected = expected_terms(counts, frozen.values).sum()
-        if len(weights):
-            weighted = np.logical_or.reduceat(weights != 0, frozen.offsets[:-1]).nonzero()[0]
+        if len(weighted := self._evidence.weighted(frozen).nonzero()[0]):
             expected += expected_terms(self._marginals(weighted), weights).sum()
         return float(entropy(self.log_z(), expected))
 
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
         """log p(assignment | evidence). A partial assignment sums over the other variables."""
-        self._plan._solver.need_exact("log_prob")
+        need_exact(self._method, "log_prob")
         given = self._frozen.states_of(assignment, "an assignment")
-        seen, weights = self._evidence
+        seen, weights, _ = self._evidence
         self._need_possible()
         if ((given >= 0) & (seen >= 0) & (given != seen)).any():
             return -np.inf
@@ -226,17 +241,40 @@ class Posterior(Picklable):
         log_weight = (
             self._frozen.log_score(states, weights)
             if whole
-            else self._start().log_z(Evidence(states, weights)).log_z
+            else self._given(Evidence(states, weights)).log_z()
         )
         return float(log_probability(log_weight, self.log_z()))
 
+    def mutual_information(
+        self, target: Name, names: Iterable[Name] | None = None
+    ) -> dict[Name, float]:
+        """Name -> how much observing that variable would tell about the target, in nats.
+
+        The largest comes first. By default it ranks every other variable that is not observed.
+        That takes one pass for each state of the target.
+        """
+        need_exact(self._method, "mutual_information")
+        return diagnosis.mutual_information(self, target, names)
+
+    def evidence_impact(self, target: Name) -> dict[Name, Table]:
+        """For each variable with evidence of any kind: the target's marginal without that."""
+        need_exact(self._method, "evidence_impact")
+        return diagnosis.evidence_impact(self, target)
+
+    def sensitivity(
+        self, target: Name, label: Label, factors: Selection | Iterable[Selection]
+    ) -> Any:
+        """d p(target = label | evidence) / d log table, shaped like `expected_counts`."""
+        need_exact(self._method, "sensitivity")
+        return diagnosis.sensitivity(self, target, label, factors)
+
     def trace(self) -> list[Step]:
         """Every message that the engine computes for sum-product, in order."""
-        edges = self._plan._pruned.couplings.items
-        steps = 2.0 * (_STEP_BYTES * len(edges) + 8 * self._frozen.sizes[edges].sum())
-        self._settings.check("a trace", 0, 0, self._engine.plan_bytes + steps)
-        self._need_possible()
-        return steps_of(self._frozen, self._start().trace(self._evidence))
+        self._answer_the_query()
+        if self._log_z == -np.inf:
+            raise self._impossible()
+        route, query = self._plan._route, self._plan._asked.query
+        return self._case_on(self._route(query) if query else route).trace()
 
     def __repr__(self) -> str:
         summary = (
@@ -247,62 +285,114 @@ class Posterior(Picklable):
         state = {None: "not run yet", True: "converged", False: "not converged"}[self._converged]
         return (
             f"Posterior({summary}, engine={self.engine!r}, approximate, {state}; log Z is "
-            f"{self._engine.estimate_name})"
+            f"{self._method.estimate_name})"
         )
 
     def _repr_html_(self) -> str:
         return posterior_html(self)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        return self._plan, *self._evidence, self._log_z, self._flat, self._best, self._converged
+        states, log_weights, sets = self._evidence
+        answers = self._log_z, self._flat, self._best, self._converged
+        return self._plan, states, log_weights, *answers, sets
 
     def _set_pickled_fields(self, *fields: Any) -> None:
-        plan, states, log_weights, self._log_z, self._flat, self._best, self._converged = fields
-        Posterior.__init__(self, plan, Evidence(states, log_weights))
+        plan, states, log_weights, *answers, sets = fields
+        self._log_z, self._flat, self._best, self._converged = answers
+        Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
 
-    def _start(self) -> Solver:
-        """The solver for this evidence. Each query starts here, so that each warns if need be."""
-        if self._precise is None:
-            self._precise = self._plan._precision.for_evidence(self._evidence)
-        if self._precise.rounds:
+    def _route(self, question: Question) -> Route:
+        return self._plan._router.route(question, self._evidence, self._spent)
+
+    def _start(self, question: Question) -> Case | CaseOnParts:
+        route = self._route(question)
+        if question.is_local and route is not self._plan._route:
+            self._spent += route.operations + WORTH_A_PLAN / 4
+        return self._case_on(route)
+
+    def _case_on(self, route: Route) -> Case | CaseOnParts:
+        latest = self._latest
+        if latest is None or latest[0] is not route:
+            latest = self._latest = route, route.case(self._evidence)
+        if latest[1].rounds:
             warn(ROUNDING)
-        return self._precise.solver
+        return latest[1]
 
-    def _marginals(self, variables: Any = None) -> Floats:
+    def _mind_rounding(self, question: Question) -> None:
+        """An answer that was kept warns as a new one would."""
+        if self._frozen.is_steep:
+            self._case_on(self._latest[0] if self._latest else self._route(question))
+
+    def _given(self, evidence: Evidence) -> Posterior:
+        """On evidence that includes ours."""
+        return Posterior(self._plan, evidence)
+
+    def _answer_the_query(self) -> None:
+        """Run the plan's own question, which shows whether the evidence is possible."""
+        query = self._plan._asked.query
+        with contextlib.suppress(ImpossibleEvidence):
+            if query is None or query.kind in ("log_z", "sample"):
+                self.log_z()
+            elif query.kind == "map":
+                self.map()
+            else:
+                self._marginals(query.subjects)
+
+    def _marginal(self, v: int) -> Floats:
+        if v in self._singles:
+            self._mind_rounding(Question("marginals", np.array([v])))
+            return self._singles[v]
+        return self._marginals(np.array([v]))[self._frozen.span(v)]
+
+    def _marginals(self, variables: Ints) -> Floats:
         """The array over all states, right at least for `variables`."""
-        solver = self._start()
+        question = Question("marginals", variables)
         if self._flat is not None:
+            self._mind_rounding(question)
             return self._flat
-        engine = solver.engine_for("marginals")
-        if variables is not None and engine.one_at_a_time:
-            return self._checked(engine.marginals(self._evidence, np.asarray(variables)))
-        self._flat = self._checked(engine.marginals(self._evidence))
-        return self._flat
+        frozen = self._frozen
+        if len(variables) > 1 and variables is not frozen.visible:
+            question = question.about(np.unique(variables))
+        everything = len(question.subjects) == len(frozen.visible)
+        beliefs, known = self._start(question).marginals(None if everything else question.subjects)
+        flat = self._checked(beliefs)
+        if known is None:
+            self._flat = flat
+        else:
+            self._singles |= {v: flat[frozen.span(v)].copy() for v in known.tolist()}
+        return flat
 
     def _counts(self, request: Request) -> Floats:
         self._settings.check("factor marginals", 0, 16.0 * request.size)
-        return self._checked(self._start().expected_counts(self._evidence, request))
+        case = self._start(Question("expected_counts", request.factors))
+        return self._checked(case.expected_counts(request))
 
     @cached_property
     def _factor_beliefs(self) -> FactorBeliefs:
         return FactorBeliefs(self._frozen, room=self._settings.memory_limit / 64)
 
     def _factor_belief(self, id: int) -> Floats:
-        self._start()
-        return self._factor_beliefs.of(id, self._counts)
+        """A run on the whole graph gives the beliefs of many factors, which are kept."""
+        frozen, question = self._frozen, Question("expected_counts", np.array([id]))
+        if isinstance(self._route(question), WholeRoute):
+            self._spent = math.inf
+            self._mind_rounding(question)
+            return self._factor_beliefs.of(id, self._counts)
+        request = Request(question.subjects, np.zeros(1, np.int64), int(frozen.cells[id]))
+        return self._counts(request).reshape(frozen.sizes[frozen.scopes.row(id)])
 
     def _constraint_marginal(self, constraint: Constraint) -> Table:
         numbers = np.array(constraint.scope)
         if self.exact:
             return self.joint(list(self._frozen.named(numbers)))
-        joint_cells(self._start(), numbers)
+        joint_cells(self._frozen, self._settings, numbers)
         logs = self._factor_beliefs.joined(constraint, self._counts)
         if logs.max() == -np.inf:
             raise self._impossible()
         return self._table(numbers, np.exp(logs - logs.max())).normalize()
 
     def _checked(self, beliefs: Beliefs) -> Floats:
-        if self._log_z is None:
+        if self._log_z is None and not math.isnan(beliefs.log_z):
             self._log_z = beliefs.log_z
         if beliefs.log_z == -np.inf:
             raise self._impossible()
@@ -312,9 +402,10 @@ class Posterior(Picklable):
     def _note(self, converged: bool) -> None:
         self._converged = converged and self._converged is not False
         if not converged:
-            warn(self._engine.convergence_warning())
+            warn(self._plan._route.engine.convergence_warning())
 
     def _impossible(self) -> ImpossibleEvidence:
+        self._log_z = -np.inf if self.exact else self._log_z
         return ImpossibleEvidence(partial(explain, self._frozen, self._evidence, self._settings))
 
     def _need_possible(self) -> None:
@@ -322,7 +413,7 @@ class Posterior(Picklable):
             raise self._impossible()
 
     def _subset(self, query: str, names: Iterable[Name]) -> Ints:
-        self._plan._solver.need_exact(query)
+        need_exact(self._method, query)
         listed = as_list(names, "the variables")
         numbers = self._frozen.variables.find_all(listed)
         if len(np.unique(numbers)) < len(numbers):

@@ -21,7 +21,7 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.util.arrays import Flags, Ints, offsets, ranges
-from factorgraph.util.magnitudes import HUGE, STEEP, is_huge, is_steep, support
+from factorgraph.util.magnitudes import HUGE, STEEP, is_huge, support
 
 
 class Precise(NamedTuple):
@@ -38,7 +38,7 @@ class Precision:
         self.solver = solver
         frozen = solver.frozen
         self.steep, self.tall = np.empty(0, np.int64), False
-        if is_steep(frozen.values):
+        if frozen.is_steep:
             marks = (np.abs(frozen.values) > STEEP) & (frozen.values > -np.inf)
             self.steep = frozen.holding(marks).nonzero()[0]
             self.tall = bool(frozen.holding(frozen.values > STEEP).any())

@@ -20,6 +20,11 @@ _NO_MARGINALS = np.empty(0)
 _ALL_PLANS = 8  # what the plans for all kinds of query come to, as a multiple of the first
 
 
+def need_exact(engine: type[Engine] | Engine, query: str) -> None:
+    if not engine.exact:
+        raise EngineError(f"{query} needs an exact engine, and {engine.name} is approximate")
+
+
 class Solver:
     """A plan's engine, and the stand-ins for queries that it lacks, each planned when first asked.
 
@@ -63,18 +68,12 @@ class Solver:
             vars(self).pop("_for_counts", None)
             self.engine.save_memory()
 
-    def need_exact(self, query: str) -> None:
-        if not self.engine.exact:
-            raise EngineError(
-                f"{query} needs an exact engine, and {self.engine.name} is approximate"
-            )
-
     def engine_for(self, query: Query) -> Engine:
         """An approximate engine gets no stand-in, which could cost what the user chose to avoid."""
         for engine in self._engines:
             if engine.answers(query):
                 return engine
-        self.need_exact(query)
+        need_exact(self.engine, query)
         self.make_room(query)
         engine = self.beside(auto.stand_in(self.engine, query)).engine
         self._engines.append(engine)

@@ -32,7 +32,7 @@ def apply_evidence(
     starts: Ints,
     constants: Floats,
 ) -> None:
-    """Apply rows of observed states, (batch size, variables), and one set of log-likelihoods.
+    """Apply rows of observed states, (batch size, variables), and their log-likelihoods end to end.
 
     Free variables get `unary` log weights, (kept states, batch size), and are marked `active`.
     The others add to each row's constant. The first row moves the `starts` of sliced tables.
@@ -40,9 +40,10 @@ def apply_evidence(
     batch_size = len(rows)
     weighted = len(log_weights) > 0
     for v in range(len(where.position)):
-        p, first = where.position[v], where.graph_offsets[v]
+        p = where.position[v]
         for row in range(batch_size):
             seen = rows[row, v]
+            first = row * where.graph_offsets[-1] + where.graph_offsets[v]
             if p < 0:
                 state = seen if where.known[v] < 0 else where.known[v]
                 if seen >= 0 and seen != state:
@@ -51,9 +52,9 @@ def apply_evidence(
                     constants[row] += log_weights[first + state]
             elif seen >= 0 or weighted:
                 for s in range(where.offsets[p], where.offsets[p + 1]):
-                    cell = first + where.states[where.first[v] + s - where.offsets[p]]
-                    weight = log_weights[cell] if weighted else 0.0
-                    weight = weight if seen < 0 or cell == first + seen else -np.inf
+                    state = where.states[where.first[v] + s - where.offsets[p]]
+                    weight = log_weights[first + state] if weighted else 0.0
+                    weight = weight if seen < 0 or state == seen else -np.inf
                     unary[s * batch_size + row] = weight
                     active[p] |= weight != 0.0
     for i in range(len(where.shifts)):

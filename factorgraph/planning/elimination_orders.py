@@ -33,6 +33,8 @@ class Strategy(NamedTuple):
     name: str = "auto"
     restarts: int | None = None
     seed: int = 0
+    share: float = 1.0
+    """Of the two passes of a junction tree, how much the order is for."""
 
 
 def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = None) -> Ints:
@@ -40,7 +42,7 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
 
     Effort is counted in steps and not by the clock, so the result is the same on every run.
     """
-    trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late)
+    trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late, strategy.share)
     if is_hopeless(pruned):
         trials.run("sweep")
         return trials.order
@@ -69,8 +71,8 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
 class _Trials:
     """The best order so far, with the total size of its tables."""
 
-    def __init__(self, pruned: PrunedGraph, late: Flags) -> None:
-        self._pruned, self._late = pruned, late
+    def __init__(self, pruned: PrunedGraph, late: Flags, share: float) -> None:
+        self._pruned, self._late, self._share = pruned, late, share
         self.order = np.empty(0, np.int64)
         self.cells = math.inf
         self._search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
@@ -78,7 +80,7 @@ class _Trials:
 
     def worth_another(self, name: str = "") -> bool:
         """Whether searching has so far cost less than running the best order would."""
-        worth = min(self.cells / _CELLS_PER_UNIT, _MOST_EFFORT)
+        worth = min(self._share * self.cells / _CELLS_PER_UNIT, _MOST_EFFORT)
         return self._spent + self.effort <= worth and (
             name == "sweep" or self._search.steps < _MOST_STEPS
         )

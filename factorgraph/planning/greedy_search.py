@@ -59,6 +59,15 @@ class GreedySearch:
             self._room *= 4
 
 
+def rough_cells(pruned: PrunedGraph, bound: float = math.inf) -> float:
+    """The size of all buckets in one greedy order; inf if that passes the bound."""
+    if is_hopeless(pruned):
+        return math.inf
+    search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
+    no_late = np.zeros_like(pruned.free)
+    return search.run("weighted-min-fill", None, no_late, min(bound, BEYOND_REACH))[1]
+
+
 def is_hopeless(pruned: PrunedGraph) -> bool:
     """Whether a greedy trial would give up, as can be seen in far less time than it takes."""
     return _has_dense_part(pruned.couplings) or _fails_on_a_sample(pruned)

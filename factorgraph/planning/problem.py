@@ -66,9 +66,9 @@ class Problem:
     def buckets(self) -> Buckets:
         self.check_room(schedule_bytes(self.pruned))
         if self.order is None:
-            strategy = Strategy(
-                self.heuristic or "auto", self.settings.restarts, self.settings.seed
-            )
+            settings = self.settings
+            share = 0.2 if settings.one_pass else 1.0
+            strategy = Strategy(self.heuristic or "auto", settings.restarts, settings.seed, share)
             self.order = find_order(self.pruned, strategy)
         return Buckets(self.pruned, self.order[self.pruned.free[self.order]])
 

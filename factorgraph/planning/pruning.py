@@ -21,15 +21,33 @@ class PrunedGraph:
     `scopes` has the free variables of each merged factor.
     """
 
+    _consistent: Flags | None = None
+    """The states that arc consistency leaves, once that has run."""
+
     def __init__(self, frozen: FrozenGraph, alive: Flags, sliced: Flags) -> None:
         self.frozen, self.alive, self.sliced = frozen, alive, sliced
         self.sizes: Ints = np.add.reduceat(alive, frozen.offsets[:-1], dtype=np.int64)
         self.free: Flags = (self.sizes > 1) & ~sliced
-        unfixed = frozen.scopes.where((self.free | sliced)[frozen.scopes.items])
-        unfixed = each_sorted(unfixed)
-        firsts, self.merged = distinct(unfixed)
-        self.full_scopes = unfixed if len(firsts) == unfixed.size else unfixed.take(firsts)
-        self.scopes = self.full_scopes.where(self.free[self.full_scopes.items])
+
+    @cached_property
+    def _merging(self) -> tuple[Ints, Ragged]:
+        scopes = self.frozen.scopes
+        unfixed = each_sorted(scopes.where((self.free | self.sliced)[scopes.items]))
+        firsts, merged = distinct(unfixed)
+        return merged, unfixed if len(firsts) == unfixed.size else unfixed.take(firsts)
+
+    @property
+    def merged(self) -> Ints:
+        return self._merging[0]
+
+    @property
+    def full_scopes(self) -> Ragged:
+        """Those of the merged factors, with their sliced variables."""
+        return self._merging[1]
+
+    @cached_property
+    def scopes(self) -> Ragged:
+        return self.full_scopes.where(self.free[self.full_scopes.items])
 
     @cached_property
     def variables(self) -> Ints:
@@ -47,13 +65,18 @@ class PrunedGraph:
 
     def arc_consistent(self) -> PrunedGraph:
         """Without the states that the graph's zeros rule out, given those already gone."""
-        alive = _propagate(self.frozen, self.alive)
-        return self if alive is self.alive else PrunedGraph(self.frozen, alive, self.sliced)
+        if self._consistent is None:
+            self._consistent = _propagate(self.frozen, self.alive)
+        if self._consistent is self.alive:
+            return self
+        pruned = PrunedGraph(self.frozen, self._consistent, self.sliced)
+        pruned._consistent = pruned.alive
+        return pruned
 
     def with_graph(self, frozen: FrozenGraph) -> PrunedGraph:
         """The same pruning of a graph with other numbers, which keep the zeros that it rests on."""
         twin = copy.copy(self)
-        twin.frozen = frozen
+        twin.frozen, twin._consistent = frozen, None
         return twin
 
     def save_memory(self) -> None:
@@ -73,20 +96,16 @@ def pruned_by(
     """The graph without the states that the evidence itself rules out."""
     if sliced is None:
         sliced = np.zeros(len(frozen.sizes), bool)
-    return PrunedGraph(frozen, _allowed_states(frozen, evidence), sliced)
+    return PrunedGraph(frozen, allowed_states(frozen, evidence), sliced)
 
 
-def _allowed_states(frozen: FrozenGraph, evidence: Evidence | None) -> Flags:
-    """The states that the evidence, taken one variable at a time, leaves open."""
+def allowed_states(frozen: FrozenGraph, evidence: Evidence | None) -> Flags:
+    """The states that the evidence leaves open, and at least one of each variable."""
     if evidence is None:
         return np.ones(frozen.offsets[-1], bool)
-    alive: Flags = (evidence.states < 0).repeat(frozen.sizes)
-    seen = (evidence.states >= 0).nonzero()[0]
-    alive[frozen.offsets[seen] + evidence.states[seen]] = True
-    if len(evidence.log_weights):
-        alive &= evidence.log_weights > -np.inf
-        if not np.logical_or.reduceat(alive, frozen.offsets[:-1]).all():
-            return _first_states(frozen)
+    alive = evidence.allowed(frozen)
+    if len(evidence.log_weights) and not np.logical_or.reduceat(alive, frozen.offsets[:-1]).all():
+        return _first_states(frozen)
     return alive
 
 
@@ -99,10 +118,9 @@ def _first_states(frozen: FrozenGraph) -> Flags:
 
 def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
     """Arc consistency. Returns `alive` itself if nothing changes."""
-    zeros = frozen.values == -np.inf
-    if not zeros.any():
+    if not frozen.with_zeros.any():
         return alive
-    factors = (frozen.holding(zeros) & (frozen.scopes.lengths() > 0)).nonzero()[0]
+    factors = (frozen.with_zeros & (frozen.scopes.lengths() > 0)).nonzero()[0]
     scopes = frozen.scopes.take(factors)
     left = alive.copy()
     touching = transposed(scopes, len(frozen.sizes))

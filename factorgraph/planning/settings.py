@@ -36,6 +36,8 @@ class Settings:
     for_engines: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     held: float = 0.0
     """The bytes of the plan that a query's own plan is made beside."""
+    one_pass: bool = False
+    """Whether the question needs no way back down, so that only the way up counts as work."""
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:

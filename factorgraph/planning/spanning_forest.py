@@ -51,6 +51,10 @@ def spanning_forest(pruned: PrunedGraph, seeds: Ints | None = None) -> SpanningF
     return SpanningForest(order, parent, None if factor < 0 else (ends[0], ends[1]))
 
 
+def is_forest(pruned: PrunedGraph) -> bool:
+    return may_be_forest(pruned) and spanning_forest(pruned).closing is None
+
+
 def may_be_forest(pruned: PrunedGraph) -> bool:
     """A quick test: a forest has fewer edges than nodes."""
     return len(pruned.couplings.items) < pruned.couplings.size + max(len(pruned.variables), 1)

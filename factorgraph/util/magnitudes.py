@@ -13,6 +13,9 @@ STEEP = 1e5
 HUGE = 1e8
 """Beside a log weight this large, they are rounded at 1e-8."""
 
+PRINTED = 1.001e-6
+"""How far from 1 the rows of a conditional table may sum: 3 x 0.333333 is just within it."""
+
 ROUNDING = (
     f"some log weights that count are beyond {HUGE:.0e} in size, so rounding may swamp the "
     "differences between states; use -inf to forbid a state, and leave out huge constants"

@@ -21,12 +21,13 @@ class Brute:
         terms = [(factor.scope, factor.log_table) for factor in graph.factors]
         for name, weights in (likelihoods or {}).items():
             terms.append(((name,), np.array([math.log(w) if w else -math.inf for w in weights])))
+        allowed = {n: s if isinstance(s, set) else [s] for n, s in (evidence or {}).items()}
         self.rows = []
         for choice in itertools.product(*(range(len(s)) for s in self.states.values())):
             index = dict(zip(self.states, choice, strict=True))
             labels = {name: self.states[name][i] for name, i in index.items()}
             score = math.fsum(table[tuple(index[name] for name in scope)] for scope, table in terms)
-            if score > -math.inf and all(labels[n] == s for n, s in (evidence or {}).items()):
+            if score > -math.inf and all(labels[n] in allowed[n] for n in allowed):
                 self.rows.append((labels, score))
         self.scores = sorted((score for _, score in self.rows), reverse=True)
         self.log_z = log_sum(self.scores)

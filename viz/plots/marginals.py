@@ -39,7 +39,7 @@ def plot_marginals(
     """Draw the marginals of a posterior, or of a list of posteriors beside each other.
 
     Args:
-        variables: the names to show, in this order; all by default.
+        variables: the names to show, in this order; by default those of the query, or all.
         kind: "bars"; "chain", a heat map of label by position; "grid", an image; or "auto",
             which goes by the graph's structure, and draws bars if `variables` is given.
         titles: one for each posterior; by default, its evidence.
@@ -55,6 +55,8 @@ def plot_marginals(
     FLAG.check(mark_map=mark_map)
     TEXT.check(kind=kind)
     variables = None if variables is None else list(variables)
+    if variables is None and kind != "grid" and posteriors and isinstance(posteriors[0], Posterior):
+        variables = posteriors[0]._plan._queried_names()
     graph = _common_graph(posteriors, None if kind == "grid" else variables)
     if kind not in _KINDS:
         raise ModelError(f"there is no kind {kind!r}; choose from {', '.join(_KINDS)}")

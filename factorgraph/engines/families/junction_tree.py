@@ -15,7 +15,7 @@ from factorgraph.execution.compiled_schedule import CompiledSchedule, Numbers, a
 from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.execution.requests import Beliefs, Best, Event, Request
 from factorgraph.execution.schedule_run import ScheduleRun
-from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
+from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.join_tree_builder import JoinTreeBuilder
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
@@ -57,6 +57,10 @@ class JunctionTreeEngine(Engine):
             self.peak_bytes = self.schedules.peak_bytes(schedule)
             self.plan_bytes = self.schedules.plan_bytes()
 
+    @property
+    def effort(self) -> float:
+        return self.upward_operations if self.settings.one_pass else self.operations
+
     def bytes_for_counts(self) -> float:
         if self._hopeless:
             return self.peak_bytes
@@ -87,7 +91,7 @@ class JunctionTreeEngine(Engine):
     def apply(self, evidence: Evidence) -> AppliedEvidence:
         return self.apply_rows(evidence.states[None], evidence.log_weights)
 
-    def apply_rows(self, rows: Ints, log_weights: Floats = NO_WEIGHTS) -> AppliedEvidence:
+    def apply_rows(self, rows: Ints, log_weights: Floats) -> AppliedEvidence:
         """`rows` is (batch size, variables). The methods `by_row` take what this returns."""
         return self.packed.apply_evidence(self.numbers.constant, rows, log_weights)
 

@@ -1,0 +1,89 @@
+"""Choosing how a batch's rows run: on which route, and side by side or one by one."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import cached_property, partial
+
+import numpy as np
+
+from factorgraph.errors import TooExpensive
+from factorgraph.inference.batch_solvers import OneByOne, RowSolver, SideBySide, SideBySideOnPart
+from factorgraph.inference.observed_rows import ObservedRows
+from factorgraph.inference.router import WORTH_A_PLAN, Router
+from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
+from factorgraph.planning.question import Known, Question
+from factorgraph.util.magnitudes import is_huge
+
+_PLANNING_A_ROW = 1e6  # operations, if its part is small
+
+
+class BatchRoutes:
+    """One route serves all rows, unless their evidence together would need far more than each."""
+
+    def __init__(self, router: Router, rows: ObservedRows) -> None:
+        self._router, self._rows = router, rows
+        self._spent = 0.0
+        self._latest: tuple[Route, RowSolver] | None = None
+
+    def solver(self, question: Question) -> tuple[RowSolver, Route | None]:
+        """The route is None where each row finds its own."""
+        router, route = self._router, None
+        if router.is_for_the_whole(question, self._spent):
+            return self._on(router.first), router.first
+        known, alike = self._known
+        with contextlib.suppress(TooExpensive):
+            route = router.route_for(question, known, reused=True)
+        if route is None or not (alike or route is router.first or self._is_cheap(route, question)):
+            case = partial(router.case, question)
+            return OneByOne(router.frozen, case, router.first.engine), None
+        if question.is_local and route is not router.first:
+            self._spent += route.operations + WORTH_A_PLAN / 4
+        return self._on(route), route
+
+    @cached_property
+    def _known(self) -> tuple[Known, bool]:
+        """What holds for all rows, and whether they all have evidence on the same variables."""
+        count = len(self._router.sliced)
+        observed, touched = np.zeros((2, count), np.int64)
+        for _, block in self._rows.blocks():
+            _, hard, soft = self._router.known_of(block)
+            observed += hard.sum(axis=0)
+            touched += (hard | soft).sum(axis=0)
+        sliced = self._router.sliced if not len(self._rows) else observed == len(self._rows)
+        alike = bool(np.isin(touched, [0, len(self._rows)]).all())
+        return Known(self._router.asked.assumed, sliced, (touched > 0) & ~sliced), alike
+
+    def _is_cheap(self, route: Route, question: Question) -> bool:
+        """Whether it costs about what the first row would with a route of its own."""
+        if route.operations <= _PLANNING_A_ROW:
+            return True
+        first_row = next(self._rows[0:1].rows())
+        return route.operations <= 4 * self._router.route(question, first_row).operations
+
+    def _on(self, route: Route) -> RowSolver:
+        latest = self._latest
+        if latest is None or latest[0] is not route:
+            made = self._on_parts(route) if isinstance(route, PartsRoute) else self._on_whole(route)
+            latest = self._latest = route, made
+        return latest[1]
+
+    def _on_whole(self, route: WholeRoute) -> RowSolver:
+        """Side by side, rows share their tables, so none can have its steep ones masked."""
+        one_by_one = OneByOne(self._router.frozen, route.case, route.engine)
+        engine = route.solver.side_by_side
+        if engine is None or route.precision.tall:
+            return one_by_one
+        together = SideBySide(engine)
+        if len(route.precision.steep):
+            log_z = (together.log_z(block).log_z for _, block in self._rows.blocks())
+            if any(map(is_huge, log_z)):
+                return one_by_one
+        return together
+
+    def _on_parts(self, route: PartsRoute) -> RowSolver:
+        if len(route.parts) == 1:
+            ((part, precision),) = route.solvers()
+            if not len(precision.steep) and (engine := precision.solver.side_by_side):
+                return SideBySideOnPart(part, engine)
+        return OneByOne(self._router.frozen, route.case, route.engine)

@@ -1,0 +1,134 @@
+"""Finds a route for each question that is put to a plan, and keeps the latest few."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from factorgraph.errors import TooExpensive
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.case import Case
+from factorgraph.inference.case_on_parts import CaseOnParts
+from factorgraph.inference.route_planner import PER_CELL, Asked, RoutePlanner
+from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
+from factorgraph.planning.budget import Budget
+from factorgraph.planning.question import Known, Question
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Flags
+
+WORTH_A_PLAN = 2e7
+"""Operations. Below this, looking for a cheaper route would cost more than it could save."""
+
+_MOST_KEPT = 64
+
+
+class Router:
+    """`first` is the route that the plan shows, and that was held against the limits."""
+
+    def __init__(
+        self, frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings, first: Route
+    ) -> None:
+        self.frozen, self.asked, self.sliced, self.settings = frozen, asked, sliced, settings
+        self.first = first
+        self._kept: dict[Hashable, Route] = {}
+
+    def route(self, question: Question, evidence: Evidence, spent: float = 0.0) -> Route:
+        """`spent` is the work done so far on answers that the whole graph would have given too."""
+        first = self.first
+        if self.is_for_the_whole(question, spent):
+            return first
+        if (
+            evidence is self.asked.assumed
+            and isinstance(first, PartsRoute)
+            and first.serves(question)
+        ):
+            return first
+        return self.route_for(question, self.known_of(evidence))
+
+    def case(self, question: Question, evidence: Evidence) -> Case | CaseOnParts:
+        return self.route(question, evidence).case(evidence)
+
+    def known_of(self, evidence: Evidence) -> Known:
+        """Which variables the evidence, or each of its rows, says more about than was assumed."""
+        assumed, frozen = self.asked.assumed, self.frozen
+        observed, weighted = evidence.states >= 0, evidence.weighted(frozen)
+        if assumed is not None:
+            observed &= assumed.states < 0
+            if len(assumed.log_weights):
+                weights = evidence.log_weights if len(evidence.log_weights) else np.zeros(1)
+                changed = weights != assumed.log_weights
+                weighted[...] = np.logical_or.reduceat(changed, frozen.offsets[:-1], axis=-1)
+        return Known(assumed, observed, weighted)
+
+    def route_for(self, question: Question, known: Known, reused: bool = False) -> Route:
+        first = self.first
+        if isinstance(first, PartsRoute) and first.serves(question):
+            if not (first.relied_on & (known.sliced | known.open)).any():
+                return first
+            question = first.question if self.asked.query else question
+        key = question.kind, reused, *(x.tobytes() for x in (question.subjects, *known[1:]))
+        route = self._kept.get(key) or self._planned(question, known, reused)
+        self._keep(key, route)
+        if route.refusal:
+            raise TooExpensive(route.refusal)
+        return route
+
+    def is_for_the_whole(self, question: Question, spent: float) -> bool:
+        """Whether the plan's route is on the whole graph, and not worth trying to better."""
+        if not isinstance(self.first, WholeRoute):
+            return False
+        if self.first.operations - spent <= WORTH_A_PLAN or self.asked.engine != "auto":
+            return True
+        query = self.asked.query
+        was_asked = query is not None and query.kind == question.kind
+        return was_asked or self.first.operations - spent <= self._cost_of_looking
+
+    @cached_property
+    def _cost_of_looking(self) -> float:
+        frozen = self.frozen
+        return WORTH_A_PLAN + 3e3 * len(frozen.scopes.items) + 20.0 * float(frozen.cells.sum())
+
+    def _planned(self, question: Question, known: Known, reused: bool) -> Route:
+        first = self.first
+        held = self.settings.held + first.plan_bytes
+        given = (
+            self.frozen,
+            self.asked,
+            dataclasses.replace(self.settings, held=held),
+            known,
+            reused,
+        )
+        if isinstance(first, PartsRoute):
+            return RoutePlanner(*given).route(question)
+        to_beat = first.operations / (1 if question.is_local else 3)
+        with contextlib.suppress(TooExpensive):
+            planner = RoutePlanner(*given, Budget(to_beat / 2), ceiling=to_beat / PER_CELL)
+            route = planner.route(question)
+            if not route.refusal and route.operations < to_beat:
+                return route
+        return first
+
+    def _keep(self, key: Hashable, route: Route) -> None:
+        """The dict is replaced and never changed, so that threads may share it."""
+        if key in self._kept:
+            return
+        kept = {key: route}
+        room = self.settings.memory_limit / 8 - route.plan_bytes - route.peak_bytes
+        for older_key, older in list(self._kept.items())[: _MOST_KEPT - 1]:
+            room -= 0 if older is self.first else older.plan_bytes + older.peak_bytes
+            if room < 0:
+                break
+            kept[older_key] = older
+        self._kept = kept
+
+
+def first_known(asked: Asked, sliced: Flags) -> Known:
+    """What a plan's own route may count on. Without a query, it must take any evidence to come."""
+    if asked.assumed is not None:
+        return Known.just(asked.assumed)
+    return Known(None, sliced, ~sliced & (asked.query is None))

@@ -1,0 +1,1 @@
+"""Finding what a question doesn't need, and the little work that is left for those parts."""

@@ -1,0 +1,41 @@
+"""Ancestral sampling of the variables that were summed out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.simplification.rows import Tables, size_of, stride_of
+from factorgraph.util.arrays import Flags, Floats, Ints
+
+
+@kernel
+def draw_summed(
+    tables: Tables, summed: Ints, alive: Flags, chance: Floats, states: Ints, totals: Floats
+) -> None:
+    """Finish each row of `states`, last summed first, from the tables that were dropped.
+
+    `chance` is (summed, rows), uniform on [0, 1). `totals` has room for any variable's states.
+    """
+    for i in range(len(summed) - 1, -1, -1):
+        edge = summed[i]
+        f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
+        open_states = alive[tables.offsets[v] : tables.offsets[v + 1]]
+        for row in range(len(states)):
+            at = 0
+            for e in range(tables.ptr[f], tables.ptr[f + 1]):
+                other = tables.items[e]
+                at = at * size_of(tables, other) + (0 if e == edge else states[row, other])
+            at += tables.starts[f]
+            peak, total = -np.inf, 0.0
+            for s in range(len(open_states)):
+                if open_states[s] and tables.values[at + s * stride] > peak:
+                    peak = tables.values[at + s * stride]
+            for s in range(len(open_states)):
+                if open_states[s]:
+                    total += np.exp(tables.values[at + s * stride] - peak)
+                totals[s] = total
+            s = 0
+            while totals[s] < total and totals[s] <= chance[i, row] * total:
+                s += 1
+            states[row, v] = s

@@ -1,0 +1,125 @@
+"""Dead-end elimination: drop a state if another is at least as good, whatever the neighbours do.
+
+Goldstein (1994), "Efficient rotamer elimination applied to protein side-chains and related spin
+glasses". Some best assignment always survives, but the second best may not.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simplification.rows import Tables, first_row, next_row, size_of, stride_of
+from factorgraph.util.arrays import Flags, Floats, Ints
+
+_MOST_RIVALS = 32  # a variable with more states tries only one, or the work would be their square
+
+
+class Waiting(NamedTuple):
+    """The variables to look at, in a ring."""
+
+    queue: Ints
+    ends: Ints  # how many have been taken from it, and how many put in
+    idle: Flags  # those that may lose states, and are not in it
+
+
+@kernel
+def drop_dominated(
+    tables: Tables,
+    log_weights: Floats,
+    alive: Flags,
+    waiting: Waiting,
+    steps: int,
+    scores: Floats,
+    digits: Ints,
+) -> None:
+    """Clear entries of `alive`, until none waits or about this many rows have been read.
+
+    `scores` has room for any variable's states.
+    """
+    queue, ends, idle = waiting
+    while ends[0] < ends[1] and steps > 0:
+        v = queue[ends[0] % len(queue)]
+        ends[0] += 1
+        states = alive[tables.offsets[v] : tables.offsets[v + 1]]
+        weights = log_weights[tables.offsets[v] : tables.offsets[v + 1]]
+        best = _score_in_one_context(tables, v, weights, alive, scores, digits)
+        first, end = (best, best + 1) if len(states) > _MOST_RIVALS else (0, len(states))
+        lost = False
+        for s in range(len(states)):
+            for rival in range(first, end):
+                if rival != s and states[s] and states[rival] and scores[rival] >= scores[s]:
+                    lead = weights[s] - weights[rival]
+                    beaten, rows = _is_dominated(tables, v, s, rival, lead, alive, digits)
+                    states[s] = not beaten
+                    lost |= beaten
+                    steps -= rows
+        steps -= 10
+        if lost:
+            _wake_neighbours(tables, v, waiting)
+        idle[v] = True
+
+
+@inlined
+def _score_in_one_context(
+    tables: Tables, v: int, weights: Floats, alive: Flags, scores: Floats, digits: Ints
+) -> int:
+    """A rival must be as good with the neighbours in their first states. Returns the best there."""
+    for s in range(len(weights)):
+        scores[s] = weights[s]
+    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
+        edge = tables.around[i]
+        at = first_row(tables, tables.owners[edge], edge, alive, digits)
+        stride = stride_of(tables, edge)
+        for s in range(len(weights)):
+            scores[s] += tables.values[at + s * stride]
+    best = -1
+    for s in range(size_of(tables, v)):
+        if alive[tables.offsets[v] + s] and (best < 0 or scores[s] > scores[best]):
+            best = s
+    return best
+
+
+@inlined
+def _is_dominated(
+    tables: Tables, v: int, s: int, rival: int, lead: float, alive: Flags, digits: Ints
+) -> tuple[bool, int]:
+    """Whether the most that s can gain on its rival, table by table, adds up to no more than 0.
+
+    Gains and losses are added apart, so that rounding can't hide a small gain between large ones.
+    Also returns the number of rows read.
+    """
+    gains, losses = (lead, 0.0) if lead > 0 else (0.0, -lead)
+    rows = 0
+    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
+        edge = tables.around[i]
+        f, stride = tables.owners[edge], stride_of(tables, edge)
+        most = -np.inf
+        at = first_row(tables, f, edge, alive, digits)
+        while at >= 0:
+            rows += 1
+            ours, theirs = tables.values[at + s * stride], tables.values[at + rival * stride]
+            if ours > -np.inf and ours - theirs > most:
+                most = ours - theirs
+            if most == np.inf:
+                return False, rows
+            at = next_row(tables, f, edge, alive, digits, at)
+        if most > 0:
+            gains += most
+        else:
+            losses -= most
+    return gains * (1 + 1e-12) <= losses, rows
+
+
+@inlined
+def _wake_neighbours(tables: Tables, v: int, waiting: Waiting) -> None:
+    queue, ends, idle = waiting
+    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
+        f = tables.owners[tables.around[i]]
+        for e in range(tables.ptr[f], tables.ptr[f + 1]):
+            other = tables.items[e]
+            if idle[other]:
+                idle[other], queue[ends[1] % len(queue)] = False, other
+                ends[1] += 1

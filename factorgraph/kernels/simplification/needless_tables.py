@@ -1,0 +1,254 @@
+"""Dropping tables that sum to a constant, and axes that tables ignore.
+
+In a Bayesian network the first rule removes the barren nodes of Shachter (1986), "Evaluating
+influence diagrams". Here it goes by the numbers alone.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simplification.rows import (
+    Tables,
+    first_row,
+    next_alive,
+    next_row,
+    size_of,
+    stride_of,
+)
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.magnitudes import PRINTED, STEEP
+
+
+class RowSums(NamedTuple):
+    """The least and greatest log sum of the rows along each edge, kept from one call to the next.
+
+    `low` is NaN until it is known. Tied factors share the entries of their `twin`.
+    """
+
+    low: Floats
+    high: Floats
+    twin: Ints
+    everything: Flags  # all states, since these sums hold whatever the evidence
+
+
+class Remainder(NamedTuple):
+    """What is left of a graph. The caller marks the factors that are `kept` to begin with."""
+
+    kept: Flags
+    used: Flags  # edges: false where the table ignores that axis
+    summed: Ints  # the edge over which each dropped table was summed, in the order dropped
+    variables: Flags  # those that the question needs
+    factors: Flags
+
+
+@kernel
+def simplify(
+    tables: Tables,
+    sums: RowSums,
+    alive: Flags,
+    pinned: Flags,
+    sliced: Flags,
+    rounded: Flags,
+    question: tuple[Ints, bool, bool, bool],
+    left: Remainder,
+    work: Ints,
+) -> tuple[int, float, float]:
+    """Apply both rules to a fixed point, and find what the question needs of the rest.
+
+    A `pinned` variable has evidence. An edge is `rounded` if its rows need only sum to 1 as printed
+    digits do. The question is its subjects, and whether those are factors, whether it sums, and
+    whether it is local. `work` is (4, variables + 64).
+
+    Returns how many tables went, the log of their constants, and a bound on the error in that.
+    """
+    subjects, on_factors, may_sum, is_local = question
+    counts, degree, queue, digits = work[0], work[1], work[2], work[3]
+    _start(tables, subjects, on_factors, left)
+    head = tail = dropped = 0
+    constant = error = 0.0
+    for v in range(len(pinned)):
+        counts[v], degree[v] = 0, 1
+        for s in range(tables.offsets[v], tables.offsets[v + 1]):
+            counts[v] += alive[s]
+        for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
+            degree[v] += left.kept[tables.owners[tables.around[i]]]
+        tail = _one_fewer(v, degree, queue, tail)
+    # Whether a table ignores an axis depends on no other table, so one look at each is enough. It
+    # comes after the first rule has had its turn, when far fewer may be left.
+    for turn in range(2):
+        while may_sum and head < tail:
+            v = queue[head]
+            head += 1
+            if degree[v] != 1 or counts[v] == 1 or pinned[v] or left.variables[v]:
+                continue
+            edge = _only_edge(tables, left, v)
+            low, high = _sums_along(tables, sums, edge, alive, counts, rounded[edge], digits)
+            if not _is_constant(low, high, rounded[edge]):
+                continue
+            constant += low if low > 0 else high if high < 0 else 0.0
+            error += 0.0 if _is_constant(low, high, False) else high - low
+            f = tables.owners[edge]
+            left.kept[f], left.summed[dropped] = False, edge
+            dropped += 1
+            for e in range(tables.ptr[f], tables.ptr[f + 1]):
+                if left.used[e]:
+                    tail = _one_fewer(tables.items[e], degree, queue, tail)
+        if turn == 0:
+            for e in range(len(tables.items)):
+                f, v = tables.owners[e], tables.items[e]
+                matters = left.kept[f] and not left.factors[f] and counts[v] > 1
+                if matters and _is_ignored(tables, e, alive, digits):
+                    left.used[e] = False
+                    tail = _one_fewer(v, degree, queue, tail)
+    if is_local:
+        _need_what_is_connected(tables, left, counts, sliced, queue)
+    else:
+        _need_all_that_is_left(tables, left, dropped)
+    return dropped, constant, error
+
+
+@inlined
+def _start(tables: Tables, subjects: Ints, on_factors: bool, left: Remainder) -> None:
+    """So far, only the subjects are needed."""
+    for e in range(len(left.used)):
+        left.used[e] = True
+    for v in range(len(left.variables)):
+        left.variables[v] = False
+    for f in range(len(left.factors)):
+        left.factors[f] = False
+    for i in range(len(subjects)):
+        if on_factors:
+            left.factors[subjects[i]] = True
+            for e in range(tables.ptr[subjects[i]], tables.ptr[subjects[i] + 1]):
+                left.variables[tables.items[e]] = True
+        else:
+            left.variables[subjects[i]] = True
+
+
+@inlined
+def _one_fewer(v: int, degree: Ints, queue: Ints, tail: int) -> int:
+    """Take an edge from v, and queue v if one is left. That happens once at most."""
+    degree[v] -= 1
+    if degree[v] != 1:
+        return tail
+    queue[tail] = v
+    return tail + 1
+
+
+@inlined
+def _only_edge(tables: Tables, left: Remainder, v: int) -> int:
+    i = tables.around_ptr[v]
+    while not (left.used[tables.around[i]] and left.kept[tables.owners[tables.around[i]]]):
+        i += 1
+    return int(tables.around[i])
+
+
+@inlined
+def _is_constant(low: float, high: float, rounded: bool) -> bool:
+    """A steep constant stays in its table, where `inference.precision` sees it."""
+    if rounded and -PRINTED <= low <= high <= PRINTED:
+        return True
+    return -STEEP < low <= high < STEEP and high - low <= 1e-13 + 1e-15 * abs(high)
+
+
+@inlined
+def _sums_along(
+    tables: Tables,
+    sums: RowSums,
+    edge: int,
+    alive: Flags,
+    counts: Ints,
+    rounded: bool,
+    digits: Ints,
+) -> tuple[float, float]:
+    """Bounds on the log sums of the rows that are alive: from all rows, if that settles it."""
+    f, v = tables.owners[edge], tables.items[edge]
+    whole = True
+    for e in range(tables.ptr[f], tables.ptr[f + 1]):
+        whole &= counts[tables.items[e]] == size_of(tables, tables.items[e])
+    if counts[v] == size_of(tables, v):
+        known = tables.ptr[sums.twin[f]] + edge - tables.ptr[f]
+        if np.isnan(sums.low[known]):
+            low, high = _row_sums(tables, edge, sums.everything, digits)
+            sums.high[known] = high  # first, since another thread may be reading
+            sums.low[known] = low
+        if whole or _is_constant(sums.low[known], sums.high[known], rounded):
+            return sums.low[known], sums.high[known]
+    return _row_sums(tables, edge, alive, digits)
+
+
+@kernel
+def _row_sums(tables: Tables, edge: int, alive: Flags, digits: Ints) -> tuple[float, float]:
+    """The least and the greatest log sum. It stops once they are too far apart for any rule."""
+    f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
+    open_states = alive[tables.offsets[v] : tables.offsets[v + 1]]
+    low, high = np.inf, -np.inf
+    at = first_row(tables, f, edge, alive, digits)
+    while at >= 0 and high - low <= 2 * PRINTED:
+        peak, total = -np.inf, 0.0
+        for s in range(len(open_states)):
+            if open_states[s] and tables.values[at + s * stride] > peak:
+                peak = tables.values[at + s * stride]
+        for s in range(len(open_states)):
+            if open_states[s] and tables.values[at + s * stride] > -np.inf:
+                total += np.exp(tables.values[at + s * stride] - peak)
+        if total == 0:
+            return -np.inf, np.inf
+        total = peak + np.log(total)
+        low, high = total if total < low else low, total if total > high else high
+        at = next_row(tables, f, edge, alive, digits, at)
+    return low, high
+
+
+@inlined
+def _is_ignored(tables: Tables, edge: int, alive: Flags, digits: Ints) -> bool:
+    f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
+    first = next_alive(tables, v, alive, 0)
+    at = first_row(tables, f, edge, alive, digits)
+    while at >= 0:
+        for s in range(first + 1, size_of(tables, v)):
+            differs = tables.values[at + s * stride] != tables.values[at + first * stride]
+            if differs and alive[tables.offsets[v] + s]:
+                return False
+        at = next_row(tables, f, edge, alive, digits, at)
+    return True
+
+
+@inlined
+def _need_what_is_connected(
+    tables: Tables, left: Remainder, counts: Ints, sliced: Flags, queue: Ints
+) -> None:
+    """A variable that is observed connects nothing: it is needed, but the search stops there."""
+    head = tail = 0
+    for v in range(len(left.variables)):
+        if left.variables[v]:
+            queue[tail] = v
+            tail += 1
+    while head < tail:
+        v = queue[head]
+        head += 1
+        if counts[v] == 1 or sliced[v]:
+            continue
+        for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
+            f = tables.owners[tables.around[i]]
+            if left.factors[f] or not (left.kept[f] and left.used[tables.around[i]]):
+                continue
+            left.factors[f] = True
+            for e in range(tables.ptr[f], tables.ptr[f + 1]):
+                if left.used[e] and not left.variables[tables.items[e]]:
+                    left.variables[tables.items[e]], queue[tail] = True, tables.items[e]
+                    tail += 1
+
+
+@inlined
+def _need_all_that_is_left(tables: Tables, left: Remainder, dropped: int) -> None:
+    for f in range(len(left.factors)):
+        left.factors[f] = left.kept[f]
+    for v in range(len(left.variables)):
+        left.variables[v] = True
+    for i in range(dropped):
+        left.variables[tables.items[left.summed[i]]] = False

@@ -1,0 +1,64 @@
+"""Dividing a question about many subjects into groups, each with a part of its own.
+
+The marginal of a leaf in a Bayesian network needs only its ancestors and those of the evidence, and
+gives theirs too. So a network that is too wide as a whole may be narrow leaf by leaf.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from factorgraph.planning.budget import Budget
+from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.part import Part
+from factorgraph.planning.question import LOG_Z, Question
+from factorgraph.planning.simplification import Simplifier
+from factorgraph.util.arrays import Ints, places
+from factorgraph.util.progress import Progress
+
+SMALL = 3e5
+"""Cells. Filling these takes about as long as making a plan."""
+
+
+def divided(
+    simplifier: Simplifier, question: Question, most_cells: float, budget: Budget
+) -> Iterator[tuple[Part, float]]:
+    """Parts whose questions have each subject once, with their `rough_cells`.
+
+    A group takes in more subjects while that costs no more than another plan would, or than
+    repeating the work that they share. That never takes it past `most_cells`.
+    """
+
+    def tried(subjects: Ints, bound: float) -> tuple[Part, float]:
+        part = simplifier.part(question.about(subjects))
+        budget.spend_on_trial(part)
+        return part, rough_cells(part.pruned, bound)
+
+    waiting = _leaves_first(simplifier, question)
+    with Progress("dividing", len(waiting)) as progress:
+        while len(waiting):
+            part, cells = tried(waiting[:1], np.inf)
+            room = min(SMALL + 2 * cells, most_cells)
+            rest, step = waiting[~part.has(waiting)], 1
+            while step and len(rest) and cells < room:
+                larger, more = tried(np.append(part.question.subjects, rest[:step]), room)
+                if more <= room:
+                    part, cells, rest, step = larger, more, rest[~larger.has(rest)], 2 * step
+                else:
+                    step //= 4
+            part.question = question.about(np.sort(waiting[part.has(waiting)]))
+            progress.advance(len(waiting) - len(rest))
+            waiting = rest
+            yield part, cells
+
+
+def _leaves_first(simplifier: Simplifier, question: Question) -> Ints:
+    """The subjects in the order that log Z would drop them, and then those that it keeps."""
+    part, subjects = simplifier.part(LOG_Z), question.subjects
+    summed, count = part.summed, len(part.whole.sizes)
+    if question.kind == "expected_counts":
+        summed, count = part.tables.owners[part.remainder.summed], len(part.whole.starts)
+    turn = places(summed, count)[subjects]
+    return subjects[np.where(turn < 0, len(summed), turn).argsort(kind="stable")]

@@ -1,0 +1,105 @@
+"""From a graph and a question to the part that the question needs. Every rule is exact.
+
+1. Where the question sums, drop a table that sums to a constant over a variable which is found
+   nowhere else, has no evidence, and is not asked about.
+2. Drop an axis that a table ignores.
+3. Where the question is local, leave out the components that it doesn't touch.
+4. For the MAP alone, drop dominated states.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.kernels.simplification.dominance import Waiting, drop_dominated
+from factorgraph.kernels.simplification.needless_tables import Remainder, simplify
+from factorgraph.kernels.simplification.rows import restrict
+from factorgraph.planning.graph_tables import tables_of
+from factorgraph.planning.part import Part
+from factorgraph.planning.pruning import PrunedGraph, allowed_states
+from factorgraph.planning.question import Known, Question
+from factorgraph.planning.spanning_forest import is_forest
+from factorgraph.util.arrays import Flags
+
+_ROWS_PER_CALL = 5_000_000
+_MOST_CALLS = 20  # a second or so
+
+
+class Simplifier:
+    """For one graph and what is known of its evidence.
+
+    If it is `lenient`, rule 1 also takes a table that is marked as conditional and whose rows sum
+    to 1 only as printed digits do. `factors` may mark the only ones that count.
+    """
+
+    def __init__(
+        self, frozen: FrozenGraph, known: Known, lenient: bool, factors: Flags | None = None
+    ) -> None:
+        self.frozen, self._known = frozen, known
+        self._tables, self._sums, conditional, none = tables_of(frozen)
+        self._rounded = conditional if lenient else none
+        self._factors = factors
+        self._unknown = self._pinned = known.sliced | known.open
+        self._allowed = everything = self._sums.everything
+        if (assumed := known.assumed) is not None:
+            self._allowed = np.empty_like(everything)
+            if not restrict(frozen.offsets, *assumed[:2], everything, self._allowed):
+                self._allowed = allowed_states(frozen, assumed)
+            if len(assumed.log_weights):
+                self._pinned = self._unknown | assumed.weighted(frozen)
+
+    def part(self, question: Question, alive: Flags | None = None) -> Part:
+        """`alive` has the states that count, if more is known than the evidence says."""
+        frozen, tables, sliced = self.frozen, self._tables, self._known.sliced
+        alive = self._allowed if alive is None else alive
+        kind, subjects = question
+        if kind == "map":
+            alive = self._undominated(alive)
+        everything = kind == "marginals" and len(subjects) == len(frozen.visible)
+        is_local = question.is_local and not everything
+        count, factors = len(sliced), len(tables.starts)
+        left = Remainder(
+            kept=np.ones(factors, bool) if self._factors is None else self._factors.copy(),
+            used=np.empty(len(tables.items), bool),
+            summed=np.empty(count, np.int64),
+            variables=np.empty(count, bool),
+            factors=np.empty(factors, bool),
+        )
+        asked = subjects, kind == "expected_counts", question.sums, is_local
+        work = np.empty((4, count + 64), np.int64)
+        dropped, constant, error = simplify(
+            tables, self._sums, alive, self._pinned, sliced, self._rounded, asked, left, work
+        )
+        left = left._replace(summed=left.summed[:dropped])
+        lost = None if alive is self._allowed else self._allowed & ~alive
+        return Part(
+            frozen, tables, question, left, alive, sliced, not is_local, constant, error, lost
+        )
+
+    def after_propagating_zeros(self, part: Part) -> Part:
+        """A variable that zeros leave with one state cuts the graph, as an observed one does."""
+        while True:
+            pruned = part.pruned.arc_consistent()
+            if pruned.free.sum() == part.pruned.free.sum():
+                return part
+            part = self.part(part.question, part.alive_given(pruned.alive))
+
+    def _undominated(self, alive: Flags) -> Flags:
+        """Evidence to come could favour any state, so its variables keep them all."""
+        frozen, assumed = self.frozen, self._known.assumed
+        weights = np.zeros(len(alive))
+        if assumed is not None and len(assumed.log_weights):
+            weights = assumed.log_weights
+        candidates = (~self._unknown).nonzero()[0]
+        idle = np.zeros(len(frozen.sizes), bool)
+        waiting = Waiting(candidates, np.array([0, len(candidates)]), idle)
+        room = np.empty(frozen.sizes.max(initial=0)), np.empty(64, np.int64)
+        left = alive.copy()
+        for call in range(_MOST_CALLS):
+            drop_dominated(self._tables, weights, left, waiting, _ROWS_PER_CALL, *room)
+            if waiting.ends[0] == waiting.ends[1]:
+                break
+            if call == 0 and is_forest(PrunedGraph(frozen, alive, self._known.sliced)):
+                break  # max-product costs less than going on would
+        return left

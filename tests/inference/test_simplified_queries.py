@@ -1,0 +1,213 @@
+"""Every query against brute force, whatever was simplified for it or for another query."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import factorgraph as fg
+from support import examples
+from support.brute import Brute
+from support.graphs import ANY_GRAPH
+from support.networks import random_evidence, random_question
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*rows are impossible")
+
+seeds = st.integers(0, 2**32)
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+def some(rng, things, most):
+    things = list(things)
+    return [things[i] for i in rng.permutation(len(things))[: rng.integers(1, most + 1)]]
+
+
+def any_query(rng, graph):
+    names = [some(rng, graph.variables, most) for most in (1, 1, 3, 8)]
+    return [None, "log_z", "marginals", "map", "sample", *names][rng.integers(9)]
+
+
+def any_engine(rng):
+    return "auto" if rng.random() < 0.6 else ANY_GRAPH[rng.integers(len(ANY_GRAPH))]
+
+
+def check_log_z(posterior, brute, rng):
+    assert posterior.log_z() == close(brute.log_z)
+
+
+def check_marginal(posterior, brute, rng):
+    for name in some(rng, brute.states, 3):
+        assert np.asarray(posterior.marginal(name)) == close(brute.joint([name]))
+
+
+def check_marginals(posterior, brute, rng):
+    found = posterior.marginals()
+    for name in brute.states:
+        assert np.asarray(found[name]) == close(brute.joint([name]))
+
+
+def check_joint(posterior, brute, rng):
+    names = some(rng, brute.states, 3)
+    assert np.asarray(posterior.joint(names)) == close(brute.joint(names))
+
+
+def check_counts(posterior, brute, rng):
+    posterior.marginal(next(iter(brute.states)))
+    factors = some(rng, [f for f in posterior.graph.factors if not f.constraint], 4)
+    for factor, counts in zip(factors, posterior.expected_counts(factors), strict=True):
+        assert counts == close(brute.joint(factor.scope))
+    for factor in some(rng, posterior.graph.factors, 2):
+        assert np.asarray(posterior.factor_marginal(factor)) == close(brute.joint(factor.scope))
+
+
+def check_map(posterior, brute, rng):
+    best = posterior.map()
+    assert best.log_score == close(brute.scores[0])
+    assert brute.log_weight(best) == close(brute.scores[0])
+
+
+def check_top_k(posterior, brute, rng):
+    found = posterior.top_k(4)
+    assert [brute.log_weight(each) for each in found] == close(brute.scores[:4])
+    assert len({tuple(each.values()) for each in found}) == len(found)
+
+
+def check_marginal_map(posterior, brute, rng):
+    names = some(rng, brute.states, 3)
+    best = posterior.marginal_map(names)
+    score = math.log(brute.joint(names).max()) + brute.log_z
+    assert (best.log_score, brute.log_weight(best)) == close((score, score))
+
+
+def check_samples(posterior, brute, rng):
+    """Within six standard errors, on a pair of variables."""
+    samples, names = posterior.sample(400, seed=0), some(rng, brute.states, 2)
+    possible = {tuple(labels.values()) for labels, _ in brute.rows}
+    counts = np.zeros_like(expected := brute.joint(names))
+    for sample in samples:
+        assert tuple(sample.values()) in possible
+        counts[tuple(brute.states[name].index(sample[name]) for name in names)] += 1
+    assert (np.abs(counts - 400 * expected) <= 6 * np.sqrt(400 * expected) + 2).all()
+
+
+def check_entropy(posterior, brute, rng):
+    assert posterior.entropy() == pytest.approx(brute.entropy(), abs=1e-8)
+
+
+def check_log_prob(posterior, brute, rng):
+    part = {name: some(rng, brute.states[name], 1)[0] for name in some(rng, brute.states, 3)}
+    assert posterior.log_prob(part) == close(brute.log_weight(part) - brute.log_z)
+
+
+CHECKS = [check for name, check in dict(globals()).items() if name.startswith("check_")]
+
+
+def assert_every_query_is_right(posterior, brute, rng):
+    """In any order, since each may use what an earlier one kept."""
+    for check in rng.permutation(CHECKS):
+        if brute.rows or check is check_log_z:
+            check(posterior, brute, rng)
+        else:
+            with pytest.raises(fg.ImpossibleEvidence):
+                check(posterior, brute, rng)
+
+
+@examples(150)
+@given(seeds, st.booleans())
+def test_every_query_agrees_with_brute_force_whichever_was_planned(as_if_large, seed, large):
+    case, rng = random_question(seed), np.random.default_rng(seed)
+    with as_if_large(large):
+        posterior = case.posterior(any_engine(rng), query=any_query(rng, case.graph))
+        if rng.random() < 0.2:
+            posterior = pickle.loads(pickle.dumps(posterior))
+        assert_every_query_is_right(posterior, Brute(*case[:3]), rng)
+
+
+@examples(80)
+@given(seeds, st.booleans())
+def test_a_plan_takes_evidence_on_what_its_query_left_out(as_if_large, seed, large):
+    case, rng = random_question(seed), np.random.default_rng(seed)
+    with as_if_large(large):
+        plan = case.posterior(any_engine(rng), query=any_query(rng, case.graph)).plan
+        for _ in range(2):
+            more, weights = random_evidence(rng, case.graph, 0.25)
+            evidence = more | case.evidence
+            weights |= {name: w * rng.random(len(w)) for name, w in case.likelihoods.items()}
+            posterior = plan.infer(evidence, likelihoods=weights)
+            assert_every_query_is_right(posterior, Brute(case.graph, evidence, weights), rng)
+
+
+def _rows(rng, case, count):
+    """Evidence for each row, on the same variables or on any, and likelihoods by name."""
+    rows = [random_evidence(rng, case.graph, 0.2)[0] for _ in range(count)]
+    if rng.random() < 0.4:
+        rows = [{n: some(rng, case.graph.variables[n].states, 1)[0] for n in rows[0]} for _ in rows]
+    weights = random_evidence(rng, case.graph, 0.3)[1]
+    likelihoods = {n: rng.choice([0, 1, 1, 1, 2], (count, len(w))) for n, w in weights.items()}
+    for name, w in case.likelihoods.items():
+        likelihoods[name] = w * rng.random((count, len(w)))
+    return [row | case.evidence for row in rows], likelihoods
+
+
+@examples(80)
+@given(seeds, st.booleans())
+def test_each_row_of_a_batch_agrees_with_brute_force(as_if_large, seed, large):
+    case, rng = random_question(seed), np.random.default_rng(seed)
+    graph, (rows, likelihoods) = case.graph, _rows(rng, case, 5)
+    brutes = [
+        Brute(graph, row, {name: w[i] for name, w in likelihoods.items()})
+        for i, row in enumerate(rows)
+    ]
+
+    def marginal():
+        (name,) = some(rng, graph.variables, 1)
+        assert batch.marginal(name) == close(np.array([b.joint([name]) for b in brutes]))
+
+    def marginals():
+        for name, found in batch.marginals().items():
+            assert found == close(np.array([b.joint([name]) for b in brutes]))
+
+    def counts():
+        factors = some(rng, [f for f in graph.factors if not f.constraint], 3)
+        for factor, found in zip(factors, batch.expected_counts(factors), strict=True):
+            assert found == close(sum(b.joint(factor.scope) for b in brutes))
+
+    def best():
+        for states, brute in zip(batch.map(), brutes, strict=True):
+            labels = {n: brute.states[n][s] for n, s in zip(brute.states, states, strict=True)}
+            assert brute.log_weight(labels) == close(max(brute.scores, default=-math.inf))
+            assert (states < 0).all() == (not brute.rows)
+
+    def log_z():
+        assert batch.log_z() == close([b.log_z for b in brutes])
+
+    def impossible():
+        assert batch.impossible.tolist() == [not b.rows for b in brutes]
+
+    with as_if_large(large):
+        plan = case.posterior(any_engine(rng), query=any_query(rng, graph)).plan
+        batch = plan.infer_batch(rows, likelihoods=likelihoods)
+        for check in rng.permutation([marginal, marginals, counts, best, log_z, impossible]):
+            check()
+            if rng.random() < 0.05:
+                batch = pickle.loads(pickle.dumps(batch))
+
+
+@examples(30)
+@given(seeds)
+def test_engines_agree_on_any_query(seed):
+    case, rng = random_question(seed), np.random.default_rng(seed)
+    query, brute = any_query(rng, case.graph), Brute(*case[:3])
+    comparison = fg.compare(
+        case.graph, case.evidence, likelihoods=case.likelihoods, query=query, map=True
+    )
+    assert comparison.agree
+    for row in comparison:
+        assert row.log_z in (None, close(brute.log_z))
+        assert row.map_log_score in (None, close(max(brute.scores, default=-math.inf)))
