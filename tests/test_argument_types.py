@@ -80,6 +80,7 @@ def right_arguments(call):
         **{"checks": [[1, 1]], "sentence": ["a"], "num_labels": 2, "filename": "steps.gif"},
         **{"path": "new.json", "read path": "g.json", "load path": "m.crf"},
         **dict.fromkeys(["read_conll path", "read_evidence path"], "0.txt"),
+        **{"target": "a", "label": 0, "a": "a", "b": "b", "interventions": {"a": 0}},
         "read_conllu path": "empty.txt",
         "add_variable name": "d",
         "add_variables names": ["d"],
@@ -105,6 +106,7 @@ def right_arguments(call):
         "parity_check_code": {"received": [0, 1], "flip": 0.1},
         "compare": {"engines": ["hugin"]},
         "fit_tables": {"max_iterations": 1},
+        "infer_batch": {"rows": [{"a": 0}]},
     }
     parameters = inspect.signature(function_of(call)).parameters.values()
     needed = [
@@ -115,6 +117,8 @@ def right_arguments(call):
 
 def function_of(call):
     owner, _, name = call.rpartition(".")
+    if name == "do":
+        return binary("a", ("a", [0.5, 0.5])).do
     if owner in OWNERS:
         return getattr(OWNERS[owner](), name)
     if call == "models.WindowCRF":  # as scikit-learn asks, only `fit` checks the parameters

@@ -208,6 +208,6 @@ def test_engines_agree_on_any_query(seed):
         case.graph, case.evidence, likelihoods=case.likelihoods, query=query, map=True
     )
     assert comparison.agree
-    for row in comparison:
+    for row in comparison.rows:
         assert row.log_z in (None, close(brute.log_z))
         assert row.map_log_score in (None, close(max(brute.scores, default=-math.inf)))

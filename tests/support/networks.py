@@ -3,7 +3,7 @@
 import numpy as np
 
 import factorgraph as fg
-from support.graphs import Query, random_table
+from support.graphs import Query, random_query, random_table
 
 
 def conditional_table(rng, shape, zeros=0.0):
@@ -35,7 +35,9 @@ def _add_nearly_a_network(rng, graph, names, sizes):
         seen = [1 if u != v and rng.random() < 0.25 else sizes[u] for u in scope]
         with np.errstate(divide="ignore"):
             logs = np.log(np.broadcast_to(conditional_table(rng, seen, zeros), shape))
-        kind = rng.choice(["plain", "scaled", "steep", "free", "none"], p=[0.7, 0.1, 0.03, 0.12, 0.05])
+        kind = rng.choice(
+            ["plain", "scaled", "steep", "free", "none"], p=[0.7, 0.1, 0.03, 0.12, 0.05]
+        )
         logs = logs + {"scaled": rng.normal() * 30, "steep": -2e5}.get(kind, 0)
         if kind == "free":
             logs = np.broadcast_to(random_table(rng, seen, rng.choice(["plain", "ties"])), shape)
@@ -63,8 +65,10 @@ def random_evidence(rng, graph, share=0.15):
 
 
 def random_question(seed):
-    """A small graph that is close to a Bayesian network, and evidence of every kind on it."""
+    """A small graph, mostly close to a Bayesian network, and evidence of every kind on it."""
     rng = np.random.default_rng(seed)
+    if rng.random() < 0.2:
+        return random_query(seed)
     graph, sizes = fg.FactorGraph(), []
     while len(sizes) < 8 and np.prod(sizes) <= 100:
         sizes.append(int(rng.choice([1, 2, 2, 2, 2, 2, 3, 3, 4])))
@@ -78,8 +82,23 @@ def random_question(seed):
         graph.add_log_factor([names[v] for v in scope], table)
     bits = [name for name in names if graph.variables[name].states == (0, 1)]
     if len(bits) > 1 and rng.random() < 0.25:
-        fg.constraints.parity(graph, bits) if rng.random() < 0.5 else fg.constraints.at_most(graph, bits, 2)
+        fg.constraints.parity(graph, bits) if rng.random() < 0.5 else fg.constraints.at_most(
+            graph, bits, 2
+        )
     evidence, likelihoods = random_evidence(rng, graph, rng.choice([0, 0.15, 0.3]))
     labelled = [name for name in evidence if not isinstance(evidence[name], set)]
     observed = None if rng.random() < 0.5 else [name for name in labelled if rng.random() < 0.6]
     return Query(graph, evidence, likelihoods, observed)
+
+
+def as_pyagrum(gum, graph):
+    """Each factor has its child last. Names and labels become text."""
+    theirs = gum.BayesNet()
+    for name, variable in graph.variables.items():
+        theirs.add(gum.LabelizedVariable(str(name), "", list(map(str, variable.states))))
+    for factor in graph.factors:
+        *parents, child = map(str, factor.scope)
+        for parent in parents[::-1]:
+            theirs.addArc(parent, child)
+        theirs.cpt(child).fillWith(np.exp(factor.log_table).ravel().tolist())
+    return theirs

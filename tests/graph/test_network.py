@@ -1,0 +1,106 @@
+"""`independent` and `do`, against brute force and pyAgrum."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import factorgraph as fg
+from support.brute import Brute
+from support.graphs import binary, grid
+from support.networks import as_pyagrum, network
+
+COIN, NOISY = [0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]]
+GATE = [NOISY, [[0.3, 0.7], [0.6, 0.4]]]
+
+
+def collider():
+    return binary("abc", ("a", COIN), ("b", COIN), ("abc", GATE))
+
+
+def triples(names, seed, count=40):
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        a, b, *given = (names[i] for i in rng.permutation(len(names))[: rng.integers(2, 6)])
+        yield a, b, given
+
+
+def numbers_are_independent(brute, a, b, given):
+    joint = brute.joint([*given, a, b])
+    apart = joint.sum(-1, keepdims=True) * joint.sum(-2, keepdims=True)
+    return np.allclose(joint * joint.sum((-1, -2), keepdims=True), apart, rtol=1e-11, atol=0)
+
+
+@pytest.mark.parametrize(
+    "graph", [grid(2, 4), *(network(7, seed, parents=2, marked=seed % 2) for seed in range(4))]
+)
+def test_on_random_tables_the_numbers_are_independent_just_where_it_says(graph):
+    brute = Brute(graph)
+    for a, b, given in triples(list(graph.variables), 0):
+        assert graph.independent(a, b, given) == numbers_are_independent(brute, a, b, given)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_independent_agrees_with_pyagrum(seed):
+    graph = network(25, seed, parents=2)
+    theirs = as_pyagrum(pytest.importorskip("pyagrum"), graph)
+    for a, b, given in triples(range(25), seed, 150):
+        expected = theirs.isIndependent([str(a)], [str(b)], list(map(str, given)))
+        assert graph.independent(a, b, given) == expected
+
+
+def test_independent_takes_one_name_or_several():
+    graph = grid(1, 4)
+    assert graph.independent((0, 0), [(0, 2), (0, 3)], given=(0, 1))
+    assert not graph.independent({(0, 0), (0, 3)}, (0, 2), given=[(0, 1)])
+    assert not graph.independent((0, 0), (0, 0))
+
+
+def test_an_edit_that_ends_the_network_ends_d_separation():
+    graph = collider()
+    assert graph.independent("a", "b")
+    assert not graph.independent("a", "b", given=["c"])
+    graph.add_factor(["c"], [1, 3])
+    assert not graph.independent("a", "b")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_do_gives_the_truncated_product(seed):
+    graph, chosen = network(6, seed, zeros=0.2, marked=seed % 2), {2: 1, 4: 0}
+    expected = np.zeros([2] * 6)
+    for states in itertools.product(range(2), repeat=6):
+        if all(states[v] == s for v, s in chosen.items()):
+            rest = [f for f in graph.factors if f.scope[-1] not in chosen]
+            logs = [f.log_table[tuple(states[v] for v in f.scope)] for f in rest]
+            expected[states] = np.exp(sum(logs))
+    for result in (graph.do(chosen), graph.do({4: 1}).do(chosen)):
+        assert np.asarray(fg.infer(result).joint(range(6))) == pytest.approx(expected, abs=1e-14)
+    assert [f.scope[-1] for f in graph.factors] == list(range(6))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_do_agrees_with_pyagrum(seed):
+    gum = pytest.importorskip("pyagrum")
+    graph = network(9, seed)
+    model = gum.CausalModel(as_pyagrum(gum, graph))
+    _, effect, _ = gum.causalImpact(model, on="8", doing="3", values={"3": "1"})
+    assert list(fg.infer(graph.do({3: 1})).marginal(8)) == pytest.approx(effect.tolist())
+
+
+@pytest.mark.parametrize(
+    ("edit", "flaw"),
+    [
+        (lambda g: g.add_factor(["c"], COIN), "one more than a table for each variable"),
+        (lambda g: g.add_variable("d", 2), "'d' has no table of its own"),
+        (lambda g: g.replace_factor(0, [1, 1]), "sums to 2 over 'a'"),
+        (lambda g: g.factor(2).attrs.update(child="a"), "marked as the table of 'a'"),
+        (lambda g: fg.constraints.parity(g, ["a", "b"]), "is a constraint"),
+        (lambda g: (g.remove_factor(0), g.add_factor(["c", "a"], NOISY)), "without a cycle"),
+    ],
+)
+def test_do_says_why_a_graph_is_no_network(edit, flaw):
+    graph = collider()
+    graph.do({"a": 0})
+    edit(graph)
+    with pytest.raises(fg.ModelError, match=f"do needs a Bayesian network.*{flaw}"):
+        graph.do({"a": 0})
