@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+from functools import partial
 from typing import Any
 
 import factorgraph as fg
@@ -29,10 +31,15 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     graph, evidence = load(arguments)
-    query, options = "map" if arguments.map else queried(graph, arguments), plan_options(arguments)
+    query = "map" if arguments.map else queried(graph, arguments)
+    infer = partial(fg.infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
     try:
-        print(fg.infer(graph, evidence, query=query, engine=arguments.engine, **options).plan)
+        print(infer(query=query).plan)
     except fg.TooExpensive as error:
+        if query is None:
+            with contextlib.suppress(fg.TooExpensive):  # as `factorgraph infer` would go by parts
+                print(infer(query="marginals").plan)
+                return
         if error.plan is not None:
             print(error.plan)
         raise

@@ -42,14 +42,14 @@ def _information(posterior: Posterior, t: int, prior: Floats, tests: Ints) -> Fl
     """I(T; X) = sum_s p(s) KL(p(X | s) || p(X)). Observing T = s gives p(X | s) for every X."""
     frozen = posterior._frozen
     cells = frozen.spans(tests)
-    states = prior.nonzero()[0]
+    states: list[int] = prior.nonzero()[0].tolist()
 
     def given(state: int) -> Posterior:
         return posterior._given(
             posterior._evidence.among(frozen, t, np.arange(len(prior)) == state)
         )
 
-    route = given(int(states[0]))._route(Question("marginals", np.sort(tests)))
+    route = given(states[0])._route(Question("marginals", np.sort(tests)))
     what = f"{len(states):,} passes, one for each state of the target,"
     posterior._settings.check(what, len(states) * route.effort, 32.0 * len(states) * len(cells))
     with Progress("ranking", len(states)) as progress:

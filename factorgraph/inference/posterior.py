@@ -269,11 +269,16 @@ class Posterior(Picklable):
         return diagnosis.sensitivity(self, target, label, factors)
 
     def trace(self) -> list[Step]:
-        """Every message that the engine computes for sum-product, in order."""
+        """Every message that the engine computes for sum-product, in order.
+
+        With a query, those are the messages on its part of the graph.
+        """
         self._answer_the_query()
         if self._log_z == -np.inf:
             raise self._impossible()
         route, query = self._plan._route, self._plan._asked.query
+        if query and not query.sums:  # its part lacks states that count in a sum
+            query = Question("marginals", self._frozen.visible)
         return self._case_on(self._route(query) if query else route).trace()
 
     def __repr__(self) -> str:

@@ -162,7 +162,7 @@ class RoutePlanner:
         if self._reused or not free_hand or part.question.kind not in ("log_z", "marginals"):
             return None
         direct = DirectElimination.if_small(part, self._settings)
-        return direct and DirectRoute(part, direct, self._settings)
+        return DirectRoute(part, direct, self._settings) if direct else None
 
     def _narrowed(self, part: Part) -> Part:
         if self._budget:

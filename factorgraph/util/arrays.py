@@ -52,6 +52,7 @@ class Ragged(NamedTuple):
         with np.errstate(over="ignore"):
             cells: Floats = np.multiply.reduceat(factors, self.ptr[:-1])
         cells[self.ptr[1:] == self.ptr[:-1]] = 1.0
+        cells[cells > 1e290] = np.inf  # or a sum of them could overflow, with a warning
         return cells
 
 

@@ -16,7 +16,9 @@ from factorgraph.cli.arguments import (
     plan_options,
 )
 from support.brute import Brute
+from support.graphs import grid
 from support.network_files import GARDEN, Node, as_bif
+from support.networks import network
 
 CLEAN = "rain,saison\nyes,été\n,hiver\nno,\n"
 
@@ -317,3 +319,28 @@ def test_a_line_break_in_a_label_does_not_start_a_row(run):
 def test_no_two_columns_of_the_answers_share_a_title(rows):
     (row,) = rows("row,rain\n17,yes\n", "--keep", "row")
     assert (row["row"], row["given(row)"]) == ("1", "17")
+
+
+@pytest.mark.heavy
+def test_a_network_that_is_too_wide_as_a_whole(run, rows, capsys):
+    fg.write(graph := network(400), "wide.uai")
+    expected = fg.infer(graph, {399: 0}, query=[3]).marginal(3)[1]
+    for words in ([], ["-q", "3"]):
+        told = json.loads(run("infer", "wide.uai", "-e", "399=0", "--json", *words))
+        assert told["marginals"]["3"]["1"] == pytest.approx(expected)
+        assert "left out" in run("plan", "wide.uai", *words)
+    (row,) = rows("399\n0\n", "-q", "3", model="wide.uai")
+    assert float(row["P(3=1)"]) == pytest.approx(expected)
+    assert "exact runs agree" in run("compare", "wide.uai", "-q", "3")
+    assert "narrower call" in run("infer", "wide.uai", "--map", status=1)
+
+
+@pytest.mark.heavy
+def test_a_map_is_shown_where_sums_are_out_of_reach(run, capsys):
+    fg.write(grid(60, 60), "grid.uai")
+    assert "dominated" in run("plan", "grid.uai", "--map")
+    assert main(["infer", "grid.uai", "--map", "--json"]) == 0
+    out, err = capsys.readouterr()
+    told = json.loads(out)
+    assert (told["log_z"], told["marginals"], len(told["map"])) == (None, None, 3600)
+    assert "leaving out log Z" in err

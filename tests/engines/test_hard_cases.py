@@ -254,6 +254,15 @@ def test_a_wide_grid_is_refused_with_its_plan(engine):
         raised.value.plan.infer()
 
 
+@pytest.mark.heavy
+@pytest.mark.filterwarnings("error")
+def test_a_cost_near_the_largest_float_is_refused_with_no_warning():
+    graph = binary(range(1023))
+    graph.add_factors(np.transpose(np.triu_indices(1023, 1)), [[2, 1], [1, 3]])
+    with pytest.raises(fg.TooExpensive):
+        fg.infer(graph)
+
+
 @pytest.mark.parametrize("engine", EXACT)
 def test_a_sudoku_is_narrow_once_pruned(engine):
     puzzle = "53..7....6..195....98....6.8...6...34..8.3..17...2...6.6....28....419..5....8..79"

@@ -249,3 +249,11 @@ def test_one_marginal_is_that_of_the_whole_on_real_networks(name):
         )
         best = fg.infer(graph, evidence, query="map").map()
         assert best.log_score == close(expected.map().log_score)
+
+
+def test_a_trace_has_the_states_that_only_the_map_could_do_without():
+    graph = binary("abc", ("a", [1, 9]), ("ab", [[1, 2], [3, 4]]), ("bc", [[1, 2], [3, 5]]))
+    whole, with_query = (fg.infer(graph, query=q, engine="hugin").trace() for q in (None, "map"))
+    assert len(whole) == 2
+    for ours, expected in zip(with_query, whole, strict=True):
+        assert list(ours.table) == close(list(expected.table))

@@ -115,6 +115,7 @@ def test_stopping_early_warns():
         ([{0: 0}], {"l2": -1}, "l2"),
         ([{0: 0}], {"tables": np.int64(2)}, "constraint"),
         ([{0: 0}], {"observed": [0]}, "no observed="),
+        ([{0: 0}], {"query": "map"}, "no query="),
     ],
 )
 def test_a_fit_that_cannot_work_is_refused_with_the_cause(rows, options, message):

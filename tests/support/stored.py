@@ -120,6 +120,7 @@ def plans():
         "plan-ordered": fg.plan(graph, engine="hugin", order=list(graph.variables)[::-1]),
         "plan-from-infer": fg.infer(graph, SEEN, likelihoods={0: [0, 2]}).plan,
         "plan-new-tables": fg.plan(graph).with_log_tables({"prior": [0, -np.inf]}),
+        "plan-query": fg.plan(graph, query=["rain"], observed=["wet"]),
         "plan-with-graph": (graph, fg.plan(graph), graph.factor("prior")),
     }
 
@@ -136,6 +137,11 @@ def answers():
         "posterior-tree": queried(fg.infer(line, engine="tree")),
         "posterior-loopy": queried(fg.infer(grid(3, 3), engine="loopy", max_sweeps=2)),
         "posterior-impossible": queried(fg.infer(graph, {"rain": "yes", "wet": "no"})),
+        "posterior-query": queried(fg.infer(graph, {("wind", 0): {None, 2.5}}, query=["wet"])),
+        "posterior-map": fg.infer(graph, SEEN, query="map"),
+        "batch-likelihoods": fg.plan(graph, query="log_z").infer_batch(
+            rows, likelihoods={0: [[1, 2], [0, 1], [3, 1]]}
+        ),
         "batch": fg.plan(graph).infer_batch(rows),
         "batch-queried": queried(fg.plan(graph).infer_batch(rows)),
         "batch-row-by-row": queried(fg.plan(graph, engine="elimination").infer_batch(rows)),

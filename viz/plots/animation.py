@@ -75,6 +75,11 @@ def animate(
         ModelError: past 60 variables, or for a message of more than a million cells.
     """
     TEXT.check(engine=engine)
+    if options.get("query") is not None:
+        raise ModelError(
+            "an animation shows the whole graph, so it takes no query; posterior.trace() has a "
+            "query's steps as data"
+        )
     traced = names_that_can("trace")
     if engine not in ("auto", *traced):
         raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(traced)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import textwrap
 from collections.abc import Callable, Sequence
@@ -30,6 +31,8 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     if not isinstance(comparison, Comparison):
         raise ModelError(f"expected the result of compare(), not {type(comparison).__name__}")
     rows = comparison.rows
+    if all(row.run_seconds is None for row in rows):  # only the MAP was asked for
+        rows = [dataclasses.replace(row, run_seconds=row.map_seconds) for row in rows]
     names = [shown(row.name, 40) + ("" if row.exact else " (approximate)") for row in rows]
     indent = max((measure(name, 9)[0] for name in names), default=0) + 14
     floor = -_PITCH * (len(rows) + 0.5)

@@ -85,5 +85,7 @@ def test_a_constraints_helpers_do_not_stop_it(engine):
 def test_what_cannot_be_animated_is_refused():
     with pytest.raises(fg.ModelError, match="no animation of 'loopy'"):
         viz.animate(graph_on(RING), engine="loopy")
+    with pytest.raises(fg.ModelError, match="takes no query"):
+        viz.animate(graph_on(RING), query="map")
     with pytest.raises(fg.ModelError, match="60 variables"):
         viz.animate(graph_on([], range(61)))

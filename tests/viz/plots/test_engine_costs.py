@@ -26,3 +26,8 @@ def test_equal_ratios_are_equal_distances():
     assert b - a == pytest.approx(c - b)
     assert a < b
     assert texts(ax, "value") == ["2 ms", "20 ms", "200 ms", "0", "0", "0"]
+
+
+def test_a_comparison_of_maps_shows_their_times():
+    report = fg.compare(graph_on(["ab"]), engines=["hugin"], query="map")
+    assert len(texts(viz.plot_comparison(report), "value")) == 3
