@@ -10,7 +10,7 @@ import numpy as np
 from factorgraph.errors import TooExpensive
 from factorgraph.inference.batch_solvers import OneByOne, RowSolver, SideBySide, SideBySideOnPart
 from factorgraph.inference.observed_rows import ObservedRows
-from factorgraph.inference.router import WORTH_A_PLAN, Router
+from factorgraph.inference.router import Router, charge_for
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.planning.question import Known, Question
 from factorgraph.util.magnitudes import is_huge
@@ -38,7 +38,7 @@ class BatchRoutes:
             case = partial(router.case, question)
             return OneByOne(router.frozen, case, router.first.engine), None
         if question.is_local and route is not router.first:
-            self._spent += route.operations + WORTH_A_PLAN / 4
+            self._spent += charge_for(route)
         return self._on(route), route
 
     @cached_property

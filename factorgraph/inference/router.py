@@ -27,6 +27,14 @@ WORTH_A_PLAN = 2e7
 _MOST_KEPT = 64
 
 
+def charge_for(route: Route) -> float:
+    """What an answer from a part adds to the work `spent`.
+
+    It counts several times over, so that a loop over all variables soon goes to the whole graph.
+    """
+    return 5 * (route.operations + WORTH_A_PLAN / 4)
+
+
 class Router:
     """`first` is the route that the plan shows, and that was held against the limits."""
 
@@ -86,7 +94,11 @@ class Router:
             return True
         query = self.asked.query
         was_asked = query is not None and query.kind == question.kind
-        return was_asked or self.first.operations - spent <= self._cost_of_looking
+        return was_asked or self._on_the_whole(question) - spent <= 2 * self._cost_of_looking
+
+    def _on_the_whole(self, question: Question) -> float:
+        """About its operations there. Only a local question needs the pass back."""
+        return self.first.operations / (1 if question.is_local else 3)
 
     @cached_property
     def _cost_of_looking(self) -> float:
@@ -105,7 +117,7 @@ class Router:
         )
         if isinstance(first, PartsRoute):
             return RoutePlanner(*given).route(question)
-        to_beat = first.operations / (1 if question.is_local else 3)
+        to_beat = self._on_the_whole(question)
         with contextlib.suppress(TooExpensive):
             planner = RoutePlanner(*given, Budget(to_beat / 2), ceiling=to_beat / PER_CELL)
             route = planner.route(question)
