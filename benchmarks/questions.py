@@ -134,7 +134,7 @@ def random_networks():
     heading(
         "One marginal on random networks, 30 questions each",
         *("nodes", "parents among", "pyAgrum answers", "we answer", "ratio"),
-        "most of twice its time plus 20 ms",
+        "our time, at worst, as a share of twice its time plus 20 ms",
     )
     one_marginal_on("barley")  # loads the kernels
     for count, reach in [(300, 300), (1000, 1000), (5000, 5000), (300, 30), (5000, 30)]:
