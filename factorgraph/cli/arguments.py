@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import argparse
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from factorgraph.errors import EvidenceError
+from factorgraph.errors import EvidenceError, TooExpensive
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Vocabulary, observe
 from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.registry import read
 from factorgraph.planning.elimination_orders import HEURISTICS
 from factorgraph.util.labels import Label, Name
+
+T = TypeVar("T")
 
 _SIZE = re.compile(r"(?i)\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?(b?)\s*")
 
@@ -116,3 +119,16 @@ def _size(text: str) -> float:
     number, prefix, binary, unit = match.groups()
     base = 1000.0 if unit and not binary else 1024.0
     return float(number) * base ** " kmgt".index((prefix or " ").lower())
+
+
+def whole_or_narrowed(make: Callable[..., T], asked: Any, needed: str) -> T:
+    """`make(query=asked)`. If no query was asked and the whole is too much, only what is `needed`.
+
+    A query lets tables count as normalised that only nearly are, so none is given without cause.
+    """
+    try:
+        return make(query=asked)
+    except TooExpensive:
+        if asked is not None:
+            raise
+    return make(query=needed)

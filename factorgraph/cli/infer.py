@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from factorgraph.cli import csv_answers, draw, output
@@ -17,6 +18,7 @@ from factorgraph.cli.arguments import (
     load,
     plan_options,
     queried,
+    whole_or_narrowed,
 )
 from factorgraph.cli.csv_cases import read_cases
 from factorgraph.engines import ENGINES
@@ -88,9 +90,9 @@ def _one(
     graph: FactorGraph, evidence: dict[Name, Label], names: list[Name], arguments: Any
 ) -> Iterable[str]:
     task = arguments.uai or ("MAP" if arguments.map else "MAR")
-    query = names if arguments.query else output.UAI_TASKS[task]
-    options = plan_options(arguments)
-    posterior = infer(graph, evidence, query=query, engine=arguments.engine, **options)
+    query = names if arguments.query else "map" if task == "MAP" else None
+    make = partial(infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
+    posterior = whole_or_narrowed(make, query, output.UAI_TASKS[task])
     if arguments.uai:
         text = output.as_uai(posterior, arguments.uai)
     else:
@@ -112,6 +114,6 @@ def _many(
     encoding = arguments.rows_encoding
     cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
-    query, options = names if arguments.query else "marginals", plan_options(arguments)
-    made = plan(graph, query=query, engine=arguments.engine, observed=always, **options)
+    make = partial(plan, graph, engine=arguments.engine, observed=always, **plan_options(arguments))
+    made = whole_or_narrowed(make, names if arguments.query else None, "marginals")
     return csv_answers.as_csv(made, cases, names, with_map=arguments.map)

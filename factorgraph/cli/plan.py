@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 from functools import partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from factorgraph.cli.arguments import (
     load,
     plan_options,
     queried,
+    whole_or_narrowed,
 )
 
 
@@ -34,12 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
     query = "map" if arguments.map else queried(graph, arguments)
     infer = partial(fg.infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
     try:
-        print(infer(query=query).plan)
+        print(whole_or_narrowed(infer, query, "marginals").plan)
     except fg.TooExpensive as error:
-        if query is None:
-            with contextlib.suppress(fg.TooExpensive):  # as `factorgraph infer` would go by parts
-                print(infer(query="marginals").plan)
-                return
         if error.plan is not None:
             print(error.plan)
         raise

@@ -135,8 +135,7 @@ class Batch(Picklable):
         """(states, rows). The others that come with it are kept, if there is room for them."""
         frozen = self._frozen
         if self._flat is None and v not in self._singles:
-            solver, route = self._routes.solver(Question("marginals", np.array([v])))
-            subjects = np.array([v]) if route is None else route.subjects
+            solver, subjects = self._routes.solver(Question("marginals", np.array([v])))
             if self._bytes(frozen.sizes[subjects].sum()) > self._settings.memory_limit:
                 return self._marginals(solver, np.array([v]))
             if len(subjects) == len(frozen.visible):

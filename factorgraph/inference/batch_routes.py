@@ -10,9 +10,10 @@ import numpy as np
 from factorgraph.errors import TooExpensive
 from factorgraph.inference.batch_solvers import OneByOne, RowSolver, SideBySide, SideBySideOnPart
 from factorgraph.inference.observed_rows import ObservedRows
-from factorgraph.inference.router import Router, charge_for
+from factorgraph.inference.router import Router
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.planning.question import Known, Question
+from factorgraph.util.arrays import Ints
 from factorgraph.util.magnitudes import is_huge
 
 _PLANNING_A_ROW = 1e6  # operations, if its part is small
@@ -26,20 +27,24 @@ class BatchRoutes:
         self._spent = 0.0
         self._latest: tuple[Route, RowSolver] | None = None
 
-    def solver(self, question: Question) -> tuple[RowSolver, Route | None]:
-        """The route is None where each row finds its own."""
-        router, route = self._router, None
+    def solver(self, question: Question) -> tuple[RowSolver, Ints]:
+        """Also the subjects that it answers for at no further cost."""
+        router, first, route = self._router, self._router.first, None
         if router.is_for_the_whole(question, self._spent):
-            return self._on(router.first), router.first
+            return self._on(first), first.subjects
+        if router.asked.query and isinstance(first, PartsRoute) and first.serves(question):
+            question = first.question
         known, alike = self._known
         with contextlib.suppress(TooExpensive):
-            route = router.route_for(question, known, reused=True)
-        if route is None or not (alike or route is router.first or self._is_cheap(route, question)):
+            route = router.route_for(question, known, self._spent, reused=True)
+        if question.is_local and route is not first:
+            self._spent += router.charge_for(
+                first.operations if route is None else route.operations
+            )
+        if route is None or not (alike or route is first or self._is_cheap(route, question)):
             case = partial(router.case, question)
-            return OneByOne(router.frozen, case, router.first.engine), None
-        if question.is_local and route is not router.first:
-            self._spent += charge_for(route)
-        return self._on(route), route
+            return OneByOne(router.frozen, case, first.engine), question.subjects
+        return self._on(route), route.subjects
 
     @cached_property
     def _known(self) -> tuple[Known, bool]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
 import time
@@ -16,7 +15,7 @@ from factorgraph.engines.catalogue import (
     is_exact,
     uses_order,
 )
-from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive
+from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive, warn
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.inference.comparison import FAILED, Row
@@ -163,10 +162,12 @@ def _answered(row: Row, fresh: Callable[[], Posterior], plan: Plan, task: Task) 
         lacks = "MAP" if task.kind == "map" else "log Z or marginals"
         row = dataclasses.replace(row, skipped=f"it has no {lacks} of its own")
     if decodes:
-        with contextlib.suppress(
-            *[TooExpensive, EngineError] * sums
-        ):  # past the query, so optional
+        try:
             row = _with_map(row, lambda: fresh().map(), task.weighted_graph, True)
+        except (TooExpensive, EngineError) as error:
+            if not sums:
+                raise
+            warn(f"{row.name} ran no max-product: {error.args[0]}")
     return Run(row, _arrays(marginals, task.graph), ours=True)
 
 

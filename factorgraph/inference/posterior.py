@@ -29,7 +29,6 @@ from factorgraph.inference.factor_beliefs import FactorBeliefs
 from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.information import entropy, expected_terms, log_probability
 from factorgraph.inference.joint_queries import joint_cells
-from factorgraph.inference.router import charge_for
 from factorgraph.inference.routes import Route, WholeRoute
 from factorgraph.inference.solver import need_exact
 from factorgraph.inference.trace import Step
@@ -312,7 +311,7 @@ class Posterior(Picklable):
     def _start(self, question: Question) -> Case | CaseOnParts:
         route = self._route(question)
         if question.is_local and route is not self._plan._route:
-            self._spent += charge_for(route)
+            self._spent += self._plan._router.charge_for(route.operations)
         return self._case_on(route)
 
     def _case_on(self, route: Route) -> Case | CaseOnParts:

@@ -34,6 +34,7 @@ PER_CELL = 6.0
 """About how many operations a junction tree takes for each of the `rough_cells`."""
 
 _LUCK = 30  # how much less than its rough cost a search for an order may make a plan
+_SOON = 3e8  # operations: less than the search for a wide graph's order would take
 
 
 class Asked(NamedTuple):
@@ -96,9 +97,23 @@ class RoutePlanner:
         together = self.simplifier.part(question)
         if direct := self._direct(together):
             return direct
-        if question.is_divisible and self._chooses and (groups := self._in_groups(together)):
+        if not question.is_divisible:
+            return self._undivided(together)
+        if self._chooses and (groups := self._in_groups(question, self._clear_gain(together))):
             return groups
-        part = self._narrowed(together)
+        try:
+            route = self._undivided(together)
+        except TooExpensive:
+            if groups := self._in_groups(question, math.inf):
+                return groups
+            raise
+        if route.refusal or (self._chooses and route.operations > 10 * _SOON):
+            to_beat = math.inf if route.refusal and self._chooses else route.operations
+            return self._in_groups(question, to_beat) or route
+        return route
+
+    def _undivided(self, together: Part) -> Route:
+        question, part = together.question, self._narrowed(together)
         if part is not together and (direct := self._direct(part)):
             return direct
         engine = self._engine(part)
@@ -106,30 +121,30 @@ class RoutePlanner:
         nothing_went = part.is_whole and part.is_complete and part.lost is None
         if nothing_went and question.is_local and not (route.refusal or engine.one_at_a_time):
             return WholeRoute(Solver(engine, part.whole))
-        if route.refusal and question.is_divisible and not self._chooses:
-            return self._in_groups(together, route.operations) or route
         return route
 
-    def _in_groups(self, together: Part, to_beat: float | None = None) -> PartsRoute | None:
+    @property
+    def _most_cells(self) -> float:
+        return min(self._settings.memory_limit / 64, self._settings.work_limit / 100)
+
+    def _clear_gain(self, together: Part) -> float:
+        """The work below which groups are taken at once, with no plan made to compare them to."""
+        cells = rough_cells(together.pruned)
+        if cells > self._most_cells:
+            return _SOON
+        return PER_CELL * cells if cells > 10 * SMALL else 0.0
+
+    def _in_groups(self, question: Question, to_beat: float) -> PartsRoute | None:
         """None if that would be no cheaper. It is refused only if one subject alone is too much."""
-        settings = self._settings
-        most_cells = min(settings.memory_limit / 64, settings.work_limit / 100)
-        if to_beat is None:
-            cells = rough_cells(together.pruned)
-            if cells <= min(10 * SMALL, most_cells):
-                return None
-            to_beat = PER_CELL * cells if cells <= most_cells else math.inf
-        to_beat = min(to_beat, _LUCK * settings.work_limit)
+        to_beat = min(to_beat, _LUCK * self._settings.work_limit)
         with contextlib.suppress(TooExpensive):
-            return self._cheaper_groups(together.question, most_cells, to_beat)
+            return self._cheaper_groups(question, to_beat) if to_beat else None
         return None
 
-    def _cheaper_groups(
-        self, question: Question, most_cells: float, to_beat: float
-    ) -> PartsRoute | None:
+    def _cheaper_groups(self, question: Question, to_beat: float) -> PartsRoute | None:
         groups: list[tuple[float, Part, Engine | None]] = []
         budget, total = Budget(to_beat / 2, self._budget), 0.0
-        for part, cells in divided(self.simplifier, question, most_cells, budget):
+        for part, cells in divided(self.simplifier, question, self._most_cells, budget):
             if len(part.question.subjects) == len(question.subjects):
                 return None
             work, engine = PER_CELL * cells, None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from factorgraph.inference.case_on_parts import CaseOnParts
 from factorgraph.inference.route_planner import PER_CELL, Asked, RoutePlanner
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.planning.budget import Budget
-from factorgraph.planning.question import Known, Question
+from factorgraph.planning.question import Kind, Known, Question, all_subjects
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags
 
@@ -25,14 +26,8 @@ WORTH_A_PLAN = 2e7
 """Operations. Below this, looking for a cheaper route would cost more than it could save."""
 
 _MOST_KEPT = 64
-
-
-def charge_for(route: Route) -> float:
-    """What an answer from a part adds to the work `spent`.
-
-    It counts several times over, so that a loop over all variables soon goes to the whole graph.
-    """
-    return 5 * (route.operations + WORTH_A_PLAN / 4)
+_A_FEW_ANSWERS = 1e8  # as `charge_for` counts them
+_IMPATIENCE = 5  # work on parts counts so many times, so that a loop over all soon leaves them
 
 
 class Router:
@@ -44,6 +39,7 @@ class Router:
         self.frozen, self.asked, self.sliced, self.settings = frozen, asked, sliced, settings
         self.first = first
         self._kept: dict[Hashable, Route] = {}
+        self._widest: tuple[Hashable, Route | None] = None, None
 
     def route(self, question: Question, evidence: Evidence, spent: float = 0.0) -> Route:
         """`spent` is the work done so far on answers that the whole graph would have given too."""
@@ -56,7 +52,11 @@ class Router:
             and first.serves(question)
         ):
             return first
-        return self.route_for(question, self.known_of(evidence))
+        return self.route_for(question, self.known_of(evidence), spent)
+
+    def charge_for(self, operations: float) -> float:
+        """What an answer from a part adds to `spent`, with its planning."""
+        return _IMPATIENCE * (operations + WORTH_A_PLAN / 4 + 100.0 * len(self.frozen.scopes.items))
 
     def case(self, question: Question, evidence: Evidence) -> Case | CaseOnParts:
         return self.route(question, evidence).case(evidence)
@@ -73,13 +73,19 @@ class Router:
                 weighted[...] = np.logical_or.reduceat(changed, frozen.offsets[:-1], axis=-1)
         return Known(assumed, observed, weighted)
 
-    def route_for(self, question: Question, known: Known, reused: bool = False) -> Route:
+    def route_for(
+        self, question: Question, known: Known, spent: float, reused: bool = False
+    ) -> Route:
         first = self.first
         if isinstance(first, PartsRoute) and first.serves(question):
             if not (first.relied_on & (known.sliced | known.open)).any():
                 return first
             question = first.question if self.asked.query else question
-        key = question.kind, reused, *(x.tobytes() for x in (question.subjects, *known[1:]))
+        elif isinstance(first, PartsRoute) and (
+            wide := self._for_all(question.kind, known, spent, reused)
+        ):
+            return wide
+        key = _key(question, known, reused)
         route = self._kept.get(key) or self._planned(question, known, reused)
         self._keep(key, route)
         if route.refusal:
@@ -107,23 +113,42 @@ class Router:
 
     def _planned(self, question: Question, known: Known, reused: bool) -> Route:
         first = self.first
-        held = self.settings.held + first.plan_bytes
-        given = (
-            self.frozen,
-            self.asked,
-            dataclasses.replace(self.settings, held=held),
-            known,
-            reused,
-        )
         if isinstance(first, PartsRoute):
-            return RoutePlanner(*given).route(question)
-        to_beat = self._on_the_whole(question)
+            return self._planner(known, reused).route(question)
+        return self._cheaper(question, known, reused, self._on_the_whole(question)) or first
+
+    def _for_all(self, kind: Kind, known: Known, spent: float, reused: bool) -> Route | None:
+        """A route for all subjects at once, if that costs less than was spent on one at a time.
+
+        It looks again each time that `spent` has doubled.
+        """
+        if kind not in ("marginals", "expected_counts") or spent <= _A_FEW_ANSWERS:
+            return None
+        to_beat = 2.0 ** math.floor(math.log2(min(spent, self.settings.work_limit, 1e300)))
+        question, (key, route) = Question(kind, all_subjects(kind, self.frozen)), self._widest
+        if key != (wanted := (to_beat, _key(question, known, reused))):
+            route = self._cheaper(question, known, reused, to_beat)
+            if kind != "marginals" and not isinstance(route, WholeRoute):
+                route = None  # counts from parts aren't kept, so each call would run them all
+            self._widest = wanted, route
+        return route
+
+    def _cheaper(
+        self, question: Question, known: Known, reused: bool, to_beat: float
+    ) -> Route | None:
         with contextlib.suppress(TooExpensive):
-            planner = RoutePlanner(*given, Budget(to_beat / 2), ceiling=to_beat / PER_CELL)
+            planner = self._planner(known, reused, Budget(to_beat / 2), to_beat / PER_CELL)
             route = planner.route(question)
             if not route.refusal and route.operations < to_beat:
                 return route
-        return first
+        return None
+
+    def _planner(
+        self, known: Known, reused: bool, budget: Budget | None = None, ceiling: float = math.inf
+    ) -> RoutePlanner:
+        held = self.settings.held + self.first.plan_bytes
+        settings = dataclasses.replace(self.settings, held=held)
+        return RoutePlanner(self.frozen, self.asked, settings, known, reused, budget, ceiling)
 
     def _keep(self, key: Hashable, route: Route) -> None:
         """The dict is replaced and never changed, so that threads may share it."""
@@ -137,6 +162,10 @@ class Router:
                 break
             kept[older_key] = older
         self._kept = kept
+
+
+def _key(question: Question, known: Known, reused: bool) -> Hashable:
+    return question.kind, reused, *(x.tobytes() for x in (question.subjects, *known[1:]))
 
 
 def first_known(asked: Asked, sliced: Flags) -> Known:

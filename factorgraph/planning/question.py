@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Flags, Ints
 
 Kind = Literal[
@@ -45,6 +46,10 @@ LOG_Z, MAP, TOP_K, SAMPLE = (
     Question("top_k"),
     Question("sample"),
 )
+
+
+def all_subjects(kind: Kind, frozen: FrozenGraph) -> Ints:
+    return np.arange(len(frozen.starts)) if kind == "expected_counts" else frozen.visible
 
 
 class Known(NamedTuple):

@@ -344,3 +344,12 @@ def test_a_map_is_shown_where_sums_are_out_of_reach(run, capsys):
     told = json.loads(out)
     assert (told["log_z"], told["marginals"], len(told["map"])) == (None, None, 3600)
     assert "leaving out log Z" in err
+
+
+def test_without_a_query_no_table_counts_as_normalised(run):
+    graph = fg.FactorGraph()
+    graph.add_variable("a", 2)
+    graph.add_factor(["a"], [0.3333333, 0.6666666]).attrs["child"] = "a"
+    fg.write(graph, "m.json")
+    told = float(run("infer", "m.json", "--uai", "PR").split()[1])
+    assert told == pytest.approx(math.log10(0.9999999))

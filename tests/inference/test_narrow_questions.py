@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph.inference import routes
 from support import DATA, needs_data
 from support.graphs import EXACT, binary, chain, grid
 from support.networks import as_pyagrum, network
@@ -257,3 +258,47 @@ def test_a_trace_has_the_states_that_only_the_map_could_do_without():
     assert len(whole) == 2
     for ours, expected in zip(with_query, whole, strict=True):
         assert list(ours.table) == close(list(expected.table))
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """Gets an item for each evidence that is put to a route."""
+    seen = []
+    for kind in (routes.WholeRoute, routes.PartsRoute, routes.DirectRoute):
+        monkeypatch.setattr(kind, "case", lambda *a, case=kind.case: seen.append(1) or case(*a))
+    return seen
+
+
+@pytest.mark.parametrize("query", ["map", "log_z", [0]])
+def test_a_loop_over_all_subjects_soon_finds_them_at_once(runs, query):
+    graph = chain(200, [[2, 1], [1, 3]])
+    posterior, whole = fg.infer(graph, {5: 1}, query=query), fg.infer(graph, {5: 1})
+    for v in range(199):
+        assert list(posterior.marginal(v)) == close(list(whole.marginal(v)))
+    posterior = posterior.plan.infer({5: 1})
+    for f in range(199):
+        assert posterior.factor_marginal(f)[0, 0] == close(whole.factor_marginal(f)[0, 0])
+    assert len(runs) < 30
+
+
+@pytest.mark.heavy
+def test_rows_that_go_one_by_one_are_solved_once_for_all_of_the_query(wide, runs):
+    rows = [dict.fromkeys(range(first, first + 3), 0) for first in range(340, 400, 3)]
+    batch = fg.plan(wide, query=[5, 6, 7]).infer_batch(rows)
+    found = [batch.marginal(v)[-1, 0] for v in (5, 6, 7)]
+    assert len(runs) == len(rows)
+    assert found == close(fg.infer(wide, rows[-1], query=[5]).marginal_array([5, 6, 7])[:, 0])
+
+
+@needs_data
+@pytest.mark.heavy
+def test_marginals_are_not_divided_where_the_whole_is_cheaper():
+    graph = fg.read(next(DATA.glob("uai2014/**/linkage_22.uai.gz")))
+    assert "each solved by itself" not in str(fg.infer(graph, query="marginals").plan)
+
+
+@pytest.mark.heavy
+def test_a_comparison_says_that_a_map_was_out_of_reach(wide):
+    with pytest.warns(fg.FactorGraphWarning, match="hugin ran no max-product: .* would need"):
+        report = fg.compare(wide, query=[10], engines=["hugin"], map=True)
+    assert report.rows[0].run_seconds

@@ -199,6 +199,7 @@ def test_each_row_of_a_batch_agrees_with_brute_force(as_if_large, seed, large):
                 batch = pickle.loads(pickle.dumps(batch))
 
 
+@pytest.mark.filterwarnings("ignore:.*ran no max-product")
 @examples(30)
 @given(seeds)
 def test_engines_agree_on_any_query(seed):
