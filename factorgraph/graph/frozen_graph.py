@@ -14,7 +14,7 @@ from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.variable_store import Numbering, VariableStore
 from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets, ranges
 from factorgraph.util.checks import as_mapping, is_hashable
-from factorgraph.util.labels import HELPER, Label, Name, States
+from factorgraph.util.labels import HELPER, Label, Name, States, as_tuples
 from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.missing import is_missing, mind_lost_states
 
@@ -114,7 +114,7 @@ class FrozenGraph(Picklable):
         index, found = self.variables.index, {}
         ptr, items = (part.tolist() for part in self.scopes) if self.factors.attrs else ([], [])
         for f, attrs in self.factors.attrs.items():
-            name = _as_tuples(attrs.get("child"))
+            name = as_tuples(attrs.get("child"))
             if is_hashable(name) and index.get(name) in items[ptr[f] : ptr[f + 1]]:
                 found[f] = index[name]
         return found
@@ -220,8 +220,3 @@ class FrozenGraph(Picklable):
         if log_weights is not None and len(log_weights):
             score += log_weights[self.offsets[:-1] + states].sum()
         return float(score)
-
-
-def _as_tuples(note: Any) -> Any:
-    """JSON has lists for the tuples in a name."""
-    return tuple(map(_as_tuples, note)) if isinstance(note, list) else note

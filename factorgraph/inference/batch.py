@@ -101,7 +101,7 @@ class Batch(Picklable):
         frozen = self._frozen
         self._settings.check("all marginals", 0, self._bytes(frozen.offsets[-1]))
         if self._flat is None:
-            solver, _ = self._routes.solver(Question("marginals", frozen.visible))
+            solver, _ = self._routes.solver(Question.about_all("marginals", frozen))
             self._flat = self._marginals(solver, None)
         return {name: self.marginal(name) for name in frozen.variables.index}
 
@@ -129,7 +129,7 @@ class Batch(Picklable):
 
     @property
     def _query(self) -> Question:
-        return self._plan._asked.query or Question("marginals", self._frozen.visible)
+        return self._plan._asked.query or Question.about_all("marginals", self._frozen)
 
     def _marginal(self, v: int) -> Floats:
         """(states, rows). The others that come with it are kept, if there is room for them."""

@@ -49,7 +49,7 @@ def _information(posterior: Posterior, t: int, prior: Floats, tests: Ints) -> Fl
             posterior._evidence.among(frozen, t, np.arange(len(prior)) == state)
         )
 
-    route = given(states[0])._route(Question("marginals", np.sort(tests)))
+    route = given(states[0])._routes.route(Question("marginals", np.sort(tests)))
     what = f"{len(states):,} passes, one for each state of the target,"
     posterior._settings.check(what, len(states) * route.effort, 32.0 * len(states) * len(cells))
     with Progress("ranking", len(states)) as progress:

@@ -129,7 +129,7 @@ def as_query(frozen: FrozenGraph, query: Any) -> Question | None:
         if not names:
             raise ModelError("query lists no variables; for log Z alone, write query='log_z'")
         return Question("marginals", np.array(sorted({*map(frozen.variables.find, names)})))
-    questions = LOG_Z, Question("marginals", frozen.visible), MAP, SAMPLE
+    questions = LOG_Z, Question.about_all("marginals", frozen), MAP, SAMPLE
     by_kind: dict[str, Question] = {question.kind: question for question in questions}
     if query in by_kind:
         return by_kind[query]

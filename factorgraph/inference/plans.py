@@ -64,7 +64,7 @@ def _on_the_whole(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Se
 def _by_parts(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
     known = first_known(asked, sliced)
     planner = RoutePlanner(frozen, asked, settings, known, reused=asked.assumed is None)
-    return planner.route(asked.query or Question("marginals", frozen.visible))
+    return planner.route(asked.query or Question.about_all("marginals", frozen))
 
 
 def _refused(solver: Solver) -> Plan:

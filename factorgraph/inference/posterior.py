@@ -22,21 +22,18 @@ from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
 from factorgraph.inference import diagnosis
-from factorgraph.inference.case import Case
-from factorgraph.inference.case_on_parts import CaseOnParts
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
 from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.information import entropy, expected_terms, log_probability
 from factorgraph.inference.joint_queries import joint_cells
-from factorgraph.inference.routes import Route, WholeRoute
+from factorgraph.inference.posterior_routes import PosteriorRoutes
 from factorgraph.inference.solver import need_exact
 from factorgraph.inference.trace import Step
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, as_list, generator, repeated
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.magnitudes import ROUNDING
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
@@ -54,16 +51,11 @@ class Posterior(Picklable):
     _flat: Floats | None = None
     _best: Assignment | None = None
     _converged: bool | None = None
-    _latest: tuple[Route, Case | CaseOnParts] | None = None
-    _spent = 0.0  # the work done on parts, for answers that the whole graph would give at once
 
     def __init__(self, plan: Plan, evidence: Evidence) -> None:
         self._plan, self._evidence = plan, evidence
-        self._method, self._frozen, self._settings = (
-            plan._route.method,
-            plan._frozen,
-            plan._settings,
-        )
+        self._frozen, self._settings = plan._frozen, plan._settings
+        self._method, self._routes = plan._route.method, PosteriorRoutes(plan._router, evidence)
         self._singles: dict[int, Floats] = {}  # the marginals so far, until `_flat` has them all
 
     @property
@@ -101,13 +93,13 @@ class Posterior(Picklable):
     def log_z(self) -> float:
         """The natural log of the total weight that agrees with the evidence."""
         if self._log_z is None:
-            log_z, marginals, converged = self._start(LOG_Z).log_z()
+            log_z, marginals, converged = self._routes.start(LOG_Z).log_z()
             self._note(converged)
             if len(marginals) and log_z > -np.inf:
                 self._flat = marginals
             self._log_z = log_z
         else:
-            self._mind_rounding(LOG_Z)
+            self._routes.mind_rounding(LOG_Z)
         return self._log_z
 
     def marginal(self, name: Name) -> Table:
@@ -156,7 +148,7 @@ class Posterior(Picklable):
     def map(self) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run."""
         if self._best is None:
-            states, converged = self._start(MAP).map()
+            states, converged = self._routes.start(MAP).map()
             self._note(converged)
             if states is None:
                 raise self._impossible()
@@ -164,18 +156,18 @@ class Posterior(Picklable):
             if self._best.log_score == -np.inf:
                 warn(f"{self.engine} max-product found only an assignment of weight zero")
         else:
-            self._mind_rounding(MAP)
+            self._routes.mind_rounding(MAP)
         return self._best
 
     def top_k(self, k: int) -> list[Assignment]:
         """The k most probable assignments, best first; fewer if fewer are possible."""
         need_exact(self._method, "top_k")
         COUNT.check(k=k)
-        route = self._route(TOP_K)
+        route = self._routes.route(TOP_K)
         sizes = route.engine.problem.pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
         self._settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
-        found = self._start(TOP_K).top_k(max(most, 1))
+        found = self._routes.start(TOP_K).top_k(max(most, 1))
         if not found:
             raise self._impossible()
         return sorted(
@@ -186,7 +178,7 @@ class Posterior(Picklable):
         """The joint distribution of any variables, with axes in the order asked."""
         numbers = self._subset("joint", names)
         joint_cells(self._frozen, self._settings, numbers)
-        case = self._start(Question("joint", numbers))
+        case = self._routes.start(Question("joint", numbers))
         return self._table(numbers, self._checked(case.joint(numbers)))
 
     def marginal_map(self, names: Iterable[Name]) -> Assignment:
@@ -195,7 +187,9 @@ class Posterior(Picklable):
         Its `log_score` is the log of that sum.
         """
         numbers = self._subset("marginal_map", names)
-        log_score, states = self._start(Question("marginal_map", numbers)).marginal_map(numbers)
+        log_score, states = self._routes.start(Question("marginal_map", numbers)).marginal_map(
+            numbers
+        )
         if log_score == -np.inf:
             raise self._impossible()
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
@@ -208,7 +202,7 @@ class Posterior(Picklable):
         rng = generator(seed)
         cells = min(count, 10**100) * max(len(self._frozen.sizes), 1)
         self._settings.check(f"{count:,} samples", 0, 8.0 * cells)
-        case = self._start(SAMPLE)
+        case = self._routes.start(SAMPLE)
         if self._log_z is None:
             self._log_z = case.log_z().log_z
         self._need_possible()
@@ -277,8 +271,8 @@ class Posterior(Picklable):
             raise self._impossible()
         route, query = self._plan._route, self._plan._asked.query
         if query and not query.sums:  # its part lacks states that count in a sum
-            query = Question("marginals", self._frozen.visible)
-        return self._case_on(self._route(query) if query else route).trace()
+            query = Question.about_all("marginals", self._frozen)
+        return self._routes.case_on(self._routes.route(query) if query else route).trace()
 
     def __repr__(self) -> str:
         summary = (
@@ -305,28 +299,6 @@ class Posterior(Picklable):
         self._log_z, self._flat, self._best, self._converged = answers
         Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
 
-    def _route(self, question: Question) -> Route:
-        return self._plan._router.route(question, self._evidence, self._spent)
-
-    def _start(self, question: Question) -> Case | CaseOnParts:
-        route = self._route(question)
-        if question.is_local and route is not self._plan._route:
-            self._spent += self._plan._router.charge_for(route.operations)
-        return self._case_on(route)
-
-    def _case_on(self, route: Route) -> Case | CaseOnParts:
-        latest = self._latest
-        if latest is None or latest[0] is not route:
-            latest = self._latest = route, route.case(self._evidence)
-        if latest[1].rounds:
-            warn(ROUNDING)
-        return latest[1]
-
-    def _mind_rounding(self, question: Question) -> None:
-        """An answer that was kept warns as a new one would."""
-        if self._frozen.is_steep:
-            self._case_on(self._latest[0] if self._latest else self._route(question))
-
     def _given(self, evidence: Evidence) -> Posterior:
         """On evidence that includes ours."""
         return Posterior(self._plan, evidence)
@@ -344,7 +316,7 @@ class Posterior(Picklable):
 
     def _marginal(self, v: int) -> Floats:
         if v in self._singles:
-            self._mind_rounding(Question("marginals", np.array([v])))
+            self._routes.mind_rounding(Question("marginals", np.array([v])))
             return self._singles[v]
         return self._marginals(np.array([v]))[self._frozen.span(v)]
 
@@ -352,13 +324,15 @@ class Posterior(Picklable):
         """The array over all states, right at least for `variables`."""
         question = Question("marginals", variables)
         if self._flat is not None:
-            self._mind_rounding(question)
+            self._routes.mind_rounding(question)
             return self._flat
         frozen = self._frozen
         if len(variables) > 1 and variables is not frozen.visible:
             question = question.about(np.unique(variables))
         everything = len(question.subjects) == len(frozen.visible)
-        beliefs, known = self._start(question).marginals(None if everything else question.subjects)
+        beliefs, known = self._routes.start(question).marginals(
+            None if everything else question.subjects
+        )
         flat = self._checked(beliefs)
         if known is None:
             self._flat = flat
@@ -368,7 +342,7 @@ class Posterior(Picklable):
 
     def _counts(self, request: Request) -> Floats:
         self._settings.check("factor marginals", 0, 16.0 * request.size)
-        case = self._start(Question("expected_counts", request.factors))
+        case = self._routes.start(Question("expected_counts", request.factors))
         return self._checked(case.expected_counts(request))
 
     @cached_property
@@ -378,9 +352,8 @@ class Posterior(Picklable):
     def _factor_belief(self, id: int) -> Floats:
         """A run on the whole graph gives the beliefs of many factors, which are kept."""
         frozen, question = self._frozen, Question("expected_counts", np.array([id]))
-        if isinstance(self._route(question), WholeRoute):
-            self._spent = math.inf
-            self._mind_rounding(question)
+        if self._routes.settles_on_the_whole(question):
+            self._routes.mind_rounding(question)
             return self._factor_beliefs.of(id, self._counts)
         request = Request(question.subjects, np.zeros(1, np.int64), int(frozen.cells[id]))
         return self._counts(request).reshape(frozen.sizes[frozen.scopes.row(id)])

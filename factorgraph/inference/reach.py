@@ -33,8 +33,8 @@ class Reach:
     def has_every_query(self) -> bool:
         """Whether log Z, the MAP, all marginals and all expected counts are."""
         frozen = self._frozen
-        counts = Question("expected_counts", np.arange(len(frozen.starts)))
-        questions = LOG_Z, MAP, Question("marginals", frozen.visible), counts
+        counts = Question.about_all("expected_counts", frozen)
+        questions = LOG_Z, MAP, Question.about_all("marginals", frozen), counts
         return all(self._has(self._asked, question) for question in questions)
 
     def advice(self) -> str:
@@ -42,7 +42,7 @@ class Reach:
         frozen = self._frozen
         calls = {
             f"query={question.kind!r}": question
-            for question in (LOG_Z, MAP, SAMPLE, Question("marginals", frozen.visible))
+            for question in (LOG_Z, MAP, SAMPLE, Question.about_all("marginals", frozen))
         }
         found = [call for call, question in calls.items() if self._has_query(question)]
         for v in self._likely_variables():

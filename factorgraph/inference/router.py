@@ -18,7 +18,7 @@ from factorgraph.inference.case_on_parts import CaseOnParts
 from factorgraph.inference.route_planner import PER_CELL, Asked, RoutePlanner
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.planning.budget import Budget
-from factorgraph.planning.question import Kind, Known, Question, all_subjects
+from factorgraph.planning.question import Kind, Known, Question
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags
 
@@ -125,7 +125,7 @@ class Router:
         if kind not in ("marginals", "expected_counts") or spent <= _A_FEW_ANSWERS:
             return None
         to_beat = 2.0 ** math.floor(math.log2(min(spent, self.settings.work_limit, 1e300)))
-        question, (key, route) = Question(kind, all_subjects(kind, self.frozen)), self._widest
+        question, (key, route) = Question.about_all(kind, self.frozen), self._widest
         if key != (wanted := (to_beat, _key(question, known, reused))):
             route = self._cheaper(question, known, reused, to_beat)
             if kind != "marginals" and not isinstance(route, WholeRoute):

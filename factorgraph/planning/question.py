@@ -36,6 +36,11 @@ class Question(NamedTuple):
         """Whether it has several subjects, and each can be answered by itself."""
         return self.kind in ("marginals", "expected_counts") and len(self.subjects) > 1
 
+    @staticmethod
+    def about_all(kind: Kind, frozen: FrozenGraph) -> Question:
+        factors = kind == "expected_counts"
+        return Question(kind, np.arange(len(frozen.starts)) if factors else frozen.visible)
+
     def about(self, subjects: Ints) -> Question:
         return Question(self.kind, subjects)
 
@@ -46,10 +51,6 @@ LOG_Z, MAP, TOP_K, SAMPLE = (
     Question("top_k"),
     Question("sample"),
 )
-
-
-def all_subjects(kind: Kind, frozen: FrozenGraph) -> Ints:
-    return np.arange(len(frozen.starts)) if kind == "expected_counts" else frozen.visible
 
 
 class Known(NamedTuple):

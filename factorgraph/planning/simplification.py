@@ -18,7 +18,7 @@ from factorgraph.kernels.simplification.rows import restrict
 from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.part import Part
 from factorgraph.planning.pruning import PrunedGraph, allowed_states
-from factorgraph.planning.question import Known, Question, all_subjects
+from factorgraph.planning.question import Known, Question
 from factorgraph.planning.spanning_forest import is_forest
 from factorgraph.util.arrays import Flags
 
@@ -56,7 +56,8 @@ class Simplifier:
         kind, subjects = question
         if kind == "map":
             alive = self._undominated(alive)
-        is_local = question.is_local and len(subjects) != len(all_subjects(kind, frozen))
+        everything = Question.about_all(kind, frozen).subjects
+        is_local = question.is_local and len(subjects) != len(everything)
         count, factors = len(sliced), len(tables.starts)
         left = Remainder(
             kept=np.ones(factors, bool) if self._factors is None else self._factors.copy(),

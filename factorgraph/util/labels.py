@@ -102,3 +102,8 @@ def label_array(states: States) -> NDArray[Any]:
     if len(types) == 1 and types <= {bool, int, float, str}:
         return np.array(states.labels)
     return np.fromiter(states.labels, object, states.size)
+
+
+def as_tuples(value: Any) -> Any:
+    """JSON has lists for the tuples in a name or a label."""
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value

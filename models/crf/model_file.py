@@ -19,7 +19,7 @@ from factorgraph.models.crf.scorers import Layout
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import Record, layout_of
 from factorgraph.util.checks import PATH
-from factorgraph.util.labels import as_states
+from factorgraph.util.labels import as_states, as_tuples
 
 FORMAT, VERSION = "factorgraph.WindowCRF", 1
 _HEADER, _WEIGHTS = "model.json", "weights.f64"
@@ -114,11 +114,11 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _restore(header: dict[str, Any], raw: bytes) -> Saved:
-    params = {name: _tuples(value) for name, value in dict(header["params"]).items()}
+    params = {name: as_tuples(value) for name, value in dict(header["params"]).items()}
     options = Options(**params)
     width = header["width"]
     check(options)
-    states = as_states(list(_tuples(header["labels"])), "the model")
+    states = as_states(list(as_tuples(header["labels"])), "the model")
     if type(width) is not int or width < 0:
         raise ValueError(f"its width is {width!r:.20}")
     layout = layout_of(options, width, states.size)
@@ -151,7 +151,3 @@ def _as_json(value: object) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return list(value)
     raise TypeError(f"{value!r:.40} has no JSON form")
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
