@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,14 +19,18 @@ import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.decompositions import (
+    ALL_DIFFERENT,
     Automaton,
     chain_scopes,
     chain_tables,
+    comparison,
     contracted,
     counter,
 )
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.factor_store import Constraint
+from factorgraph.graph.kind_input import function_of, total_of
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.views import Factor
 from factorgraph.util.arrays import Flags, Ragged, offsets
 from factorgraph.util.checks import FLAG, Blame, as_list, is_count, listing
@@ -39,9 +43,11 @@ __all__ = [
     "different",
     "equal",
     "exactly",
+    "function",
     "logical_and",
     "logical_or",
     "parity",
+    "total",
 ]
 
 _MOST_CELLS = 10_000_000  # in one part's table
@@ -66,8 +72,11 @@ def different(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = N
 
 
 def all_different(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
-    """No two of these variables take the same label. Costs a table for each pair."""
-    with _Builder.on(graph, "all different", scope, name, least=2) as builder:
+    """No two of these variables take the same label.
+
+    Planning takes a table for each pair, or a chain over the sets of labels if that costs less.
+    """
+    with _Builder.on(graph, ALL_DIFFERENT, scope, name, least=2) as builder:
         if math.comb(len(builder.scope), 2) > _MOST_PAIRS:
             raise TooExpensive(f"all_different takes at most {_MOST_PAIRS:,} pairs of variables")
         return builder.compare(itertools.combinations(range(len(builder.scope)), 2), same=False)
@@ -148,6 +157,29 @@ def at_most(
     return _count(graph, "at most", scope, k, state, name)
 
 
+def function(
+    graph: FactorGraph,
+    inputs: Iterable[Name],
+    *,
+    output: Name,
+    of: Callable[..., Label],
+    name: str | None = None,
+) -> Factor:
+    """`output` takes the label `of(*the inputs' labels)`, which is called on every joint state."""
+    scope = [*as_list(inputs, "inputs"), output]
+    with _Builder.on(graph, "function", scope, name, least=2) as builder:
+        return builder.add_kind(function_of(of, graph._variables, builder.scope))
+
+
+def total(
+    graph: FactorGraph, inputs: Iterable[Name], *, output: Name, name: str | None = None
+) -> Factor:
+    """`output` takes the sum of the inputs' labels, which are numbers. It needs every such sum."""
+    scope = [*as_list(inputs, "inputs"), output]
+    with _Builder.on(graph, "total", scope, name, least=2) as builder:
+        return builder.add_kind(total_of(graph._variables, builder.scope))
+
+
 def _count(graph: FactorGraph, how: str, scope: Any, k: int, state: Label, name: Any) -> Factor:
     with _Builder.on(graph, f"{how} {k}", scope, name) as builder:
         count = len(builder.scope)
@@ -175,7 +207,7 @@ def _gate(
 
 
 class _Builder:
-    """A constraint whose scope has been checked. Nothing touches the graph before `_add`."""
+    """A constraint whose scope has been checked. Nothing touches the graph until it is added."""
 
     def __init__(self, graph: FactorGraph, kind: str, scope: list[int], name: str | None) -> None:
         self.graph, self.kind, self.scope, self.name = graph, kind, scope, name
@@ -205,8 +237,7 @@ class _Builder:
             key = (left.labels, right.labels)
             if key not in tables:
                 self._check_size(left.size * right.size)
-                match = np.array([right.index.get(label, -1) for label in left.labels])
-                tables[key] = (match[:, None] == np.arange(right.size)) == same
+                tables[key] = comparison(left, right) == same
             scopes.append([self.scope[i], self.scope[j]])
             parts.append(tables[key])
         return self._add(scopes, parts, 0, 1)
@@ -223,6 +254,13 @@ class _Builder:
             return self._add([self.scope], [contracted(tables)], 0, 1)
         scopes = chain_scopes(self.scope, first_helper=len(self.graph._variables.names))
         return self._add(scopes, tables, len(sizes) - 1, helper_size)
+
+    def add_kind(self, kind: Kind) -> Factor:
+        self.graph._edit()
+        factors = self.graph._factors
+        factors.add(self.scope, kind.stored, kind)
+        factors.set_name(len(factors) - 1, self.name)
+        return Factor(self.graph, len(factors) - 1)
 
     def _check_size(self, cells: int) -> None:
         if cells > _MOST_CELLS:

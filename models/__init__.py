@@ -1,17 +1,23 @@
 """Builders of common graphs, and models that learn their factors."""
 
 from factorgraph import _pickling
+from factorgraph.graph.kinds.noisy_max import NoisyMax
+from factorgraph.graph.kinds.noisy_or import NoisyOr
 from factorgraph.models.builders.bayes_net import bayesian_network, noisy_or
 from factorgraph.models.builders.hmm import hidden_markov_model
 from factorgraph.models.builders.ising_potts import ising, potts
 from factorgraph.models.builders.parity_codes import parity_check_code
 from factorgraph.models.builders.window_chain import linear_chain_window
 from factorgraph.models.crf.estimator import WindowCRF
+from factorgraph.models.dynamic.model import Dynamic
 from factorgraph.models.table_learning import fit_tables
 from factorgraph.models.text.conll import read_conll, read_conllu
 from factorgraph.models.text.tagging import chunk_scores, word_features
 
 __all__ = [
+    "Dynamic",
+    "NoisyMax",
+    "NoisyOr",
     "WindowCRF",
     "bayesian_network",
     "chunk_scores",

@@ -54,7 +54,8 @@ def fit_tables(
 
     Args:
         rows: as for `Plan.infer_batch`. What a row leaves out is summed over.
-        tables: a factor, a group, a name, or a list of those; by default all but constraints.
+        tables: a factor, a group, a name, or a list of those; by default all that are dense or
+            sparse. Each comes back as a dense table.
         conditional: keep each table summing to 1 along its last axis, as in a Bayesian network.
         tolerance: stop when no entry of the gradient is larger.
         options: for `factorgraph.plan`, but for `observed` and `query`.
@@ -98,8 +99,9 @@ def fit_tables(
 def _chosen(graph: FactorGraph, tables: Any) -> list[Factor | FactorGroup]:
     groups = graph.groups
     if tables is None:
-        grouped = {factor.id for group in groups for factor in group}
-        tables = groups + [f for f in graph.factors if f.id not in grouped and not f.constraint]
+        tables = [group for group in groups if all(map(_is_free, group))]
+        grouped = {factor.id for group in tables for factor in group}
+        tables += [f for f in graph.factors if f.id not in grouped and _is_free(f)]
     elif not is_several(tables):
         tables = [tables]
     names = {group.name for group in groups}
@@ -110,6 +112,11 @@ def _chosen(graph: FactorGraph, tables: Any) -> list[Factor | FactorGroup]:
         for each in tables
     ]
     return [each for each in chosen if isinstance(each, Factor) or len(each)]
+
+
+def _is_free(factor: Factor) -> bool:
+    """Whether any numbers on the same zeros would still be a factor of its sort."""
+    return factor.kind in ("dense", "sparse")
 
 
 class _Loss:

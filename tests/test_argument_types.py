@@ -30,6 +30,7 @@ JUNK = [
     *([Odd()], [[Odd()]], [[0], [0, 1]], [{}], (None, None), {Odd()}, {"a": Odd()}, {Odd(): 1}),
     *(np.array(1.5), np.ones((2, 2, 2)), np.array(["a", "b"])),
 ]
+LABELS = [("models.noisy_or", "state"), ("models.NoisyOr", "state"), ("models.NoisyMax", "absent")]
 PAIR = [[2.0, 1.0], [1.0, 2.0]]
 HALVES = np.full((2, 2), 0.5)
 X, Y = [np.eye(2)], [["p", "q"]]
@@ -58,6 +59,7 @@ OWNERS = {
     "Plan": lambda: fg.plan(graph()),
     "Posterior": lambda: fg.infer(graph()),
     "Table": lambda: graph().factor("f").table,
+    "models.Dynamic": lambda: models.Dynamic(binary("a"), binary("ab"), {"b": "a"}),
     "models.WindowCRF": crf,
     "viz.Walkthrough": lambda: viz.animate(binary("a")),
     "models.torch.ChainCRF": layer,
@@ -81,6 +83,8 @@ def right_arguments(call):
         **{"path": "new.json", "read path": "g.json", "load path": "m.crf"},
         **dict.fromkeys(["read_conll path", "read_evidence path"], "0.txt"),
         **{"target": "a", "label": 0, "a": "a", "b": "b", "interventions": {"a": 0}},
+        **{"first": binary("a"), "step": binary("ab"), "previous": {"b": "a"}, "length": 2},
+        **{"entries": {(0, 1): 2.0}, "NoisyMax tables": [HALVES], "total inputs": ["a"]},
         "read_conllu path": "empty.txt",
         "add_variable name": "d",
         "add_variables names": ["d"],
@@ -104,6 +108,8 @@ def right_arguments(call):
         "hidden_markov_model": {"observations": [0]},
         "linear_chain_window": {"offsets": {0: PAIR}},
         "parity_check_code": {"received": [0, 1], "flip": 0.1},
+        "function": {"output": "c", "of": max},
+        "total": {"output": "c"},
         "compare": {"engines": ["hugin"]},
         "fit_tables": {"max_iterations": 1},
         "infer_batch": {"rows": [{"a": 0}]},
@@ -162,7 +168,7 @@ def test_an_argument_of_the_wrong_type_gets_our_error(call):
     for name in names + OPTIONS * ("options" in parameters):
         for value in (Odd(), *JUNK):
             result = outcome(call, right_arguments(call) | {name: value})
-            may_suit = not isinstance(value, Odd) or (call, name) == ("models.noisy_or", "state")
+            may_suit = not isinstance(value, Odd) or (call, name) in LABELS
             if result != "refused" and not (result == "accepted" and may_suit):
                 faults.append(f"{call}({name}={value!r:.30}): {result:.90}")
     assert not faults, "\n".join(faults)

@@ -160,7 +160,7 @@ def test_a_constraint_has_a_marginal_and_a_cycle_through_it_is_named():
     factor = constraints.parity(graph, range(7))
     expected = Brute(graph).joint(range(7))
     np.testing.assert_allclose(fg.infer(graph).factor_marginal(factor), expected, atol=1e-15)
-    with pytest.raises(fg.EngineError, match="helper"):
+    with pytest.raises(fg.EngineError, match=r"has the cycle (0 - 6 - 0|6 - 0 - 6); use auto"):
         fg.infer(graph, engine="tree")
 
 

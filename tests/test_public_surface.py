@@ -26,7 +26,7 @@ MODULES = [
     "factorgraph.viz",
 ]
 TORCH = "factorgraph.models.torch"
-CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF"}
+CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF", "Dynamic", "NoisyMax", "NoisyOr"}
 PINNED = Path(__file__).with_name("public_surface.txt")
 
 

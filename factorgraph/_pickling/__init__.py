@@ -17,9 +17,12 @@ import numpy as np
 from factorgraph._pickling import release_0_1
 from factorgraph._pickling.kinds import kind_of, resolve
 
-VERSION = 2
-# The fields that these kinds have gained at their ends: a query, sets of states, and likelihoods.
-_NEW_IN_VERSION_2 = {"Plan": (None,), "Posterior": ((),), "Batch": (None,)}
+VERSION = 3
+# The field that some kinds gained at their ends in each version, as earlier pickles lack it.
+_NEW_FIELDS: dict[int, dict[str, Any]] = {
+    2: {"Plan": None, "Posterior": (), "Batch": None},  # a query, sets of states, likelihoods
+    3: {"FactorStore": ()},  # the factors that are not dense
+}
 
 sys.meta_path.insert(0, release_0_1.OldModules())
 
@@ -41,7 +44,8 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
 
 def _as_today(version: int, cls: type, fields: Iterable[Any]) -> tuple[Any, ...]:
     kind = next(filter(None, map(kind_of, cls.__mro__)))
-    return *map(_writable, fields), *(_NEW_IN_VERSION_2.get(kind, ()) if version < 2 else ())
+    later = (new[kind] for since, new in _NEW_FIELDS.items() if since > version and kind in new)
+    return *map(_writable, fields), *later
 
 
 def _writable(field: Any) -> Any:

@@ -30,6 +30,7 @@ _STAND_INS: dict[type[JunctionTreeEngine], type[Conditioning]] = {
     BucketTree: RankingConditioning,
 }
 
+_MANY_STATES = 128
 _BATCH_SIZES = (128, 32, 8)
 _MOST_BATCH_BYTES = 32 * 2**20
 _ROW_OVERHEAD = 1e5  # what taking a row by itself costs, in operations
@@ -40,7 +41,7 @@ def choose(name: str, problem: Problem) -> Engine:
     if name == "auto":
         return _cheapest(problem)
     engine = engine_named(name)
-    return engine(problem.arc_consistent() if engine.wants_pruning(problem) else problem)
+    return engine.planned(problem.arc_consistent() if engine.wants_pruning(problem) else problem)
 
 
 def _cheapest(problem: Problem) -> Engine:
@@ -73,10 +74,17 @@ def _on_forest(problem: Problem) -> Engine:
     padded = pruned.couplings.size * float(sizes[pruned.variables].max(initial=1)) ** 2
     if padded <= 4 * pruned.couplings.products(sizes).sum() + 1000:
         with contextlib.suppress(EngineError):
-            chain = Chain(problem)
-            if not chain.excess():
+            chain = Chain.planned(problem)
+            if not chain.excess() and not _has_better_messages(chain):
                 return chain
-    return Tree(problem)
+    return Tree.planned(problem)
+
+
+def _has_better_messages(chain: Engine) -> bool:
+    """Whether `tree` would read far less, as it does of Potts tables with many states."""
+    if not isinstance(chain, Chain) or chain.size < _MANY_STATES:
+        return False
+    return bool(_MANY_STATES * chain.problem.message_work[0].sum() < chain.operations)
 
 
 def refusal(engine: Engine) -> str | None:

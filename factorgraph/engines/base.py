@@ -18,6 +18,7 @@ from factorgraph.planning.problem import Problem
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints, Ragged, uniform
 from factorgraph.util.checks import rules_of
+from factorgraph.util.parallel import SLICE
 
 Query = Literal[
     "log_z", "marginals", "expected_counts", "map", "marginal_map", "top_k", "sample", "trace"
@@ -27,8 +28,8 @@ Query = Literal[
 class Engine:
     """One method of inference, planned for one problem.
 
-    The constructor works out the costs from shapes alone, or raises EngineError if the graph
-    doesn't suit the method. It reads no table and allocates nothing large. An engine then never
+    The constructor works out the costs, or raises EngineError if the graph
+    doesn't suit the method. It packs no table and allocates nothing large. An engine then never
     changes what it answers, so threads may share it.
 
     An engine says what it can do by writing some of the queries at the end of this class. They
@@ -45,6 +46,8 @@ class Engine:
     """Whether one query sends tasks to the executor."""
     one_at_a_time: ClassVar[bool] = False
     """Whether one marginal costs less than all of them."""
+    takes_helpers: ClassVar[bool] = True
+    """Whether factors may be decomposed for it. If not, it gets their dense tables."""
     side_by_side: ClassVar[bool] = False
     """Whether a batch may run its rows together, on a junction tree in this engine's order."""
 
@@ -80,6 +83,11 @@ class Engine:
         """Whether the problem should be made arc consistent before the engine sees it."""
         return True
 
+    @classmethod
+    def planned(cls, problem: Problem) -> Engine:
+        """The engine, or a variant of the same method that suits these tables better."""
+        return cls(problem)
+
     @cached_property
     def options(self) -> Any:
         """Its `Options`, as the user set them."""
@@ -94,6 +102,11 @@ class Engine:
     def effort(self) -> float:
         """What the work limit is held against."""
         return self.operations
+
+    @property
+    def fills_threads(self) -> bool:
+        """Whether one query is long, and uses threads itself where it can."""
+        return self.operations > SLICE
 
     def excess(self) -> str | None:
         """How its costs pass the limits, if they do."""

@@ -28,6 +28,7 @@ from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges
 
 _PIECE = 2**16
+_NONE = np.empty(0, np.int64)
 
 
 class AppliedEvidence(NamedTuple):
@@ -58,15 +59,23 @@ class PackedTables:
     For the table interpreter, pruned states are cut out. An engine that passes messages along
     `couplings` gets their tables in that order, with all states; `pad` can fill every variable up
     to one size with states of weight zero.
+
+    A listed factor is spread out into a dense table, unless it is among `lists`. Then its packed
+    table is its entries' logs, with -inf for those that a fixed variable rules out.
     """
 
     def __init__(
-        self, pruned: PrunedGraph, order: Ints, couplings: Ints | None = None, pad: int = 0
+        self,
+        pruned: PrunedGraph,
+        order: Ints,
+        couplings: Ints | None = None,
+        pad: int = 0,
+        lists: Ints = _NONE,
     ) -> None:
         frozen = pruned.frozen
-        self.pruned, self.order = pruned, order
+        self.pruned, self.order, self.lists = pruned, order, lists
         self.sliced = pruned.sliced.nonzero()[0]
-        self._couplings = np.empty(0, np.int64) if couplings is None else couplings
+        self._couplings = _NONE if couplings is None else couplings
         self._graph_offsets = frozen.offsets
         position = places(order, len(pruned.sliced))
         rank = _ranks(position, self.sliced)
@@ -108,7 +117,9 @@ class PackedTables:
         couplings = self._couplings[owning[self._couplings]]
         owning[couplings] = False
         owners = np.append(couplings, owning.nonzero()[0])
-        ptr = offsets(self.pruned.full_scopes.products(self.layout.counts)[owners].astype(int))
+        cells = self.pruned.full_scopes.products(self.layout.counts)
+        cells[self.pruned.merged[self.lists]] = self.pruned.frozen.cells[self.lists]
+        ptr = offsets(cells[owners].astype(int))
         return Tables(ptr, len(couplings), places(owners, len(owner))[owner], sources, source_of)
 
     def save_memory(self) -> None:
@@ -180,6 +191,13 @@ class PackedTables:
         packed: Floats,
         packing: bool,
     ) -> None:
+        """Add each factor's `original[theirs[i]:]` to `packed[ours[i]:]`, or the other way."""
+        frozen = self.pruned.frozen
+        if frozen.factors.listed:
+            listed = frozen.is_listed[factors]
+            for f, source, target in np.column_stack([factors, theirs, ours])[listed].tolist():
+                self._transfer_entries(f, original[source:], packed[target:], packing)
+            factors, theirs, ours = factors[~listed], theirs[~listed], ours[~listed]
         transfer(
             self.layout,
             factors,
@@ -190,6 +208,38 @@ class PackedTables:
             packing,
             np.zeros((3, 64), np.int64),
         )
+
+    def _transfer_entries(self, f: int, entries: Floats, packed: Floats, packing: bool) -> None:
+        kept, cells = self._packed_entries(f)
+        if not packing:
+            entries[kept] += packed[cells]
+            return
+        logs = packed[cells] + entries[kept]
+        packed[: self.table_cells(self.pruned.merged[f])] = -np.inf
+        packed[cells] = logs
+
+    def _packed_entries(self, f: int) -> tuple[Ints, Ints]:
+        """Which of a listed factor's entries have only states that are kept, and where they go."""
+        layout, entries = self.layout, self.pruned.frozen.factors.listed[f]
+        scope = layout.scopes.row(f)
+        cells, is_kept = np.zeros(len(entries), np.int64), np.ones(len(entries), bool)
+        for axis in layout.rank[scope].argsort().tolist():
+            v = scope[axis]
+            states = layout.states[layout.first[v] :][: min(layout.counts[v], layout.sizes[v])]
+            place = places(states, layout.sizes[v])[entries[:, axis]]
+            is_kept &= place >= 0
+            cells = cells * layout.counts[v] + place
+        kept = is_kept.nonzero()[0]
+        return kept, kept if f in self._list_set else cells[kept]
+
+    @cached_property
+    def _list_set(self) -> set[int]:
+        return set(self.lists.tolist())
+
+    def listed_axes(self, f: int) -> Ints:
+        """(packed axes, entries): the states of one of the `lists`."""
+        rank = self.layout.rank[self.layout.scopes.row(f)]
+        return self.pruned.frozen.factors.listed[f].T[rank.argsort()[(rank < 0).sum() :]]
 
     def blank_marginals(self, evidence: Evidence) -> Floats:
         """An array over all states, with only the fixed and the sliced variables filled in."""

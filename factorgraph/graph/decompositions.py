@@ -1,13 +1,110 @@
-"""Constraints as automata, and an automaton as a chain of small tables."""
+"""Automata, and an automaton as a chain of small tables that are joined by helper variables."""
 
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.errors import TooExpensive
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.labels import States
+
+MOST_ENTRIES = 20_000_000
+ALL_DIFFERENT = "all different"
+
+
+class Piece(NamedTuple):
+    """A flat log table. Or, given `cells` of the shape (entries, axes), just those that weigh.
+
+    `scope` may also be (tables, axes), for several dense ones at these `starts` in `logs`.
+    """
+
+    scope: list[int] | Ints
+    logs: Floats
+    cells: Ints | None = None
+    starts: Ints = np.zeros(1, np.int64)
+
+    def dense(self, shape: Sequence[int]) -> Floats:
+        assert self.cells is not None
+        table = np.full(shape, -np.inf)
+        table[tuple(self.cells.T)] = self.logs
+        return table.ravel()
+
+
+class Decomposition(NamedTuple):
+    """The helpers' sizes, and pieces whose scopes number a factor's axes and then its helpers.
+
+    A helper first appears last in a scope.
+    """
+
+    helpers: list[int]
+    pieces: list[Piece]
+
+    @staticmethod
+    def whole() -> Decomposition:
+        """For a factor that is best left as one dense table."""
+        return Decomposition([], [])
+
+    @staticmethod
+    def check_size(entries: int) -> None:
+        if entries > MOST_ENTRIES:
+            raise TooExpensive(
+                f"decomposing this factor would take {entries:,} entries or more, past the limit "
+                f"of {MOST_ENTRIES:,}"
+            )
+
+
+def automaton_chain(moves: list[Ints], final: Floats | None = None) -> Decomposition:
+    """An automaton that reads the axes in turn, from state 0, with a helper for each later state.
+
+    `moves[i][state, the state of axis i]` is the next state, or -1 to reject. `final` has log
+    weights by the last state and the last axis. Without it, the last axis is the last state.
+    """
+    last = len(moves)
+    helpers = [len(later) for later in (moves[1:] if final is None else [*moves[1:], final])]
+    states = [*range(last + 1, last + 1 + len(helpers)), last]
+    pieces = []
+    for axis, step in enumerate(moves):
+        before, read = (step >= 0).nonzero()
+        cells = np.column_stack([before, read, step[before, read]])
+        scope = [states[axis - 1], axis, states[axis]]
+        skip = 0 if axis else 1  # the first has no state before
+        pieces.append(Piece(scope[skip:], np.zeros(len(cells)), cells[:, skip:].copy()))
+    if final is not None:
+        pieces.append(Piece([states[last - 1], last], final.ravel()))
+    return Decomposition(helpers, pieces)
+
+
+def comparison(left: States, right: States) -> Flags:
+    """Where two variables have the same label."""
+    match = np.array([right.index.get(label, -1) for label in left.labels])
+    return np.asarray(match[:, None] == np.arange(right.size))
+
+
+def subset_entries(count: int, labels: int) -> int:
+    """A bound on the entries of `subset_chain`, for this many variables and labels in all."""
+    return sum(math.comb(labels, used) * labels for used in range(count))
+
+
+def subset_chain(labels: list[Ints]) -> Decomposition | None:
+    """All different, as an automaton whose state is the set of labels used so far, in bits.
+
+    `labels[i]` numbers the labels of axis i, from 0 to 61. None if the constraint can't hold.
+    """
+    moves, used = [], np.zeros(1, np.int64)
+    for numbers in labels:
+        bits = 1 << numbers
+        is_free = used[:, None] & bits == 0
+        used, after = np.unique((used[:, None] | bits)[is_free], return_inverse=True)
+        moves.append(np.full(is_free.shape, -1))
+        moves[-1][is_free] = after
+    if not len(used):
+        return None
+    return automaton_chain(moves[:-1], np.where(moves[-1] >= 0, 0.0, -np.inf))
 
 
 class Automaton(NamedTuple):

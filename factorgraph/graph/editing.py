@@ -1,9 +1,7 @@
-"""Removing, replacing, merging and expanding, on a graph's stores."""
+"""Removing, replacing and merging, on a graph's stores."""
 
 from __future__ import annotations
 
-import itertools
-import math
 from functools import partial
 from typing import Any
 
@@ -11,10 +9,11 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import Constraint, FactorStore, Group
-from factorgraph.graph.group_input import group_tables
-from factorgraph.graph.table_input import factor_title, one_table
+from factorgraph.graph.group_input import GroupTables, group_tables
+from factorgraph.graph.kind_input import Contents, contents_of
+from factorgraph.graph.table_input import factor_title
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.util.arrays import Column, Floats, Ints, Ragged, offsets, ranges
+from factorgraph.util.arrays import Column, Ints, Ragged, offsets, ranges
 from factorgraph.util.checks import Blame, listing
 from factorgraph.util.labels import as_states
 
@@ -41,6 +40,8 @@ def remove(variables: VariableStore, factors: FactorStore, found: list[int | Gro
     gone = np.fromiter(ids, np.int64, len(ids))
     touched = factors.scopes.take(gone).items
     _blank(factors, gone, variables.sizes.array)
+    for id in ids:
+        factors.kinds.pop(id, None)
     for v in touched.tolist():
         if variables.names[v] is None:
             variables.states[v] = as_states(1, "a helper")
@@ -55,7 +56,7 @@ def _blank(factors: FactorStore, ids: Ints, sizes: Ints) -> None:
     unread = ids[~np.isin(starts[ids], starts[stays])]
     unread = unread[np.unique(starts[unread], return_index=True)[1]]
     kept = np.ones(factors.values.size, bool)
-    kept[ranges(starts[unread], scopes.take(unread).products(sizes).astype(np.int64))] = False
+    kept[ranges(starts[unread], factors.cells(sizes)[unread])] = False
     factors.values = Column(np.append(factors.values.array[kept], 0.0))
     factors.starts = Column(np.where(stays, offsets(kept)[starts], factors.values.size - 1))
     factors.scope_ptr, factors.scope_items = map(Column, scopes.where(stays[scopes.owners()]))
@@ -63,29 +64,30 @@ def _blank(factors: FactorStore, ids: Ints, sizes: Ints) -> None:
 
 def replacement(
     variables: VariableStore, factors: FactorStore, found: int | Group, table: Any, logs: bool
-) -> tuple[Ints, Floats]:
-    """A user's new table or tables, checked: where each factor's starts, and the flat logs."""
+) -> GroupTables:
+    """A user's new table or tables, checked."""
     if not isinstance(found, Group):
         scope = factors.scope(found)
         key = factors.names.get(found, found)
         with Blame(partial(factor_title, key, list(variables.named(scope)))):
-            if found in factors.constraints:
+            if factors.caption(found):
                 raise ModelError("a constraint has no table to replace; remove it and add another")
-            return np.zeros(1, np.int64), one_table(table, variables, scope, logs)
+            values, kind = contents_of(table, variables, scope, logs)
+        return GroupTables(values, np.zeros(1, np.int64), None, False, {0: kind} if kind else {})
     ids = factors.members(found)
     new = group_tables(table, factors.scopes.take(ids), variables, logs, ids.tolist())
     if found.tied and not new.tied and len(ids):
         raise ModelError(f"a tied group takes one table of shape {found.shape}, not one each")
     if new.tied and not found.tied:
-        return np.arange(len(ids)) * len(new.values), np.tile(new.values, len(ids))
-    return new.starts, new.values
+        starts = np.arange(len(ids)) * len(new.values)
+        return new._replace(values=np.tile(new.values, len(ids)), starts=starts)
+    return new
 
 
-def replace(factors: FactorStore, found: int | Group, starts: Ints, log_tables: Floats) -> None:
-    if isinstance(found, Group):
-        factors.set_tables(factors.members(found), starts, log_tables)
-    else:
-        factors.set_tables(np.array([found]), starts, log_tables)
+def replace(factors: FactorStore, found: int | Group, new: GroupTables) -> None:
+    ids = factors.members(found) if isinstance(found, Group) else np.array([found])
+    factors.set_tables(ids, new.starts, new.values, new.kinds)
+    if not isinstance(found, Group):
         factors.untied.add(found)
 
 
@@ -108,9 +110,9 @@ def merge(
         _reorder_states(more, more_variables.sizes.array, orders)
     first = len(factors)
     scopes = Ragged(more.scopes.ptr, numbers[more.scopes.items])
-    factors.add_all(scopes, more.starts.array, more.values.array)
+    factors.add_all(scopes, more.starts.array, more.values.array, more.kinds)
     place = np.arange(first, len(factors) + 1)
-    _carry_notes(more, factors, place, prefix)
+    carry_notes(more, factors, place, prefix)
 
     def renumbered(scope: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(numbers[list(scope)].tolist())
@@ -155,10 +157,15 @@ def _reorder_states(factors: FactorStore, sizes: Ints, orders: dict[int, Ints]) 
         axes = [orders.get(v, np.arange(sizes[v])) for v in scopes.row(id).tolist()]
         key = (factors.starts.array[id], *(axis.tobytes() for axis in axes))
         if key not in made:
-            made[key] = factors.values.size
-            table = factors.table(id, sizes)[np.ix_(*axes)]
-            factors.values.extend(table.ravel(), math.prod(table.shape))
-        factors.starts.array[id] = made[key]
+            if id in factors.kinds:
+                logs, kind = Contents.of(factors.kinds[id].reordered(axes))
+            else:
+                logs, kind = factors.table(id, sizes)[np.ix_(*axes)].ravel(), None
+            made[key] = factors.values.size, kind
+            factors.values.extend(logs, len(logs))
+        factors.starts.array[id], kind = made[key]
+        if kind is not None:
+            factors.kinds[id] = kind
     for group in factors.groups:
         if group.tied:
             ids = factors.members(group)
@@ -166,32 +173,7 @@ def _reorder_states(factors: FactorStore, sizes: Ints, orders: dict[int, Ints]) 
             factors.untied.update(ids[starts != starts[:1]].tolist())
 
 
-def expand(variables: VariableStore, factors: FactorStore) -> tuple[VariableStore, FactorStore]:
-    """Stores with named helpers, and without constraints or removed factors."""
-    stays = np.ones(len(factors), bool)
-    stays[list(factors.removed)] = False
-    scopes = factors.scopes.take(stays.nonzero()[0])
-    shown = list(variables.index.values())
-    helpers = np.setdiff1d(scopes.items, shown).tolist()
-    numbers = np.zeros(len(variables.names), np.int64)
-    numbers[shown + helpers] = np.arange(len(shown + helpers))
-    candidates = (f"helper {i}" for i in itertools.count())
-    unused = itertools.filterfalse(variables.index.__contains__, candidates)
-    plain_variables = VariableStore()
-    plain = FactorStore()
-    plain_variables.reset(
-        [*variables.index, *itertools.islice(unused, len(helpers))],
-        [variables.states[v] for v in shown + helpers],
-    )
-    plain_variables.attrs = {int(numbers[v]): attrs for v, attrs in variables.attrs.items()}
-    plain.add_all(
-        Ragged(scopes.ptr, numbers[scopes.items]), factors.starts.array[stays], factors.values.array
-    )
-    _carry_notes(factors, plain, offsets(stays), "")
-    return plain_variables, plain
-
-
-def _carry_notes(source: FactorStore, target: FactorStore, place: Ints, prefix: str) -> None:
+def carry_notes(source: FactorStore, target: FactorStore, place: Ints, prefix: str) -> None:
     """Carry over names, attrs and groups, given that factor f has become `place[f]`."""
     for id, name in source.names.items():
         target.set_name(int(place[id]), prefix + name)

@@ -54,6 +54,16 @@ class Evidence(NamedTuple):
             return False
         return bool((self.states[..., seen] == other.states[seen]).all())
 
+    def on(self, frozen: FrozenGraph) -> Evidence:
+        """For another form of the same graph, which may have more helpers at its end, or fewer."""
+        if self.states.shape[-1] == len(frozen.sizes) and frozen.lowered_from is None:
+            return self
+        source, weights = frozen.source, self.log_weights
+        states = _padded(self.states[..., : len(source.sizes)], len(frozen.sizes), -1)
+        if len(weights):
+            weights = _padded(weights[..., : source.offsets[-1]], frozen.offsets[-1], 0)
+        return Evidence(states, weights, self.sets)
+
     def rows(self) -> Iterator[Evidence]:
         weights = self.log_weights if len(self.log_weights) else itertools.repeat(NO_WEIGHTS)
         return map(Evidence, self.states, weights)
@@ -73,6 +83,12 @@ class Evidence(NamedTuple):
         states, weights = self.states.copy(), self.log_weights.copy()
         states[v], weights[frozen.span(v)] = -1, 0.0
         return Evidence(states, weights, tuple(u for u in self.sets if u != v))
+
+
+def _padded(array: Any, length: int, fill: int) -> Any:
+    padded = np.full((*array.shape[:-1], length), fill, array.dtype)
+    padded[..., : array.shape[-1]] = array
+    return padded
 
 
 def as_evidence(frozen: FrozenGraph, observed: Any, likelihoods: Any = None) -> Evidence:

@@ -13,13 +13,15 @@ import numpy as np
 from factorgraph._pickling import Picklable, attributes
 from factorgraph.errors import ModelError
 from factorgraph.graph import editing, network
+from factorgraph.graph.expansion import expand
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.group_input import group_tables
 from factorgraph.graph.helper_variables import complete
+from factorgraph.graph.kind_input import Entries, contents_of
 from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.store import snapshot
-from factorgraph.graph.table_input import factor_title, one_table
+from factorgraph.graph.table_input import factor_title
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
 from factorgraph.util.arrays import Ragged
@@ -100,8 +102,22 @@ class FactorGraph(Picklable):
         self._variables.add(listed, checked)
 
     def add_factor(self, scope: Iterable[Name], table: Any, *, name: str | None = None) -> Factor:
-        """Add potentials >= 0: an array with axes in scope order, or a function of the labels."""
+        """Add potentials >= 0: an array with axes in scope order, or a function of the labels.
+
+        A SciPy sparse array, a `NoisyOr` or a `NoisyMax` will do too, and keeps its structure.
+        """
         return self._add(scope, table, name, logs=False)
+
+    def add_sparse_factor(
+        self,
+        scope: Iterable[Name],
+        entries: Mapping[Any, float],
+        default: float = 0.0,
+        *,
+        name: str | None = None,
+    ) -> Factor:
+        """Add potentials for some tuples of labels. All other cells have the `default`."""
+        return self._add(scope, Entries(entries, default), name, logs=False)
 
     def add_log_factor(
         self, scope: Iterable[Name], table: Any, *, name: str | None = None
@@ -157,14 +173,16 @@ class FactorGraph(Picklable):
         return result
 
     def expanded(self) -> FactorGraph:
-        """An equivalent graph of plain tables, for tools that know nothing of constraints.
+        """An equivalent graph of plain tables, for tools that know nothing of kinds.
 
+        A factor that is not dense becomes its table, or its decomposition if that would be large.
         Helpers become the variables "helper 0", "helper 1"... after the others, each part of a
-        constraint becomes a factor, and the factors' ids count from 0 without gaps.
+        decomposition becomes a factor, and the factors' ids count from 0 without gaps.
         """
         result = self.copy()
-        if self._factors.constraints or self._factors.hidden:
-            result._variables, result._factors = editing.expand(result._variables, result._factors)
+        if self._factors.constraints or self._factors.hidden or self._factors.kinds:
+            frozen = FrozenGraph(result._variables, result._factors, {})
+            result._variables, result._factors = expand(frozen)
         return result
 
     def log_score(self, assignment: Mapping[Name, Label]) -> float:
@@ -272,7 +290,7 @@ class FactorGraph(Picklable):
     @staticmethod
     def _thaw(frozen: FrozenGraph) -> FactorGraph:
         """A graph that starts out as the frozen one."""
-        graph = FactorGraph()
+        graph, frozen = FactorGraph(), frozen.source
         graph._variables, graph._factors = frozen.variables.borrowed(), frozen.factors.borrowed()
         graph._frozen, graph._shares_stores = frozen, True
         graph.attrs = snapshot(frozen.attrs)
@@ -291,9 +309,9 @@ class FactorGraph(Picklable):
             self._factors.check_name(name)
             scope = as_list(scope, "a scope")
             numbers = self._numbers(scope)
-            log_table = one_table(table, self._variables, numbers, logs)
+            contents = contents_of(table, self._variables, numbers, logs)
         self._edit()
-        self._factors.add(numbers, log_table)
+        self._factors.add(numbers, *contents)
         self._factors.set_name(id, name)
         return Factor(self, id)
 
@@ -303,7 +321,7 @@ class FactorGraph(Picklable):
         ids = range(len(self._factors), len(self._factors) + numbered.size)
         found = group_tables(tables, numbered, self._variables, logs, ids)
         self._edit()
-        self._factors.add_all(numbered, found.starts, found.values)
+        self._factors.add_all(numbered, found.starts, found.values, found.kinds)
         group = Group(ids, found.shape, found.tied, name)
         self._factors.add_group(group)
         return FactorGroup(self, group)
@@ -312,7 +330,7 @@ class FactorGraph(Picklable):
         found = locate(self._variables, self._factors, factor)
         tables = editing.replacement(self._variables, self._factors, found, table, logs)
         self._edit()
-        editing.replace(self._factors, found, *tables)
+        editing.replace(self._factors, found, tables)
 
     def _numbers(self, scope: list[Any]) -> list[int]:
         numbers = [self._variables.find(name) for name in scope]

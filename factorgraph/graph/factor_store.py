@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from factorgraph.errors import ModelError
+from factorgraph.graph.kinds import KINDS
+from factorgraph.graph.kinds.base import Kind, worst_row
 from factorgraph.graph.lineage import Lineage, Run
 from factorgraph.graph.store import Store
 from factorgraph.util.arrays import Column, Floats, Ints, Ragged
@@ -19,7 +21,8 @@ class Constraint(NamedTuple):
     """Parts, stored as factors, that users see as one factor on `scope` with the first's id.
 
     Every entry of their tables is 0 or -inf. A helper first appears last in a part's scope, where
-    the variables before it leave it at most one state.
+    the variables before it leave it at most one state. A lowered graph also has one for each chain
+    that a kind became, which may have any weights.
     """
 
     kind: str
@@ -39,9 +42,15 @@ class Group(NamedTuple):
 class FactorStore(Store):
     """Factors by id. Factor f's log table starts at `values[starts[f]]`; tied ones share it.
 
-    Inference reads only the four columns. A removed factor stays in them as the constant 1, so
-    that no id moves.
+    A removed factor stays in the columns as the constant 1, so that no id moves. A factor in
+    `kinds` has no table there, but only its kind's `stored` values; see `graph/lowering.py`.
     """
+
+    # These two belong to lowered graphs.
+    listed: Mapping[int, Ints] = {}
+    """The (entries, axes) cells of the factors whose values are entries. Other cells weigh 0."""
+    soft: Mapping[int, int] = {}
+    """Each chain whose helpers don't follow from the named variables -> the factor that it is."""
 
     def __init__(self) -> None:
         self.scope_ptr = Column(np.zeros(1, np.int64))
@@ -53,6 +62,7 @@ class FactorStore(Store):
         self.attrs = {}
         self.groups: list[Group] = []  # in the order of their ids
         self.constraints: dict[int, Constraint] = {}
+        self.kinds: dict[int, Kind] = {}
         self.hidden: set[int] = set()  # removed factors, and a constraint's later parts
         self.removed: dict[int, tuple[int, ...]] = {}  # the scopes that they had
         self.untied: set[int] = set()  # given a table of their own, so no longer in a tie
@@ -77,12 +87,21 @@ class FactorStore(Store):
             self.removed,
             self.untied,
             list(map(tuple, self.lineage.runs)),
+            [(kind.name, kind.shape, kind.fields, ids) for kind, ids in self.by_kind().items()],
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An executor is sent lowered graphs too."""
+        lowered = {name: vars(self)[name] for name in ("listed", "soft") if name in vars(self)}
+        return super().__getstate__() | lowered
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         self.scope_ptr, self.scope_items, self.starts, self.values = map(Column, fields[:4])
         self.names, index, constraints, groups = fields[4:8]
-        self.hidden, self.removed, self.untied, runs = fields[8:]
+        self.hidden, self.removed, self.untied, runs, kinds = fields[8:]
+        self.kinds = {}
+        for name, shape, own, ids in kinds:
+            self.kinds |= dict.fromkeys(ids, KINDS[name](shape, **own))
         self.index = {name: Group(*x) if isinstance(x, tuple) else x for name, x in index.items()}
         self.constraints = {each.ids.start: each for each in map(Constraint._make, constraints)}
         self.groups = list(map(Group._make, groups))
@@ -97,7 +116,31 @@ class FactorStore(Store):
     def scopes(self) -> Ragged:
         return Ragged(self.scope_ptr.array, self.scope_items.array)
 
-    def add(self, scope: list[int], log_table: Floats) -> None:
+    def by_kind(self) -> dict[Kind, list[int]]:
+        """The factors that have each kind object. Tied ones share it."""
+        found: dict[Kind, list[int]] = {}
+        for id, kind in self.kinds.items():
+            found.setdefault(kind, []).append(id)
+        return found
+
+    def cells(self, sizes: Ints) -> Ints:
+        """How many of the values each factor has."""
+        cells = self.scopes.products(sizes)
+        for id, kind in self.kinds.items():
+            cells[id] = len(kind.stored)
+        for id, entries in self.listed.items():
+            cells[id] = len(entries)
+        return cells.astype(np.int64)
+
+    def caption(self, id: int) -> str | None:
+        """What a constraint demands; None for any other factor."""
+        if id in self.constraints:
+            return self.constraints[id].kind
+        return self.kinds[id].name if id in self.kinds and self.kinds[id].is_constraint else None
+
+    def add(self, scope: list[int], log_table: Floats, kind: Kind | None = None) -> None:
+        if kind is not None:
+            self.kinds[len(self)] = kind
         self.add_sharing(scope, self.values.size)
         self.values.extend(log_table, len(log_table))
 
@@ -107,7 +150,11 @@ class FactorStore(Store):
         self.scope_ptr.append(self.scope_items.size)
         self.starts.append(start)
 
-    def add_all(self, scopes: Ragged, starts: Ints, log_tables: Floats) -> None:
+    def add_all(
+        self, scopes: Ragged, starts: Ints, log_tables: Floats, kinds: Mapping[int, Kind] = {}
+    ) -> None:
+        """`kinds` counts from the first of these factors."""
+        self.kinds.update({len(self) + i: kind for i, kind in kinds.items()})
         self.scope_ptr.extend(scopes.ptr[1:] + self.scope_items.size, scopes.size)
         self.scope_items.extend(scopes.items, len(scopes.items))
         self.starts.extend(starts + self.values.size, scopes.size)
@@ -132,14 +179,21 @@ class FactorStore(Store):
         if name in self.index:
             raise ModelError(f"there is already a factor or group named {name!r}")
 
-    def set_tables(self, ids: Ints, starts: Ints, log_tables: Floats) -> None:
+    def set_tables(
+        self, ids: Ints, starts: Ints, log_tables: Floats, kinds: Mapping[int, Kind] = {}
+    ) -> None:
         """Give these factors new tables, in place unless that would change another's."""
         if not len(ids):
             return
         ours, readers = self.starts.array, self._counted_readers()
         first = ours[ids[0]]
         sharing = 1 if starts[-1] else len(ids)  # the new tables are one each, or one for all
-        if (readers[ids] == sharing).all() and np.array_equal(ours[ids], first + starts):
+        had_kinds = (
+            [self.kinds.pop(id) for id in ids.tolist() if id in self.kinds] if self.kinds else []
+        )
+        self.kinds.update({int(ids[i]): kind for i, kind in kinds.items()})
+        fits = not (kinds or had_kinds) and np.array_equal(ours[ids], first + starts)
+        if fits and (readers[ids] == sharing).all():
             self.values.array[first : first + len(log_tables)] = log_tables
         else:
             ours[ids], readers[ids] = self.values.size + starts, sharing
@@ -159,10 +213,18 @@ class FactorStore(Store):
         return self._readers.array
 
     def table(self, id: int, sizes: Ints) -> Floats:
-        """A view of one factor's log table."""
+        """A view of one factor's log table. A kind's is worked out."""
+        if id in self.kinds:
+            return self.kinds[id].table()
         shape = sizes[self.scopes.row(id)].tolist()
         start = self.starts.array[id]
         return self.values.array[start : start + math.prod(shape)].reshape(shape)
+
+    def worst_row(self, id: int, axis: int, sizes: Ints) -> float:
+        """Of a factor's sums along one axis, the one that is farthest from 1."""
+        if id in self.kinds:
+            return self.kinds[id].worst_row(axis)
+        return worst_row(self.table(id, sizes), axis)
 
     def scope(self, id: int) -> tuple[int, ...]:
         """The variables that users see a factor on."""

@@ -11,10 +11,11 @@ import numpy as np
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore
+from factorgraph.graph.table_input import factor_title
 from factorgraph.graph.variable_store import Numbering, VariableStore
 from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets, ranges
 from factorgraph.util.checks import as_mapping, is_hashable
-from factorgraph.util.labels import HELPER, Label, Name, States, as_tuples
+from factorgraph.util.labels import Label, Name, States, as_tuples
 from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.missing import is_missing, mind_lost_states
 
@@ -26,6 +27,10 @@ class FrozenGraph(Picklable):
 
     Arrays over all states of all variables hold state s of variable v at `offsets[v] + s`.
     """
+
+    lowered_from: FrozenGraph | None = None
+    indirect: frozenset[int] = frozenset()
+    """The factors of the source that have no table or list of their own here."""
 
     def __init__(
         self, variables: VariableStore, factors: FactorStore, attrs: dict[str, Any]
@@ -41,7 +46,24 @@ class FrozenGraph(Picklable):
         FrozenGraph.__init__(self, variables, factors, {})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"attrs": self.attrs}
+        if self.lowered_from is None:
+            return {"attrs": self.attrs}
+        return {"attrs": self.attrs, "lowered_from": self.lowered_from, "indirect": self.indirect}
+
+    @property
+    def source(self) -> FrozenGraph:
+        """The graph as the user built it. Its variables and factors come first here."""
+        return self.lowered_from or self
+
+    def indirect_among(self, factors: Ints) -> frozenset[int]:
+        """Those that need another form for their counts; none if they all have a table here."""
+        if not self.indirect or self.indirect.isdisjoint(factors.tolist()):
+            return frozenset()
+        return frozenset(self.source.factors.kinds.keys() & factors.tolist())
+
+    def like(self, factors: FactorStore) -> FrozenGraph:
+        """The same variables with other factors."""
+        return FrozenGraph(self.variables, factors, self.attrs)
 
     @property
     def sizes(self) -> Ints:
@@ -61,8 +83,15 @@ class FrozenGraph(Picklable):
 
     @cached_property
     def cells(self) -> Ints:
-        """The size of each factor's table."""
-        return self.scopes.products(self.sizes).astype(np.int64)
+        """The size of each factor's table, or the number of its entries if it is listed."""
+        return self.factors.cells(self.sizes)
+
+    @cached_property
+    def is_listed(self) -> Flags:
+        """Which factors are lists of entries."""
+        marks = np.zeros(len(self.starts), bool)
+        marks[list(self.factors.listed)] = True
+        return marks
 
     @cached_property
     def tied(self) -> Ints:
@@ -101,7 +130,7 @@ class FrozenGraph(Picklable):
     @cached_property
     def with_zeros(self) -> Flags:
         """Which factors' tables have a zero."""
-        return self.holding(self.values == -np.inf)
+        return self.holding(self.values == -np.inf) | self.is_listed
 
     @cached_property
     def is_steep(self) -> bool:
@@ -126,12 +155,12 @@ class FrozenGraph(Picklable):
 
     def with_values(self, values: Floats) -> FrozenGraph:
         """The same graph on other numbers, which it does not copy."""
-        return FrozenGraph(self.variables, self.factors.sharing(values=Column(values)), self.attrs)
+        return self.like(self.factors.sharing(values=Column(values)))
 
     def excerpt(self, variables: Ints, named: int, factors: Ints, scopes: Ragged) -> FrozenGraph:
         """These factors on these scopes, with no table copied. Only the first variables are named.
 
-        It is for engines alone: it has plain tables only, and nothing is looked up in it by name.
+        It is for engines alone: it has no constraints, and nothing is looked up in it by name.
         """
         ours, numbers = self.variables, variables.tolist()
         variable_store = ours.sharing(
@@ -146,6 +175,10 @@ class FrozenGraph(Picklable):
             scope_items=Column(scopes.items),
             starts=Column(self.starts[factors]),
             values=self.factors.values,
+            listed={
+                int(i): self.factors.listed[factors[i]]
+                for i in self.is_listed[factors].nonzero()[0]
+            },
         )
         excerpt = FrozenGraph(variable_store, factor_store, {})
         excerpt.with_zeros, excerpt.is_steep = self.with_zeros[factors], self.is_steep
@@ -164,9 +197,10 @@ class FrozenGraph(Picklable):
         """The names of these variables, leaving out helpers."""
         return tuple(name for name in self.variables.named(numbers.tolist()) if name is not None)
 
-    def titles(self, numbers: Iterable[int]) -> tuple[Name, ...]:
-        """The names of these variables, with a placeholder for each helper."""
-        return tuple(HELPER if name is None else name for name in self.variables.named(numbers))
+    def title(self, f: int) -> str:
+        """How errors name a factor."""
+        scope = list(self.variables.named(self.factors.scope(f)))
+        return factor_title(self.factors.names.get(f, f), scope)
 
     def states_of(
         self,
@@ -208,15 +242,24 @@ class FrozenGraph(Picklable):
 
     def log_score(self, states: Ints, log_weights: Floats | None = None) -> float:
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""
-        scopes = self.scopes
+        if self.lowered_from is not None:
+            return self.source.log_score(states[: len(self.source.sizes)], log_weights)
+        scopes, lengths = self.scopes, self.scopes.lengths()
+        lengths[[*self.factors.kinds, *self.factors.listed]] = 0
         cells = np.zeros(len(self.starts), np.int64)
-        lengths = scopes.lengths()
         for axis in range(lengths.max(initial=0)):
             longer = np.flatnonzero(lengths > axis)
             variables = scopes.items[scopes.ptr[longer] + axis]
             cells[longer] = cells[longer] * self.sizes[variables] + states[variables]
+        logs = self.values[self.starts + cells]
+        for kind, ids in self.factors.by_kind().items():
+            variables = scopes.items[scopes.ptr[ids] + np.arange(len(kind.shape))[:, None]]
+            logs[ids] = kind.log_values(list(states[variables]))
+        for f, entries in self.factors.listed.items():
+            found = (entries == states[scopes.row(f)]).all(axis=1)
+            logs[f] = self.values[self.starts[f] + found.argmax()] if found.any() else -np.inf
         with np.errstate(over="ignore"):
-            score = self.values[self.starts + cells].sum()
+            score = logs.sum()
         if log_weights is not None and len(log_weights):
             score += log_weights[self.offsets[:-1] + states].sum()
         return float(score)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph.errors import ModelError
+from factorgraph.graph.kind_input import Contents, contents_of, is_sparse_array, is_structured
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.table_input import (
     MAX_SCOPE,
     BadEntry,
@@ -17,7 +19,6 @@ from factorgraph.graph.table_input import (
     by_position,
     check_axes,
     factor_title,
-    one_table,
 )
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
@@ -32,6 +33,7 @@ class GroupTables(NamedTuple):
     starts: Ints
     shape: tuple[int, ...] | None
     tied: bool
+    kinds: Mapping[int, Kind] = {}  # by place in the group
 
 
 def group_tables(
@@ -54,6 +56,8 @@ class _Reader:
         self._shape = _common_shape(scopes, variables.sizes.array)
 
     def read(self, tables: Any) -> GroupTables:
+        if is_structured(tables):
+            return self._structured(tables)
         if callable(tables):
             return (
                 self._tied(tables)
@@ -74,8 +78,18 @@ class _Reader:
                 self._one(i, array)
         return self._one_by_one(tables)
 
+    def _structured(self, table: Any) -> GroupTables:
+        """Tied, unless the variables' names or labels make it differ from scope to scope."""
+        if is_sparse_array(table) and self._shape is not None:
+            return self._tied(table)
+        each = self._one_by_one([table] * self._count)
+        distinct = {kind.fingerprint() for kind in each.kinds.values()}
+        return self._tied(table) if len(distinct) == 1 else each
+
     def _tied(self, table: Any) -> GroupTables:
-        return GroupTables(self._one(0, table), np.zeros(self._count, np.int64), self._shape, True)
+        logs, kind = self._one(0, table)
+        kinds = {} if kind is None else dict.fromkeys(range(self._count), kind)
+        return GroupTables(logs, np.zeros(self._count, np.int64), self._shape, True, kinds)
 
     def _stacked(self, tables: Any, array: Floats, shape: tuple[int, ...]) -> GroupTables:
         stacked = (self._count, *shape)
@@ -102,13 +116,14 @@ class _Reader:
             raise ModelError(
                 f"{self._title(0)}: these {count} scopes need a list of {count} tables"
             )
-        parts = [self._one(i, table) for i, table in enumerate(tables)]
+        parts, kinds = zip(*(self._one(i, table) for i, table in enumerate(tables)), strict=True)
         starts = offsets(np.array([len(part) for part in parts]))[:-1]
-        return GroupTables(np.concatenate(parts), starts, self._shape, False)
+        structured = {i: kind for i, kind in enumerate(kinds) if kind is not None}
+        return GroupTables(np.concatenate(parts), starts, self._shape, False, structured)
 
-    def _one(self, i: int, table: Any) -> Floats:
+    def _one(self, i: int, table: Any) -> Contents:
         with self._blaming(i):
-            return one_table(table, self._variables, self._scopes.row(i).tolist(), self._logs)
+            return contents_of(table, self._variables, self._scopes.row(i).tolist(), self._logs)
 
     def _have_same_labels(self) -> bool:
         """Whether a function of the labels gives every factor the same table."""
@@ -152,7 +167,10 @@ def check_group_labels(
 
 def _no_tables(tables: Any) -> GroupTables:
     """A group without factors, such as the steps of a chain of one, keeps its tables' shape."""
-    shape = (0,) if callable(tables) else as_floats(tables).shape
+    if is_sparse_array(tables):
+        shape = tables.shape
+    else:
+        shape = (0,) if callable(tables) or is_structured(tables) else as_floats(tables).shape
     tied = shape[:1] != (0,)
     return GroupTables(np.empty(0), np.empty(0, np.int64), shape if tied else shape[1:], tied)
 

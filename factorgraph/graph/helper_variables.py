@@ -60,7 +60,9 @@ def with_determined(factors: FactorStore, chosen: Flags, fixed: Flags) -> Flags:
     Only one term of a sum over such a helper is not zero, so it may be maximised over instead.
     """
     result = chosen.copy()
-    for constraint in factors.constraints.values():
+    for id, constraint in factors.constraints.items():
+        if id in factors.soft:
+            continue
         for _, given, helper in _definitions(factors, constraint):
             result[helper] = (result[given] | fixed[given]).all()
     return result

@@ -77,9 +77,14 @@ def _mind_duplicates(view: Factor | FactorGroup, factors: FactorStore, id: int, 
 
 def _contents(variables: VariableStore, factors: FactorStore, ids: range) -> list[object]:
     """What makes factors twins, as in a graph that was built again or read from a file."""
-    sizes = variables.sizes.array
+
+    def numbers(f: int) -> object:
+        if f in factors.kinds:
+            return factors.kinds[f].fingerprint()
+        return factors.table(f, variables.sizes.array).tobytes()
+
     return [
-        (variables.named(factors.scope(f)), factors.names.get(f), factors.table(f, sizes).tobytes())
+        (variables.named(factors.scope(f)), factors.names.get(f), numbers(f))
         for f in ids
         if f < len(factors) and f not in factors.removed
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import ItemsView, Iterator, ValuesView
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 from factorgraph._pickling import Picklable
@@ -45,12 +45,16 @@ class Marginals(ByName):
         return self._text(MOST_SHOWN)
 
     def _text(self, most: int | None = None) -> str:
-        rows = [
-            [name, "  ".join(f"{label}: {p:.6g}" for label, p in self[name].items())]
-            for name in itertools.islice(self, most)
-        ]
-        rest = len(self) - len(rows)
-        return columns(rows) + (f"\n... {rest:,} more" if rest else "")
+        return marginal_lines(self, most)
+
+
+def marginal_lines(marginals: Mapping[Name, Table], most: int | None) -> str:
+    rows = [
+        [name, "  ".join(f"{label}: {p:.6g}" for label, p in marginals[name].items())]
+        for name in itertools.islice(marginals, most)
+    ]
+    rest = len(marginals) - len(rows)
+    return columns(rows) + (f"\n... {rest:,} more" if rest else "")
 
 
 class MarginalValues(ValuesView[Table], Picklable):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.table_input import factor_title
 from factorgraph.util.checks import is_hashable, listing
 from factorgraph.util.magnitudes import PRINTED
 
@@ -49,12 +47,7 @@ class Structure:
         return table_of
 
     def _flaws(self, frozen: FrozenGraph) -> Iterator[str]:
-        factors, names = frozen.factors, frozen.variables.names
-
-        def title(f: int) -> str:
-            scope = list(frozen.variables.named(factors.scope(f)))
-            return factor_title(factors.names.get(f, f), scope)
-
+        factors, names, title = frozen.factors, frozen.variables.names, frozen.title
         for f in factors.constraints:
             yield f"{title(f)} is a constraint"
         marks = frozen.children
@@ -76,20 +69,16 @@ class Structure:
             cycle = listing(frozen.variables.named(orphans))
             yield f"no arrows without a cycle give each of {cycle} a table of its own"
 
-        @cache  # tied factors share their start
-        def worst_row(start: int, shape: tuple[int, ...], axis: int) -> float:
-            table = frozen.values[start:][: np.prod(shape)].reshape(shape)
-            with np.errstate(over="ignore"):
-                sums = np.exp(table).sum(axis).ravel()
-            return float(sums[np.abs(sums - 1).argmax()])
-
+        rows: dict[Any, float] = {}  # tied factors share their start
         for v, f in self.table_of.items():
             if marks.get(f, v) != v:
                 yield f"{title(f)} is marked as the table of {names[marks[f]]!r}, not {names[v]!r}"
-            scope = self.scopes[f]
-            total = worst_row(frozen.starts[f], tuple(frozen.sizes[scope]), scope.index(v))
-            if abs(total - 1) > PRINTED:
-                yield f"a row of {title(f)} sums to {total:.9g} over {names[v]!r}, not to 1"
+            axis = self.scopes[f].index(v)
+            key = frozen.starts[f], axis, *frozen.sizes[self.scopes[f]]
+            if key not in rows:
+                rows[key] = factors.worst_row(f, axis, frozen.sizes)
+            if abs(rows[key] - 1) > PRINTED:
+                yield f"a row of {title(f)} sums to {rows[key]:.9g} over {names[v]!r}, not to 1"
 
     def separates(self, given: set[int], these: set[int], those: set[int]) -> bool:
         """Whether every path of factors between the two passes through a given variable.

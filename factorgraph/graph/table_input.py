@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,17 @@ def as_floats(values: Any) -> Floats:
     except (TypeError, ValueError, OverflowError):
         pass
     raise ModelError("it must be a rectangular array of real numbers")
+
+
+def numbers(values: Any, what: str) -> Floats:
+    """Real numbers, none of them NaN, as an array of our own."""
+    try:
+        array = as_floats(values).copy()
+    except ModelError:
+        raise ModelError(f"{what} must be a rectangular array of real numbers") from None
+    if np.isnan(array).any():
+        raise ModelError(f"{what} has a NaN")
+    return array
 
 
 def as_logs(array: Floats, logs: bool) -> Floats:
@@ -115,22 +126,31 @@ def factor_title(key: object, scope: Any) -> str:
     return f"factor {key!r}" + (f" on [{listing(scope)}]" if isinstance(scope, list) else "")
 
 
-def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> Floats:
-    shape = tuple(each.size for each in states)
-    if math.prod(shape) > MAX_FUNCTION_CELLS:
+def calls_of(
+    function: Callable[..., Any], states: Sequence[States]
+) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each joint state's labels, the last variable fastest, with the function's value there."""
+    count = math.prod(each.size for each in states)
+    if count > MAX_FUNCTION_CELLS:
         raise TooExpensive(
-            f"a function over {len(shape)} variables would be called {math.prod(shape):,} times, "
+            f"a function over {len(states)} variables would be called {count:,} times, "
             f"past the limit of {MAX_FUNCTION_CELLS:,}; split it into smaller factors"
         )
-    values = []
     for labels in itertools.product(*(each.labels for each in states)):
         try:
-            values.append(function(*labels))
+            value = function(*labels)
         except Exception as error:
             raise ModelError(f"the function raised {error!r} on {labels}") from error
-        if not isinstance(values[-1], int | float) and not _is_number(values[-1]):
-            raise ModelError(f"the function gave {values[-1]!r} on {labels}, not a number")
-    return as_floats(values).reshape(shape)
+        yield labels, value
+
+
+def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> Floats:
+    values = []
+    for labels, value in calls_of(function, states):
+        if not isinstance(value, int | float) and not _is_number(value):
+            raise ModelError(f"the function gave {value!r} on {labels}, not a number")
+        values.append(value)
+    return as_floats(values).reshape([each.size for each in states])
 
 
 def _is_number(value: Any) -> bool:

@@ -95,14 +95,21 @@ class Factor(Picklable):
     @property
     def constraint(self) -> str | None:
         """What a constraint demands, such as "exactly 3"; None for any other factor."""
-        found = self._graph._factors.constraints.get(self._id)
-        return None if found is None else found.kind
+        return self._graph._factors.caption(self._id)
+
+    @property
+    def kind(self) -> str:
+        """One of "dense", "sparse", "noisy-OR", "noisy-MAX" and "constraint"."""
+        if self.constraint is not None:
+            return "constraint"
+        kinds = self._graph._factors.kinds
+        return kinds[self._id].name if self._id in kinds else "dense"
 
     @property
     def log_table(self) -> Floats:
         """A copy of its log-potentials, with axes in scope order.
 
-        A constraint's is worked out when asked, and is TooExpensive past a million cells.
+        That of any other kind than "dense" is worked out when asked, and may be TooExpensive.
         """
         store, sizes = self._graph._factors, self._graph._variables.sizes.array
         if self._id in store.removed:
@@ -134,7 +141,9 @@ class Factor(Picklable):
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f", name={self.name!r}"
-        kind = "" if self.constraint is None else f", constraint={self.constraint!r}"
+        kind = "" if self.kind == "dense" else f", kind={self.kind!r}"
+        if self.constraint is not None:
+            kind = f", constraint={self.constraint!r}"
         return f"Factor(id={self._id}{name}{kind}, scope=[{listing(self.scope)}])"
 
 
@@ -209,7 +218,9 @@ class FactorGroup(Factors):
             return store.table(ids[0], sizes).copy()
         if self.tied:
             raise ModelError(f"{self!r} has no factors, so it keeps no table")
-        cells = store.starts.array[ids, None] + np.arange(math.prod(shape))
+        if not store.kinds.keys().isdisjoint(ids.tolist() if store.kinds else ()):
+            return np.stack([store.table(f, sizes) for f in ids])
+        cells = store.starts.array[ids, None] + np.arange(math.prod(shape) if len(ids) else 0)
         return store.values.array[cells].reshape(len(ids), *shape)
 
     @property

@@ -11,12 +11,15 @@ import numpy as np
 
 from factorgraph._pickling import Picklable
 from factorgraph.errors import warn
+from factorgraph.execution.requests import Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch_routes import BatchRoutes
 from factorgraph.inference.batch_solvers import Answers, RowSolver
 from factorgraph.inference.factor_selection import select
 from factorgraph.inference.observed_rows import ObservedRows
+from factorgraph.inference.table_counts import dense_counts
+from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, Question
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.labels import Name
@@ -43,9 +46,9 @@ class Batch(Picklable):
     ) -> None:
         """`index` is that of the DataFrame that the rows came from, or None."""
         self._plan, self._executor = plan, executor
-        self._rows, self._index = rows, index
+        self._rows, self._index = rows.on(plan._frozen), index
         self._frozen, self._settings = plan._frozen, plan._settings
-        self._routes = BatchRoutes(plan._router, rows)
+        self._routes = BatchRoutes(plan._router, self._rows)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
         self._singles: dict[int, Floats] = {}  # marginals that came without all the others
@@ -158,6 +161,8 @@ class Batch(Picklable):
 
     def map(self) -> Ints:
         """(rows, variables): the index of each variable's state in a most probable assignment."""
+        if self._frozen.factors.soft and not keeps_maxima(self._frozen, self._rows.common().states):
+            return self._in_another_form(Needs(maxima=True)).map()
         visible = self._frozen.visible
         states = np.empty((len(self), len(visible)), np.int64)
         solver, _ = self._routes.solver(MAP)
@@ -168,12 +173,26 @@ class Batch(Picklable):
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
-        selected = select(self._frozen, factors)
-        total = np.zeros(selected.request.size)
-        solver, _ = self._routes.solver(Question("expected_counts", selected.request.factors))
-        query = partial(solver.expected_counts, request=selected.request)
+        selected, batch = select(self._frozen.source, factors), self
+        if self._frozen.lowered_from is not None:
+            self._settings.check("factor marginals", 0, 16.0 * selected.request.size)
+        if tables := self._frozen.indirect_among(selected.request.factors):
+            batch = self._in_another_form(Needs(tables=tables))
+        return selected.shaped(dense_counts(batch._frozen, selected.request, batch._counts))
+
+    def _counts(self, request: Request) -> Floats:
+        total = np.zeros(request.size)
+        solver, _ = self._routes.solver(Question("expected_counts", request.factors))
+        query = partial(solver.expected_counts, request=request)
         self._keep(self._run(solver, query, lambda rows, values: np.add(total, values, out=total)))
-        return selected.shaped(total)
+        return total
+
+    def _in_another_form(self, needs: Needs) -> Batch:
+        """The same rows, which warn of each thing once between them."""
+        plan = self._plan._in_another_form(needs, self._rows.common())
+        other = Batch(plan, self._rows, self._index, self._executor)
+        other._warned = self._warned
+        return other
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
         """The same rows on `plan.with_log_tables(tables)`, without reading them again."""
@@ -225,10 +244,9 @@ class Batch(Picklable):
     ) -> Iterator[Answers]:
         engine = solver.engine
         blocks = map(self._rows.__getitem__, parts)
-        long_rows = engine.operations > SLICE  # they use threads inside
         if engine.uses_executor and engine.settings.executor is not None:
             yield from map(query, blocks)  # its own tasks go there, and nested tasks could deadlock
-        elif self._executor is not None or long_rows:
+        elif self._executor is not None or engine.fills_threads:
             yield from in_executor(query, blocks, self._executor)
         else:
             room = int(min(engine.settings.memory_limit // max(engine.peak_bytes, 1), 1024))

@@ -105,7 +105,7 @@ class ChainPosterior(Picklable):
     ) -> None:
         self._unary, self._pairwise, self._ptr, self._several = unary, pairwise, ptr, several
         self._size = unary.shape[1]
-        self._threads = threads
+        self._threads, self._steep = threads, may_be_steep
         tables = pairwise.reshape(-1, self._size, self._size)
         self._passes, self._rounds = (
             precise_passes(unary, tables, ptr, threads)
@@ -134,6 +134,25 @@ class ChainPosterior(Picklable):
         """p(y_k), (K, C)."""
         marginals, self._unclaimed = self._unclaimed, None
         return self._forward_backward() if marginals is None or self._rounds else marginals
+
+    def filtered(self) -> Floats:
+        """p(y_k) in the chain that ends at k, (K, C). For an HMM, p(z_k | x_1..x_k)."""
+        possible = self._total() > -np.inf
+        self._check(possible)
+        tables = self._pairwise.reshape(-1, self._size, self._size)
+        passes = self._passes
+        if self._steep:
+            passes, rounds = precise_passes(self._unary, tables, self._ptr, self._threads, True)
+            if rounds and not self._rounds:
+                warn(ROUNDING)
+        forward, in_logs = passes.filtered()
+        rows = forward.reshape(-1, self._size)
+        with np.errstate(all="ignore"):  # in impossible sequences, which become zeros
+            logs = rows[in_logs[self._sequence_of]]
+            rows[in_logs[self._sequence_of]] = np.exp(logs - logs.max(axis=1, keepdims=True))
+            rows /= rows.sum(axis=1, keepdims=True)
+        rows[~possible[self._sequence_of]] = 0.0
+        return rows
 
     def pairwise_marginals(self) -> Floats:
         """p(y_k, y_{k+1}), (steps, C, C)."""

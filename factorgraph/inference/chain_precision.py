@@ -15,16 +15,19 @@ from factorgraph.util.magnitudes import HUGE, STEEP, is_huge, is_steep, support
 
 
 def precise_passes(
-    unary: Floats, tables: Floats, ptr: Ints, threads: int | None
+    unary: Floats, tables: Floats, ptr: Ints, threads: int | None, filtering: bool = False
 ) -> tuple[ChainPasses, bool]:
-    """Passes over scores that may be steep, and whether huge numbers cost them precision anyway."""
+    """Passes over scores that may be steep, and whether huge numbers cost them precision anyway.
+
+    For `filtering`, a state counts even if only a later position rules it out.
+    """
     passes = ChainPasses(unary, ptr, Transitions(tables), threads=threads)
     if not (is_steep(unary) or is_steep(tables)):
         return passes, False
     if _highest(unary, tables) <= STEEP and not is_huge(passes.log_z()):
         return passes, False
     with contextlib.suppress(TooExpensive):
-        unary, tables, which = _masked(unary, tables, ptr, threads)
+        unary, tables, which = _masked(unary, tables, ptr, threads, filtering)
         passes = ChainPasses(unary, ptr, Transitions(tables), which, threads)
     return passes, _highest(unary, tables) > HUGE or is_huge(passes.log_z())
 
@@ -34,11 +37,12 @@ def _highest(unary: Floats, tables: Floats) -> float:
 
 
 def _masked(
-    unary: Floats, tables: Floats, ptr: Ints, threads: int | None
+    unary: Floats, tables: Floats, ptr: Ints, threads: int | None, filtering: bool
 ) -> tuple[Floats, Floats, Ints]:
     """The scores with -inf where no possible path goes, and which table each step then reads."""
     zeros = ChainPasses(support(unary), ptr, Transitions(support(tables)), threads=threads)
-    alive = (zeros.best_scores(1) + zeros.best_scores(-1) > -np.inf).reshape(unary.shape)
+    scores = zeros.best_scores(1) + (0.0 if filtering else zeros.best_scores(-1))
+    alive = (scores > -np.inf).reshape(unary.shape)
     before, after = np.delete(alive, ptr[1:] - 1, axis=0), np.delete(alive, ptr[:-1], axis=0)
     which = NONE
     if is_steep(tables):

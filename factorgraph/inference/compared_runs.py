@@ -132,7 +132,7 @@ def run_ours(engine: str, title: str, order: Any, task: Task, options: Any) -> R
     ):
         return Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
     try:
-        return _answered(row, partial(Posterior, plan, task.evidence), plan, task)
+        return _answered(row, partial(Posterior, plan, task.evidence.on(plan._frozen)), plan, task)
     except TooExpensive as error:
         return Run(dataclasses.replace(row, skipped=f"too expensive: {error.args[0]}"))
 

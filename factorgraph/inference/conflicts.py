@@ -17,6 +17,7 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.budget import Budget
+from factorgraph.planning.forms import lowered
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.question import LOG_Z, Known
@@ -37,6 +38,8 @@ def explain(
     frozen: FrozenGraph, evidence: Evidence, settings: Settings, brief: bool
 ) -> tuple[dict[Name, Any], bool]:
     """For an ImpossibleEvidence, which calls this when it is printed or asked."""
+    frozen = lowered(frozen.source, settings)  # a form that holds with less evidence too
+    evidence = evidence.on(frozen)
     if brief:
         return _Search(frozen, evidence, dataclasses.replace(settings, restarts=0), _BRIEF).run()
     return _Search(frozen, evidence, settings, np.inf).run()

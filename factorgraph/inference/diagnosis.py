@@ -94,13 +94,13 @@ def sensitivity(
     frozen, evidence = posterior._frozen, posterior._evidence
     t = frozen.variables.find(target)
     chosen = np.arange(frozen.sizes[t]) == frozen.variables.states[t].find(label, target)
-    selected = select(frozen, factors)
+    selected = select(frozen.source, factors)
     prior = posterior._marginal(t)
     variance = prior[chosen].sum() * prior[~chosen].sum()
     if not variance:
         return selected.shaped(np.zeros(selected.request.size))
     with_it, without_it = (
-        posterior._given(evidence.among(frozen, t, states))._counts(selected.request)
+        posterior._given(evidence.among(frozen, t, states))._table_counts(selected.request)
         for states in (chosen, ~chosen)
     )
     return selected.shaped(variance * (with_it - without_it))

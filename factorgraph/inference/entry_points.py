@@ -91,6 +91,7 @@ def posterior_of(
 ) -> Posterior:
     """`infer`, once the evidence and the query have been read."""
     result = _planned(frozen, given, query, engine, observed, order, options)
+    given = result._asked.assumed or given
     if observed is not None:
         result._check(given)
     return Posterior(result, given)

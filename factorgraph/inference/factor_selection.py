@@ -10,16 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.errors import ModelError
+from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.execution.requests import Request
-from factorgraph.graph.editing import replace
+from factorgraph.graph.editing import replace, replacement
 from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.group_input import check_group_labels
+from factorgraph.graph.group_input import GroupTables, check_group_labels
+from factorgraph.graph.kind_input import is_structured
+from factorgraph.graph.kinds.base import count_cells, too_large
 from factorgraph.graph.lookup import Selection, is_several, locate
-from factorgraph.graph.table_input import as_floats, as_logs, by_position
+from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs, by_position
 from factorgraph.util.arrays import Floats, offsets
 from factorgraph.util.checks import Blame, Rule, listing, repeated
+
+_MOST_CELLS = 2**36
 
 
 class Selected(NamedTuple):
@@ -88,6 +92,7 @@ def _select_one(frozen: FrozenGraph, what: Any) -> Selected:
         raise ModelError(
             f"{what!r} is a constraint with no table of its own; ask for the joint of its variables"
         )
+    _check_kinds(frozen, [found])
     shape = tuple(frozen.sizes[frozen.scopes.row(found)].tolist())
     request = Request(np.array([found]), np.zeros(1, np.int64), math.prod(shape))
     return Selected(request, [shape], False)
@@ -95,13 +100,22 @@ def _select_one(frozen: FrozenGraph, what: Any) -> Selected:
 
 def _select_group(frozen: FrozenGraph, group: Group) -> Selected:
     ids = frozen.factors.members(group)
-    cells = frozen.cells[ids]
+    _check_kinds(frozen, ids)
+    cells = frozen.scopes.take(ids).products(frozen.sizes).astype(np.int64)
     targets = np.zeros(len(ids), np.int64) if group.tied else offsets(cells)[:-1]
     if group.shape is not None:
         shape = group.shape if group.tied else (len(ids), *group.shape)
         return Selected(Request(ids, targets, math.prod(shape)), [shape], False)
     shapes = [tuple(frozen.sizes[frozen.scopes.row(f)].tolist()) for f in ids]
     return Selected(Request(ids, targets, int(cells.sum())), shapes, True)
+
+
+def _check_kinds(frozen: FrozenGraph, ids: Iterable[int]) -> None:
+    """Refuse those whose tables could not even be addressed."""
+    kinds = frozen.factors.kinds
+    for f in filter(kinds.__contains__, ids if kinds else ()):
+        if len(kinds[f].shape) > MAX_SCOPE or count_cells(kinds[f].shape) > _MOST_CELLS:
+            raise TooExpensive(too_large(frozen.title(f), kinds[f].shape, _MOST_CELLS))
 
 
 def split_constraint(frozen: FrozenGraph, id: int) -> Constraint | None:
@@ -122,10 +136,13 @@ def with_log_tables(frozen: FrozenGraph, tables: Mapping[Selection, Any]) -> Fro
         raise ModelError(f"{listing(keys)} are the same here, and can't each have a table")
     # Groups go first, so that a single factor overrides its group.
     for place, what in sorted(found, key=lambda pair: not isinstance(pair[0], Group)):
-        if place in store.constraints:
+        if not isinstance(place, Group) and store.caption(place):
             raise ModelError(f"{what!r} is a constraint, whose table can't be changed")
+        if is_structured(tables[what]):
+            replace(store, place, replacement(frozen.variables, store, place, tables[what], True))
+            continue
         selected = _select_one(frozen, what)
         with Blame(partial("the new table of {!r}".format, what)):
             flat = selected.flattened(frozen, tables[what])
-        replace(store, place, selected.request.targets, flat)
-    return FrozenGraph(frozen.variables, store, frozen.attrs)
+        replace(store, place, GroupTables(flat, selected.request.targets, None, False))
+    return frozen.like(store)

@@ -40,7 +40,7 @@ def joint(solver: Solver, evidence: Evidence, variables: Ints) -> Beliefs:
     solver.make_room("joint")
     store = frozen.factors.copy()
     store.add(variables.tolist(), np.zeros(cells))
-    wider = FrozenGraph(frozen.variables, store, frozen.attrs)
+    wider = frozen.like(store)
     engine = auto.choose("auto", Problem(pruned_by(wider, evidence), settings))
     request = Request(np.array([len(store) - 1]), np.zeros(1, np.int64), cells)
     return solver.beside(engine).expected_counts(evidence, request)

@@ -37,6 +37,8 @@ def is_possible_elsewhere(part: Part, allowed: Flags | None, settings: Settings)
     factors = part.elsewhere & whole.with_zeros
     if not np.count_nonzero(factors):
         return True
+    if whole.is_listed[factors].any():  # the search reads dense tables
+        return _by_inference(whole, factors.astype(np.int64), allowed, settings)
     work = np.zeros((6, len(part.sliced) + len(factors) + 64), np.int64)
     verdict = search_components(part.tables, whole.cells, factors, allowed, allowed.copy(), work)
     if verdict != UNDECIDED:

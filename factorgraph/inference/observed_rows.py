@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -62,6 +63,19 @@ class ObservedRows:
         """The way back from `matrix`."""
         columns = [Observed(*each) for each in enumerate(matrix.T)]
         return ObservedRows(frozen, len(matrix), columns, log_weights)
+
+    def on(self, frozen: FrozenGraph) -> ObservedRows:
+        """For another form of the same graph."""
+        twin = copy.copy(self)
+        twin._width, twin._offsets = len(frozen.sizes), frozen.offsets
+        return twin
+
+    def common(self) -> Evidence:
+        """The observations that all rows share."""
+        shared = self[0:1].states[0] if len(self) else np.full(self._width, -1)
+        for _, block in self.blocks():
+            shared[(block.states != shared).any(axis=0)] = -1
+        return Evidence(shared)
 
     def __len__(self) -> int:
         return len(self._ptr) - 1

@@ -13,7 +13,7 @@ from factorgraph._pickling import Picklable
 from factorgraph.display.html import plan_html
 from factorgraph.display.plans import plan_lines
 from factorgraph.engines.auto import choose
-from factorgraph.engines.catalogue import engine_named
+from factorgraph.engines.catalogue import engine_named, is_exact
 from factorgraph.errors import EvidenceError, TooExpensive
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
@@ -28,10 +28,11 @@ from factorgraph.inference.route_planner import Asked, RoutePlanner, problem_for
 from factorgraph.inference.router import Router, first_known
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
 from factorgraph.inference.solver import Solver
+from factorgraph.planning.forms import NO_NEEDS, Needs, cheapest, lowered
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
-from factorgraph.planning.question import Known, Question
+from factorgraph.planning.question import MAP, Known, Question
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, offsets
 from factorgraph.util.checks import check_options, listing
@@ -39,21 +40,49 @@ from factorgraph.util.formatting import columns, show_bytes, show_count
 from factorgraph.util.labels import Label, Name
 
 
-def planned(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Plan:
-    """A plan that is ready to run."""
-    settings.check("this graph", 0, 0, graph_bytes(frozen))
-    given = frozen, asked, sliced, settings
+def planned(
+    source: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings, needs: Needs = NO_NEEDS
+) -> Plan:
+    """A plan that is ready to run, for a graph as the user built it."""
+    settings.check("this graph", 0, 0, graph_bytes(source))
+    given = _in_a_form(source, asked, sliced, settings, needs)
     try:
-        route = _by_parts(*given) if asked.query else _on_the_whole(*given)
-        if route.refusal and not asked.query and asked.engine == "auto":
-            route = _by_parts(*given) if Reach(*given).has_every_query() else route
-        plan = Plan(Router(*given, route))._checked()
-        if isinstance(route, PartsRoute):
-            route.plan_stand_in()
+        plan = Plan(Router(*given, _first_route(*given)))._checked()
+        if isinstance(plan._route, PartsRoute):
+            plan._route.plan_stand_in()
     except TooExpensive as error:
         error._advise = Reach(*given).advice
         raise
     return plan
+
+
+def _in_a_form(
+    source: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings, needs: Needs
+) -> tuple[FrozenGraph, Asked, Flags, Settings]:
+    """The same arguments, for the graph of tables that suits the engine and the query."""
+    engine = None if asked.engine == "auto" else engine_named(asked.engine)
+    needs = needs._replace(
+        maxima=needs.maxima or (asked.query is not None and not asked.query.sums),
+        no_helpers=engine is not None and not engine.takes_helpers,
+    )
+    has_choice = not needs.no_helpers and is_exact(asked.engine) and isinstance(asked.order, str)
+    frozen = (cheapest if has_choice else lowered)(source, settings, needs, asked.assumed)
+    if len(sliced) != len(frozen.sizes):
+        sliced = np.pad(sliced[: len(source.sizes)], (0, len(frozen.sizes) - len(source.sizes)))
+    return (
+        frozen,
+        asked._replace(assumed=asked.assumed and asked.assumed.on(frozen)),
+        sliced,
+        settings,
+    )
+
+
+def _first_route(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
+    given = frozen, asked, sliced, settings
+    route = _by_parts(*given) if asked.query else _on_the_whole(*given)
+    if route.refusal and not asked.query and asked.engine == "auto":
+        return _by_parts(*given) if Reach(*given).has_every_query() else route
+    return route
 
 
 def _on_the_whole(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
@@ -195,7 +224,7 @@ class Plan(Picklable):
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
         """The same plan with new log tables for some factors or groups, in the same shapes."""
-        frozen = with_log_tables(self._frozen, tables)
+        frozen = with_log_tables(self._frozen.source, tables)
         route, given = self._route, (frozen, self._asked, self._router.sliced, self._settings)
         if isinstance(route, WholeRoute) and self._holds_for(frozen):
             return Plan(Router(*given, WholeRoute(route.solver.with_graph(frozen))))
@@ -211,6 +240,8 @@ class Plan(Picklable):
     def _holds_for(self, new: FrozenGraph) -> bool:
         """Whether a graph with other numbers keeps the ties, and any zeros that pruning used."""
         old, alive = self._frozen, self._route.engine.problem.pruned.alive
+        if old.lowered_from is not None or new.factors.kinds:
+            return False
         if self._route.refusal or not np.array_equal(new.starts, old.starts):
             return False
         return bool(alive.all() or (new.values[old.values == -np.inf] == -np.inf).all())
@@ -243,23 +274,34 @@ class Plan(Picklable):
     def _for_marginal(self, v: int, evidence: Evidence) -> Posterior:
         """A posterior on evidence that this plan may not take, to be asked for one marginal."""
         question = Question("marginals", np.array([v]))
-        asked = Asked("auto", "auto", evidence, self._asked.query and question)
         settings = dataclasses.replace(self._settings, held=self._route.plan_bytes)
+        frozen = cheapest(self._frozen.source, settings, NO_NEEDS, evidence)
+        evidence = evidence.on(frozen)
+        asked = Asked("auto", "auto", evidence, self._asked.query and question)
         known = Known.just(evidence)
-        route = RoutePlanner(self._frozen, asked, settings, known).route(question)
-        plan = Plan(Router(self._frozen, asked, known.sliced, settings, route))
+        route = RoutePlanner(frozen, asked, settings, known).route(question)
+        plan = Plan(Router(frozen, asked, known.sliced, settings, route))
         return Posterior(plan._checked(), evidence)
+
+    def _in_another_form(self, needs: Needs, assumed: Evidence) -> Plan:
+        """For a question that the forms of this plan's factors can't answer."""
+        asked = self._asked._replace(
+            assumed=assumed, query=MAP if needs.maxima else self._asked.query
+        )
+        settings = dataclasses.replace(self._settings, held=self._route.plan_bytes)
+        return planned(self._frozen.source, asked, self._router.sliced, settings, needs)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         """What was asked, and on a whole graph what planning chose, so that no search repeats."""
         engine, order, assumed, query = self._asked
-        asked = engine, order, assumed and tuple(assumed)
-        chosen: tuple[Any, ...] = None, None, self._router.sliced, None, None
-        if isinstance(self._route, WholeRoute):
+        source = self._frozen.source
+        asked = engine, order, assumed and tuple(assumed.on(source))
+        chosen: tuple[Any, ...] = None, None, self._router.sliced[: len(source.sizes)], None, None
+        if isinstance(self._route, WholeRoute) and source is self._frozen:
             problem = self._route.engine.problem
             pruning = problem.pruned.alive, self._router.sliced
             chosen = self.engine, *pruning, problem.heuristic, problem.order
-        return self._frozen, self._settings.options(), *asked, *chosen, query and tuple(query)
+        return source, self._settings.options(), *asked, *chosen, query and tuple(query)
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         frozen, options, asked_engine, asked_order, assumed, *chosen, query = fields
@@ -271,9 +313,12 @@ class Plan(Picklable):
         def router(settings: Settings) -> Router:
             given = frozen, asked, sliced, settings
             if name is None:
-                return Router(*given, _by_parts(*given))
+                given = _in_a_form(*given, NO_NEEDS)
+                return Router(*given, (_by_parts if given[0] is frozen else _first_route)(*given))
             problem = Problem(PrunedGraph(frozen, alive, sliced), settings, heuristic, order)
-            return Router(*given, WholeRoute(Solver(engine_named(name)(problem), frozen, _refused)))
+            return Router(
+                *given, WholeRoute(Solver(engine_named(name).planned(problem), frozen, _refused))
+            )
 
         settings = Settings.of(options)
         try:

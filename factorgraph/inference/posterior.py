@@ -29,7 +29,9 @@ from factorgraph.inference.information import entropy, expected_terms, log_proba
 from factorgraph.inference.joint_queries import joint_cells
 from factorgraph.inference.posterior_routes import PosteriorRoutes
 from factorgraph.inference.solver import need_exact
+from factorgraph.inference.table_counts import dense_counts
 from factorgraph.inference.trace import Step
+from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, as_list, generator, repeated
@@ -110,7 +112,7 @@ class Posterior(Picklable):
 
     def marginals(self) -> Mapping[Name, Table]:
         """Name -> Table for every variable; an observed one is one-hot."""
-        return Marginals(self._frozen, self._marginals(self._frozen.visible))
+        return Marginals(self._frozen.source, self._marginals(self._frozen.visible))
 
     def marginal_array(self, names: Iterable[Name] | None = None) -> Floats:
         """(len(names), states) for variables with equally many states; all by default."""
@@ -130,24 +132,29 @@ class Posterior(Picklable):
 
     def factor_marginal(self, factor: Selection) -> Table:
         """The joint distribution of a factor's variables, with axes in its scope's order."""
-        frozen = self._frozen
+        frozen = self._frozen.source
         found = locate(frozen.variables, frozen.factors, factor)
         if isinstance(found, Group):
             raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
         if constraint := split_constraint(frozen, found):
             return self._constraint_marginal(constraint)
-        return self._table(frozen.scopes.row(found), self._factor_belief(found))
+        return self._table(frozen.scopes.row(found), self.expected_counts(found))
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d log Z / d log table, for a factor, a group or a list, shaped like the tables given."""
-        selected = select(self._frozen, factors)
-        if isinstance(selected, Selected) and len(selected.request.factors) == 1:
-            return selected.shaped(self._factor_belief(int(selected.request.factors[0])).ravel())
-        return selected.shaped(self._counts(selected.request))
+        selected = select(self._frozen.source, factors)
+        ids = selected.request.factors
+        is_one = isinstance(selected, Selected) and len(ids) == 1
+        if is_one and ids[0] not in self._frozen.indirect and not self._frozen.is_listed[ids[0]]:
+            return selected.shaped(self._factor_belief(int(ids[0])).ravel())
+        return selected.shaped(self._table_counts(selected.request))
 
     def map(self) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run."""
-        if self._best is None:
+        if self._best is None and (other := self._for_maxima):
+            self._best = other.map()
+            self._converged = other._converged and self._converged is not False
+        elif self._best is None:
             states, converged = self._routes.start(MAP).map()
             self._note(converged)
             if states is None:
@@ -155,7 +162,7 @@ class Posterior(Picklable):
             self._best = self._assignment(states)
             if self._best.log_score == -np.inf:
                 warn(f"{self.engine} max-product found only an assignment of weight zero")
-        else:
+        elif not self._for_maxima:
             self._routes.mind_rounding(MAP)
         return self._best
 
@@ -163,6 +170,8 @@ class Posterior(Picklable):
         """The k most probable assignments, best first; fewer if fewer are possible."""
         need_exact(self._method, "top_k")
         COUNT.check(k=k)
+        if other := self._for_maxima:
+            return other.top_k(k)
         route = self._routes.route(TOP_K)
         sizes = route.engine.problem.pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
@@ -206,19 +215,24 @@ class Posterior(Picklable):
         if self._log_z is None:
             self._log_z = case.log_z().log_z
         self._need_possible()
-        states = case.sample(count, rng)
-        return Samples(self._frozen, states, self._evidence.log_weights)
+        states, source = case.sample(count, rng), self._frozen.source
+        if states.shape[1] > len(source.sizes):
+            states = states[:, : len(source.sizes)].astype(source.state_type)
+        return Samples(source, states, self._evidence.on(source).log_weights)
 
     def entropy(self) -> float:
         """In nats: log Z less the expected log-factors and log-likelihoods."""
         need_exact(self._method, "entropy")
+        if other := self._for_maxima:
+            return other.entropy()
         frozen, weights = self._frozen, self._evidence.log_weights
         counts = self._counts(
             Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
         )
         expected = expected_terms(counts, frozen.values).sum()
         if len(weighted := self._evidence.weighted(frozen).nonzero()[0]):
-            expected += expected_terms(self._marginals(weighted), weights).sum()
+            cells = frozen.spans(weighted)
+            expected += expected_terms(self._marginals(weighted)[cells], weights[cells]).sum()
         return float(entropy(self.log_z(), expected))
 
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
@@ -230,7 +244,7 @@ class Posterior(Picklable):
         if ((given >= 0) & (seen >= 0) & (given != seen)).any():
             return -np.inf
         states = np.maximum(given, seen)
-        whole = states.min(initial=0) >= 0
+        whole = states[: len(self._frozen.source.sizes)].min(initial=0) >= 0
         log_weight = (
             self._frozen.log_score(states, weights)
             if whole
@@ -290,18 +304,29 @@ class Posterior(Picklable):
         return posterior_html(self)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        states, log_weights, sets = self._evidence
+        states, log_weights, sets = self._evidence.on(self._frozen.source)
         answers = self._log_z, self._flat, self._best, self._converged
         return self._plan, states, log_weights, *answers, sets
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         plan, states, log_weights, *answers, sets = fields
         self._log_z, self._flat, self._best, self._converged = answers
-        Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
+        Posterior.__init__(self, plan, Evidence(states, log_weights, sets).on(plan._frozen))
 
     def _given(self, evidence: Evidence) -> Posterior:
         """On evidence that includes ours."""
         return Posterior(self._plan, evidence)
+
+    def _in_another_form(self, needs: Needs) -> Posterior:
+        plan = self._plan._in_another_form(needs, self._evidence)
+        return Posterior(plan, plan._asked.assumed or self._evidence)
+
+    @cached_property
+    def _for_maxima(self) -> Posterior | None:
+        """The same distribution in a form that is right for maxima, if this one's is not."""
+        if keeps_maxima(self._frozen, self._evidence.states):
+            return None
+        return self._in_another_form(Needs(maxima=True))
 
     def _answer_the_query(self) -> None:
         """Run the plan's own question, which shows whether the evidence is possible."""
@@ -339,6 +364,13 @@ class Posterior(Picklable):
         else:
             self._singles |= {v: flat[frozen.span(v)].copy() for v in known.tolist()}
         return flat
+
+    def _table_counts(self, request: Request) -> Floats:
+        """For the user's own factors, laid out as dense tables."""
+        self._settings.check("factor marginals", 0, 16.0 * request.size)
+        if tables := self._frozen.indirect_among(request.factors):
+            return self._in_another_form(Needs(tables=tables))._table_counts(request)
+        return dense_counts(self._frozen, request, self._counts)
 
     def _counts(self, request: Request) -> Floats:
         self._settings.check("factor marginals", 0, 16.0 * request.size)

@@ -67,7 +67,7 @@ class Precision:
         store.starts.array[self.steep] = store.values.size + request.targets
         cells = ranges(frozen.starts[self.steep], frozen.cells[self.steep])
         store.values.extend(frozen.values[cells], request.size)
-        untied = FrozenGraph(frozen.variables, store, frozen.attrs)
+        untied = frozen.like(store)
         problem = engine.problem.on(engine.problem.pruned.with_graph(untied))
         return self.solver.beside(type(engine)(problem))
 
@@ -115,6 +115,10 @@ def _mask_pruned_states(frozen: FrozenGraph, factors: Ints, evidence: Evidence) 
     """An approximate belief of 0 proves nothing, but arc consistency does."""
     alive = pruned_by(frozen, evidence).arc_consistent().alive
     for f in factors.tolist():
+        if f in frozen.factors.listed:
+            cells = frozen.offsets[frozen.scopes.row(f)] + frozen.factors.listed[f]
+            frozen.values[frozen.starts[f] :][: len(cells)][~alive[cells].all(axis=1)] = -np.inf
+            continue
         table = frozen.factors.table(f, frozen.sizes)
         for axis, v in enumerate(frozen.scopes.row(f)):
             table.swapaxes(0, axis)[~alive[frozen.span(v)]] = -np.inf

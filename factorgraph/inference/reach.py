@@ -55,6 +55,8 @@ class Reach:
         return self._has(self._asked._replace(query=question), question)
 
     def _has(self, asked: Asked, question: Question) -> bool:
+        if not question.sums and self._frozen.factors.soft:  # that needs a form with larger tables
+            return False
         try:
             route = self._planner(asked).route(question)
             if isinstance(route, PartsRoute) and not route.refusal:

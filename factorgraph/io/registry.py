@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeAlias, TypeVar
 
-from factorgraph.errors import FormatError, ModelError
+from factorgraph.errors import FormatError, ModelError, TooExpensive
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath, extension, read_text, write_text
 from factorgraph.io.formats import bif, hugin_net, json_graph, libdai, uai, xdsl, xmlbif
+from factorgraph.io.parsing.source import MAX_ENTRIES
 from factorgraph.io.parsing.xml_tree import Document
 from factorgraph.util.checks import PATH, TEXT
 
@@ -27,8 +28,22 @@ def _xml(parse: Callable[[Document], FactorGraph]) -> _Reader:
 
 
 def _plain(render: _Writer) -> _Writer:
-    """For a format without constraints: their helpers become the last variables."""
-    return lambda graph, path: render(graph.expanded(), path)
+    """For a format of dense tables alone. Helpers become the last variables."""
+
+    def write_expanded(graph: FactorGraph, path: FilePath) -> Iterable[str]:
+        try:
+            plain = graph.expanded()
+            cells = plain._freeze().cells.sum() if graph._factors.kinds else 0
+            if cells > MAX_ENTRIES:
+                raise TooExpensive(
+                    f"they would have {cells:,} cells in all, past the limit of {MAX_ENTRIES:,}"
+                )
+        except TooExpensive as error:
+            cause = f"this format has only dense tables, and {error}; write .json instead"
+            raise FormatError(path, None, cause) from None
+        return render(plain, path)
+
+    return write_expanded
 
 
 _READERS: dict[str, _Reader] = {

@@ -35,7 +35,9 @@ def _made(frozen: FrozenGraph) -> GraphTables:
     scopes = frozen.scopes
     edges, owners = len(scopes.items), scopes.owners()
     around = grouped(scopes.items, np.arange(edges), len(frozen.sizes))
-    tables = Tables(*scopes, owners, *around, frozen.offsets, frozen.starts, frozen.values)
+    tables = Tables(
+        *scopes, owners, *around, frozen.offsets, frozen.starts, frozen.values, frozen.is_listed
+    )
     everything = np.ones(frozen.offsets[-1], bool)
     sums = RowSums(np.full(edges, np.nan), np.empty(edges), _twins(frozen), everything)
     child = np.full(scopes.size, -1)

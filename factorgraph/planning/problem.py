@@ -14,7 +14,8 @@ from factorgraph.planning.plan_sizes import graph_bytes, schedule_bytes
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
 from factorgraph.planning.spanning_forest import SpanningForest, may_be_forest, spanning_forest
-from factorgraph.util.arrays import Ints
+from factorgraph.planning.table_forms import message_work
+from factorgraph.util.arrays import Floats, Ints
 
 
 class Problem:
@@ -55,7 +56,12 @@ class Problem:
         if self.spanning_forest.closing is None:
             return self.spanning_forest
         around = self.spanning_forest.cycle(self.pruned.couplings)
-        names = [repr(name) for name in self.pruned.frozen.titles(around)]
+        names = [repr(name) for name in self.pruned.frozen.named(np.array(around))]
+        if len(names) < 2:
+            raise EngineError(
+                f"{engine} needs a graph without cycles, but this one has a cycle through the "
+                f"factors{''.join(f' on {name}' for name in names)}; use auto"
+            )
         shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
         cycle = " - ".join([*shown, names[0]])
         raise EngineError(
@@ -83,19 +89,28 @@ class Problem:
         return self._join_trees[merge, batch_size]
 
     @cached_property
+    def message_work(self) -> tuple[Floats, Ints]:
+        """See `planning.table_forms.message_work`."""
+        return message_work(self.pruned)
+
+    @cached_property
     def copied_bytes(self) -> float:
-        """A bound on the memory for tied tables that pruning or merging has to copy."""
+        """A bound on the memory for dense copies: of lists, and of tied tables that change."""
         pruned, frozen = self.pruned, self.pruned.frozen
-        if not len(frozen.tied):
+        if not len(frozen.tied) and not frozen.factors.listed:
             return 0.0
         lost_states = (pruned.sizes < frozen.sizes)[frozen.scopes.items]
         changed = np.bincount(pruned.merged) > 1
         changed[pruned.merged[frozen.scopes.owners()[lost_states]]] = True
-        tied = np.bincount(pruned.merged[frozen.tied], minlength=len(changed)) > 0
+        copied = changed & (np.bincount(pruned.merged[frozen.tied], minlength=len(changed)) > 0)
+        listed = frozen.is_listed.nonzero()[0]
+        listed = listed[~copied[pruned.merged[listed]]]
+        copied[pruned.merged[listed[np.unique(frozen.starts[listed], return_index=True)[1]]]] = True
         sizes = np.where(pruned.sliced, frozen.sizes, pruned.sizes)
-        return 16.0 * float(pruned.full_scopes.products(sizes)[changed & tied].sum())
+        return 16.0 * float(pruned.full_scopes.products(sizes)[copied].sum())
 
     def save_memory(self) -> None:
         """Let go of what is quick to make again."""
         vars(self).pop("spanning_forest", None)
+        vars(self).pop("message_work", None)
         self.pruned.save_memory()

@@ -117,10 +117,10 @@ def _first_states(frozen: FrozenGraph) -> Flags:
 
 
 def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
-    """Arc consistency. Returns `alive` itself if nothing changes."""
+    """Arc consistency on the dense tables. Returns `alive` itself if nothing changes."""
     if not frozen.with_zeros.any():
         return alive
-    factors = (frozen.with_zeros & (frozen.scopes.lengths() > 0)).nonzero()[0]
+    factors = (frozen.with_zeros & ~frozen.is_listed & (frozen.scopes.lengths() > 0)).nonzero()[0]
     scopes = frozen.scopes.take(factors)
     left = alive.copy()
     touching = transposed(scopes, len(frozen.sizes))

@@ -91,7 +91,9 @@ class Simplifier:
         weights = np.zeros(len(alive))
         if assumed is not None and len(assumed.log_weights):
             weights = assumed.log_weights
-        candidates = (~self._unknown).nonzero()[0]
+        keeps_all = self._unknown.copy()
+        keeps_all[frozen.scopes.take(frozen.is_listed.nonzero()[0]).items] = True
+        candidates = (~keeps_all).nonzero()[0]
         idle = np.zeros(len(frozen.sizes), bool)
         waiting = Waiting(candidates, np.array([0, len(candidates)]), idle)
         room = np.empty(frozen.sizes.max(initial=0)), np.empty(64, np.int64)

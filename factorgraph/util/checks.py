@@ -7,7 +7,7 @@ import difflib
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, NamedTuple, cast
@@ -66,6 +66,13 @@ def is_hashable(value: Any) -> bool:
     except TypeError:
         return False
     return True
+
+
+def is_in_order(values: Any) -> bool:
+    """Whether iterating gives the values in order: not a dict's keys or a DataFrame's columns."""
+    if isinstance(values, Mapping | Set) or hasattr(values, "columns"):
+        return False
+    return isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
 
 
 def one_of(*words: str) -> Rule:

@@ -18,7 +18,7 @@ Name: TypeAlias = "str | int | tuple[Name, ...]"
 Label: TypeAlias = Any
 
 MAX_STATES = 10_000_000
-HELPER = "(helper)"  # shown in place of a name, for the hidden variables of constraints
+HELPER = "(helper)"  # the name of a hidden variable, in a trace that release 0.1.0 stored
 
 
 class States(Picklable):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import graphlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -10,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from factorgraph import Factor, FactorGraph, ModelError, TooExpensive, Variable
+from factorgraph import Factor, FactorGraph, ModelError, TooExpensive
 from factorgraph._pickling import reduced
-from factorgraph.models.input_checks import check_rows, numbers
-from factorgraph.util.checks import NOT_NEGATIVE, as_mapping, suggestion
-from factorgraph.util.table_labels import check_labels, labels_along
+from factorgraph.graph.kinds.noisy_or import NoisyOr
+from factorgraph.models.input_checks import check_rows, check_sum
+from factorgraph.util.checks import NOT_NEGATIVE, as_mapping
 
 _MOST_CAUSES = 22
 
@@ -29,23 +28,14 @@ class _NoisyOr(NamedTuple):
 
 
 def noisy_or(strengths: ArrayLike, *, leak: float = 0.0, state: Any = None) -> _NoisyOr:
-    """A table for `bayesian_network`: p(child off) = (1 - leak) prod_{i on} (1 - strengths[i]).
-
-    The child and its parents have two states each. `state` is the label that means on, or a dict
-    with one for each variable; it may be left out for the states 0 and 1, or False and True.
-    """
-    chances, floor = numbers(strengths, "strengths"), numbers(leak, "leak")
-    if chances.ndim != 1 or floor.ndim != 0:
-        raise ModelError("noisy_or takes a list of strengths, one per parent, and one leak")
-    if not all(0 <= chance <= 1 for chance in np.append(chances, floor)):
-        raise ModelError("the strengths and the leak of a noisy-OR must be between 0 and 1")
-    if len(chances) > _MOST_CAUSES:
+    """As `NoisyOr`, for `bayesian_network` alone, which stores it as a dense table."""
+    gate = _NoisyOr(*NoisyOr(strengths, leak, state)._pickled_fields())
+    if len(gate.strengths) > _MOST_CAUSES:
         raise TooExpensive(
-            f"a noisy-OR of {len(chances)} parents is past the limit of {_MOST_CAUSES}; "
-            "gather some of them under an intermediate variable, and give that a strength of 1"
+            f"a noisy-OR of {len(gate.strengths)} parents is past the limit of {_MOST_CAUSES} for "
+            "a dense table; NoisyOr takes any number, and needs no intermediate variable"
         )
-    labelled = labels_along(strengths, -1, "")
-    return _NoisyOr(copy.deepcopy(strengths) if labelled else chances, float(floor), state)
+    return gate
 
 
 def bayesian_network(
@@ -57,8 +47,9 @@ def bayesian_network(
     """p(x) = prod_v p(x_v | parents of v), with a factor on (*parents, v) for each variable v.
 
     `variables` maps names to states. `tables` maps each name to `(parents, table)`: an array with
-    the child's axis last, a function of the labels, or a `noisy_or`. Each row must sum to 1 within
-    `tolerance`, and is then taken as written. A factor is named after its child, if that is a str.
+    the child's axis last, or anything else that `add_factor` takes, such as a `NoisyOr`. Each row
+    must sum to 1 within `tolerance`, and is then taken as written. A factor is named after its
+    child, if that is a str.
     """
     NOT_NEGATIVE.check(tolerance=tolerance)
     graph = FactorGraph()
@@ -68,7 +59,11 @@ def bayesian_network(
     for child, entry in tables.items():
         factor = _add_table(graph, child, entry)
         factor.attrs["child"] = factor.scope[-1]
-        check_rows(np.exp(factor.log_table), f"the table of {child!r}", tolerance)
+        if kind := graph._factors.kinds.get(factor.id):
+            worst = kind.worst_row(len(kind.shape) - 1)
+            check_sum(worst, f"a row of the table of {child!r}", tolerance)
+        else:
+            check_rows(np.exp(factor.log_table), f"the table of {child!r}", tolerance)
     for name in graph.variables:
         if name not in tables:
             raise ModelError(f"the variable {name!r} has no table")
@@ -87,46 +82,8 @@ def _add_table(graph: FactorGraph, child: Any, entry: Any) -> Factor:
             f"the entry for {child!r} must be (a list of parents, a table), with [] for no parents"
         )
     scope = [*entry[0], child]
-    table = entry[1]
-    if isinstance(table, _NoisyOr):
-        table = _tabulate(table, graph, scope)
-    return graph.add_factor(scope, table, name=child if isinstance(child, str) else None)
-
-
-def _tabulate(gate: _NoisyOr, graph: FactorGraph, scope: list[Any]) -> ArrayLike:
-    """Works in logs, so that a tiny chance of being on keeps its digits."""
-    *parents, child = (graph.variables[name] for name in scope)
-    if isinstance(gate.state, Mapping):
-        for name in gate.state:
-            if name not in graph.variables:
-                hint = suggestion(name, graph.variables)
-                raise ModelError(
-                    f"the state= of a noisy-OR names {name!r}, which is no variable{hint}"
-                )
-    if len(parents) != len(gate.strengths):
-        raise ModelError(
-            f"{child.name!r} has {len(parents)} parents but {len(gate.strengths)} strengths"
-        )
-    for what, labels in labels_along(gate.strengths, -1, f"the strengths for {child.name!r}"):
-        check_labels(labels, scope[:-1], what)
-    with np.errstate(divide="ignore"):
-        log_off = np.log1p(-gate.leak)
-        for parent, spared in zip(
-            parents, np.log1p(-numbers(gate.strengths, "strengths")), strict=True
-        ):
-            log_off = np.add.outer(log_off, np.where(_on(parent, gate.state), spared, 0.0))
-    log_off = np.expand_dims(log_off, -1)
-    table: ArrayLike = np.where(_on(child, gate.state), -np.expm1(log_off), np.exp(log_off))
-    return table
-
-
-def _on(variable: Variable, state: Any) -> list[bool]:
-    label = state.get(variable.name) if isinstance(state, Mapping) else state
-    if label is None and set(variable.states) == {0, 1}:
-        label = 1
-    if len(variable.states) != 2 or label not in variable.states:
-        raise ModelError(
-            f"a noisy-OR needs two states, and state= to name the one that means on, but "
-            f"{variable.name!r} has {list(variable.states)} and state is {label!r}"
-        )
-    return [each == label for each in variable.states]
+    table, name = entry[1], child if isinstance(child, str) else None
+    if not isinstance(table, _NoisyOr):
+        return graph.add_factor(scope, table, name=name)
+    kind = NoisyOr(*table)._kind_on(graph._variables, graph._variables.find_all(scope).tolist())
+    return graph.add_log_factor(scope, kind.table(), name=name)

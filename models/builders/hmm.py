@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.models.input_checks import check_rows, in_order, numbers
-from factorgraph.util.checks import NOT_NEGATIVE, listing, suggestion
+from factorgraph.graph.kind_input import is_sparse_array
+from factorgraph.graph.table_input import numbers
+from factorgraph.models.input_checks import check_rows
+from factorgraph.util.checks import NOT_NEGATIVE, is_in_order, listing, suggestion
 from factorgraph.util.labels import as_states
 from factorgraph.util.missing import is_missing, mind_lost_states
 from factorgraph.util.table_labels import check_agreement, labels_along
@@ -18,8 +20,8 @@ from factorgraph.util.table_labels import check_agreement, labels_along
 
 def hidden_markov_model(
     initial: ArrayLike,
-    transition: ArrayLike,
-    emission: ArrayLike,
+    transition: Any,
+    emission: Any,
     observations: Iterable[Any] | None = None,
     *,
     length: int | None = None,
@@ -31,6 +33,7 @@ def hidden_markov_model(
 
     The tables are (C,), (C, C) and (C, S), each row summing to 1 within `tolerance`. `states` and
     `symbols` label the C hidden states and the S symbols, which are otherwise counted from 0.
+    `transition` and `emission` may be SciPy sparse arrays, and the cost then follows their entries.
 
     Given `observations` (symbols, with None or NaN for a missing one), the graph is a chain over
     "z1".."zT" whose log Z is log p(observations). Given a `length` instead, "x1".."xT" are
@@ -64,15 +67,17 @@ def hidden_markov_model(
         graph.add_variables(shown, labels)
         graph.add_factors(np.column_stack([hidden, shown]), emit, name="emission")
     else:
-        graph.add_factors(hidden[seen >= 0, None], emit.T[seen[seen >= 0]], name="emission")
+        symbols_seen, column = np.unique(seen[seen >= 0], return_inverse=True)
+        columns = emit[:, symbols_seen].T
+        with np.errstate(divide="ignore"):
+            logs = np.log(columns.toarray() if is_sparse_array(columns) else columns, order="C")
+        graph.add_log_factors(hidden[seen >= 0, None], logs[column], name="emission")
     return graph
 
 
-def _checked(
-    initial: ArrayLike, transition: ArrayLike, emission: ArrayLike, tolerance: float
-) -> list[NDArray[np.float64]]:
+def _checked(initial: ArrayLike, transition: Any, emission: Any, tolerance: float) -> list[Any]:
     given = {"initial": initial, "transition": transition, "emission": emission}
-    start, step, emit = tables = [numbers(table, what) for what, table in given.items()]
+    start, step, emit = tables = [_table(table, what) for what, table in given.items()]
     if step.shape != start.shape * 2 or emit.ndim != 2 or emit.shape[:1] != start.shape:
         raise ModelError(
             "initial, transition and emission must have the shapes (C,), (C, C) and (C, S), "
@@ -83,10 +88,20 @@ def _checked(
     return tables
 
 
+def _table(table: Any, what: str) -> Any:
+    if what == "initial" or not is_sparse_array(table):
+        return numbers(table, what)
+    from scipy import sparse
+
+    matrix = sparse.csr_array(table, copy=True)
+    matrix.data = numbers(matrix.data, what)
+    return matrix
+
+
 def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
     if given is None:
         return list(range(count))
-    if not in_order(given):
+    if not is_in_order(given):
         raise ModelError(f"{what} must be a list of labels in the tables' order, not {given!r}")
     labels = as_states(list(given), f"the argument {what}").labels
     if len(labels) != count:
@@ -98,7 +113,7 @@ def _positions(observations: Iterable[Any], symbols: list[Any]) -> NDArray[np.in
     """Each observation's column of the emission table, or -1."""
     if getattr(observations, "shape", ())[1:] == (1,):
         observations = np.asarray(observations)
-    if not in_order(observations):
+    if not is_in_order(observations):
         kind = type(observations).__name__
         raise ModelError(f"observations must be a list with a symbol for each step, not a {kind}")
     listed = observations.tolist() if isinstance(observations, np.ndarray) else observations

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.models.input_checks import numbers
+from factorgraph.graph.table_input import numbers
 from factorgraph.util.checks import FLAG
 from factorgraph.util.labels import as_states
 from factorgraph.util.table_labels import check_labels, check_order, is_count_up, labels_along

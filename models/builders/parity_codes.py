@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError, constraints
-from factorgraph.models.input_checks import numbers
+from factorgraph.graph.table_input import numbers
 from factorgraph.util.table_labels import check_agreement, check_order, is_count_up, labels_along
 
 

@@ -13,9 +13,8 @@ from scipy import sparse
 
 from factorgraph import ModelError
 from factorgraph.graph.table_input import as_floats
-from factorgraph.models.input_checks import in_order
 from factorgraph.util.arrays import Ints, offsets
-from factorgraph.util.checks import plain
+from factorgraph.util.checks import is_in_order, plain
 from factorgraph.util.labels import Label
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
@@ -59,7 +58,7 @@ def read_inputs(X: Any, *, width: int | None = None, known: Vocabulary | None = 
 
 
 def as_sequences(values: Any, title: str) -> list[Any]:
-    if isinstance(values, str | bytes) or sparse.issparse(values) or not in_order(values):
+    if isinstance(values, str | bytes) or sparse.issparse(values) or not is_in_order(values):
         raise ModelError(f"{title} must be a list with an entry for each sequence")
     return list(values)
 
@@ -89,7 +88,7 @@ def place(ptr: Ints, row: int) -> tuple[int, int]:
 
 
 def _label_list(given: Any, q: int) -> list[Label]:
-    if not in_order(given):
+    if not is_in_order(given):
         raise ModelError(f"sequence {q} needs a list of labels in y, not {given!r:.40}")
     row = list(map(plain, given))
     try:

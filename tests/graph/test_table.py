@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import factorgraph as fg
-from support import examples
+from support import ROOT, examples
 from support.graphs import binary, grid
 
 STATES = {"a": ["no", "yes"], 1: [2, 0, 1], ("c", 0): [None, ("x", 1)], "d": ["only"]}
@@ -154,12 +155,9 @@ def test_a_product_past_the_limit_is_refused_before_it_is_made():
         a * b
 
 
-def test_two_helpers_are_not_taken_for_one_variable():
-    graph = binary("abcdefghij")
-    fg.constraints.parity(graph, list("abcdefghij"))
-    hidden = [
-        s.table for s in fg.infer(graph, engine="tree").trace() if "(helper)" in s.table.scope
-    ]
+def test_two_helpers_in_a_stored_trace_are_not_taken_for_one_variable():
+    steps = pickle.loads((ROOT / "tests/fixtures/0.1.0/trace.4.pickle").read_bytes())
+    hidden = [step.table for step in steps if "(helper)" in step.table.scope]
     with pytest.raises(fg.ModelError, match="helpers of constraints"):
         hidden[0] * hidden[1]
 

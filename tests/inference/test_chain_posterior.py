@@ -148,3 +148,23 @@ def test_editing_an_input_or_a_result_changes_no_answer():
 def test_bad_input_is_named(unary, pairwise, lengths, message):
     with pytest.raises(fg.ModelError, match=message):
         fg.infer_chain(unary, pairwise, lengths)
+
+
+@pytest.mark.filterwarnings("ignore:.*sequences are impossible")
+@examples(40)
+@given(st.integers(0, 2**32), st.sampled_from(["plain", "wide", "extreme"]))
+def test_a_filtered_marginal_is_the_last_of_the_chain_that_ends_there(seed, style):
+    rng, lengths = np.random.default_rng(seed), [4, 1, 3]
+    unary, pairwise = random_table(rng, (8, 3), style), random_table(rng, (3, 3), style)
+    posterior = fg.infer_chain(unary, pairwise, lengths)
+    for q, (first, length) in enumerate(zip([0, 4, 5], lengths, strict=True)):
+        for k in range(first, first + length):
+            expected = np.zeros(3)
+            if not posterior.impossible[q]:
+                expected = fg.infer_chain(unary[first : k + 1], pairwise).marginals()[-1]
+            np.testing.assert_allclose(posterior.filtered()[k], expected, atol=1e-9)
+
+
+def test_filtering_keeps_a_state_that_only_the_future_rules_out():
+    unary, pairwise = [[0, 0, -np.inf], [0, -np.inf, 1e18]], np.where(np.eye(3), 0, -np.inf)
+    assert fg.infer_chain(unary, pairwise).filtered().tolist() == [[0.5, 0.5, 0], [1, 0, 0]]

@@ -41,4 +41,6 @@ def _network(scene: Scene, factors: dict[Node, Factor]) -> dict[Node, Node]:
 def _is_conditional(factor: Factor) -> bool:
     if factor.constraint:
         return False
+    if kind := factor._graph._factors.kinds.get(factor.id):
+        return abs(kind.worst_row(len(kind.shape) - 1) - 1) < _TOLERANCE
     return bool(np.abs(np.logaddexp.reduce(factor.log_table, axis=-1)).max() < _TOLERANCE)

@@ -7,18 +7,20 @@ propagation algorithms", show that its fixed points are those of Bethe's estimat
 from __future__ import annotations
 
 import dataclasses
+from functools import cached_property
 
 import numpy as np
 
 from factorgraph.engines.base import Engine
 from factorgraph.engines.families.belief_propagation import BeliefPropagation, without_beliefs
+from factorgraph.execution.flooding import Flooding, flooding
+from factorgraph.kernels.factor_messages.net import Messages, Net
 from factorgraph.kernels.factor_messages.read_beliefs import normalise_rows
-from factorgraph.kernels.factor_messages.send import Messages
 from factorgraph.kernels.semirings import SUM
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import NOT_NEGATIVE, POSITIVE_COUNT, Rule, is_between, one_of, option
-from factorgraph.util.parallel import in_threads
+from factorgraph.util.parallel import cores, in_threads
 from factorgraph.util.progress import Progress
 
 _FLOOR = -1e150  # around a cycle, log messages can fall without end; -inf would claim a zero
@@ -56,6 +58,15 @@ class Loopy(BeliefPropagation):
         work = self.pass_operations + 10 * len(self.inward)
         self._variables = _parts(np.arange(len(self.order)), work)
         self._factors = _parts(-1 - np.arange(len(self.couplings)), work)
+        self._threads = min(len(self._factors), self.settings.threads or cores())
+
+    @cached_property
+    def _flooding(self) -> Flooding:
+        return flooding(self.net, self._threads)
+
+    @property
+    def fills_threads(self) -> bool:
+        return super().fills_threads and len(self._factors) > 1
 
     @classmethod
     def wants_pruning(cls, problem: Problem) -> bool:
@@ -72,22 +83,39 @@ class Loopy(BeliefPropagation):
         if self._forest:  # the fixed point is known, and a tolerance could stop short of it
             return self.two_passes(state, mode), True
         options = self.options
-        settled = False
+        settled, done = False, 0
         state, last = without_beliefs(state), state
         with Progress("loopy", options.max_sweeps) as progress:
-            for sweep in progress.each(range(options.max_sweeps)):
-                if options.schedule == "flooding":
-                    self._send(state, self._variables, mode)
-                    change = self._send(state, self._factors, mode, options.damping)
-                else:
-                    nodes = self.outward if sweep % 2 else self.inward
-                    change = self._send(state, [nodes], mode, options.damping)
-                if settled := change < options.tolerance and self._beliefs_hold(state, mode):
-                    break
+            while done < options.max_sweeps and not settled:
+                change, count = self._sweep(state, mode, done)
+                settled = change < options.tolerance and self._beliefs_hold(state, mode)
+                done += count
+                progress.advance(count)
         self._send(state, self._factors, mode)  # undamped, as `edge_terms` assumes
         terms = self.edge_terms(state, mode)
         self._send(last, self._variables, mode)
         return terms, settled
+
+    def _sweep(self, state: Messages, mode: int, done: int) -> tuple[float, int]:
+        """One or more sweeps. Returns the change in the last, and their number."""
+        options = self.options
+        if options.schedule == "sequential":
+            nodes = self.outward if done % 2 else self.inward
+            return self._send(state, [nodes], mode, options.damping), 1
+        left = options.max_sweeps - done
+        net, runs, between = self._flooding if left > 1 else self._last_flooding
+        most = min(left - 1, self.nodes_per_call(mode) // len(self.inward))
+        if len(runs) == 1 and most > 1:
+            return self.visit_until(
+                net, state, runs[0], mode, options.damping, _FLOOR, options.tolerance, most
+            )
+        change = self._send(state, runs, mode, options.damping, net)
+        return max(change, self._send(state, between, mode, options.damping, net)), 1
+
+    @property
+    def _last_flooding(self) -> Flooding:
+        """It leaves each message to a factor in a place of its own, for the beliefs to read."""
+        return self._flooding._replace(net=self.net)
 
     def _beliefs_hold(self, state: Messages, mode: int) -> bool:
         """Whether an undamped update would leave the belief on every edge where it is.
@@ -105,13 +133,20 @@ class Loopy(BeliefPropagation):
         before -= after
         return bool(np.abs(before, out=before).max() < self.options.tolerance)
 
-    def _send(self, state: Messages, parts: list[Ints], mode: int, damping: float = 0.0) -> float:
+    def _send(
+        self,
+        state: Messages,
+        parts: list[Ints],
+        mode: int,
+        damping: float = 0.0,
+        net: Net | None = None,
+    ) -> float:
         changes = in_threads(
-            lambda nodes: self.visit(state, nodes, mode, damping, _FLOOR),
+            lambda nodes: self.visit(state, nodes, mode, damping, _FLOOR, net),
             parts,
             self.settings.threads,
         )
-        return max(changes)
+        return max(changes, default=0.0)
 
 
 def _parts(nodes: Ints, work: float) -> list[Ints]:

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from factorgraph.engines.base import Engine
 from factorgraph.engines.families.on_factor_graph import FactorGraphEngine, LogTables
+from factorgraph.engines.families.sparse_forest import SparseForest
 from factorgraph.errors import EngineError
 from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.chain_passes import ChainPasses, Transitions, scratch_rows
@@ -21,6 +23,25 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints, Ragged, places
 from factorgraph.util.checks import listing
+
+
+def _check_shape(problem: Problem) -> None:
+    problem.forest(Chain.name)
+    pruned = problem.pruned
+    couplings, degrees, named = pruned.couplings, pruned.degrees(), pruned.frozen.named
+    if (couplings.lengths() > 2).any():
+        names = named(couplings.row(int(couplings.lengths().argmax())))
+        joined = listing(names) + " and more" * (len(names) < 3) if names else "more"
+        raise EngineError(
+            f"chain needs factors over at most two variables, but one joins {joined}; use tree or "
+            "auto"
+        )
+    if (degrees > 2).any():
+        where = listing(named(degrees.argmax(keepdims=True))) or "a factor"
+        raise EngineError(
+            f"chain needs a graph without branches, but {where} has more than two neighbours; use "
+            "tree or auto"
+        )
 
 
 class _ChainTables(LogTables):
@@ -36,23 +57,15 @@ class Chain(FactorGraphEngine):
 
     numbers: _ChainTables
 
+    @classmethod
+    def planned(cls, problem: Problem) -> Engine:
+        _check_shape(problem)
+        return SparseChain(problem) if SparseForest.pays(problem, 3) else cls(problem)
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        pruned = problem.pruned
+        pruned, couplings = problem.pruned, problem.pruned.couplings
         forest = problem.forest(self.name)
-        couplings, names = pruned.couplings, self.frozen.titles
-        if (couplings.lengths() > 2).any():
-            scope = couplings.row(int(couplings.lengths().argmax()))
-            raise EngineError(
-                "chain needs factors over at most two variables, but one joins "
-                f"{listing(names(scope))}; use tree or auto"
-            )
-        if (pruned.degrees() > 2).any():
-            (name,) = names([int(pruned.degrees().argmax())])
-            raise EngineError(
-                f"chain needs a graph without branches, but {name!r} has more than two "
-                "neighbours; use tree or auto"
-            )
         self.order = forest.order
         self.width = min(couplings.size, 1)
         self.size = int(self.frozen.sizes[self.order].max(initial=1))
@@ -133,3 +146,7 @@ class Chain(FactorGraphEngine):
                         [np.arange(size)],
                         values,
                     )
+
+
+class SparseChain(SparseForest):
+    name, dense = Chain.name, Chain

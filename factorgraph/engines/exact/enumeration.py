@@ -19,6 +19,7 @@ class Enumeration(Engine):
     """Scores every joint state of the free variables. The helpers of constraints follow from it."""
 
     name = "enumerate"
+    takes_helpers = False
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

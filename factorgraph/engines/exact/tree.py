@@ -10,10 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from factorgraph.engines.base import Engine
 from factorgraph.engines.families.belief_propagation import BeliefPropagation, in_logs
+from factorgraph.engines.families.sparse_forest import SparseForest
 from factorgraph.execution.requests import Event
 from factorgraph.graph.evidence import Evidence
-from factorgraph.kernels.factor_messages.send import Messages
+from factorgraph.kernels.factor_messages.net import Messages
 from factorgraph.kernels.semirings import MAX
 from factorgraph.planning.problem import Problem
 
@@ -22,6 +24,10 @@ class Tree(BeliefPropagation):
     """Messages go from the leaves to the roots, and back."""
 
     name = "tree"
+
+    @classmethod
+    def planned(cls, problem: Problem) -> Engine:
+        return SparseTree(problem) if SparseForest.pays(problem, 1) else cls(problem)
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, problem.forest(self.name).order[::-1].copy())
@@ -60,3 +66,7 @@ class Tree(BeliefPropagation):
         for f in factors[::-1]:
             *children, parent = range(scopes.ptr[f], scopes.ptr[f + 1])
             yield from [event(f, parent, True), *(event(f, e, False) for e in children)]
+
+
+class SparseTree(SparseForest):
+    name, dense = Tree.name, Tree

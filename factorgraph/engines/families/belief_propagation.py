@@ -6,24 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.engines.families.on_factor_graph import FactorGraphEngine, LogTables
+from factorgraph.engines.families.on_couplings import CouplingEngine
+from factorgraph.engines.families.on_factor_graph import LogTables
 from factorgraph.execution.belief_buffer import BeliefBuffer
-from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
+from factorgraph.execution.packed_tables import AppliedEvidence
 from factorgraph.execution.requests import Beliefs, Best, Request
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.kernels.factor_messages.net import SAFE, Messages, Net
 from factorgraph.kernels.factor_messages.read_beliefs import (
     decode,
     edge_terms,
     factor_beliefs,
     normalise_rows,
 )
-from factorgraph.kernels.factor_messages.send import SAFE, UNSAFE, Messages, Net, visit
-from factorgraph.kernels.ragged import each_sorted, grouped
+from factorgraph.kernels.factor_messages.send import UNSAFE, visit_until
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Problem
-from factorgraph.util.arrays import Floats, Ints, Ragged, offsets, places
+from factorgraph.util.arrays import Floats, Ints, aligned
 from factorgraph.util.parallel import SLICE
 from factorgraph.util.progress import Progress
 
@@ -35,10 +35,12 @@ class Underflow(Exception):
 class _LinearTables(LogTables):
     """The couplings' tables are kept linear. Their logs are made again if a query needs them."""
 
-    def __init__(self, packed: PackedTables, frozen: FrozenGraph) -> None:
-        super().__init__(packed, frozen)
-        self._packed, self._frozen = packed, frozen
-        couplings = self.tables[: packed.coupling_cells]
+    def __init__(self, engine: CouplingEngine) -> None:
+        super().__init__(engine.packed, engine.frozen)
+        self._packed, self._frozen = engine.packed, engine.frozen
+        found = engine.coupling_forms(self.tables)
+        self.forms, self.lists = found.forms, found.lists()
+        couplings = self.tables[: engine.packed.coupling_cells]
         exponentiate(couplings, couplings)
 
     @cached_property
@@ -46,50 +48,23 @@ class _LinearTables(LogTables):
         return self._packed.log_tables(self._frozen)[0]
 
 
-class BeliefPropagation(FactorGraphEngine):
-    """Variables are numbered from the far end of a breadth-first search back to its roots."""
+class BeliefPropagation(CouplingEngine):
+    """Each coupling sends messages by the kernel for its form."""
 
     numbers: _LinearTables
 
     def __init__(self, problem: Problem, order: Ints) -> None:
-        super().__init__(problem)
-        self.order, self.width = order, int(self._arity.max(initial=1)) - 1
-        self._save_memory()
-        self.couplings, scopes, self.inward = self._arranged()
-        message_ptr = offsets(self.frozen.sizes[order][scopes.items])
-        around = grouped(scopes.items, message_ptr[:-1], len(order))
-        self.packed = packed = PackedTables(problem.pruned, order, self.couplings)
-        self.net = Net(scopes, message_ptr, around, packed.offsets)
-        self.pass_operations = float(self._cells() @ scopes.lengths() + 2 * message_ptr[-1])
+        work = problem.message_work[0]
+        super().__init__(problem, order)
+        scopes, message_ptr, packed = self.net.scopes, self.net.message_ptr, self.packed
+        self.pass_operations = float(work[self.couplings] @ scopes.lengths() + 2 * message_ptr[-1])
         messages = 3 * message_ptr[-1] + 5 * packed.state_count + 3 * len(message_ptr)
-        self.peak_bytes = 8.0 * (messages + packed.cell_count) + self.copied_bytes()
+        lists = (self.width + 2) * min(self.frozen.cells[packed.lists].sum(), packed.cell_count)
+        self.peak_bytes = 8.0 * (messages + packed.cell_count + lists) + self.copied_bytes()
         self._room = int(np.diff(message_ptr[scopes.ptr]).max(initial=0)) + 3 * (self.width + 1)
 
-    def _arranged(self) -> tuple[Ints, Ragged, Ints]:
-        """The couplings, their scopes by place in the order, and all nodes from the leaves in.
-
-        A coupling hangs from its last variable, the one nearest a root, and is listed just before
-        it, which keeps a pass local in memory. Node -1 - f is coupling f. So couplings on (0, 2),
-        (1, 2) and (2, 3) give the nodes 0, 1, -1, -2, 2, -3, 3.
-        """
-        pruned = self.problem.pruned
-        couplings = (self._arity > 1).nonzero()[0]
-        ptr, items = pruned.scopes.take(couplings)
-        scopes = each_sorted(Ragged(ptr, places(self.order, len(pruned.free))[items]))
-        hanging = grouped(scopes.items[ptr[1:] - 1], np.arange(len(couplings)), len(self.order))
-        factors = -1 - np.arange(len(couplings))
-        inward = np.insert(factors, hanging.ptr[1:], np.arange(len(self.order)))
-        return couplings[hanging.items], scopes.take(hanging.items), inward
-
-    @property
-    def outward(self) -> Ints:
-        return self.inward[::-1]
-
-    def _cells(self) -> Ints:
-        return self.net.scopes.products(self.packed.sizes).astype(np.int64)
-
     def pack(self) -> _LinearTables:
-        return _LinearTables(self.packed, self.frozen)
+        return _LinearTables(self)
 
     def propagate(self, state: Messages, mode: int) -> tuple[float, bool]:
         """Send messages; return their `edge_terms`, and whether they converged.
@@ -99,31 +74,48 @@ class BeliefPropagation(FactorGraphEngine):
         raise NotImplementedError
 
     def visit(
-        self, state: Messages, nodes: Ints, mode: int, damping: float = 0.0, floor: float = -np.inf
+        self,
+        state: Messages,
+        nodes: Ints,
+        mode: int,
+        damping: float = 0.0,
+        floor: float = -np.inf,
+        net: Net | None = None,
     ) -> float:
         """See `kernels.factor_messages.send.visit`."""
-        work = np.zeros(self._room)
-        change = 0.0
-        cost = (self.pass_operations / max(len(self.inward), 1) + 100) * (
-            20 if mode == LOG_SUM else 1
-        )
-        reach = max(1, int(SLICE / cost))
+        reach, change = self.nodes_per_call(mode), 0.0
         with Progress("inference", len(nodes)) as progress:
-            for start in range(0, len(nodes), reach):
-                moved = visit(
-                    self.net,
-                    state,
-                    np.ascontiguousarray(nodes[start : start + reach]),
-                    mode,
-                    damping,
-                    floor,
-                    work,
+            for start in progress.each(range(0, len(nodes), reach), reach):
+                some = np.ascontiguousarray(nodes[start : start + reach])
+                moved, _ = self.visit_until(
+                    net or self.net, state, some, mode, damping, floor, 0, 1
                 )
-                if moved == UNSAFE:
-                    raise Underflow
                 change = max(change, moved)
-                progress.advance(reach)
         return change
+
+    def nodes_per_call(self, mode: int) -> int:
+        cost = self.pass_operations / max(len(self.inward), 1) + 100
+        return max(1, int(SLICE / cost / (20 if mode == LOG_SUM else 1)))
+
+    def visit_until(
+        self,
+        net: Net,
+        state: Messages,
+        nodes: Ints,
+        mode: int,
+        damping: float,
+        floor: float,
+        tolerance: float,
+        most: int,
+    ) -> tuple[float, int]:
+        """One call of the kernel of that name."""
+        work = aligned(self._room)
+        change, count = visit_until(
+            net, state, nodes, mode, float(damping), floor, work, float(tolerance), most
+        )
+        if change == UNSAFE:
+            raise Underflow
+        return change, count
 
     def two_passes(self, state: Messages, mode: int) -> float:
         """Inward and outward, which is exact on a forest. Returns the `edge_terms`."""
@@ -150,12 +142,20 @@ class BeliefPropagation(FactorGraphEngine):
             if lows.min(initial=self.numbers.least) < SAFE:
                 raise Underflow
             exponentiate(unary, unary)
+        numbers, starts = self.numbers, applied.starts[self.couplings]
+        tables = numbers.tables if mode == SUM else numbers.logs
+        first_cells = (starts[: len(numbers.forms), None] + np.arange(2)).ravel()
+        to_variable, to_factor = (aligned(int(self.net.message_ptr[-1])) for _ in range(2))
+        to_variable[:] = to_factor[:] = float(mode == SUM)
         state = Messages(
-            tables=self.numbers.tables if mode == SUM else self.numbers.logs,
-            starts=applied.starts[self.couplings],
+            tables=tables,
+            starts=starts,
+            forms=numbers.forms,
+            weights=tables.take(first_cells, mode="clip"),
+            lists=numbers.lists,
             unary=unary,
-            to_variable=np.full(self.net.message_ptr[-1], float(mode == SUM)),
-            to_factor=np.full(self.net.message_ptr[-1], float(mode == SUM)),
+            to_variable=to_variable,
+            to_factor=to_factor,
             beliefs=unary,
             peaks=np.empty(len(self.couplings)),
         )
@@ -189,14 +189,12 @@ class BeliefPropagation(FactorGraphEngine):
         buffer = BeliefBuffer(self.packed, request, applied)
         asked = self._arity[buffer.merged] > 1
         number = np.empty(len(self._arity), np.int64)
-        cells = self._cells()
         number[self.couplings] = np.arange(len(self.couplings))
         couplings = number[buffer.merged[asked]]
         state = state._replace(tables=self.numbers.logs, to_factor=in_logs(state.to_factor, mode))
-        work = np.empty(cells.max(initial=0))
-        factor_beliefs(
-            self.net, state, couplings, cells[couplings], buffer.targets[asked], buffer.values, work
-        )
+        work = np.empty(self.packed.table_cells(buffer.merged[asked]).max(initial=0))
+        targets, digits = buffer.targets[asked], np.empty(self.width + 1, np.int64)
+        factor_beliefs(self.net, state, couplings, targets, buffer.values, work, digits)
         return self.as_counts(buffer, log_z, free)._replace(converged=converged)
 
     def map(self, evidence: Evidence) -> Best:
@@ -207,7 +205,7 @@ class BeliefPropagation(FactorGraphEngine):
         if constant == -np.inf or tops.min(initial=0) == -np.inf:
             return Best(None)
         free = np.full(len(self.order), -1)
-        decode(self.net, state, self.outward.copy(), self._cells(), free)
+        decode(self.net, state, self.outward.copy(), free, np.empty(self.width + 1, np.int64))
         return Best(self.packed.all_states(evidence, free[None])[0], converged)
 
 

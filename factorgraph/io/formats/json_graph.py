@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from factorgraph.errors import FormatError, ModelError
+from factorgraph.errors import FormatError, ModelError, TooExpensive
 from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.io.files import MAX_BYTES, FilePath
-from factorgraph.io.formats.json_reader import SECTIONS, VERSION, Reader
+from factorgraph.io.formats.json_reader import Reader, fits_version_1
 from factorgraph.io.formats.json_values import encode
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ENTRIES, Source
 from factorgraph.util.checks import repeated
@@ -40,7 +41,7 @@ def parse(text: str, path: FilePath) -> FactorGraph:
     reader = Reader()
     try:
         return reader.read(document)
-    except ModelError as error:
+    except (ModelError, TooExpensive) as error:
         section = "".join(f"[{key}]" if isinstance(key, int) else key for key in reader.at)
         cause = f"{section}: {error}" if section else str(error)
         raise source.error(_place(text, reader.at), cause) from None
@@ -51,9 +52,10 @@ def render(graph: FactorGraph, path: FilePath = "the JSON text") -> str:
     if graph._variables.sizes.array.sum() > MAX_ENTRIES:
         raise FormatError(path, None, f"the states in all pass the limit of {MAX_ENTRIES:,}")
     try:
-        members = [f'"format": "factorgraph",\n"version": {VERSION}']
+        is_plain = not graph._factors.kinds and all(map(fits_version_1, graph._factors.groups))
+        members = [f'"format": "factorgraph",\n"version": {1 if is_plain else 2}']
         members.append(f'"attrs": {json.dumps(_attrs(graph.attrs, "the graph"))}')
-        for key, lines in zip(SECTIONS, _sections(graph), strict=True):
+        for key, lines in _sections(graph).items():
             members.append(f'"{key}": [' + ",".join(f"\n  {line}" for line in lines) + "\n]")
     except ModelError as error:
         raise FormatError(path, None, str(error)) from None
@@ -103,17 +105,21 @@ def _skip(text: str, place: int) -> int:
     return gap.end() if gap else place
 
 
-def _sections(graph: FactorGraph) -> list[list[str]]:
+def _sections(graph: FactorGraph) -> dict[str, list[str]]:
     constraints = (
         {"kind": kind, "scope": scope, "first": ids.start, "count": len(ids)}
         for kind, scope, ids in graph._factors.constraints.values()
     )
-    return [
-        *_variables(graph),
-        *_factors(graph),
-        list(map(json.dumps, constraints)),
-        _groups(graph),
-    ]
+    (states, variables), (tables, kinds, factors) = _variables(graph), _factors(graph)
+    return {
+        "states": states,
+        "variables": variables,
+        "tables": tables,
+        **({"kinds": kinds} if kinds else {}),
+        "factors": factors,
+        "constraints": list(map(json.dumps, constraints)),
+        "groups": _groups(graph),
+    }
 
 
 def _variables(graph: FactorGraph) -> tuple[list[str], list[str]]:
@@ -133,26 +139,37 @@ def _variables(graph: FactorGraph) -> tuple[list[str], list[str]]:
     return list(listed), lines
 
 
-def _factors(graph: FactorGraph) -> tuple[list[str], list[str]]:
-    """The distinct tables, and the factors."""
-    store, sizes, tables, lines = graph._factors, graph._variables.sizes.array, [], []
+def _factors(graph: FactorGraph) -> tuple[list[str], list[str], list[str]]:
+    """The distinct tables, the distinct kinds, and the factors."""
+    store, sizes, lines = graph._factors, graph._variables.sizes.array, []
+    contents: dict[str, list[str]] = {"table": [], "kind": []}
     ptr, items = store.scopes.ptr.tolist(), store.scopes.items.tolist()
     known: dict[int, int] = {}
     for f, start in enumerate(store.starts.array.tolist()):
         if f in store.removed:
             lines.append("null")
             continue
+        field = "kind" if f in store.kinds else "table"
         if start not in known:
-            known[start] = len(known)
-            table = json.dumps(store.table(f, sizes).ravel().tolist())
-            tables.append(table.replace("-Infinity", '"-inf"'))
-        entry: dict[str, Any] = {"scope": items[ptr[f] : ptr[f + 1]], "table": known[start]}
+            known[start] = len(contents[field])
+            numbers = (
+                _kind(store.kinds[f])
+                if f in store.kinds
+                else store.table(f, sizes).ravel().tolist()
+            )
+            contents[field].append(json.dumps(numbers).replace("-Infinity", '"-inf"'))
+        entry: dict[str, Any] = {"scope": items[ptr[f] : ptr[f + 1]], field: known[start]}
         if f in store.names:
             entry["name"] = store.names[f]
         if store.attrs.get(f):
             entry["attrs"] = _attrs(store.attrs[f], f"factor {store.names.get(f, f)!r}")
         lines.append(json.dumps(entry))
-    return tables, lines
+    return contents["table"], contents["kind"], lines
+
+
+def _kind(kind: Kind) -> dict[str, Any]:
+    fields = {name: values.tolist() for name, values in kind.fields.items()}
+    return {"kind": kind.name, "shape": kind.shape, **fields}
 
 
 def _groups(graph: FactorGraph) -> list[str]:

@@ -12,16 +12,19 @@ import numpy as np
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.factor_store import Constraint, Group
+from factorgraph.graph.kinds import KINDS
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs
 from factorgraph.io.formats.json_values import decode
 from factorgraph.io.parsing.source import MAX_ENTRIES
-from factorgraph.util.checks import suggestion
-from factorgraph.util.labels import States, as_name, as_states
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.checks import listing, suggestion
+from factorgraph.util.labels import MAX_STATES, States, as_name, as_states
 
-VERSION = 1
-SECTIONS = ("states", "variables", "tables", "factors", "constraints", "groups")
+VERSIONS = (1, 2)
+_REQUIRED = ("format", "version", "states", "variables", "tables", "factors")
 
-_KINDS = {list: "a list", dict: "an object", str: "text", bool: "true or false", int: "an integer"}
+_TYPES = {list: "a list", dict: "an object", str: "text", bool: "true or false", int: "an integer"}
 
 
 class Reader:
@@ -33,6 +36,8 @@ class Reader:
         self._variables, self._factors = self._graph._variables, self._graph._factors
         self._states: list[States] = []
         self._tables: list[range] = []  # where each lies among the values
+        self._kinds: list[tuple[Kind, int]] = []  # each with its start among the values
+        self._version = 1
         self._sizes: list[int] = []
         self._all_states = 0
         self._constrained: set[int] = set()  # factors
@@ -44,15 +49,17 @@ class Reader:
         if not isinstance(document, dict) or document.get("format") != "factorgraph":
             raise ModelError('this JSON is not a model of ours: it lacks "format": "factorgraph"')
         version = document.get("version")
-        if type(version) is not int or version != VERSION:
+        if type(version) is not int or version not in VERSIONS:
             self.at = ("version",)
-            raise ModelError(f"this release reads version {VERSION}, not {reprlib.repr(version)}")
-        _fields(document, ("format", "version", *SECTIONS[:4]), ("attrs", *SECTIONS[4:]))
+            raise ModelError(f"this release reads version 1 or 2, not {reprlib.repr(version)}")
+        self._version = version
+        _fields(document, _REQUIRED, ("attrs", "constraints", "groups", *["kinds"] * (version > 1)))
         self.at = ("attrs",)
         self._graph.attrs = _attrs(document)
         self._each(document, "states", self._add_states)
         self._each(document, "variables", self._add_variable)
         self._each(document, "tables", self._add_table)
+        self._each(document, "kinds", self._add_kind)
         self._each(document, "factors", self._add_factor)
         self._each(document, "constraints", self._add_constraint)
         self._check_helpers()
@@ -84,14 +91,25 @@ class Reader:
         self._sizes.append(states.size)
 
     def _add_table(self, entry: Any) -> None:
-        if not {*map(type, _typed(entry, list, "a table"))} <= {float, int}:
-            entry = [-math.inf if value == "-inf" else value for value in entry]
-            for value in entry:
-                if type(value) not in (float, int):
-                    raise ModelError(f'expected a number or "-inf", found {reprlib.repr(value)}')
-        values = self._factors.values
-        self._tables.append(range(values.size, values.size + len(entry)))
-        values.extend(as_logs(as_floats(entry), logs=True), len(entry))
+        logs, values = as_logs(_floats(entry, "a table"), logs=True), self._factors.values
+        self._tables.append(range(values.size, values.size + len(logs)))
+        values.extend(logs, len(logs))
+
+    def _add_kind(self, entry: Any) -> None:
+        name = _typed(entry, dict, "it").get("kind")
+        if not isinstance(name, str) or name not in KINDS:
+            raise ModelError(f"kind must be one of {listing(KINDS)}, not {reprlib.repr(name)}")
+        _fields(entry, ("kind", "shape", *KINDS[name].FIELDS), ())
+        shape = _whole_numbers(entry["shape"], "shape")
+        if not shape.all():
+            raise ModelError("every axis of its shape needs a state")
+        fields = {
+            field: (_floats if number is float else _whole_numbers)(entry[field], field)
+            for field, number in KINDS[name].FIELDS.items()
+        }
+        kind = KINDS[name](tuple(shape.tolist()), **fields)
+        self._kinds.append((kind, self._factors.values.size))
+        self._factors.values.extend(kind.stored, len(kind.stored))
 
     def _add_factor(self, entry: Any) -> None:
         store = self._factors
@@ -101,19 +119,34 @@ class Reader:
             store.removed[id] = ()
             store.hidden.add(id)
             return
-        _fields(entry, ("scope", "table"), ("name", "attrs"))
+        has_kind = self._version > 1 and "kind" in _typed(entry, dict, "it")
+        _fields(entry, ("scope", "kind" if has_kind else "table"), ("name", "attrs"))
         scope = self._scope(entry["scope"])
-        if len(scope) > MAX_SCOPE:
-            raise ModelError(f"a scope holds at most {MAX_SCOPE} variables, not {len(scope)}")
-        table = self._tables[_below(entry["table"], len(self._tables), "table")]
         shape = [self._sizes[v] for v in scope]
-        if math.prod(shape) != len(table):
-            raise ModelError(f"its table has {len(table):,} entries, but its shape is {shape}")
+        start = self._kind_of(id, entry, shape) if has_kind else self._table_of(entry, shape)
         store.check_name(entry.get("name"))
-        store.add_sharing(scope, table.start)
+        store.add_sharing(scope, start)
         store.set_name(id, entry.get("name"))
         if "attrs" in entry:
             store.attrs[id] = _attrs(entry)
+
+    def _table_of(self, entry: dict[str, Any], shape: list[int]) -> int:
+        """Returns its start, as `_kind_of` does."""
+        if len(shape) > MAX_SCOPE:
+            raise ModelError(f"a scope holds at most {MAX_SCOPE} variables, not {len(shape)}")
+        table = self._tables[_below(entry["table"], len(self._tables), "table")]
+        if math.prod(shape) != len(table):
+            raise ModelError(f"its table has {len(table):,} entries, but its shape is {shape}")
+        return table.start
+
+    def _kind_of(self, id: int, entry: dict[str, Any], shape: list[int]) -> int:
+        kind, start = self._kinds[_below(entry["kind"], len(self._kinds), "kind")]
+        if kind.shape != tuple(shape):
+            raise ModelError(
+                f"its kind has the shape [{listing(kind.shape)}], but its scope [{listing(shape)}]"
+            )
+        self._factors.kinds[id] = kind
+        return start
 
     def _add_constraint(self, entry: Any) -> None:
         _fields(entry, ("kind", "scope", "first", "count"), ())
@@ -136,6 +169,8 @@ class Reader:
 
     def _check_part(self, id: int, known: set[int]) -> None:
         """A part may bring in one new helper, last in its scope, and must then decide its state."""
+        if id in self._factors.kinds:
+            raise ModelError(f"factor {id} must have a table, as every part of a constraint does")
         scope = self._factors.scope(id)
         width = 1
         if scope and self._variables.names[scope[-1]] is None and scope[-1] not in self._defined:
@@ -177,8 +212,9 @@ class Reader:
         self._grouped = ids.stop
         if tied or shape is not None:
             shape = tuple(_below(n, MAX_ENTRIES, "shape") for n in _typed(shape, list, "shape"))
-            if len(shape) > MAX_SCOPE or math.prod(shape) > MAX_ENTRIES:
-                raise ModelError("its shape is past the limit")
+        group = Group(ids, shape, tied, entry.get("name"))
+        if self._version == 1 and not fits_version_1(group):
+            raise ModelError("its shape is past the limit")
         untied = {_typed(f, int, "apart") for f in _typed(entry.get("apart", []), list, "apart")}
         if not all(f in ids for f in untied):
             raise ModelError("apart must list factors of the group")
@@ -189,7 +225,7 @@ class Reader:
             raise ModelError("the factors of a tied group must share one table")
         store.check_name(entry.get("name"))
         store.untied |= untied
-        store.add_group(Group(ids, shape, tied, entry.get("name")))
+        store.add_group(group)
 
     def _shape(self, id: int) -> tuple[int, ...]:
         return tuple(self._sizes[v] for v in self._factors.scope(id))
@@ -205,6 +241,26 @@ class Reader:
         return range(first, first + _below(entry["count"], len(self._factors) - first + 1, "count"))
 
 
+def fits_version_1(group: Group) -> bool:
+    """Only kinds make a group of a larger shape, which it keeps when they have left it."""
+    shape = group.shape or ()
+    return len(shape) <= MAX_SCOPE and math.prod(shape) <= MAX_ENTRIES
+
+
+def _floats(entry: Any, what: str) -> Floats:
+    if not {*map(type, _typed(entry, list, what))} <= {float, int}:
+        entry = [-math.inf if value == "-inf" else value for value in entry]
+        for value in entry:
+            if type(value) not in (float, int):
+                raise ModelError(f'expected a number or "-inf", found {reprlib.repr(value)}')
+    return as_floats(entry)
+
+
+def _whole_numbers(entry: Any, what: str) -> Ints:
+    listed = _typed(entry, list, what)
+    return np.array([_below(each, MAX_STATES + 1, what) for each in listed], np.int64)
+
+
 def _fields(entry: Any, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
     known = required + optional
     for key in _typed(entry, dict, "it"):
@@ -217,7 +273,7 @@ def _fields(entry: Any, required: tuple[str, ...], optional: tuple[str, ...]) ->
 
 def _typed(value: Any, kind: type, what: str) -> Any:
     if type(value) is not kind:
-        raise ModelError(f"{what} must be {_KINDS[kind]}, not {reprlib.repr(value)}")
+        raise ModelError(f"{what} must be {_TYPES[kind]}, not {reprlib.repr(value)}")
     return value
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.factor_messages.send import Messages, Net
+from factorgraph.kernels.factor_messages.net import SPARSE, Messages, Net, form_of, list_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.util.arrays import Floats, Ints
 
@@ -60,41 +60,68 @@ def edge_terms(net: Net, state: Messages, logs: bool) -> float:
 
 
 @inlined
-def _log_belief(net: Net, state: Messages, f: int, cell: int, states: Ints) -> float:
-    """A cell's table entry plus the log messages into it; -inf if it contradicts `states`."""
-    score = state.tables[state.starts[f] + cell]
-    for e in range(net.scopes.ptr[f + 1] - 1, net.scopes.ptr[f] - 1, -1):
+def _entry_count(net: Net, state: Messages, f: int, states: Ints) -> int:
+    """A dense table's entries are its cells that agree with `states`, which may be empty."""
+    if form_of(state, f) == SPARSE:
+        return list_of(net, state.lists, f)[2]
+    count = 1
+    for e in range(net.scopes.ptr[f], net.scopes.ptr[f + 1]):
+        if not len(states) or states[net.scopes.items[e]] < 0:
+            count *= net.message_ptr[e + 1] - net.message_ptr[e]
+    return count
+
+
+@inlined
+def _read_entry(net: Net, state: Messages, f: int, entry: int, states: Ints, digits: Ints) -> float:
+    """Its log weight with the messages into it; -inf if it contradicts `states`.
+
+    Its state on each axis goes to `digits`.
+    """
+    first, is_listed = net.scopes.ptr[f], form_of(state, f) == SPARSE
+    columns, count = digits, 0
+    if is_listed:
+        _, columns, count = list_of(net, state.lists, f)
+    cell, stride, score, rest = 0, 1, 0.0, entry
+    for e in range(net.scopes.ptr[f + 1] - 1, first - 1, -1):
         size = net.message_ptr[e + 1] - net.message_ptr[e]
-        chosen = states[net.scopes.items[e]] if len(states) else -1
+        digit = chosen = states[net.scopes.items[e]] if len(states) else -1
+        if is_listed:
+            digit = columns[(e - first + 1) * count + entry]
+        elif chosen < 0:
+            digit, rest = rest % size, rest // size
         if chosen < 0:
-            score += state.to_factor[net.message_ptr[e] + cell % size]
-        elif chosen != cell % size:
+            score += state.to_factor[net.message_ptr[e] + digit]
+        elif chosen != digit:
             return -np.inf
-        cell //= size
-    return float(score)
+        digits[e - first] = digit
+        cell, stride = cell + digit * stride, stride * size
+    cell = columns[entry] if is_listed else cell
+    return float(state.tables[state.starts[f] + cell] + score)
 
 
 @kernel
 def factor_beliefs(
-    net: Net, state: Messages, factors: Ints, cells: Ints, targets: Ints, out: Floats, work: Floats
+    net: Net, state: Messages, factors: Ints, targets: Ints, out: Floats, work: Floats, digits: Ints
 ) -> None:
     """From log messages, add each factor's normalised belief to `out` at its target."""
     for i in range(len(factors)):
-        peak, mass = -np.inf, 0.0
-        for cell in range(cells[i]):
-            work[cell] = _log_belief(net, state, factors[i], cell, factors[:0])
-            peak = work[cell] if work[cell] > peak else peak
+        f, peak, mass = factors[i], -np.inf, 0.0
+        count = _entry_count(net, state, f, factors[:0])
+        for entry in range(count):
+            work[entry] = _read_entry(net, state, f, entry, factors[:0], digits)
+            peak = work[entry] if work[entry] > peak else peak
         if peak == -np.inf:
             continue
-        for cell in range(cells[i]):
-            work[cell] = np.exp(work[cell] - peak)
-            mass += work[cell]
-        for cell in range(cells[i]):
-            out[targets[i] + cell] += work[cell] / mass
+        for entry in range(count):
+            work[entry] = np.exp(work[entry] - peak)
+            mass += work[entry]
+        for entry in range(count):
+            cell = list_of(net, state.lists, f)[1][entry] if form_of(state, f) == SPARSE else entry
+            out[targets[i] + cell] += work[entry] / mass
 
 
 @kernel
-def decode(net: Net, state: Messages, nodes: Ints, cells: Ints, states: Ints) -> None:
+def decode(net: Net, state: Messages, nodes: Ints, states: Ints, digits: Ints) -> None:
     """After max-product, each node in turn picks the best states that agree with earlier picks."""
     for n in range(len(nodes)):
         best, choice = -np.inf, 0
@@ -107,12 +134,12 @@ def decode(net: Net, state: Messages, nodes: Ints, cells: Ints, states: Ints) ->
                         states[v] = s
             continue
         f = -1 - nodes[n]
-        for cell in range(cells[f]):
-            score = _log_belief(net, state, f, cell, states)
+        for entry in range(_entry_count(net, state, f, states)):
+            score = _read_entry(net, state, f, entry, states, digits)
             if score > best:
-                best, choice = score, cell
+                best, choice = score, entry
         if best == -np.inf:  # nothing agrees with the earlier picks, as may happen on a cycle
             continue
-        for e in range(net.scopes.ptr[f + 1] - 1, net.scopes.ptr[f] - 1, -1):
-            size = net.message_ptr[e + 1] - net.message_ptr[e]
-            states[net.scopes.items[e]], choice = choice % size, choice // size
+        _read_entry(net, state, f, choice, states, digits)
+        for e in range(net.scopes.ptr[f], net.scopes.ptr[f + 1]):
+            states[net.scopes.items[e]] = digits[e - net.scopes.ptr[f]]

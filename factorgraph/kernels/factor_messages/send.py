@@ -9,10 +9,21 @@ Nothing is divided out, so zeros need no care. Messages to variables are scaled 
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
+from factorgraph.kernels.factor_messages.delivery import deliver, mix
+from factorgraph.kernels.factor_messages.net import (
+    PARITY,
+    POTTS,
+    SAFE,
+    SPARSE,
+    Messages,
+    Net,
+    add,
+    form_of,
+    product,
+)
+from factorgraph.kernels.factor_messages.structured import from_list, from_parity, from_potts
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
@@ -27,31 +38,10 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import Floats, Ints
 
-SAFE = 1e-150
-"""Two linear numbers above this multiply without underflow."""
 UNSAFE = -1.0
 _ONE = np.uint64(1)  # unsigned indices skip the test for negative ones
-
-
-class Net(NamedTuple):
-    """Factors over two or more variables. Edge e is item e of `scopes`."""
-
-    scopes: Ragged
-    message_ptr: Ints  # where each edge's messages lie
-    around: Ragged  # where the messages of each variable's edges lie
-    offsets: Ints  # where each variable's states lie
-
-
-class Messages(NamedTuple):
-    tables: Floats
-    starts: Ints  # of each factor's table
-    unary: Floats
-    to_variable: Floats
-    to_factor: Floats
-    beliefs: Floats  # empty if not wanted; a last visit may write them over `unary`
-    peaks: Floats  # what the message on each factor's first edge was divided by
 
 
 @kernel
@@ -69,6 +59,26 @@ def visit(
     return _visit(net, state, nodes, mode, damping, floor, work)
 
 
+@kernel
+def visit_until(
+    net: Net,
+    state: Messages,
+    nodes: Ints,
+    mode: int,
+    damping: float,
+    floor: float,
+    work: Floats,
+    tolerance: float,
+    most: int,
+) -> tuple[float, int]:
+    """Visit until the change is below the tolerance. Returns that change, and how often."""
+    change, count = np.inf, 0
+    while count < most and change >= tolerance:
+        change = visit(net, state, nodes, mode, damping, floor, work)
+        count += 1
+    return change, count
+
+
 @inlined
 def _visit(
     net: Net, state: Messages, nodes: Ints, mode: int, damping: float, floor: float, work: Floats
@@ -79,62 +89,63 @@ def _visit(
     for n in range(len(nodes)):
         v, f = nodes[n], -1 - nodes[n]
         if v >= 0:
-            if mode == SUM and net.offsets[v + 1] - net.offsets[v] == 2:
-                least = minimum(least, splat(_from_binary_variable(net, state, v)))
+            if net.offsets[v + 1] - net.offsets[v] == 2:
+                least = minimum(least, splat(_from_binary_variable(net, state, v, mode != SUM)))
             else:
                 least = minimum(least, _from_variable(net, state, v, mode != SUM))
             continue
         first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
-        if mode == SUM and message_ptr[end] - message_ptr[first] == 4:
-            change = maximum(
-                change, splat(_from_binary_pair(state, f, message_ptr[first], damping))
-            )
+        width = message_ptr[end] - message_ptr[first]
+        if mode == SUM and width == 4:
+            change = maximum(change, splat(_from_binary_pair(net, state, f, damping)))
             continue
-        if end - first == 2 and mode != LOG_SUM:
+        form = form_of(state, f)
+        if mode == SUM and form == POTTS and state.weights[2 * f] >= state.weights[2 * f + 1]:
+            change = maximum(change, _from_attractive_potts(net, state, f, damping))
+            continue
+        is_safe = True
+        if form == PARITY:
+            is_safe = from_parity(net, state, f, mode, work)
+        elif form == POTTS:
+            from_potts(net, state, f, mode, work)
+        elif form == SPARSE:
+            is_safe = from_list(net, state, f, mode, work)
+        elif end - first == 2 and mode != LOG_SUM:
             _from_pair(net, state, f, mode == MAX, work)
-        elif not _from_factor(net, state, f, mode, work):
+        else:
+            is_safe = _from_factor(net, state, f, mode, work)
+        if not is_safe:
             return UNSAFE
-        for e in range(first, end):
-            at = message_ptr[e]
-            size = message_ptr[e + 1] - message_ptr[e]
-            peak, moved = _deliver(
-                work,
-                at - message_ptr[first],
-                size,
-                state.to_variable,
-                at,
-                mode != SUM,
-                damping,
-                floor,
-            )
-            change = maximum(change, moved)
-            if e == first:
-                state.peaks[f] = peak
+        change = maximum(change, deliver(net, state, f, work, mode != SUM, damping, floor))
     return UNSAFE if smallest(least) < SAFE else largest(change)
 
 
 @inlined
-def _from_binary_variable(net: Net, state: Messages, v: int) -> float:
+def _from_binary_variable(net: Net, state: Messages, v: int, logs: bool) -> float:
     """`_from_variable` in scalars, which are several times faster for two states."""
     at = np.uint64(net.offsets[v])
+    first, end = np.uint64(net.around.ptr[v]), np.uint64(net.around.ptr[v + 1])
     arriving = state.to_variable
     leaving = state.to_factor
     a, b = state.unary[at], state.unary[at + _ONE]
     bound = _least_weight(a, b)
-    for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
-        message = np.uint64(net.around.items[i])
-        leaving[message], leaving[message + _ONE] = a, b
-        a, b = a * arriving[message], b * arriving[message + _ONE]
-        bound *= _least_weight(arriving[message], arriving[message + _ONE])
+    for i in range(first, end):
+        message, out = np.uint64(net.around.items[i]), np.uint64(net.outbox[i])
+        leaving[out], leaving[out + _ONE] = a, b
+        x, y = arriving[message], arriving[message + _ONE]
+        a, b = (a + x, b + y) if logs else (a * x, b * y)
+        bound *= _least_weight(x, y)
     if len(state.beliefs):
         state.beliefs[at], state.beliefs[at + _ONE] = a, b
-    a = b = 1.0
-    for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
-        message = np.uint64(net.around.items[i])
-        leaving[message] *= a
-        leaving[message + _ONE] *= b
-        a, b = a * arriving[message], b * arriving[message + _ONE]
-    return bound
+    a = b = 0.0 if logs else 1.0
+    for back in range(end - first):
+        i = end - _ONE - np.uint64(back)
+        message, out = np.uint64(net.around.items[i]), np.uint64(net.outbox[i])
+        x, y = leaving[out], leaving[out + _ONE]
+        leaving[out], leaving[out + _ONE] = (a + x, b + y) if logs else (a * x, b * y)
+        x, y = arriving[message], arriving[message + _ONE]
+        a, b = (a + x, b + y) if logs else (a * x, b * y)
+    return 1.0 if logs else bound
 
 
 @inlined
@@ -144,9 +155,10 @@ def _least_weight(a: float, b: float) -> float:
 
 
 @inlined
-def _from_binary_pair(state: Messages, f: int, at: int, damping: float) -> float:
-    """`_from_pair` and `_deliver` in scalars, for a 2 x 2 table. Returns the change."""
-    t, m, out = state.tables[state.starts[f] :], state.to_factor[at:], state.to_variable[at:]
+def _from_binary_pair(net: Net, state: Messages, f: int, damping: float) -> float:
+    """`_from_pair` and `deliver` in scalars, for a 2 x 2 table. Returns the change."""
+    e, t = net.scopes.ptr[f], state.tables[state.starts[f] :]
+    m, out = state.to_factor[net.inbox[e] :], state.to_variable[net.message_ptr[e] :]
     left = t[0] * m[2] + t[1] * m[3], t[2] * m[2] + t[3] * m[3]
     right = t[0] * m[0] + t[2] * m[1], t[1] * m[0] + t[3] * m[1]
     change = 0.0
@@ -158,6 +170,32 @@ def _from_binary_pair(state: Messages, f: int, at: int, damping: float) -> float
             fresh, i = (b if s else a) * scale, 2 - 2 * side + s
             change = abs(fresh - out[i]) if abs(fresh - out[i]) > change else change
             out[i] = fresh * (1 - damping) + out[i] * damping if fresh > 0 else 0.0
+    return change
+
+
+@inlined
+def _from_attractive_potts(net: Net, state: Messages, f: int, damping: float) -> Floats:
+    """`from_potts` and `deliver` at once: out[s] = (same - different) in[s] + different sum(in)."""
+    e = net.scopes.ptr[f]
+    size = net.message_ptr[e + 1] - net.message_ptr[e]
+    different = state.weights[2 * f + 1]
+    gain = state.weights[2 * f] - different
+    left, right = net.inbox[e], net.inbox[e] + size
+    left_sum = right_sum = left_top = right_top = change = splat(0.0)
+    for j in range(0, size, WIDTH):
+        x = load(state.to_factor, left + j, size - j, 0.0)
+        y = load(state.to_factor, right + j, size - j, 0.0)
+        left_sum, left_top = left_sum + x, maximum(left_top, x)
+        right_sum, right_top = right_sum + y, maximum(right_top, y)
+    for side in range(1, -1, -1):
+        source, at = left if side else right, net.message_ptr[e] + side * size
+        base = different * total(left_sum if side else right_sum)
+        peak = state.peaks[f] = gain * largest(left_top if side else right_top) + base
+        scale = 1 / peak if peak > 0 else 0.0
+        for j in range(0, size, WIDTH):
+            x = load(state.to_factor, source + j, size - j, 0.0)
+            fresh = x * splat(gain * scale) + splat(base * scale)
+            change = maximum(change, mix(fresh, state.to_variable, at + j, size - j, damping))
     return change
 
 
@@ -174,15 +212,15 @@ def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
         bound = above(before, splat(0.0), before, splat(1.0))
         for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
             x = load(state.to_variable, net.around.items[i] + j, size - j, one)
-            store(state.to_factor, net.around.items[i] + j, size - j, before)
+            store(state.to_factor, net.outbox[i] + j, size - j, before)
             before = times(before, x, logs)
             bound = above(x, splat(0.0), bound * x, bound)
         if len(state.beliefs):
             store(state.beliefs, at + j, size - j, before)
         for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
-            message = net.around.items[i] + j
-            earlier = load(state.to_factor, message, size - j, one)
-            store(state.to_factor, message, size - j, times(earlier, after, logs))
+            message, out = net.around.items[i] + j, net.outbox[i] + j
+            earlier = load(state.to_factor, out, size - j, one)
+            store(state.to_factor, out, size - j, times(earlier, after, logs))
             after = times(after, load(state.to_variable, message, size - j, one), logs)
         least = least if logs else minimum(least, bound)
     return least
@@ -193,8 +231,8 @@ def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) 
     """Both messages of a two-variable factor, in one pass over its table."""
     e = net.scopes.ptr[f]
     zero = -np.inf if maximise else 0.0
-    left, right = net.message_ptr[e], net.message_ptr[e + 1]
-    rows, size = right - left, net.message_ptr[e + 2] - right
+    left, right = net.inbox[e], net.inbox[e + 1]
+    rows, size = right - left, net.message_ptr[e + 2] - net.message_ptr[e + 1]
     for j in range(0, size, 2 * WIDTH):  # two vectors of columns at a time
         rest = size - j - WIDTH
         in0 = load(state.to_factor, right + j, size - j, zero)
@@ -226,7 +264,7 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
     message_ptr = net.message_ptr[first:]
     zero = -np.inf if mode != SUM else 0.0
     width = message_ptr[count] - message_ptr[0]
-    arriving = state.to_factor[message_ptr[0] :]
+    arriving = state.to_factor[net.inbox[first] :]
     fill(work, 0, width, zero)
     before, inner, digits = work[width:], work[width + count :], work[width + 2 * count :]
     before[0] = 0.0 if mode != SUM else 1.0
@@ -238,7 +276,7 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
     lost = False
     while True:
         while axis < count - 1:
-            before[axis + 1], tiny = _product(before[axis], arriving[at], mode)
+            before[axis + 1], tiny = product(before[axis], arriving[at], mode)
             axis, lost = axis + 1, lost | tiny
             inner[axis], at = zero, message_ptr[axis] - message_ptr[0]
             digits[axis] = at  # small whole numbers are exact as floats
@@ -246,11 +284,11 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
         cell = cell + 1
         while True:
             if term > zero:
-                outward, tiny = _product(before[axis], term, mode)
-                inward, small = _product(arriving[at], term, mode)
-                work[at] = _sum(work[at], outward, mode)
+                outward, tiny = product(before[axis], term, mode)
+                inward, small = product(arriving[at], term, mode)
+                work[at] = add(work[at], outward, mode)
                 lost = lost | tiny | small
-                inner[axis] = _sum(inner[axis], inward, mode)
+                inner[axis] = add(inner[axis], inward, mode)
             at += 1
             if at < message_ptr[axis + 1] - message_ptr[0]:
                 digits[axis] = at
@@ -259,57 +297,3 @@ def _from_factor(net: Net, state: Messages, f: int, mode: int, work: Floats) -> 
                 return not lost
             term, axis = inner[axis], axis - 1
             at = int(digits[axis])
-
-
-@inlined
-def _product(a: float, b: float, mode: int) -> tuple[float, bool]:
-    """The product, and whether it is too small to trust."""
-    return (a + b, False) if mode != SUM else (a * b, (a * b < SAFE * SAFE) & (a > 0) & (b > 0))
-
-
-@inlined
-def _sum(a: float, b: float, mode: int) -> float:
-    if mode == SUM:
-        return a + b
-    high, low = (a, b) if a > b else (b, a)
-    return high + np.log1p(np.exp(low - high)) if mode == LOG_SUM and low > -np.inf else high
-
-
-@inlined
-def _deliver(
-    work: Floats,
-    source: int,
-    size: int,
-    messages: Floats,
-    at: int,
-    logs: bool,
-    damping: float,
-    floor: float,
-) -> tuple[float, Floats]:
-    """Scale a new message to a peak of 1 and mix in the old one. Returns (peak, change)."""
-    zero = -np.inf if logs else 0.0
-    change = splat(0.0)
-    top = splat(zero)
-    for j in range(0, size, WIDTH):
-        top = maximum(top, load(work, source + j, size - j, zero))
-    peak = largest(top)
-    if logs:
-        for j in range(size):
-            new, old = work[source + j], messages[at + j]
-            if new != zero:
-                new = new - peak if new - peak > floor else floor
-            if floor > zero:  # only loopy runs measure their change, or damp
-                change = maximum(change, splat(abs(np.exp(new) - np.exp(old))))
-            if damping > 0 and new > zero and old > zero:
-                new = (1 - damping) * new + damping * old
-            messages[at + j] = new
-        return peak, change
-    scale = splat(1 / peak if peak > 0 else 0.0)
-    for j in range(0, size, WIDTH):
-        fresh = load(work, source + j, size - j, 0.0) * scale
-        stale = load(messages, at + j, size - j, 0.0)
-        change = maximum(change, maximum(fresh - stale, stale - fresh))
-        mixed = fresh * splat(1 - damping) + stale * splat(damping)
-        mixed = above(fresh, splat(0.0), mixed, fresh)  # a zero is certain
-        store(messages, at + j, size - j, mixed)
-    return peak, change

@@ -86,6 +86,8 @@ def simplify(
             if degree[v] != 1 or counts[v] == 1 or pinned[v] or left.variables[v]:
                 continue
             edge = _only_edge(tables, left, v)
+            if tables.listed[tables.owners[edge]]:
+                continue
             low, high = _sums_along(tables, sums, edge, alive, counts, rounded[edge], digits)
             if not _is_constant(low, high, rounded[edge]):
                 continue
@@ -101,7 +103,7 @@ def simplify(
             for e in range(len(tables.items)):
                 f, v = tables.owners[e], tables.items[e]
                 matters = left.kept[f] and not left.factors[f] and counts[v] > 1
-                if matters and _is_ignored(tables, e, alive, digits):
+                if matters and not tables.listed[f] and _is_ignored(tables, e, alive, digits):
                     left.used[e] = False
                     tail = _one_fewer(v, degree, queue, tail)
     if is_local:

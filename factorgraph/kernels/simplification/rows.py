@@ -32,6 +32,7 @@ class Tables(NamedTuple):
     offsets: Ints  # of each variable's states, in `alive`
     starts: Ints
     values: Floats
+    listed: Flags  # the factors whose values are no dense table, and so can't be walked
 
 
 @kernel

@@ -1,0 +1,127 @@
+"""Variable elimination written out as a circuit, for a small graph that runs very many times.
+
+Darwiche (2003), "A differential approach to inference in Bayesian networks". Tables are lists of
+their cells that can have weight, and are multiplied as a database joins them. So zeros cost
+nothing, and a run is one loop with no indices to work out.
+"""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.kernels.circuit import run_circuit
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Floats, Ints, offsets, ranges
+
+_BYTES_PER_TERM = 100.0  # while the circuit is made
+_SUMS_PER_CALL = 1_000_000
+
+
+class Relation(NamedTuple):
+    """Entry e has the states `states[e]` of the `variables`, and its log weight at `at[e]`."""
+
+    variables: list[int]
+    states: Ints
+    at: Ints
+
+    def columns(self, variables: list[int]) -> Ints:
+        return self.states[:, [self.variables.index(v) for v in variables]]
+
+
+class Circuit:
+    """The product of the relations, summed over the variables of `order`, onto the others: `kept`.
+
+    The relations' weights lie among the first `inputs` numbers of a run.
+    """
+
+    def __init__(
+        self,
+        relations: list[Relation],
+        inputs: int,
+        sizes: Ints,
+        order: list[int],
+        kept: list[int],
+        settings: Settings,
+    ) -> None:
+        self._sizes, self._settings, self._terms = sizes, settings, 0
+        self._one = Relation([], np.empty((1, 0), np.int64), np.array([inputs]))
+        self._first = self._size = inputs + 1
+        self._parts: list[tuple[Ints, Ints, Ints]] = []
+        turn = {v: i for i, v in enumerate(order)}
+        buckets: list[list[Relation]] = [[] for _ in range(len(order) + 1)]
+
+        def put(relation: Relation) -> None:
+            turns = (turn[v] for v in relation.variables if v in turn)
+            buckets[min(turns, default=len(order))].append(relation)
+
+        for relation in relations:
+            put(relation)
+        for v, bucket in zip(order, buckets, strict=False):
+            put(self._product(bucket, v))
+        result = self._product(buckets[-1], None)
+        self._shape = sizes[kept].tolist()
+        self._cells = result.columns(kept) @ (
+            np.prod(self._shape) // np.cumprod(self._shape)
+        ).astype(np.int64)
+        self._outputs = result.at
+        lengths, self._left, self._right = map(np.concatenate, zip(*self._parts, strict=True))
+        self._ptr, self._parts = offsets(lengths), []
+        self._cell_count = int(np.prod(self._shape))
+        self._calls = list(pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)]))
+
+    def _product(self, bucket: list[Relation], summed: int | None) -> Relation:
+        """The narrowest go first, and the last join also sums."""
+        *others, last = sorted(bucket, key=lambda each: len(each.variables)) or [self._one]
+        so_far = others[0] if others else self._one
+        for relation in others[1:]:
+            so_far = self._join(so_far, relation, None)
+        return self._join(so_far, last, summed)
+
+    def _join(self, a: Relation, b: Relation, summed: int | None) -> Relation:
+        shared = [v for v in b.variables if v in a.variables]
+        keys = self._keys(shared, np.vstack([a.columns(shared), b.columns(shared)]))
+        ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
+        by_key = theirs.argsort(kind="stable")
+        first, end = (theirs[by_key].searchsorted(ours, side) for side in ("left", "right"))
+        self._terms += int((end - first).sum())
+        room = _BYTES_PER_TERM * self._terms + 16.0 * (end - first).sum() * len(
+            a.variables + b.variables
+        )
+        self._settings.check("one step of this filter", self._terms, room)
+        i, j = np.arange(len(ours)).repeat(end - first), by_key[ranges(first, end - first)]
+        from_a = [v for v in a.variables if v != summed]
+        from_b = [v for v in b.variables if v != summed and v not in shared]
+        states = np.hstack([a.columns(from_a)[i], b.columns(from_b)[j]])
+        keys = self._keys(from_a + from_b, states)
+        by_key = keys.argsort(kind="stable")
+        _, firsts, lengths = np.unique(keys, return_index=True, return_counts=True)
+        self._parts.append((lengths, a.at[i[by_key]], b.at[j[by_key]]))
+        self._size += len(firsts)
+        return Relation(
+            from_a + from_b, states[firsts], np.arange(self._size - len(firsts), self._size)
+        )
+
+    def _keys(self, variables: list[int], states: Ints) -> Ints:
+        """A number for each row, the same for equal ones."""
+        keys, bound = np.zeros(len(states), np.int64), 1
+        for size, column in zip(self._sizes[variables].tolist(), states.T, strict=True):
+            if bound * size >= 2**62:
+                keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
+            keys, bound = keys * size + column, bound * size
+        return keys
+
+    def run(self, *inputs: Floats) -> Floats:
+        """The flat log table on the kept variables. The inputs are taken end to end."""
+        logs = np.empty(self._size)
+        np.concatenate(inputs, out=logs[: self._first - 1])
+        logs[self._first - 1] = 0.0
+        for first, end in self._calls:
+            run_circuit(
+                self._ptr[first : end + 1], self._left, self._right, logs, self._first + first
+            )
+        table = np.full(self._cell_count, -np.inf)
+        table[self._cells] = logs[self._outputs]
+        return table

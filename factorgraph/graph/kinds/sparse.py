@@ -1,0 +1,143 @@
+"""Sparse factors: some cells are listed, and all others have one default."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from factorgraph.errors import ModelError
+from factorgraph.graph.decompositions import Decomposition, Piece, automaton_chain
+from factorgraph.graph.kinds.base import Kind, check_length, farthest_from_one
+from factorgraph.graph.table_input import MAX_SCOPE, as_logs
+from factorgraph.util.arrays import Floats, Ints
+
+_MOST_UNSPLIT_CELLS = 2**16
+_MOST_LISTED_CELLS = 2**53
+
+
+class Sparse(Kind):
+    """Entry e has the log-potential `logs[e]` at the states `cells[e]`, one for each axis."""
+
+    name = "sparse"
+    FIELDS: ClassVar = {"cells": int, "logs": float, "default": float}
+
+    def __init__(self, shape: tuple[int, ...], cells: Ints, logs: Floats, default: Floats) -> None:
+        check_length(cells, len(logs) * len(shape), "cells")
+        check_length(default, 1, "default")
+        as_logs(np.append(logs, default), logs=True)
+        if not shape:
+            raise ModelError("a sparse factor needs one or more variables")
+        if not len(logs):  # so that it takes some room among the graph's values
+            cells, logs = np.zeros(len(shape), np.int64), default
+        matrix = cells.reshape(len(logs), len(shape))
+        if (matrix < 0).any() or (matrix >= shape).any():
+            raise ModelError(f"a cell lies outside the shape {list(shape)}")
+        order = np.lexsort(matrix.T[::-1])
+        self.cells, self.logs, self.default = matrix[order], logs[order], float(default[0])
+        if (twice := (self.cells[1:] == self.cells[:-1]).all(axis=1)).any():
+            raise ModelError(f"the cell {self.cells[twice.argmax()].tolist()} is listed twice")
+        super().__init__(shape, cells=self.cells.ravel(), logs=self.logs, default=default)
+
+    @property
+    def stored(self) -> Floats:
+        return self.logs
+
+    @cached_property
+    def _trie(self) -> list[Ints]:
+        """The edges of a trie of the cells, level by level, each as node * states + state.
+
+        Cells (0, 1), (0, 2), (2, 0) of the shape (3, 3) give [0, 2], and then [1, 2, 3]. An edge's
+        place in its level is the node that it leads to, and in the last level its entry.
+        """
+        levels, nodes = [], np.zeros(len(self.cells), np.int64)
+        for size, states in zip(self.shape, self.cells.T, strict=True):
+            edges, nodes = np.unique(nodes * size + states, return_inverse=True)
+            levels.append(edges)
+        return levels
+
+    def log_values(self, states: Sequence[Ints]) -> Floats:
+        node: Any = 0
+        for size, edges, state in zip(self.shape, self._trie, states, strict=True):
+            node = _follow(edges, node * size + state)
+        return np.where(node < len(self.logs), self.logs.take(node, mode="clip"), self.default)
+
+    def table_given(self, observed: Ints) -> Floats:
+        if (observed >= 0).any():
+            return super().table_given(observed)
+        table = np.full(self.shape, self.default)
+        table[tuple(self.cells.T)] = self.logs
+        return table
+
+    def decomposed(self, order: Ints) -> Decomposition:
+        """One piece if it can, and else its trie as an automaton."""
+        axes, cells = list(range(len(self.shape))), math.prod(self.shape)
+        is_small = cells <= _MOST_UNSPLIT_CELLS and len(axes) <= MAX_SCOPE
+        if self.default == -np.inf and (
+            is_small or (len(axes) <= 3 and cells < _MOST_LISTED_CELLS)
+        ):
+            return Decomposition([], [Piece(axes, self.logs, self.cells)])
+        if is_small or len(axes) <= 2:
+            return Decomposition.whole()
+        return self._as_automaton()
+
+    def _as_automaton(self) -> Decomposition:
+        """Its state is a node of the trie, or one past those once the trie has been left."""
+        moves, nodes = [], 1
+        for size, edges in zip(self.shape, self._trie, strict=True):
+            Decomposition.check_size(nodes * size)
+            moves.append(_follow(edges, np.arange(nodes * size).reshape(nodes, size)))
+            nodes = len(edges) + 1
+        final = np.append(self.logs, self.default)[moves.pop()]
+        return automaton_chain(moves, final)
+
+    def reordered(self, states: Sequence[Ints]) -> Self:
+        cells = np.column_stack(
+            [old.argsort()[column] for old, column in zip(states, self.cells.T, strict=True)]
+        )
+        return type(self)(self.shape, cells.ravel(), self.logs, self.fields["default"])
+
+    def worst_row(self, axis: int) -> float:
+        size = self.shape[axis]
+        rows = np.unique(np.delete(self.cells, axis, 1), axis=0, return_inverse=True)[1].ravel()
+        with np.errstate(over="ignore"):
+            sums, listed = np.bincount(rows, np.exp(self.logs)), np.bincount(rows)
+            if len(sums) < math.prod(self.shape) // size:
+                sums, listed = np.append(sums, 0.0), np.append(listed, 0)
+            return farthest_from_one(sums + (size - listed) * np.exp(min(self.default, 700.0)))
+
+
+class Function(Sparse):
+    """The last variable is a function of the others: each of their joint states lists one cell."""
+
+    name = "function"
+    is_constraint = True
+
+    def __init__(self, shape: tuple[int, ...], cells: Ints, logs: Floats, default: Floats) -> None:
+        super().__init__(shape, cells, logs, default)
+        inputs = self.cells[:, :-1]
+        once_each = (inputs[1:] != inputs[:-1]).any(axis=1).all()
+        is_hard = self.default == -np.inf and not self.logs.any()
+        if not (is_hard and once_each and len(inputs) == math.prod(shape[:-1])):
+            raise ModelError("a function must allow just one output for all inputs, at weight 1")
+
+    @classmethod
+    def of(cls, outputs: Ints, shape: tuple[int, ...]) -> Self:
+        """From the output's state at each cell of the inputs, the last input fastest."""
+        cells, rest = np.empty((len(outputs), len(shape)), np.int64), np.arange(len(outputs))
+        cells[:, -1] = outputs
+        for axis in reversed(range(len(shape) - 1)):
+            rest, cells[:, axis] = np.divmod(rest, shape[axis])
+        return cls(shape, cells.ravel(), np.zeros(len(outputs)), np.array([-np.inf]))
+
+    def worst_row(self, axis: int) -> float:
+        return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)
+
+
+def _follow(edges: Ints, wanted: Any) -> Any:
+    """The node that each edge leads to, or one past the last if the trie lacks it."""
+    node = edges.searchsorted(wanted)
+    return np.where(edges.take(node, mode="clip") == wanted, node, len(edges))

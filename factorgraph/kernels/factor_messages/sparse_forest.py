@@ -1,0 +1,188 @@
+"""Exact passes over a forest whose factors are lists of entries, in one array over all states.
+
+Each factor hangs from its last variable, its parent; the others are its children. On the way in,
+`up[v]` becomes the log weight of all that hangs from v, by state. The entries of a parent's state
+then give the children's distribution in that state, so the way out needs no message: it shares each
+state's probability among its entries, or picks one of them.
+
+Variable v is the node v, and factor f is -1 - f. `terms` has room for any factor's entries.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.kernels.factor_messages.net import EntryLists, Net, list_of
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.semirings import extremes
+from factorgraph.kernels.table_transfer import exponentiate
+from factorgraph.util.arrays import Floats, Ints
+
+
+class Forest(NamedTuple):
+    net: Net
+    lists: EntryLists
+    tables: Floats  # logs
+    starts: Ints
+    up: Floats
+
+
+@kernel
+def inward(
+    forest: Forest, nodes: Ints, maximise: bool, peaks: Floats, terms: Floats, tops: Floats
+) -> None:
+    """Each variable's `up` is shifted by its entry in `peaks`. `tops` has room for its states."""
+    for n in range(len(nodes)):
+        if nodes[n] >= 0:
+            up = forest.up[_span(forest, nodes[n])]
+            peaks[nodes[n]] = peak = extremes(up, 0, len(up), -np.inf)[1]
+            if peak > -np.inf:
+                for s in range(len(up)):
+                    up[s] -= peak
+            continue
+        f = -1 - nodes[n]
+        rows, _, count = list_of(forest.net, forest.lists, f)
+        up = forest.up[_span(forest, _parent(forest, f))]
+        _score(forest, f, 0, count, terms)
+        if maximise:
+            for s in range(len(up)):
+                up[s] += _top(terms, rows[s], rows[s + 1])
+            continue
+        _weigh(terms, rows, tops)
+        for s in range(len(up)):
+            mass = _mass(terms, rows[s], rows[s + 1])
+            up[s] += tops[s] + np.log(mass) if mass > 1 else tops[s]
+
+
+@kernel
+def outward(
+    forest: Forest, nodes: Ints, targets: Ints, counts: Floats, terms: Floats, tops: Floats
+) -> None:
+    """For factors, after the roots: turn the children's `up` into their marginals.
+
+    Factor f's belief is added to `counts` from `targets[f]` on, unless that is -1.
+    """
+    net = forest.net
+    for n in range(len(nodes)):
+        f = -1 - nodes[n]
+        if f < 0:
+            continue
+        rows, columns, count = list_of(net, forest.lists, f)
+        parent = forest.up[_span(forest, _parent(forest, f))]
+        _score(forest, f, 0, count, terms)
+        _weigh(terms, rows, tops)
+        for s in range(len(parent)):
+            share = parent[s] / _mass(terms, rows[s], rows[s + 1]) if parent[s] > 0 else 0.0
+            for entry in range(np.uint64(rows[s]), np.uint64(rows[s + 1])):
+                terms[entry] *= share
+        if targets[f] >= 0:
+            _scatter(terms, columns[:count], counts[targets[f] :])
+        for axis in range(net.scopes.ptr[f + 1] - net.scopes.ptr[f] - 1):
+            marginal = forest.up[_span(forest, net.scopes.items[net.scopes.ptr[f] + axis])]
+            for s in range(len(marginal)):
+                marginal[s] = 0.0
+            _scatter(terms, columns[(axis + 1) * count :][:count], marginal)
+
+
+@kernel
+def choose(forest: Forest, nodes: Ints, chance: Floats, states: Ints, terms: Floats) -> None:
+    """On the way out, fill in the entries of `states`, (variables, rows), that are -1.
+
+    With `chance`, (nodes, rows) and uniform on [0, 1), it samples. If that is empty, it takes the
+    best. `terms` has room for any variable's states too.
+    """
+    net = forest.net
+    for n in range(len(nodes)):
+        for row in range(states.shape[1]):
+            luck = chance[n, row] if chance.size else -1.0
+            if nodes[n] >= 0:
+                if states[nodes[n], row] < 0:
+                    up = forest.up[_span(forest, nodes[n])]
+                    for s in range(len(up)):
+                        terms[s] = up[s]
+                    states[nodes[n], row] = _pick(terms[: len(up)], luck)
+                continue
+            f = -1 - nodes[n]
+            rows, columns, count = list_of(net, forest.lists, f)
+            s = states[_parent(forest, f), row]
+            _score(forest, f, rows[s], rows[s + 1], terms)
+            entry = rows[s] + _pick(terms[: rows[s + 1] - rows[s]], luck)
+            for axis in range(net.scopes.ptr[f + 1] - net.scopes.ptr[f] - 1):
+                child = net.scopes.items[net.scopes.ptr[f] + axis]
+                states[child, row] = columns[(axis + 1) * count + entry]
+
+
+@inlined
+def _pick(scores: Floats, luck: float) -> int:
+    """The first best if `luck` is negative, and else a draw. It uses the scores up."""
+    best = 0
+    for i in range(len(scores)):
+        best = i if scores[i] > scores[best] else best
+    if luck < 0:
+        return best
+    top, mass = scores[best], 0.0
+    for i in range(len(scores)):
+        mass += np.exp(scores[i] - top)
+        scores[i] = mass
+    i = 0
+    while scores[i] < mass and scores[i] <= luck * mass:
+        i += 1
+    return i
+
+
+@inlined
+def _span(forest: Forest, v: int) -> slice:
+    return slice(forest.net.offsets[v], forest.net.offsets[v + 1])
+
+
+@inlined
+def _parent(forest: Forest, f: int) -> int:
+    return int(forest.net.scopes.items[forest.net.scopes.ptr[f + 1] - 1])
+
+
+@kernel
+def _score(forest: Forest, f: int, first: int, end: int, terms: Floats) -> None:
+    """The log weight of each entry, with all that hangs from its children's states."""
+    scopes = forest.net.scopes
+    _, columns, count = list_of(forest.net, forest.lists, f)
+    table, cells = forest.tables[forest.starts[f] :], columns[first:end]
+    for axis in range(scopes.ptr[f + 1] - scopes.ptr[f] - 1):
+        up = forest.up[_span(forest, scopes.items[scopes.ptr[f] + axis])]
+        states = columns[(axis + 1) * count + first :]
+        for i in range(len(cells)):  # unsigned, to spare a test for < 0
+            so_far = terms[i] if axis else table[np.uint64(cells[i])]
+            terms[i] = so_far + up[np.uint64(states[i])]
+
+
+@inlined
+def _weigh(terms: Floats, rows: Ints, tops: Floats) -> None:
+    """From logs to weights, with those of each row scaled to a peak of 1."""
+    for s in range(len(rows) - 1):
+        tops[s] = top = _top(terms, rows[s], rows[s + 1])
+        for entry in range(np.uint64(rows[s]), np.uint64(rows[s + 1])):
+            terms[entry] -= top  # -inf - -inf is NaN, which `exponentiate` takes to 0
+    exponentiate(terms[: rows[-1]], terms[: rows[-1]])
+
+
+@inlined
+def _top(terms: Floats, first: int, end: int) -> float:
+    top = -np.inf
+    for entry in range(np.uint64(first), np.uint64(end)):
+        top = terms[entry] if terms[entry] > top else top
+    return top
+
+
+@inlined
+def _mass(terms: Floats, first: int, end: int) -> float:
+    mass = 0.0
+    for entry in range(np.uint64(first), np.uint64(end)):
+        mass += terms[entry]
+    return mass
+
+
+@inlined
+def _scatter(terms: Floats, places: Ints, out: Floats) -> None:
+    for i in range(len(places)):
+        out[np.uint64(places[i])] += terms[i]

@@ -1,0 +1,1 @@
+"""Models that repeat one step through time."""

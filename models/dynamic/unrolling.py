@@ -1,0 +1,138 @@
+"""A dynamic model written out as one graph."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from factorgraph import FactorGraph, TooExpensive
+from factorgraph.graph.factor_store import FactorStore, Group
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.util.arrays import Ints, Ragged, offsets
+from factorgraph.util.labels import Name
+
+_MOST_ITEMS = 50_000_000  # variables, and the places of those in factors' scopes
+
+
+def unrolled(
+    first: FrozenGraph, step: FrozenGraph, previous: Mapping[Name, Name], length: int
+) -> FactorGraph:
+    """The variables go in the order of time. The first graph's factors keep their ids."""
+    items = (length - 1) * (len(step.sizes) + len(step.starts) + len(step.scopes.items))
+    if items > _MOST_ITEMS:
+        raise TooExpensive(
+            f"{length:,} steps would make a graph of {items:,} variables, factors and edges, past "
+            f"the limit of {_MOST_ITEMS:,}; filter() takes any number"
+        )
+    graph = FactorGraph._thaw(first).copy()
+    graph.attrs.pop("grid", None)
+    numbers = _add_variables(graph, step, previous, length)
+    factors, names = graph._factors, graph._variables.names
+    _free_names(factors, step.factors)
+    for f, v in first.children.items():
+        factors.attrs[f]["child"] = names[v]
+    for ids, name in _tied_sets(step):
+        start = len(factors)
+        _repeat(factors, step, ids, numbers)
+        shape = tuple(step.sizes[step.scopes.row(ids[0])].tolist())
+        factors.add_group(Group(range(start, len(factors)), shape, True, name))
+        _copy_notes(graph, step, ids, numbers, start)
+    for constraint in step.factors.constraints.values():
+        start, ids = len(factors), np.array(constraint.ids)
+        _repeat(factors, step, ids, numbers)
+        for t, scope in enumerate(numbers[:, list(constraint.scope)].tolist(), start=1):
+            own = range(start + (t - 1) * len(ids), start + t * len(ids))
+            factors.add_constraint(constraint._replace(scope=tuple(scope), ids=own))
+            if name := step.factors.names.get(constraint.ids.start):
+                factors.check_name(f"{name} at {t}")
+                factors.set_name(own.start, f"{name} at {t}")
+        _copy_notes(graph, step, ids, numbers, start)
+    return graph
+
+
+def _add_variables(
+    graph: FactorGraph, step: FrozenGraph, previous: Mapping[Name, Name], length: int
+) -> Ints:
+    """Returns (length - 1, the step's variables): what each of those is at each time from 1."""
+    store, theirs = graph._variables, step.variables
+    present = [v for v, name in enumerate(theirs.names) if name not in previous]
+    numbers = np.empty((length - 1, len(theirs.names)), np.int64)
+    count = (length - 1) * len(present)
+    numbers[:, present] = len(store.names) + np.arange(count).reshape(length - 1, len(present))
+    for past, name in previous.items():
+        earlier = np.append(store.index[name], numbers[:, theirs.index[name]])
+        numbers[:, theirs.index[past]] = earlier[:-1]
+    slices = [store.names, *[theirs.named(present)] * (length - 1)]
+    store.reset(
+        [None if name is None else (name, t) for t, names in enumerate(slices) for name in names],
+        store.states + [theirs.states[v] for v in present] * (length - 1),
+    )
+    for v in filter(theirs.attrs.get, present):
+        store.attrs |= {u: copy.deepcopy(theirs.attrs[v]) for u in numbers[:, v].tolist()}
+    return numbers
+
+
+def _free_names(factors: FactorStore, step: FactorStore) -> None:
+    """Rename those of the first graph's factors and groups that the step's would clash with."""
+    for name in [name for name in factors.index if name in step.index]:
+        found, new = factors.index.pop(name), f"{name} at 0"
+        factors.check_name(new)
+        step.check_name(new)
+        if isinstance(found, Group):
+            factors.index[new] = factors.groups[factors.groups.index(found)] = found._replace(
+                name=new
+            )
+        else:
+            factors.set_name(found, new)
+
+
+def _tied_sets(step: FrozenGraph) -> Iterator[tuple[Ints, str | None]]:
+    """The step's tied groups and its other factors, but for the parts of constraints."""
+    store = step.factors
+    ties = {
+        int(ids[0]): (ids, group.name)
+        for group in store.groups
+        if group.tied and len(ids := store.members(group))
+    }
+    taken = {f for ids, _ in ties.values() for f in ids.tolist()}
+    for f in range(len(store)):
+        if f in ties:
+            yield ties[f]
+        elif f not in taken and f not in store.hidden and f not in store.constraints:
+            yield np.array([f]), store.names.get(f)
+
+
+def _repeat(factors: FactorStore, step: FrozenGraph, ids: Ints, numbers: Ints) -> None:
+    """Add these factors for each time in turn, on one copy of their tables."""
+    scopes, times = step.scopes.take(ids), len(numbers)
+    if not times:
+        return
+    starts, firsts, table = np.unique(step.starts[ids], return_index=True, return_inverse=True)
+    cells = step.cells[ids[firsts]]
+    values = np.concatenate([step.values[a : a + n] for a, n in zip(starts, cells, strict=True)])
+    kind: Any = step.factors.kinds.get(int(ids[0]))
+    factors.add_all(
+        Ragged(offsets(np.tile(scopes.lengths(), times)), numbers[:, scopes.items].ravel()),
+        np.tile(offsets(cells)[table], times),
+        values,
+        dict.fromkeys(range(times * len(ids)), kind) if kind else {},
+    )
+
+
+def _copy_notes(
+    graph: FactorGraph, step: FrozenGraph, ids: Ints, numbers: Ints, start: int
+) -> None:
+    for i, f in enumerate(ids.tolist()):
+        if notes := step.factors.attrs.get(f):
+            rest = {
+                key: note for key, note in notes.items() if key != "child" or f not in step.children
+            }
+            for t, row in enumerate(numbers):
+                own = graph._factors.attrs[start + t * len(ids) + i] = (
+                    copy.deepcopy(rest) if rest else {}
+                )
+                if f in step.children:
+                    own["child"] = graph._variables.names[row[step.children[f]]]

@@ -1,0 +1,338 @@
+"""Each kind of factor answers as its dense table does, in whichever form planning gives it."""
+
+import math
+import pickle
+import re
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import factorgraph as fg
+from factorgraph import constraints, models
+from support import examples, traced_peak
+from support.brute import Brute
+from support.graphs import EXACT, flat_marginals
+from support.kinds import random_kinds
+from support.queries import any_engine, any_query, assert_every_query_is_right, close, some
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*rows are impossible")
+
+seeds = st.integers(0, 2**32)
+
+
+def brute_of(case, twin):
+    return Brute(twin, case.evidence, case.likelihoods)
+
+
+@examples(200)
+@given(seeds)
+def test_every_query_is_right_on_any_graph(in_large_forms, as_if_large, seed):
+    rng = np.random.default_rng(seed)
+    case, twin = random_kinds(seed, rng.choice(["any", "any", "tree", "chain"]))
+    with in_large_forms(rng), as_if_large(rng.random() < 0.3):
+        query = any_query(rng, case.graph) if rng.random() < 0.5 else None
+        posterior = case.posterior(any_engine(rng), query=query)
+        if rng.random() < 0.2:
+            posterior = pickle.loads(pickle.dumps(posterior))
+        assert_every_query_is_right(posterior, brute_of(case, twin), rng)
+
+
+@examples(100)
+@given(seeds, st.sampled_from(["tree", "chain"]))
+def test_every_query_is_right_on_a_forest(in_large_forms, seed, engine):
+    rng, (case, twin) = np.random.default_rng(seed), random_kinds(seed, engine)
+    with in_large_forms(rng):
+        assert_every_query_is_right(case.posterior(engine), brute_of(case, twin), rng)
+
+
+@examples(80)
+@given(seeds)
+def test_loopy_is_exact_on_a_forest(in_large_forms, seed):
+    rng, (case, twin) = np.random.default_rng(seed), random_kinds(seed, "tree")
+    brute = brute_of(case, twin)
+    with in_large_forms(rng):
+        posterior = case.posterior("loopy")
+        assert posterior.log_z() == close(brute.log_z)
+        for factor in case.graph.factors if brute.rows else []:
+            assert np.asarray(posterior.factor_marginal(factor)) == close(brute.joint(factor.scope))
+            assert posterior.map().log_score == close(brute.scores[0])
+
+
+@examples(80)
+@given(seeds)
+def test_a_batch_answers_as_each_row_does(in_large_forms, seed):
+    rng = np.random.default_rng(seed)
+    case, twin = random_kinds(seed, shape := rng.choice(["any", "tree"]))
+    graph, states = case.graph, {name: v.states for name, v in twin.variables.items()}
+    rows = [
+        {name: rng.choice(states[name]) for name in some(rng, states, 2)} | case.evidence
+        for _ in range(3)
+    ]
+    brutes = [Brute(twin, row) for row in rows]
+    factors = [f for f in graph.factors if f.constraint != "all different"][:3]
+    with in_large_forms(rng):
+        engine = "loopy" if shape == "tree" and rng.random() < 0.4 else any_engine(rng)
+        batch = fg.plan(graph, engine=engine, observed=case.observed).infer_batch(rows)
+        if rng.random() < 0.3:
+            batch = pickle.loads(pickle.dumps(batch))
+        assert batch.log_z() == close([brute.log_z for brute in brutes])
+        for row, brute in zip(batch.map(), brutes, strict=True):
+            best = {name: states[name][s] for name, s in zip(states, row, strict=True)}
+            assert not brute.rows or brute.log_weight(best) == close(brute.scores[0])
+        for name, found in batch.marginals().items():
+            assert found == close(np.array([brute.joint([name]) for brute in brutes]))
+        for factor, counts in zip(factors, batch.expected_counts(factors), strict=True):
+            assert counts == close(sum(brute.joint(factor.scope) for brute in brutes))
+
+
+@examples(30)
+@given(seeds)
+def test_engines_agree_in_a_comparison(in_large_forms, seed):
+    rng, (case, twin) = np.random.default_rng(seed), random_kinds(seed)
+    with in_large_forms(rng):
+        report = fg.compare(case.graph, case.evidence, likelihoods=case.likelihoods, map=True)
+    assert report.agree
+    assert report.rows[0].log_z == close(brute_of(case, twin).log_z)
+
+
+@examples(40)
+@given(seeds)
+def test_diagnostic_queries_and_new_tables_agree_with_the_dense_twin(in_large_forms, seed):
+    rng, (case, twin) = np.random.default_rng(seed), random_kinds(seed)
+    if not brute_of(case, twin).rows:
+        return
+    target = next(iter(twin.variables))
+    pairs = [
+        pair
+        for pair in zip(case.graph.factors, twin.factors, strict=True)
+        if not pair[0].constraint
+    ]
+    with in_large_forms(rng):
+        ours = case.posterior(any_engine(rng), query=any_query(rng, twin))
+        theirs = case._replace(graph=twin).posterior("auto")
+        assert ours.mutual_information(target) == close(theirs.mutual_information(target))
+        for name, table in theirs.evidence_impact(target).items():
+            assert np.asarray(ours.evidence_impact(target)[name]) == close(np.asarray(table))
+        for own, dense in pairs[-2:]:
+            assert ours.sensitivity(target, 0, own) == close(theirs.sensitivity(target, 0, dense))
+            table = rng.normal(size=dense.log_table.shape)
+            log_z = fg.plan(twin).with_log_tables({dense: table}).infer().log_z()
+            assert fg.plan(case.graph).with_log_tables({own: table}).infer().log_z() == close(log_z)
+
+
+@examples(60)
+@given(seeds, st.sampled_from(EXACT))
+def test_no_helper_shows(in_large_forms, seed, engine):
+    rng = np.random.default_rng(seed)
+    case, twin = random_kinds(seed, rng.choice(["any", "tree"]))
+    names, order = {*twin.variables}, {"order": list(twin.variables)} if engine == "hugin" else {}
+    with in_large_forms(rng):
+        try:
+            posterior = case.posterior(engine, **order)
+            plan, steps, message = posterior.plan, posterior.trace(), ""
+        except (fg.EngineError, fg.ImpossibleEvidence) as error:
+            message = str(error)
+    if message:
+        assert not re.search("helper|None", message)
+        return
+    shown = [plan.order, plan.cutset, *plan.cliques, posterior.sample(1).variables]
+    shown += [scope for step in steps for scope in (step.source, step.target, step.table.scope)]
+    assert all(names.issuperset(each) for each in shown)
+    assert np.asarray(posterior.sample(2)).shape == (2, len(names))
+    assert [np.asarray(step.table).sum() for step in steps] == close([1] * len(steps))
+
+
+def finding(causes, strengths, leak=0.0, prior=0.1):
+    graph = fg.FactorGraph()
+    graph.add_variables([*range(causes), "y"], 2)
+    graph.add_factors([[i] for i in range(causes)], [1 - prior, prior])
+    graph.add_factor([*range(causes), "y"], models.NoisyOr(strengths, leak), name="y")
+    return graph
+
+
+@pytest.mark.parametrize("engine", ["auto", "tree", "hugin", "loopy"])
+def test_a_finding_with_a_hundred_causes_has_its_closed_form(engine):
+    strengths = np.linspace(0.01, 0.9, 100)
+    graph = finding(100, strengths, leak=0.01)
+    off = 0.99 * np.prod(1 - 0.1 * strengths)
+    posterior = fg.infer(graph, {"y": 1}, engine=engine)
+    expected = 0.1 * (1 - off * (1 - strengths) / (1 - 0.1 * strengths)) / (1 - off)
+    assert posterior.log_z() == close(math.log(1 - off))
+    assert posterior.marginal_array(range(100))[:, 1] == close(expected)
+    best = fg.infer(graph, {"y": 0}, engine=engine).map()
+    assert best.log_score == close(100 * math.log(0.9) + math.log(0.99))
+
+
+def test_the_map_of_a_large_finding_is_refused_with_its_size_unless_few_causes_are_open():
+    graph = finding(40, np.linspace(0.1, 0.9, 40))
+    with pytest.raises(fg.TooExpensive, match=r"factor 'y' on .* table of 1.10e\+12 cells"):
+        fg.infer(graph, {"y": 1}).map()
+    best = fg.infer(graph, dict.fromkeys(range(30), 0) | {"y": 1}).map()
+    assert [name for name, label in best.items() if label] == [39, "y"]
+
+
+def test_many_unlikely_findings_keep_their_digits():
+    """Quickscore's alternating sum would cancel to nothing here."""
+    graph = fg.FactorGraph()
+    graph.add_variables(range(52), 2)
+    graph.add_factors([[i] for i in range(40)], [0.5, 0.5])
+    graph.add_factors([[*range(40), y] for y in range(40, 52)], models.NoisyOr([1e-20] * 40))
+    expected = sum(math.comb(40, k) * 0.5**40 * k**12 for k in range(41))
+    posterior = fg.infer(graph, dict.fromkeys(range(40, 52), 1))
+    assert posterior.log_z() == close(math.log(expected) + 12 * math.log(1e-20))
+
+
+@pytest.mark.heavy
+def test_negative_findings_join_no_diseases():
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    graph.add_variables(range(500), 2)
+    graph.add_factors([[i] for i in range(100)], [0.9, 0.1])
+    spared = np.ones(100)
+    for y in range(100, 500):
+        causes, strengths = rng.permutation(100)[:5], rng.random(5)
+        graph.add_factor([*causes, y], models.NoisyOr(strengths))
+        spared[causes] *= 1 - strengths if y < 300 else 1
+    posterior = fg.infer(graph, dict.fromkeys(range(100, 300), 0), query=range(100))
+    assert posterior.marginal_array(range(100))[:, 1] == close(0.1 * spared / (0.9 + 0.1 * spared))
+
+
+@pytest.mark.heavy
+def test_all_different_gives_the_permanent():
+    weights, graph = np.random.default_rng(0).integers(1, 9, (12, 12)), fg.FactorGraph()
+    graph.add_variables(range(12), 12)
+    graph.add_factors([[i] for i in range(12)], weights)
+    constraints.all_different(graph, range(12))
+
+    def permanent(rows):
+        """Ryser's formula, in whole numbers."""
+        chosen = np.arange(2 ** len(rows))[:, None] >> np.arange(len(rows)) & 1
+        sums = (chosen @ rows.T).tolist()
+        signs = (-1) ** (len(rows) - chosen.sum(axis=1))
+        return sum(sign * math.prod(row) for sign, row in zip(signs.tolist(), sums, strict=True))
+
+    posterior = fg.infer(graph)
+    assert posterior.log_z() == close(math.log(permanent(weights)))
+    share = int(weights[0, 0]) * permanent(weights[1:, 1:]) / permanent(weights)
+    assert posterior.marginal(0)[0] == close(share)
+    from scipy.optimize import linear_sum_assignment
+
+    best = np.log(weights)[linear_sum_assignment(np.log(weights), maximize=True)].sum()
+    assert posterior.map().log_score == close(best)
+    assert all(len({*each.values()}) == 12 for each in posterior.sample(5, seed=0))
+
+
+def ring(size, rng):
+    successors = (np.arange(size)[:, None] + np.arange(3)) % size
+    chances = rng.dirichlet(np.ones(3), size)
+    return sparse.csr_array((chances.ravel(), successors.ravel(), np.arange(size + 1) * 3))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["auto", "chain", "tree"])
+@pytest.mark.parametrize("given_dense", [False, True])
+def test_a_sparse_hmm_agrees_with_the_dense_chain(engine, given_dense):
+    rng = np.random.default_rng(0)
+    transition, emission = ring(400, rng), rng.dirichlet(np.full(5, 0.1), 400)
+    seen, initial = rng.integers(5, size=300), np.eye(400)[7]
+    table = transition.toarray() if given_dense else transition
+    posterior = fg.infer(models.hidden_markov_model(initial, table, emission, seen), engine=engine)
+    with np.errstate(divide="ignore"):
+        unary, pairwise = np.log(emission.T[seen]), np.log(transition.toarray())
+        unary[0] += np.log(initial)
+    chain = fg.infer_chain(unary, pairwise)
+    assert posterior.plan.operations < 20 * 400 * 300
+    assert posterior.log_z() == close(chain.log_z())
+    np.testing.assert_allclose(posterior.marginal_array(), chain.marginals(), atol=1e-11)
+    np.testing.assert_allclose(
+        posterior.expected_counts("transition"), chain.expected_counts(), atol=1e-9
+    )
+    assert list(posterior.map().values()) == chain.map().tolist()
+    assert posterior.entropy() == pytest.approx(chain.entropy())
+
+
+@pytest.mark.heavy
+def test_a_huge_sparse_hmm_takes_memory_for_its_states_alone():
+    rng, size = np.random.default_rng(0), 50_000
+    emission = sparse.csr_array(np.eye(2)[rng.integers(2, size=size)])
+    model = [np.full(size, 1 / size), ring(size, rng), emission]
+
+    def work():
+        posterior = fg.infer(models.hidden_markov_model(*model, [0, 1] * 5))
+        assert posterior.map().log_score < posterior.log_z() < 0
+        assert posterior.marginal_array().sum() == pytest.approx(10)
+        assert min(each.log_score for each in posterior.sample(3, seed=0)) > -np.inf
+        assert posterior.entropy() > 0
+        with pytest.raises(fg.TooExpensive, match="GiB"):
+            posterior.expected_counts("transition")
+
+    work()
+    assert traced_peak(work) < 100 * 2**20
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["auto", "hugin", "loopy"])
+def test_a_difference_of_large_scores_is_a_correlation(engine):
+    a, b = np.random.default_rng(0).dirichlet(np.ones(201), 2)
+    graph = fg.FactorGraph()
+    graph.add_variables(["a", "b"], 201)
+    graph.add_variable("d", range(-200, 201))
+    graph.add_factors([["a"], ["b"]], [a, b])
+    constraints.function(graph, ["a", "b"], output="d", of=lambda a, b: a - b)
+    assert np.asarray(fg.infer(graph, engine=engine).marginal("d")) == close(
+        np.convolve(a, b[::-1])
+    )
+    given = np.append(np.zeros(50), a[50:] * b[:-50])
+    assert np.asarray(fg.infer(graph, {"d": 50}, engine=engine).marginal("a")) == close(
+        given / given.sum()
+    )
+
+
+@pytest.mark.heavy
+def test_the_total_of_a_hundred_dice_is_their_convolution():
+    graph, expected = fg.FactorGraph(), np.ones(1)
+    graph.add_variables(range(100), range(1, 7))
+    graph.add_variable("sum", range(100, 601))
+    constraints.total(graph, range(100), output="sum")
+    for _ in range(100):
+        expected = np.convolve(expected, np.full(6, 1 / 6))
+    np.testing.assert_allclose(fg.infer(graph).marginal("sum"), expected, rtol=1e-10)
+    assert fg.infer(graph, {"sum": 101}).marginal(0)[2] == close(0.01)
+
+
+def test_a_few_exceptions_among_very_many_cells():
+    graph = fg.FactorGraph()
+    graph.add_variables(range(80), 2)
+    graph.add_sparse_factor(range(80), {(0,) * 80: 0.0, (1,) * 80: 2.0**79}, default=1.0)
+    posterior = fg.infer(graph)
+    assert posterior.log_z() == close(math.log(1.5 * 2**80))
+    assert posterior.marginal(3)[1] == close(2 / 3)
+    assert set(posterior.map().values()) == {1}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("engine", ["auto", "hugin", "loopy"])
+def test_a_huge_entry_that_is_ruled_out_rounds_no_other(engine):
+    graph = fg.FactorGraph()
+    graph.add_variables(["a", "b"], 100)
+    graph.add_sparse_factor(["a", "b"], {(0, 0): 1, (0, 1): 3, (1, 0): 1e300, (2, 2): 1e-300})
+    posterior = fg.plan(graph, engine=engine).infer({"a": 0})
+    assert posterior.marginal("b")[1] == close(0.75)
+
+
+@pytest.mark.heavy
+def test_a_process_pool_gets_the_forms_too():
+    graph = finding(30, np.linspace(0.1, 0.9, 30))
+    graph.add_variable("wide", 3000)
+    graph.add_sparse_factor(["y", "wide"], {(0, 5): 1.0, (1, 7): 2.0})
+    plan, rows = fg.plan(graph), [{"wide": 7}, {0: 1}]
+    with ProcessPoolExecutor(1) as pool:
+        assert plan.infer_batch(rows, executor=pool).log_z() == close(
+            plan.infer_batch(rows).log_z()
+        )
+    assert flat_marginals(pickle.loads(pickle.dumps(plan)).infer()) == close(
+        flat_marginals(plan.infer())
+    )
