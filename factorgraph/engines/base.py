@@ -47,7 +47,7 @@ class Engine:
     one_at_a_time: ClassVar[bool] = False
     """Whether one marginal costs less than all of them."""
     takes_helpers: ClassVar[bool] = True
-    """Whether factors may be decomposed for it. If not, it gets their dense tables."""
+    """Whether factors may be decomposed for it. If not, each is one table or one list."""
     side_by_side: ClassVar[bool] = False
     """Whether a batch may run its rows together, on a junction tree in this engine's order."""
 

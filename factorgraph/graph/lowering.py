@@ -63,12 +63,18 @@ class Lowering:
         start = self._once((id(kind), given.tobytes()), made)
         self._rows.append((range(f, f + 1), free, np.array([start])))
 
+    def needs_helpers(self, f: int) -> bool:
+        return bool(self._decomposition(f).helpers)
+
+    def _decomposition(self, f: int) -> Decomposition:
+        kind, order = self._source.factors.kinds[f], self._source.scopes.row(f).argsort()
+        key = id(kind), "decomposed", order.tobytes()
+        found: Decomposition = self._once(key, lambda: kind.decomposed(order))
+        return found
+
     def decompose(self, f: int) -> None:
         kind, scope = self._source.factors.kinds[f], self._source.scopes.row(f)
-        order = scope.argsort()
-        found: Decomposition = self._once(
-            (id(kind), "chain", order.tobytes()), lambda: kind.decomposed(order)
-        )
+        found = self._decomposition(f)
         if not found.pieces:
             self.tabulate(f)
         elif not found.helpers:

@@ -74,6 +74,8 @@ class CaseOnParts:
         for part, case in self._cases():
             subjects = part.numbers(part.question.subjects)
             beliefs, _ = case.marginals(subjects)
+            if part.is_whole and len(subjects) == len(whole.visible):
+                return beliefs
             flat[whole.spans(part.question.subjects)] = beliefs.values[part.frozen.spans(subjects)]
             log_z, converged = min(log_z, beliefs.log_z), converged and beliefs.converged
         return Beliefs(log_z, flat, converged)

@@ -43,7 +43,9 @@ class ObservedRows:
         log_weights: dict[int, Floats],
     ) -> None:
         self._width, self._offsets = len(frozen.sizes), frozen.offsets
-        self.log_weights = log_weights
+        self._weighted = np.array(list(log_weights), np.int64)
+        self._cells = frozen.spans(self._weighted)
+        self._weights = np.hstack([np.empty((count, 0)), *log_weights.values()])
         lengths = np.zeros(count, np.int64)
         for column in columns:
             lengths[column.seen()[0]] += 1
@@ -63,6 +65,11 @@ class ObservedRows:
         """The way back from `matrix`."""
         columns = [Observed(*each) for each in enumerate(matrix.T)]
         return ObservedRows(frozen, len(matrix), columns, log_weights)
+
+    @property
+    def log_weights(self) -> dict[int, Floats]:
+        ends = np.diff(self._offsets)[self._weighted].cumsum()
+        return dict(zip(self._weighted.tolist(), np.hsplit(self._weights, ends), strict=False))
 
     def on(self, frozen: FrozenGraph) -> ObservedRows:
         """For another form of the same graph."""
@@ -87,14 +94,15 @@ class ObservedRows:
         cells += self._variables[ptr[0] : ptr[-1]]
         block = np.full(count * self._width, -1)
         block[cells] = self._states[ptr[0] : ptr[-1]]
-        weights = np.zeros((count, self._offsets[-1])) if self.log_weights else NO_WEIGHTS
-        for v, logs in self.log_weights.items():
-            weights[:, self._offsets[v] : self._offsets[v + 1]] = logs[rows]
+        weights = NO_WEIGHTS
+        if len(self._weighted):
+            weights = np.zeros((count, self._offsets[-1]))
+            weights[:, self._cells] = self._weights[rows]
         return Evidence(block.reshape(count, self._width), weights)
 
     def blocks(self) -> Iterator[tuple[int, Evidence]]:
         """All rows a few at a time, each block with the number of its first."""
-        width = int(self._offsets[-1]) if self.log_weights else self._width
+        width = int(self._offsets[-1]) if len(self._weighted) else self._width
         size = 1 + _BLOCK_CELLS // (width + 1)
         return ((first, self[first : first + size]) for first in range(0, len(self), size))
 

@@ -132,5 +132,6 @@ def exponentiate(logs: Floats, out: Floats) -> None:
 def fold(sources: Ints, targets: Ints, sizes: Ints, tables: Floats, unary: Floats) -> None:
     """Add `sizes[f]` numbers from `tables[sources[f]]` on to those from `unary[targets[f]]` on."""
     for f in range(len(sources)):
+        source, target = tables[sources[f] :], unary[targets[f] :]
         for s in range(sizes[f]):
-            unary[targets[f] + s] += tables[sources[f] + s]
+            target[s] += source[s]

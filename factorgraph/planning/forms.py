@@ -78,7 +78,7 @@ def _lowering(
     for f, kind in kinds.items():
         if all_small or f in needs.tables:
             lowering.tabulate(f)
-        elif needs.no_helpers:
+        elif needs.no_helpers and lowering.needs_helpers(f):
             lowering.tabulate(f, observed)
         elif needs.maxima and not kind.keeps_maxima(observed[source.scopes.row(f)]):
             lowering.tabulate(f, observed, _FOR_MAXIMA)

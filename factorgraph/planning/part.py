@@ -20,14 +20,14 @@ from factorgraph.kernels.simplification.needless_tables import Remainder
 from factorgraph.kernels.simplification.rows import Tables, restrict
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Question
-from factorgraph.util.arrays import Flags, Ints, Ragged, places
+from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, places
 
 
 class _Excerpt(NamedTuple):
     frozen: FrozenGraph
     variables: Ints  # the whole's number of each, and then of those that placeholders stand for
     real: int  # how many are no placeholders
-    cells: Ints  # where each of its states lies in an array over those of the whole
+    cells: Ints | slice  # where each of its states lies in an array over those of the whole
 
 
 @dataclasses.dataclass(eq=False)
@@ -80,7 +80,7 @@ class Part:
         whole, variables = self.whole, self.remainder.variables.nonzero()[0]
         real = len(variables)
         if self.is_whole:
-            return _Excerpt(whole, variables, real, whole.spans(None))
+            return _Excerpt(whole, variables, real, slice(None))
         ptr, items = whole.scopes
         ptr, edges = Ragged(ptr, np.arange(len(items))).take(self.factors)
         numbers, ignored = self.numbers(items[edges]), ~self.remainder.used[edges]
@@ -94,7 +94,7 @@ class Part:
     @cached_property
     def pruned(self) -> PrunedGraph:
         frozen, variables, real, cells = self._excerpt
-        alive, sliced = self.alive[cells], self.sliced[variables]
+        alive, sliced = self.alive[cells].copy(), self.sliced[variables]
         alive[frozen.offsets[real] :], sliced[real:] = False, False
         alive[frozen.offsets[real:-1] + self._placeholder_states] = True
         return PrunedGraph(frozen, alive, sliced)
@@ -104,9 +104,10 @@ class Part:
         """A table is the same in all states that are alive, so the first will do."""
         return self._first_alive(self._excerpt.variables[self._excerpt.real :])
 
-    def _first_alive(self, variables: Ints | slice) -> Ints:
-        offsets, living = self.whole.offsets[:-1][variables], self.alive.nonzero()[0]
-        return living[living.searchsorted(offsets)] - offsets
+    def _first_alive(self, variables: Ints) -> Ints:
+        starts = offsets(self.whole.sizes[variables])[:-1]
+        living = self.alive[self.whole.spans(variables)].nonzero()[0]
+        return living[living.searchsorted(starts)] - starts
 
     @cached_property
     def relied_on(self) -> Flags:
@@ -148,10 +149,12 @@ class Part:
         states[..., real:] = self._placeholder_states
         weights = NO_WEIGHTS
         if len(whole.log_weights):
-            weights = whole.log_weights.take(cells, axis=-1)
+            weights = whole.log_weights[..., cells].copy()
             weights[..., frozen.offsets[real] :] = 0.0
         if self.lost is not None:
-            weights = weights if len(weights) else np.zeros((*states.shape[:-1], len(cells)))
+            weights = (
+                weights if len(weights) else np.zeros((*states.shape[:-1], frozen.offsets[-1]))
+            )
             weights[..., ~self.pruned.alive] = -np.inf
         return Evidence(states, weights)
 
@@ -159,12 +162,15 @@ class Part:
         """The whole's states that are alive, if only these of the part's are."""
         frozen, _, real, cells = self._excerpt
         alive = self.alive.copy()
-        alive[cells[: frozen.offsets[real]]] = own[: frozen.offsets[real]]
+        end = frozen.offsets[real]
+        alive[cells if isinstance(cells, slice) else cells[:end]] = own[:end]
         return alive
 
     def whole_states(self, own: Ints) -> Ints:
         """From the part's states, or rows of them. Any other variable gets its first alive."""
         _, variables, real, _ = self._excerpt
-        states = np.tile(self._first_alive(slice(None)), (*own.shape[:-1], 1))
+        others = (~self.remainder.variables).nonzero()[0]
+        states = np.empty((*own.shape[:-1], len(self.sliced)), np.int64)
+        states[..., others] = self._first_alive(others)
         states[..., variables[:real]] = own[..., :real]
         return states

@@ -252,6 +252,7 @@ def test_a_sparse_hmm_agrees_with_the_dense_chain(engine, given_dense):
     )
     assert list(posterior.map().values()) == chain.map().tolist()
     assert posterior.entropy() == pytest.approx(chain.entropy())
+    assert [each.log_score for each in posterior.top_k(5)] == close(chain.top_k(5)[1].tolist())
 
 
 @pytest.mark.heavy
@@ -266,6 +267,7 @@ def test_a_huge_sparse_hmm_takes_memory_for_its_states_alone():
         assert posterior.marginal_array().sum() == pytest.approx(10)
         assert min(each.log_score for each in posterior.sample(3, seed=0)) > -np.inf
         assert posterior.entropy() > 0
+        assert len({tuple(each.values()) for each in posterior.top_k(3)}) == 3
         with pytest.raises(fg.TooExpensive, match="GiB"):
             posterior.expected_counts("transition")
 

@@ -7,13 +7,14 @@ propagation algorithms", show that its fixed points are those of Bethe's estimat
 from __future__ import annotations
 
 import dataclasses
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from factorgraph.engines.base import Engine
 from factorgraph.engines.families.belief_propagation import BeliefPropagation, without_beliefs
 from factorgraph.execution.flooding import Flooding, flooding
+from factorgraph.kernels.factor_messages.delivery import Update
 from factorgraph.kernels.factor_messages.net import Messages, Net
 from factorgraph.kernels.factor_messages.read_beliefs import normalise_rows
 from factorgraph.kernels.semirings import SUM
@@ -24,6 +25,7 @@ from factorgraph.util.parallel import cores, in_threads
 from factorgraph.util.progress import Progress
 
 _FLOOR = -1e150  # around a cycle, log messages can fall without end; -inf would claim a zero
+_UNDAMPED = Update(floor=_FLOOR)
 _WORK_PER_PART = 500_000
 
 
@@ -87,8 +89,8 @@ class Loopy(BeliefPropagation):
         state, last = without_beliefs(state), state
         with Progress("loopy", options.max_sweeps) as progress:
             while done < options.max_sweeps and not settled:
-                change, count = self._sweep(state, mode, done)
-                settled = change < options.tolerance and self._beliefs_hold(state, mode)
+                moved, count = self._sweep(state, mode, done)
+                settled = not moved and self._beliefs_hold(state, mode)
                 done += count
                 progress.advance(count)
         self._send(state, self._factors, mode)  # undamped, as `edge_terms` assumes
@@ -96,26 +98,20 @@ class Loopy(BeliefPropagation):
         self._send(last, self._variables, mode)
         return terms, settled
 
-    def _sweep(self, state: Messages, mode: int, done: int) -> tuple[float, int]:
-        """One or more sweeps. Returns the change in the last, and their number."""
+    def _sweep(self, state: Messages, mode: int, done: int) -> tuple[bool, int]:
+        """One or more sweeps. Returns whether a message moved in the last, and their number."""
         options = self.options
+        rule = Update(float(options.damping), _FLOOR, float(options.tolerance))
         if options.schedule == "sequential":
-            nodes = self.outward if done % 2 else self.inward
-            return self._send(state, [nodes], mode, options.damping), 1
-        left = options.max_sweeps - done
-        net, runs, between = self._flooding if left > 1 else self._last_flooding
-        most = min(left - 1, self.nodes_per_call(mode) // len(self.inward))
+            return self._send(state, [self.outward if done % 2 else self.inward], mode, rule), 1
+        net, runs, between = self._flooding
+        if done == options.max_sweeps - 1:
+            net = self.net  # which keeps every message to a factor, for the beliefs to read
+        most = min(options.max_sweeps - 1 - done, self.nodes_per_call(mode) // len(self.inward))
         if len(runs) == 1 and most > 1:
-            return self.visit_until(
-                net, state, runs[0], mode, options.damping, _FLOOR, options.tolerance, most
-            )
-        change = self._send(state, runs, mode, options.damping, net)
-        return max(change, self._send(state, between, mode, options.damping, net)), 1
-
-    @property
-    def _last_flooding(self) -> Flooding:
-        """It leaves each message to a factor in a place of its own, for the beliefs to read."""
-        return self._flooding._replace(net=self.net)
+            return self.repeat(net, state, runs[0], mode, rule, int(most))
+        moved = self._send(state, runs, mode, rule, net)
+        return self._send(state, between, mode, rule, net) or moved, 1
 
     def _beliefs_hold(self, state: Messages, mode: int) -> bool:
         """Whether an undamped update would leave the belief on every edge where it is.
@@ -138,15 +134,11 @@ class Loopy(BeliefPropagation):
         state: Messages,
         parts: list[Ints],
         mode: int,
-        damping: float = 0.0,
+        rule: Update = _UNDAMPED,
         net: Net | None = None,
-    ) -> float:
-        changes = in_threads(
-            lambda nodes: self.visit(state, nodes, mode, damping, _FLOOR, net),
-            parts,
-            self.settings.threads,
-        )
-        return max(changes, default=0.0)
+    ) -> bool:
+        visit = partial(self.visit, state, mode=mode, rule=rule, net=net)
+        return any(in_threads(visit, parts, self.settings.threads))
 
 
 def _parts(nodes: Ints, work: float) -> list[Ints]:

@@ -6,15 +6,13 @@ the same method in plain Python.
 
 from __future__ import annotations
 
-import heapq
-import itertools
-
 import numpy as np
 
 from factorgraph.engines.base import Query
 from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.families.junction_tree import JunctionTreeEngine
 from factorgraph.execution.packed_tables import AppliedEvidence
+from factorgraph.execution.ranking import ranked
 from factorgraph.execution.requests import Beliefs
 from factorgraph.execution.schedule_run import ScheduleRun
 from factorgraph.graph.evidence import Evidence
@@ -72,38 +70,18 @@ class BucketTree(JunctionTreeEngine):
         return samples
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
-        """Lawler's method: each later assignment follows an earlier one up to some variable.
-
-        There it takes another state, at a known loss, and from there on the best ones.
-        """
-        found: list[Ints] = []
-        ticket = itertools.count()
-        offsets = self.packed.offsets
-        blank = np.zeros((1, len(self.order) + 1), np.int64)
-        queue = [(0.0, next(ticket), blank, len(self.order), 0)]
-        with (
-            self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run,
-            Progress("ranking", k) as progress,
-        ):
+        """A choice is a variable's state."""
+        with self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run:
             run.execute(self.compiled.upward)
-            while queue and len(found) < k and run.log_z()[0] > -np.inf:
-                loss, _, earlier, place, state = heapq.heappop(queue)
-                states = earlier.copy()
-                scores = np.full(offsets[-1], -np.inf)
-                states[0, place] = state
-                run.decode(states, start=len(self.order) - place, regrets=scores)
-                found.append(states[0, :-1])
-                losses = _losses(scores[: offsets[place]], offsets[: place + 1], states[0, :place])
-                for cell in _least(losses, k - len(found)):
-                    branch = int(offsets.searchsorted(cell, "right")) - 1
-                    heapq.heappush(
-                        queue,
-                        (loss + losses[cell], next(ticket), states, branch, cell - offsets[branch]),
-                    )
-                if len(queue) > 4 * k:
-                    queue = heapq.nsmallest(k, queue)
-                progress.advance()
-        return list(self.packed.all_states(evidence, np.array(found))) if found else []
+            if run.log_z()[0] == -np.inf:
+                return []
+
+            def complete(states: Ints, place: int, scores: Floats) -> Ints:
+                run.decode(states[None], start=len(self.order) - place, regrets=scores)
+                return states[:-1]
+
+            found = ranked(k, self.packed.offsets, complete)
+        return list(self.packed.all_states(evidence, np.array(found)))
 
 
 class Elimination(BucketTree):
@@ -171,15 +149,3 @@ class Elimination(BucketTree):
                     run.collect(table, packed.offsets[place], packed.cells, marginals[:, None])
                 del run  # before the next pass takes its room
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
-
-
-def _losses(scores: Floats, offsets: Ints, chosen: Ints) -> Floats:
-    """How far each state falls short of its variable's chosen one; inf for that one itself."""
-    losses: Floats = scores[offsets[:-1] + chosen].repeat(np.diff(offsets)) - scores
-    losses[offsets[:-1] + chosen] = np.inf
-    return losses
-
-
-def _least(losses: Floats, count: int) -> list[int]:
-    cells = losses.argpartition(count)[:count] if count < len(losses) else np.arange(len(losses))
-    return sorted(cells[losses[cells] < np.inf].tolist())

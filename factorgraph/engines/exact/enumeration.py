@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -53,12 +54,23 @@ class Enumeration(Engine):
             cell = cell * self.frozen.sizes[v] + grid[v]
         return cell
 
+    def _entry(self, f: int, grid: list[Ints]) -> tuple[Ints, Any]:
+        """Which of factor f's values each joint state selects, and whether it selects any."""
+        cell, frozen = self._cell(f, grid), self.frozen
+        if f not in frozen.factors.listed:
+            return cell, True
+        shape = frozen.sizes[frozen.scopes.row(f)].tolist()
+        listed = np.ravel_multi_index(tuple(frozen.factors.listed[f].T), shape)  # in rising order
+        entry = np.minimum(listed.searchsorted(cell), len(listed) - 1)
+        return entry, listed[entry] == cell
+
     def _scores(self, evidence: Evidence, grid: list[Ints]) -> Floats:
         frozen = self.frozen
         scores = np.zeros(self.problem.pruned.sizes[self.order])
         with np.errstate(over="ignore"), Progress("enumerating", len(frozen.starts)) as progress:
             for f, start in enumerate(frozen.starts):
-                scores += frozen.values[start + self._cell(f, grid)]
+                entry, is_there = self._entry(f, grid)
+                scores += np.where(is_there, frozen.values[start + entry], -np.inf)
                 progress.advance()
         for v, states in enumerate(grid):
             if evidence.states[v] >= 0:
@@ -99,7 +111,7 @@ class Enumeration(Engine):
         out = np.zeros(request.size)
         log_z, joint = self._joint(evidence, grid)
         for f, target in zip(request.factors, request.targets, strict=True):
-            _add(out, target + self._cell(f, grid), joint)
+            _add(out, target + self._entry(f, grid)[0], joint)
         return Beliefs(log_z, out)
 
     def map(self, evidence: Evidence) -> Best:

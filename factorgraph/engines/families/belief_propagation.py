@@ -12,6 +12,7 @@ from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.packed_tables import AppliedEvidence
 from factorgraph.execution.requests import Beliefs, Best, Request
 from factorgraph.graph.evidence import Evidence
+from factorgraph.kernels.factor_messages.delivery import Update
 from factorgraph.kernels.factor_messages.net import SAFE, Messages, Net
 from factorgraph.kernels.factor_messages.read_beliefs import (
     decode,
@@ -19,13 +20,15 @@ from factorgraph.kernels.factor_messages.read_beliefs import (
     factor_beliefs,
     normalise_rows,
 )
-from factorgraph.kernels.factor_messages.send import UNSAFE, visit_until
+from factorgraph.kernels.factor_messages.send import MOVED, UNSAFE, visit
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Floats, Ints, aligned
 from factorgraph.util.parallel import SLICE
 from factorgraph.util.progress import Progress
+
+_AT_ONCE = Update()
 
 
 class Underflow(Exception):
@@ -78,44 +81,29 @@ class BeliefPropagation(CouplingEngine):
         state: Messages,
         nodes: Ints,
         mode: int,
-        damping: float = 0.0,
-        floor: float = -np.inf,
+        rule: Update = _AT_ONCE,
         net: Net | None = None,
-    ) -> float:
-        """See `kernels.factor_messages.send.visit`."""
-        reach, change = self.nodes_per_call(mode), 0.0
+    ) -> bool:
+        """See `kernels.factor_messages.send.visit`. Returns whether some message moved."""
+        reach, moved = self.nodes_per_call(mode), False
         with Progress("inference", len(nodes)) as progress:
             for start in progress.each(range(0, len(nodes), reach), reach):
                 some = np.ascontiguousarray(nodes[start : start + reach])
-                moved, _ = self.visit_until(
-                    net or self.net, state, some, mode, damping, floor, 0, 1
-                )
-                change = max(change, moved)
-        return change
+                moved |= self.repeat(net or self.net, state, some, mode, rule, 1)[0]
+        return moved
 
     def nodes_per_call(self, mode: int) -> int:
         cost = self.pass_operations / max(len(self.inward), 1) + 100
         return max(1, int(SLICE / cost / (20 if mode == LOG_SUM else 1)))
 
-    def visit_until(
-        self,
-        net: Net,
-        state: Messages,
-        nodes: Ints,
-        mode: int,
-        damping: float,
-        floor: float,
-        tolerance: float,
-        most: int,
-    ) -> tuple[float, int]:
-        """One call of the kernel of that name."""
-        work = aligned(self._room)
-        change, count = visit_until(
-            net, state, nodes, mode, float(damping), floor, work, float(tolerance), most
-        )
-        if change == UNSAFE:
+    def repeat(
+        self, net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, most: int
+    ) -> tuple[bool, int]:
+        """One call of that kernel. Returns whether messages still move, and its count."""
+        outcome, count = visit(net, state, nodes, mode, rule, most, np.empty(self._room))
+        if outcome == UNSAFE:
             raise Underflow
-        return change, count
+        return outcome == MOVED, count
 
     def two_passes(self, state: Messages, mode: int) -> float:
         """Inward and outward, which is exact on a forest. Returns the `edge_terms`."""

@@ -16,12 +16,19 @@ from factorgraph.engines.families.on_couplings import CouplingEngine
 from factorgraph.engines.families.on_factor_graph import LogTables
 from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.packed_tables import AppliedEvidence
+from factorgraph.execution.ranking import ranked
 from factorgraph.execution.requests import Beliefs, Best, Event, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.factor_messages.net import SPARSE, EntryLists
-from factorgraph.kernels.factor_messages.sparse_forest import Forest, choose, inward, outward
+from factorgraph.kernels.factor_messages.sparse_forest import (
+    Forest,
+    choose,
+    complete,
+    inward,
+    outward,
+)
 from factorgraph.planning.problem import Problem
-from factorgraph.util.arrays import Floats, Ints, ranges
+from factorgraph.util.arrays import Flags, Floats, Ints, offsets, ranges
 from factorgraph.util.parallel import SLICE
 from factorgraph.util.progress import Progress
 
@@ -65,9 +72,8 @@ class SparseForest(CouplingEngine):
     def pack(self) -> _ListedTables:
         numbers = _ListedTables(self.packed, self.frozen)
         numbers.lists = first, items = self.coupling_forms(numbers.tables).lists(of_all=True)
-        parents = self.packed.sizes[self.net.scopes.items[self.net.scopes.ptr[1:] - 1]]
         numbers.longest = max(
-            items[first + parents].max(initial=0), self.packed.sizes.max(initial=0)
+            items[first + self._parent_sizes()].max(initial=0), self.packed.sizes.max(initial=0)
         )
         return numbers
 
@@ -90,13 +96,17 @@ class SparseForest(CouplingEngine):
         with np.errstate(over="ignore"):
             return forest, float(applied.constants[0] + peaks.sum())
 
+    def _roots(self) -> Flags:
+        ptr, items = self.net.scopes
+        is_root = np.ones(len(self.order), bool)
+        is_root[np.delete(items, ptr[1:] - 1)] = False
+        return is_root
+
     def _at_the_roots(self, forest: Forest, shifts: float) -> float:
         """Turn their `up` into marginals, and return log Z."""
         if shifts == -np.inf:
             return shifts
-        ptr, items = self.net.scopes
-        is_root = np.ones(len(self.order), bool)
-        is_root[np.delete(items, ptr[1:] - 1)] = False
+        is_root = self._roots()
         sizes = self.packed.sizes[is_root]
         cells = ranges(self.net.offsets[:-1][is_root], sizes)
         weights = np.exp(forest.up[cells])
@@ -134,15 +144,44 @@ class SparseForest(CouplingEngine):
     def _chosen(
         self, forest: Forest, evidence: Evidence, rows: int, rng: np.random.Generator | None
     ) -> Ints:
-        states, terms = np.full((len(self.order), rows), -1), self._rooms()[0]
+        states, terms = np.full((rows, len(self.order)), -1), self._rooms()[0]
         for nodes in self._slices(self.outward):
-            chance = _NO_CHANCE if rng is None else rng.random((len(nodes), rows))
+            chance = _NO_CHANCE if rng is None else rng.random((rows, len(nodes)))
             choose(forest, nodes, chance, states, terms)
-        return self.packed.all_states(evidence, states.T)
+        return self.packed.all_states(evidence, states)
 
     def map(self, evidence: Evidence) -> Best:
         forest, score = self._inward(self.apply(evidence), maximise=True)
         return Best(None if score == -np.inf else self._chosen(forest, evidence, 1, None)[0])
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        forest, score = self._inward(self.apply(evidence), maximise=True)
+        if score == -np.inf:
+            return []
+        by_node = np.append(
+            np.where(self._roots(), self.packed.sizes, 1), self._most_options()[::-1]
+        )
+        ptr = offsets(by_node[self.inward])
+
+        def completed(choices: Ints, place: int, scores: Floats) -> Ints:
+            states = np.full(len(self.order), -1)
+            complete(forest, self.inward, place, choices, ptr, scores, states)
+            return states
+
+        return list(self.packed.all_states(evidence, np.array(ranked(k, ptr, completed))))
+
+    def _most_options(self) -> Ints:
+        """For each coupling, the most entries that any state of its parent has."""
+        first, items = self.numbers.lists
+        starts, firsts, which = np.unique(first, return_index=True, return_inverse=True)
+        rows = (
+            items[at:][: size + 1]
+            for at, size in zip(starts, self._parent_sizes()[firsts], strict=True)
+        )
+        return np.array([np.diff(each).max() for each in rows], np.int64)[which]
+
+    def _parent_sizes(self) -> Ints:
+        return self.packed.sizes[self.net.scopes.items[self.net.scopes.ptr[1:] - 1]]
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         forest, _ = self._inward(self.apply(evidence), maximise=False)

@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from factorgraph.kernels.factor_messages.net import Messages, Net
 from factorgraph.kernels.jit import inlined
-from factorgraph.kernels.simd import WIDTH, Vector, above, exp, largest, load, maximum, splat, store
+from factorgraph.kernels.simd import WIDTH, above, exp, largest, load, maximum, splat, store
 from factorgraph.util.arrays import Floats
+
+
+class Update(NamedTuple):
+    """How a new message replaces the old one."""
+
+    damping: float = 0.0
+    floor: float = -np.inf  # log messages, zeros aside, stay above it
+    tolerance: float = 0.0  # the least change that counts as moving
 
 
 @inlined
 def deliver(
-    net: Net, state: Messages, f: int, work: Floats, logs: bool, damping: float, floor: float
-) -> Vector:
-    """`work` has the messages end to end. Returns how far they were from the old ones."""
+    net: Net, state: Messages, f: int, work: Floats, logs: bool, rule: Update, moved: bool
+) -> bool:
+    """`work` has the messages end to end. Returns whether these, or any before, have moved."""
     first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
     start = net.message_ptr[first]
     width = net.message_ptr[end] - start
     for e in range(end - 1, first - 1, -1):
         at, size = net.message_ptr[e] - start, net.message_ptr[e + 1] - net.message_ptr[e]
         state.peaks[f] = _scale_two(work, at, logs) if size == 2 else _scale(work, at, size, logs)
-    change = splat(0.0)
+    zero = splat(-np.inf if logs else 0.0)
     for j in range(0, width, WIDTH):
         fresh = load(work, j, width - j, 0.0)
+        stale = load(state.to_variable, start + j, width - j, 0.0)
         if logs:
-            moved = _mix_logs(fresh, state.to_variable, start + j, width - j, damping, floor)
-        else:
-            moved = mix(fresh, state.to_variable, start + j, width - j, damping)
-        change = maximum(change, moved)
-    return change
+            fresh = above(fresh, zero, maximum(fresh, splat(rule.floor)), fresh)
+        if not moved:
+            change = exp(fresh) - exp(stale) if logs else fresh - stale
+            moved = largest(maximum(change, splat(0.0) - change)) >= rule.tolerance
+        mixed = fresh * splat(1 - rule.damping) + stale * splat(rule.damping)
+        mixed = above(stale if logs else fresh, zero, mixed, fresh)  # a zero is certain
+        store(state.to_variable, start + j, width - j, mixed)
+    return moved
 
 
 @inlined
@@ -55,27 +69,3 @@ def _scale_two(work: Floats, at: int, logs: bool) -> float:
     if peak > (-np.inf if logs else 0.0):
         work[i], work[j] = (a - peak, b - peak) if logs else (a * (1 / peak), b * (1 / peak))
     return float(peak)
-
-
-@inlined
-def mix(fresh: Vector, messages: Floats, at: int, count: int, damping: float) -> Vector:
-    """Damp and store up to `count` lanes. Returns their change. A zero is certain, so it stays."""
-    stale = load(messages, at, count, np.nan)  # no comparison picks a NaN
-    mixed = fresh * splat(1 - damping) + stale * splat(damping)
-    store(messages, at, count, above(fresh, splat(0.0), mixed, fresh))
-    return maximum(fresh - stale, maximum(stale - fresh, splat(0.0)))
-
-
-@inlined
-def _mix_logs(
-    fresh: Vector, messages: Floats, at: int, count: int, damping: float, floor: float
-) -> Vector:
-    if floor == -np.inf:  # only loopy runs measure their change, or damp
-        store(messages, at, count, fresh)
-        return splat(0.0)
-    zero, stale = splat(-np.inf), load(messages, at, count, 0.0)
-    fresh = above(fresh, zero, maximum(fresh, splat(floor)), fresh)
-    mixed = above(stale, zero, fresh * splat(1 - damping) + stale * splat(damping), fresh)
-    store(messages, at, count, mixed)
-    moved = exp(fresh) - exp(stale)
-    return maximum(moved, splat(0.0) - moved)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.factor_messages.delivery import deliver, mix
+from factorgraph.kernels.factor_messages.delivery import Update, deliver
 from factorgraph.kernels.factor_messages.net import (
     PARITY,
     POTTS,
@@ -23,12 +23,13 @@ from factorgraph.kernels.factor_messages.net import (
     form_of,
     product,
 )
-from factorgraph.kernels.factor_messages.structured import from_list, from_parity, from_potts
+from factorgraph.kernels.factor_messages.potts import attracts, deliver_attractive_potts, from_potts
+from factorgraph.kernels.factor_messages.structured import from_list, from_parity
+from factorgraph.kernels.factor_messages.variables import from_variable
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
 from factorgraph.kernels.simd import (
     WIDTH,
-    above,
     largest,
     load,
     maximum,
@@ -40,68 +41,47 @@ from factorgraph.kernels.simd import (
 )
 from factorgraph.util.arrays import Floats, Ints
 
-UNSAFE = -1.0
-_ONE = np.uint64(1)  # unsigned indices skip the test for negative ones
+SETTLED, MOVED, UNSAFE = range(3)
+"""The outcomes of a visit, from best to worst. The last says that linear numbers won't do."""
 
 
 @kernel
 def visit(
-    net: Net, state: Messages, nodes: Ints, mode: int, damping: float, floor: float, work: Floats
-) -> float:
+    net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, most: int, work: Floats
+) -> tuple[int, int]:
     """Each node in turn sends all of its messages; variable v is v, and factor f is -1 - f.
 
-    Returns the largest change in a message to a variable, or UNSAFE if linear numbers won't do.
-    Log messages, zeros aside, stay above `floor`. `work` has room for one factor's messages, and
-    three numbers for each of its axes.
+    That is repeated up to `most` times, while some message to a variable MOVED. Returns the last
+    outcome, and the number of times. `work` has room for one factor's messages, and three numbers
+    for each of its axes.
     """
-    if mode == SUM:  # a constant mode gives the common case a loop of its own
-        return _visit(net, state, nodes, SUM, damping, floor, work)
-    return _visit(net, state, nodes, mode, damping, floor, work)
-
-
-@kernel
-def visit_until(
-    net: Net,
-    state: Messages,
-    nodes: Ints,
-    mode: int,
-    damping: float,
-    floor: float,
-    work: Floats,
-    tolerance: float,
-    most: int,
-) -> tuple[float, int]:
-    """Visit until the change is below the tolerance. Returns that change, and how often."""
-    change, count = np.inf, 0
-    while count < most and change >= tolerance:
-        change = visit(net, state, nodes, mode, damping, floor, work)
+    outcome, count = MOVED, 0
+    while count < most and outcome == MOVED:
+        if mode == SUM:  # a constant mode gives the common case a loop of its own
+            outcome = _visit(net, state, nodes, SUM, rule, work)
+        else:
+            outcome = _visit(net, state, nodes, mode, rule, work)
         count += 1
-    return change, count
+    return outcome, count
 
 
 @inlined
-def _visit(
-    net: Net, state: Messages, nodes: Ints, mode: int, damping: float, floor: float, work: Floats
-) -> float:
-    change = splat(0.0)
-    least = splat(1.0)
-    message_ptr = net.message_ptr
+def _visit(net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, work: Floats) -> int:
+    """Once a message has moved by the tolerance, no other needs to be measured."""
+    moved, least = rule.tolerance == 0, splat(1.0)
     for n in range(len(nodes)):
         v, f = nodes[n], -1 - nodes[n]
         if v >= 0:
-            if net.offsets[v + 1] - net.offsets[v] == 2:
-                least = minimum(least, splat(_from_binary_variable(net, state, v, mode != SUM)))
-            else:
-                least = minimum(least, _from_variable(net, state, v, mode != SUM))
+            least = minimum(least, from_variable(net, state, v, mode != SUM))
             continue
         first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
-        width = message_ptr[end] - message_ptr[first]
+        width = net.message_ptr[end] - net.message_ptr[first]
         if mode == SUM and width == 4:
-            change = maximum(change, splat(_from_binary_pair(net, state, f, damping)))
+            moved |= _from_binary_pair(net, state, f, rule.damping) >= rule.tolerance
             continue
         form = form_of(state, f)
-        if mode == SUM and form == POTTS and state.weights[2 * f] >= state.weights[2 * f + 1]:
-            change = maximum(change, _from_attractive_potts(net, state, f, damping))
+        if mode == SUM and moved and form == POTTS and attracts(state, f):
+            deliver_attractive_potts(net, state, f, rule.damping)
             continue
         is_safe = True
         if form == PARITY:
@@ -116,42 +96,8 @@ def _visit(
             is_safe = _from_factor(net, state, f, mode, work)
         if not is_safe:
             return UNSAFE
-        change = maximum(change, deliver(net, state, f, work, mode != SUM, damping, floor))
-    return UNSAFE if smallest(least) < SAFE else largest(change)
-
-
-@inlined
-def _from_binary_variable(net: Net, state: Messages, v: int, logs: bool) -> float:
-    """`_from_variable` in scalars, which are several times faster for two states."""
-    at = np.uint64(net.offsets[v])
-    first, end = np.uint64(net.around.ptr[v]), np.uint64(net.around.ptr[v + 1])
-    arriving = state.to_variable
-    leaving = state.to_factor
-    a, b = state.unary[at], state.unary[at + _ONE]
-    bound = _least_weight(a, b)
-    for i in range(first, end):
-        message, out = np.uint64(net.around.items[i]), np.uint64(net.outbox[i])
-        leaving[out], leaving[out + _ONE] = a, b
-        x, y = arriving[message], arriving[message + _ONE]
-        a, b = (a + x, b + y) if logs else (a * x, b * y)
-        bound *= _least_weight(x, y)
-    if len(state.beliefs):
-        state.beliefs[at], state.beliefs[at + _ONE] = a, b
-    a = b = 0.0 if logs else 1.0
-    for back in range(end - first):
-        i = end - _ONE - np.uint64(back)
-        message, out = np.uint64(net.around.items[i]), np.uint64(net.outbox[i])
-        x, y = leaving[out], leaving[out + _ONE]
-        leaving[out], leaving[out + _ONE] = (a + x, b + y) if logs else (a * x, b * y)
-        x, y = arriving[message], arriving[message + _ONE]
-        a, b = (a + x, b + y) if logs else (a * x, b * y)
-    return 1.0 if logs else bound
-
-
-@inlined
-def _least_weight(a: float, b: float) -> float:
-    a, b = a if a > 0 else 1.0, b if b > 0 else 1.0
-    return a if a < b else b
+        moved = deliver(net, state, f, work, mode != SUM, rule, moved)
+    return UNSAFE if smallest(least) < SAFE else MOVED if moved else SETTLED
 
 
 @inlined
@@ -171,59 +117,6 @@ def _from_binary_pair(net: Net, state: Messages, f: int, damping: float) -> floa
             change = abs(fresh - out[i]) if abs(fresh - out[i]) > change else change
             out[i] = fresh * (1 - damping) + out[i] * damping if fresh > 0 else 0.0
     return change
-
-
-@inlined
-def _from_attractive_potts(net: Net, state: Messages, f: int, damping: float) -> Floats:
-    """`from_potts` and `deliver` at once: out[s] = (same - different) in[s] + different sum(in)."""
-    e = net.scopes.ptr[f]
-    size = net.message_ptr[e + 1] - net.message_ptr[e]
-    different = state.weights[2 * f + 1]
-    gain = state.weights[2 * f] - different
-    left, right = net.inbox[e], net.inbox[e] + size
-    left_sum = right_sum = left_top = right_top = change = splat(0.0)
-    for j in range(0, size, WIDTH):
-        x = load(state.to_factor, left + j, size - j, 0.0)
-        y = load(state.to_factor, right + j, size - j, 0.0)
-        left_sum, left_top = left_sum + x, maximum(left_top, x)
-        right_sum, right_top = right_sum + y, maximum(right_top, y)
-    for side in range(1, -1, -1):
-        source, at = left if side else right, net.message_ptr[e] + side * size
-        base = different * total(left_sum if side else right_sum)
-        peak = state.peaks[f] = gain * largest(left_top if side else right_top) + base
-        scale = 1 / peak if peak > 0 else 0.0
-        for j in range(0, size, WIDTH):
-            x = load(state.to_factor, source + j, size - j, 0.0)
-            fresh = x * splat(gain * scale) + splat(base * scale)
-            change = maximum(change, mix(fresh, state.to_variable, at + j, size - j, damping))
-    return change
-
-
-@inlined
-def _from_variable(net: Net, state: Messages, v: int, logs: bool) -> Floats:
-    """Returns a bound below every product made, true zeros aside."""
-    at = net.offsets[v]
-    size = net.offsets[v + 1] - net.offsets[v]
-    one = 0.0 if logs else 1.0
-    least = splat(1.0)
-    for j in range(0, size, WIDTH):
-        before = load(state.unary, at + j, size - j, one)
-        after = splat(one)
-        bound = above(before, splat(0.0), before, splat(1.0))
-        for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
-            x = load(state.to_variable, net.around.items[i] + j, size - j, one)
-            store(state.to_factor, net.outbox[i] + j, size - j, before)
-            before = times(before, x, logs)
-            bound = above(x, splat(0.0), bound * x, bound)
-        if len(state.beliefs):
-            store(state.beliefs, at + j, size - j, before)
-        for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
-            message, out = net.around.items[i] + j, net.outbox[i] + j
-            earlier = load(state.to_factor, out, size - j, one)
-            store(state.to_factor, out, size - j, times(earlier, after, logs))
-            after = times(after, load(state.to_variable, message, size - j, one), logs)
-        least = least if logs else minimum(least, bound)
-    return least
 
 
 @inlined

@@ -88,30 +88,62 @@ def outward(
 
 @kernel
 def choose(forest: Forest, nodes: Ints, chance: Floats, states: Ints, terms: Floats) -> None:
-    """On the way out, fill in the entries of `states`, (variables, rows), that are -1.
+    """On the way out, fill in the entries of `states`, (rows, variables), that are -1.
 
-    With `chance`, (nodes, rows) and uniform on [0, 1), it samples. If that is empty, it takes the
+    With `chance`, (rows, nodes) and uniform on [0, 1), it samples. If that is empty, it takes the
     best. `terms` has room for any variable's states too.
     """
-    net = forest.net
     for n in range(len(nodes)):
-        for row in range(states.shape[1]):
-            luck = chance[n, row] if chance.size else -1.0
-            if nodes[n] >= 0:
-                if states[nodes[n], row] < 0:
-                    up = forest.up[_span(forest, nodes[n])]
-                    for s in range(len(up)):
-                        terms[s] = up[s]
-                    states[nodes[n], row] = _pick(terms[: len(up)], luck)
-                continue
-            f = -1 - nodes[n]
-            rows, columns, count = list_of(net, forest.lists, f)
-            s = states[_parent(forest, f), row]
-            _score(forest, f, rows[s], rows[s + 1], terms)
-            entry = rows[s] + _pick(terms[: rows[s + 1] - rows[s]], luck)
-            for axis in range(net.scopes.ptr[f + 1] - net.scopes.ptr[f] - 1):
-                child = net.scopes.items[net.scopes.ptr[f] + axis]
-                states[child, row] = columns[(axis + 1) * count + entry]
+        for row in range(len(states)):
+            count = _score_options(forest, nodes[n], states[row], terms)
+            option = _pick(terms[:count], chance[row, n] if chance.size else -1.0)
+            _take(forest, nodes[n], option, states[row])
+
+
+@kernel
+def complete(
+    forest: Forest, nodes: Ints, place: int, choices: Ints, ptr: Ints, scores: Floats, states: Ints
+) -> None:
+    """For `execution.ranking`, with the nodes from the leaves in. `states` starts out as -1."""
+    for n in range(len(nodes) - 1, -1, -1):
+        if n < place:
+            options = scores[ptr[n] : ptr[n + 1]]
+            choices[n] = _pick(options[: _score_options(forest, nodes[n], states, options)], -1.0)
+        _take(forest, nodes[n], choices[n], states)
+
+
+@inlined
+def _score_options(forest: Forest, node: int, states: Ints, terms: Floats) -> int:
+    """A factor's options are the entries of its parent's state, and a root's are its states.
+
+    Any other variable has one, which is to leave things as they are. Returns their number.
+    """
+    if node < 0:
+        rows, s = (
+            list_of(forest.net, forest.lists, -1 - node)[0],
+            states[_parent(forest, -1 - node)],
+        )
+        _score(forest, -1 - node, rows[s], rows[s + 1], terms)
+        return int(rows[s + 1] - rows[s])
+    if states[node] >= 0:
+        terms[0] = 0.0
+        return 1
+    up = forest.up[_span(forest, node)]
+    for s in range(len(up)):
+        terms[s] = up[s]
+    return len(up)
+
+
+@inlined
+def _take(forest: Forest, node: int, option: int, states: Ints) -> None:
+    if node >= 0:
+        states[node] = option if states[node] < 0 else states[node]
+        return
+    scopes, f = forest.net.scopes, -1 - node
+    rows, columns, count = list_of(forest.net, forest.lists, f)
+    entry = rows[states[_parent(forest, f)]] + option
+    for axis in range(scopes.ptr[f + 1] - scopes.ptr[f] - 1):
+        states[scopes.items[scopes.ptr[f] + axis]] = columns[(axis + 1) * count + entry]
 
 
 @inlined

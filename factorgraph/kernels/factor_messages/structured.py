@@ -1,7 +1,7 @@
-"""The messages of factors with a form, in time that follows their states or their entries.
+"""The messages of parity and sparse tables, in time that follows their axes or their entries.
 
-Each function writes all of a factor's messages to `work`, end to end and not yet scaled. Those that
-return a flag return False if linear numbers won't do. None subtracts where digits could be lost.
+Each function writes all of a factor's messages to `work`, end to end and not yet scaled. It returns
+False if linear numbers won't do.
 """
 
 from __future__ import annotations
@@ -10,76 +10,8 @@ import numpy as np
 
 from factorgraph.kernels.factor_messages.net import SAFE, Messages, Net, add, list_of, product
 from factorgraph.kernels.jit import inlined
-from factorgraph.kernels.semirings import MAX, SUM, fill
-from factorgraph.kernels.simd import (
-    WIDTH,
-    above,
-    largest,
-    load,
-    maximum,
-    splat,
-    store,
-    total,
-)
+from factorgraph.kernels.semirings import SUM, fill
 from factorgraph.util.arrays import Floats
-
-
-@inlined
-def from_potts(net: Net, state: Messages, f: int, mode: int, work: Floats) -> None:
-    """out[s] = same * in[s] + different * (the sum of in[t] over all other t)."""
-    e = net.scopes.ptr[f]
-    size = net.message_ptr[e + 1] - net.message_ptr[e]
-    same, different = state.weights[2 * f], state.weights[2 * f + 1]
-    for side in range(2):
-        arriving, out = state.to_factor[net.inbox[e + 1 - side] :], work[side * size :]
-        if mode == SUM:
-            _potts_in_sums(arriving, size, same, different, out)
-        elif mode == MAX and same >= different:
-            _attractive_potts_in_maxima(arriving, size, same, different, out)
-        else:
-            _potts_in_logs(arriving, size, same, different, mode, out)
-
-
-@inlined
-def _potts_in_sums(arriving: Floats, size: int, same: float, different: float, out: Floats) -> None:
-    """Taking one state from the total loses digits only if it has most of it, as just one can."""
-    sums = rest = splat(0.0)
-    for j in range(0, size, WIDTH):
-        sums = sums + load(arriving, j, size - j, 0.0)
-    whole, most = splat(total(sums)), splat(0.75 * total(sums))
-    for j in range(0, size, WIDTH):
-        x = load(arriving, j, size - j, 0.0)
-        rest = rest + above(x, most, splat(0.0), x)
-    rest = splat(total(rest))
-    for j in range(0, size, WIDTH):
-        x = load(arriving, j, size - j, 0.0)
-        others = above(x, most, rest, whole - x)
-        store(out, j, size - j, x * splat(same) + others * splat(different))
-
-
-@inlined
-def _attractive_potts_in_maxima(
-    arriving: Floats, size: int, same: float, different: float, out: Floats
-) -> None:
-    top = splat(-np.inf)
-    for j in range(0, size, WIDTH):
-        top = maximum(top, load(arriving, j, size - j, -np.inf))
-    switch = splat(largest(top) + different)
-    for j in range(0, size, WIDTH):
-        store(out, j, size - j, maximum(load(arriving, j, size - j, 0.0) + splat(same), switch))
-
-
-@inlined
-def _potts_in_logs(
-    arriving: Floats, size: int, same: float, different: float, mode: int, out: Floats
-) -> None:
-    """The other states are those before s, and those after it."""
-    before = after = -np.inf
-    for s in range(size):
-        out[s], before = before, add(before, arriving[s], mode)
-    for s in range(size - 1, -1, -1):
-        out[s] = add(arriving[s] + same, add(out[s], after, mode) + different, mode)
-        after = add(after, arriving[s], mode)
 
 
 @inlined
