@@ -14,6 +14,8 @@ PARTS = {
     "random_networks": "questions",
     "chains": "chains",
     "loopy": "loopy",
+    "kinds": "kinds",
+    "messages": "kinds",
     "reach": "reach",
     "wide": "reach",
     "search": "reach",

@@ -95,6 +95,8 @@ class RoutePlanner:
         A named engine gets the question undivided, if it can take that.
         """
         together = self.simplifier.part(question)
+        if together.whole.factors.soft:  # a gate that is off falls apart, which changes every cost
+            together = self._narrowed(together)
         if direct := self._direct(together):
             return direct
         if not question.is_divisible:

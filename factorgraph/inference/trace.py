@@ -61,7 +61,9 @@ def steps_of(frozen: FrozenGraph, events: Iterable[Event]) -> list[Step]:
     def is_shown(event: Event) -> bool:
         if event.kind == "eliminate":
             return bool(named(event.source[:1]))
-        return bool(named(event.source) and named(event.target) and named(event.variables))
+        source, target = named(event.source), named(event.target)
+        within = event.kind in ("collect", "distribute") and {*source} == {*target}
+        return bool(source and target and not within)
 
     if None not in store.names:
         return list(map(step, events))

@@ -200,12 +200,42 @@ def others():
     }
 
 
+def every_kind():
+    """Large enough that planning decomposes its factors, and keeps a list."""
+    graph = binary("abcdefghijklm")
+    graph.add_variable("sum", 3)
+    graph.add_variable("wide", 1400)
+    graph.add_factors([["a", "b"], ["b", "c"]], models.NoisyOr([0.5], 0.1), name="tied")
+    graph.add_factor(["c", "d"], models.NoisyMax([[[1, 0], [0.25, 0.75]]]))
+    graph.add_factor(list("defghijklm"), models.NoisyOr(np.linspace(0.1, 0.9, 9)))
+    graph.add_sparse_factor(["sum", "wide"], {(0, 7): 2.0, (1, 7): 1.0, (2, 1399): 0.5})
+    graph.add_sparse_factor(["e"], {0: 3.0}, default=0.5)
+    fg.constraints.function(graph, ["e", "f"], output="g", of=max)
+    fg.constraints.total(graph, ["a", "b"], output="sum")
+    return graph
+
+
+def kinds():
+    graph = every_kind()
+    model = models.Dynamic(binary("z"), binary("zp", ("pz", [[2, 0], [1, 3]])), {"p": "z"})
+    online = model.filter()
+    online.update({"z": 0})
+    online.update(likelihoods={"z": [1, 2]})
+    return {
+        "graph-kinds": graph,
+        "posterior-kinds": queried(fg.infer(graph, {"m": 1}, likelihoods={"a": [1, 2]})),
+        "batch-kinds": fg.plan(graph).infer_batch([{"m": 1}], likelihoods={"a": [[1, 2]]}),
+        "gates": [models.NoisyOr([0.9, 0.3], 0.01), models.NoisyMax([np.eye(2)] * 2, absent=1)],
+        "dynamic": [model, online, online.predict(1), raised(lambda: online.update({"z": 1}))],
+    }
+
+
 FUNCTIONS = ["plan", "compare", "infer_chain", "read", "write", "read_evidence"]
 
 
 def examples():
     with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
-        return graphs() | plans() | answers() | estimators() | others()
+        return graphs() | plans() | answers() | estimators() | others() | kinds()
 
 
 def describe(thing):
@@ -331,6 +361,9 @@ _QUESTIONS = {
     "WindowCRF": _estimator,
     "FactorGraphError": _error,
     "_NoisyOr": _noisy_or,
+    "Recipe": _noisy_or,
+    "Dynamic": lambda model: {"unrolled": model.unroll(3)},
+    "Filter": lambda online: _queries("log_z marginals")(online) | {"steps": online.steps},
     "partial": _attributes("func keywords"),
 }
 
@@ -346,8 +379,9 @@ def freeze(folder):
             file = folder / f"{name}.{protocol}.pickle"
             file.write_bytes(pickle.dumps(thing, protocol))
             said[file.name] = describe(pickle.loads(file.read_bytes()))
-    fg.write(things["graph"], folder / "graph.json")
-    said["graph.json"] = describe(fg.read(folder / "graph.json"))
+    for name in ("graph", "graph-kinds"):
+        fg.write(things[name], folder / f"{name}.json")
+        said[f"{name}.json"] = describe(fg.read(folder / f"{name}.json"))
     for name in ("crf-linear", "crf-window", "crf-offsets", "crf-features"):
         things[name].save(folder / f"{name}.crf")
         said[f"{name}.crf"] = describe(models.WindowCRF.load(folder / f"{name}.crf"))

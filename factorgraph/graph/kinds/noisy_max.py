@@ -124,30 +124,12 @@ class Graded(Kind):
 
     levels: Ints
 
-    def log_causes(self) -> Floats:
-        """(rows, the child's states): a row for each state of each parent, and then the leak's."""
-        raise NotImplementedError
-
     def _steps(self) -> Floats:
-        """For each row of `log_causes`: [the child so far, the child with that cause].
+        """[cause, the child so far, the child with that cause], as logs.
 
-        A level stays if the cause gives no higher one, and else rises to what it gives.
+        The causes are each state of each parent, and then the leak.
         """
-        causes, rank = self.log_causes(), self.levels.argsort()
-        Decomposition.check_size(causes.size * len(rank))
-        no_higher = np.logaddexp.accumulate(causes.take(self.levels, axis=1), axis=1)
-        steps = np.where(rank[:, None] < rank, causes[:, None, :], -np.inf)
-        steps.reshape(len(steps), -1)[:, :: len(rank) + 1] = no_higher.take(rank, axis=1)
-        return steps
-
-    def log_values(self, states: Sequence[Ints]) -> Floats:
-        *steps, leak = np.split(self._steps(), np.cumsum(self.shape[:-1], dtype=int))
-        so_far = leak[0, self.levels[0]]
-        for step, state in zip(steps, states, strict=False):
-            so_far = _after(so_far, step, state)
-        picked = np.arange(self.shape[-1]) == np.expand_dims(states[-1], -1)
-        logs: Floats = np.where(picked, so_far, -np.inf).max(axis=-1)
-        return logs
+        raise NotImplementedError
 
     def decomposed(self, order: Ints) -> Decomposition:
         """A helper before each parent has the child's state so far. The first has the leak's."""
@@ -179,7 +161,7 @@ def _after(so_far: Floats, step: Floats, state: Ints) -> Floats:
 
 
 class NoisyMaxKind(Graded):
-    """`causes` holds the probabilities of `log_causes`. Each row is scaled to sum to 1."""
+    """`causes` has the child's distribution for each cause, which is scaled to sum to 1."""
 
     name = "noisy-MAX"
     FIELDS: ClassVar = {"causes": float, "levels": int}
@@ -192,9 +174,25 @@ class NoisyMaxKind(Graded):
         self._rows, self.levels = causes.reshape(-1, shape[-1]), levels
         _check_rows(self._rows)
 
-    def log_causes(self) -> Floats:
+    def _steps(self) -> Floats:
+        """A level stays if the cause gives no higher one, and else rises to what it gives."""
+        rank = self.levels.argsort()
+        Decomposition.check_size(self._rows.size * len(rank))
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self._rows / self._rows.sum(axis=1, keepdims=True)))
+            causes = np.log(self._rows / self._rows.sum(axis=1, keepdims=True))
+        no_higher = np.logaddexp.accumulate(causes.take(self.levels, axis=1), axis=1)
+        steps = np.where(rank[:, None] < rank, causes[:, None, :], -np.inf)
+        steps.reshape(len(steps), -1)[:, :: len(rank) + 1] = no_higher.take(rank, axis=1)
+        return steps
+
+    def log_values(self, states: Sequence[Ints]) -> Floats:
+        *steps, leak = np.split(self._steps(), np.cumsum(self.shape[:-1], dtype=int))
+        so_far = leak[0, self.levels[0]]
+        for step, state in zip(steps, states, strict=False):
+            so_far = _after(so_far, step, state)
+        picked = np.arange(self.shape[-1]) == np.expand_dims(states[-1], -1)
+        logs: Floats = np.where(picked, so_far, -np.inf).max(axis=-1)
+        return logs
 
     def reordered(self, states: Sequence[Ints]) -> Self:
         *tables, leak = np.split(self._rows, np.cumsum(self.shape[:-1]))

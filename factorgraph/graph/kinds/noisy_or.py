@@ -23,6 +23,8 @@ from factorgraph.util.checks import is_hashable, listing, suggestion
 from factorgraph.util.labels import Label, Name, States
 from factorgraph.util.table_labels import check_labels, labels_along
 
+_NO_EFFECT = np.array([[0, -np.inf], [-np.inf, 0]])
+
 
 class NoisyOr(Recipe, Picklable):
     """p(child off) = (1 - leak) prod_{i on} (1 - strengths[i]), on the scope (*parents, child).
@@ -108,14 +110,18 @@ class NoisyOrKind(Graded):
         self._chances, self._on = np.concatenate([strengths, leak]), on
         self.levels = np.array([1 - on[-1], on[-1]])
 
-    def log_causes(self) -> Floats:
-        chances = np.zeros(2 * len(self._on) - 1)
-        chances[np.arange(0, len(chances) - 1, 2) + self._on[:-1]] = self._chances[:-1]
-        chances[-1] = self._chances[-1]
-        logs = np.empty((len(chances), 2))
+    def _steps(self) -> Floats:
+        off, on = self.levels.tolist()
+        fires = np.arange(0, 2 * len(self._on), 2) + self._on
+        fires[-1] -= on  # the leak has a single row
+        steps = np.empty((2 * len(self._on) - 1, 2, 2))
+        steps[:] = _NO_EFFECT
         with np.errstate(divide="ignore"):
-            logs[:, self.levels[0]], logs[:, self.levels[1]] = np.log1p(-chances), np.log(chances)
-        return logs
+            steps[fires, off, off], steps[fires, off, on] = (
+                np.log1p(-self._chances),
+                np.log(self._chances),
+            )
+        return steps
 
     def log_values(self, states: Sequence[Ints]) -> Floats:
         """With log1p and expm1, so that a tiny chance of being on keeps its digits."""

@@ -5,7 +5,8 @@ Each factor hangs from its last variable, its parent; the others are its childre
 then give the children's distribution in that state, so the way out needs no message: it shares each
 state's probability among its entries, or picks one of them.
 
-Variable v is the node v, and factor f is -1 - f. `terms` has room for any factor's entries.
+Variable v is the node v, and factor f is -1 - f. `terms` and `weights` have room for any
+factor's entries.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from factorgraph.kernels.semirings import extremes
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.util.arrays import Floats, Ints
 
+_LEAST_MASS = 1e-200  # beside more, a weight that underflows is under 1e-100 of its row
+
 
 class Forest(NamedTuple):
     net: Net
@@ -31,9 +34,9 @@ class Forest(NamedTuple):
 
 @kernel
 def inward(
-    forest: Forest, nodes: Ints, maximise: bool, peaks: Floats, terms: Floats, tops: Floats
+    forest: Forest, nodes: Ints, maximise: bool, peaks: Floats, terms: Floats, weights: Floats
 ) -> None:
-    """Each variable's `up` is shifted by its entry in `peaks`. `tops` has room for its states."""
+    """Each variable's `up` is shifted by its entry in `peaks`, to a peak of 0."""
     for n in range(len(nodes)):
         if nodes[n] >= 0:
             up = forest.up[_span(forest, nodes[n])]
@@ -50,15 +53,15 @@ def inward(
             for s in range(len(up)):
                 up[s] += _top(terms, rows[s], rows[s + 1])
             continue
-        _weigh(terms, rows, tops)
+        exponentiate(terms[:count], weights)
         for s in range(len(up)):
-            mass = _mass(terms, rows[s], rows[s + 1])
-            up[s] += tops[s] + np.log(mass) if mass > 1 else tops[s]
+            mass, log_scale = _mass(terms, weights, rows[s], rows[s + 1])
+            up[s] += log_scale + np.log(mass) if mass > 0 else -np.inf
 
 
 @kernel
 def outward(
-    forest: Forest, nodes: Ints, targets: Ints, counts: Floats, terms: Floats, tops: Floats
+    forest: Forest, nodes: Ints, targets: Ints, counts: Floats, terms: Floats, weights: Floats
 ) -> None:
     """For factors, after the roots: turn the children's `up` into their marginals.
 
@@ -72,18 +75,20 @@ def outward(
         rows, columns, count = list_of(net, forest.lists, f)
         parent = forest.up[_span(forest, _parent(forest, f))]
         _score(forest, f, 0, count, terms)
-        _weigh(terms, rows, tops)
+        exponentiate(terms[:count], weights)
         for s in range(len(parent)):
-            share = parent[s] / _mass(terms, rows[s], rows[s + 1]) if parent[s] > 0 else 0.0
+            share = 0.0
+            if parent[s] > 0:
+                share = parent[s] / _mass(terms, weights, rows[s], rows[s + 1])[0]
             for entry in range(np.uint64(rows[s]), np.uint64(rows[s + 1])):
-                terms[entry] *= share
+                weights[entry] *= share
         if targets[f] >= 0:
-            _scatter(terms, columns[:count], counts[targets[f] :])
+            _scatter(weights, columns[:count], counts[targets[f] :])
         for axis in range(net.scopes.ptr[f + 1] - net.scopes.ptr[f] - 1):
             marginal = forest.up[_span(forest, net.scopes.items[net.scopes.ptr[f] + axis])]
             for s in range(len(marginal)):
                 marginal[s] = 0.0
-            _scatter(terms, columns[(axis + 1) * count :][:count], marginal)
+            _scatter(weights, columns[(axis + 1) * count :][:count], marginal)
 
 
 @kernel
@@ -189,16 +194,6 @@ def _score(forest: Forest, f: int, first: int, end: int, terms: Floats) -> None:
 
 
 @inlined
-def _weigh(terms: Floats, rows: Ints, tops: Floats) -> None:
-    """From logs to weights, with those of each row scaled to a peak of 1."""
-    for s in range(len(rows) - 1):
-        tops[s] = top = _top(terms, rows[s], rows[s + 1])
-        for entry in range(np.uint64(rows[s]), np.uint64(rows[s + 1])):
-            terms[entry] -= top  # -inf - -inf is NaN, which `exponentiate` takes to 0
-    exponentiate(terms[: rows[-1]], terms[: rows[-1]])
-
-
-@inlined
 def _top(terms: Floats, first: int, end: int) -> float:
     top = -np.inf
     for entry in range(np.uint64(first), np.uint64(end)):
@@ -207,11 +202,19 @@ def _top(terms: Floats, first: int, end: int) -> float:
 
 
 @inlined
-def _mass(terms: Floats, first: int, end: int) -> float:
+def _mass(terms: Floats, weights: Floats, first: int, end: int) -> tuple[float, float]:
+    """The sum of a row's weights, and the log of their scale. A faint row is scaled afresh."""
     mass = 0.0
     for entry in range(np.uint64(first), np.uint64(end)):
-        mass += terms[entry]
-    return mass
+        mass += weights[entry]
+    if mass >= _LEAST_MASS:
+        return mass, 0.0
+    mass, top = 0.0, _top(terms, first, end)
+    if top > -np.inf:
+        for entry in range(np.uint64(first), np.uint64(end)):
+            weights[entry] = np.exp(terms[entry] - top)
+            mass += weights[entry]
+    return mass, top
 
 
 @inlined
