@@ -7,14 +7,15 @@ nothing, and a run is one loop with no indices to work out.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from factorgraph.kernels.circuit import run_circuit
-from factorgraph.planning.settings import Settings
-from factorgraph.util.arrays import Floats, Ints, offsets, ranges
+from factorgraph.util.arrays import Floats, Ints, offsets, ranges, strides_of
 
 _BYTES_PER_TERM = 100.0  # while the circuit is made
 _SUMS_PER_CALL = 1_000_000
@@ -34,7 +35,8 @@ class Relation(NamedTuple):
 class Circuit:
     """The product of the relations, summed over the variables of `order`, onto the others: `kept`.
 
-    The relations' weights lie among the first `inputs` numbers of a run.
+    The relations' weights lie among the first `inputs` numbers of a run. Before each join,
+    `check` gets the operations and the bytes so far.
     """
 
     def __init__(
@@ -44,9 +46,9 @@ class Circuit:
         sizes: Ints,
         order: list[int],
         kept: list[int],
-        settings: Settings,
+        check: Callable[[float, float], None],
     ) -> None:
-        self._sizes, self._settings, self._terms = sizes, settings, 0
+        self._sizes, self._check, self._terms = sizes, check, 0
         self._one = Relation([], np.empty((1, 0), np.int64), np.array([inputs]))
         self._first = self._size = inputs + 1
         self._parts: list[tuple[Ints, Ints, Ints]] = []
@@ -62,14 +64,11 @@ class Circuit:
         for v, bucket in zip(order, buckets, strict=False):
             put(self._product(bucket, v))
         result = self._product(buckets[-1], None)
-        self._shape = sizes[kept].tolist()
-        self._cells = result.columns(kept) @ (
-            np.prod(self._shape) // np.cumprod(self._shape)
-        ).astype(np.int64)
+        shape = sizes[kept].tolist()
+        self._cells, self._cell_count = result.columns(kept) @ strides_of(shape), math.prod(shape)
         self._outputs = result.at
         lengths, self._left, self._right = map(np.concatenate, zip(*self._parts, strict=True))
         self._ptr, self._parts = offsets(lengths), []
-        self._cell_count = int(np.prod(self._shape))
         self._calls = list(pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)]))
 
     def _product(self, bucket: list[Relation], summed: int | None) -> Relation:
@@ -86,11 +85,10 @@ class Circuit:
         ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
         by_key = theirs.argsort(kind="stable")
         first, end = (theirs[by_key].searchsorted(ours, side) for side in ("left", "right"))
-        self._terms += int((end - first).sum())
-        room = _BYTES_PER_TERM * self._terms + 16.0 * (end - first).sum() * len(
-            a.variables + b.variables
-        )
-        self._settings.check("one step of this filter", self._terms, room)
+        count = int((end - first).sum())
+        self._terms += count
+        states_bytes = 16.0 * count * len(a.variables + b.variables)
+        self._check(self._terms, _BYTES_PER_TERM * self._terms + states_bytes)
         i, j = np.arange(len(ours)).repeat(end - first), by_key[ranges(first, end - first)]
         from_a = [v for v in a.variables if v != summed]
         from_b = [v for v in b.variables if v != summed and v not in shared]

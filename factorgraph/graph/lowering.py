@@ -174,9 +174,8 @@ class Lowering:
         ones = np.full(len(self._blank), self._stored(np.zeros(1)) if self._blank else 0)
         row = np.arange(self._count)
         row[ids] = len(source.starts) + np.arange(len(ids))
-        return stack(source.scopes, new).take(row), np.concatenate([source.starts, *starts, ones])[
-            row
-        ]
+        all_starts = np.concatenate([source.starts, *starts, ones])
+        return stack(source.scopes, new).take(row), all_starts[row]
 
 
 def _without(constraints: Mapping[int, Constraint], ids: set[int]) -> dict[int, Constraint]:

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import warn
+from factorgraph.errors import TooExpensive, warn
 from factorgraph.execution.requests import Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch_routes import BatchRoutes
 from factorgraph.inference.batch_solvers import Answers, RowSolver
 from factorgraph.inference.factor_selection import select
+from factorgraph.inference.listed_counts import dense_counts
 from factorgraph.inference.observed_rows import ObservedRows
-from factorgraph.inference.table_counts import dense_counts
+from factorgraph.inference.posterior import Posterior
 from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, Question
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
@@ -162,13 +163,26 @@ class Batch(Picklable):
     def map(self) -> Ints:
         """(rows, variables): the index of each variable's state in a most probable assignment."""
         if self._frozen.factors.soft and not keeps_maxima(self._frozen, self._rows.common().states):
-            return self._in_another_form(Needs(maxima=True)).map()
+            try:
+                return self._in_another_form(Needs(maxima=True)).map()
+            except TooExpensive:
+                return self._map_row_by_row()
         visible = self._frozen.visible
         states = np.empty((len(self), len(visible)), np.int64)
         solver, _ = self._routes.solver(MAP)
         self._run(
             solver, solver.map, lambda rows, found: np.copyto(states[rows], found[:, visible])
         )
+        return states
+
+    def _map_row_by_row(self) -> Ints:
+        """Each row's own evidence may leave the gates small enough, or let bounds settle it."""
+        visible = self._frozen.visible
+        states = np.full((len(self), len(visible)), -1)
+        with Progress("rows", len(self)) as progress:
+            for row in progress.each((~self.impossible).nonzero()[0].tolist()):
+                (evidence,) = self._rows[row : row + 1].rows()
+                states[row] = Posterior(self._plan, evidence).map()._states[visible]
         return states
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:

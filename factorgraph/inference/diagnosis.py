@@ -10,6 +10,7 @@ import numpy as np
 from factorgraph.graph.lookup import Selection
 from factorgraph.graph.table import Table
 from factorgraph.inference.factor_selection import select
+from factorgraph.inference.posterior_counts import table_counts
 from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.labels import Label, Name
@@ -100,7 +101,7 @@ def sensitivity(
     if not variance:
         return selected.shaped(np.zeros(selected.request.size))
     with_it, without_it = (
-        posterior._given(evidence.among(frozen, t, states))._table_counts(selected.request)
+        table_counts(posterior._given(evidence.among(frozen, t, states)), selected.request)
         for states in (chosen, ~chosen)
     )
     return selected.shaped(variance * (with_it - without_it))

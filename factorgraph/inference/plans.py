@@ -12,8 +12,7 @@ import numpy as np
 from factorgraph._pickling import Picklable
 from factorgraph.display.html import plan_html
 from factorgraph.display.plans import plan_lines
-from factorgraph.engines.auto import choose
-from factorgraph.engines.catalogue import engine_named, is_exact
+from factorgraph.engines.catalogue import engine_named
 from factorgraph.errors import EvidenceError, TooExpensive
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph
@@ -22,16 +21,17 @@ from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch import Batch
 from factorgraph.inference.evidence_rows import read_rows
 from factorgraph.inference.factor_selection import with_log_tables
+from factorgraph.inference.first_route import by_parts, first_route, in_a_form
 from factorgraph.inference.posterior import Posterior
 from factorgraph.inference.reach import Reach
-from factorgraph.inference.route_planner import Asked, RoutePlanner, problem_for
-from factorgraph.inference.router import Router, first_known
-from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
+from factorgraph.inference.route_planner import Asked, RoutePlanner
+from factorgraph.inference.router import Router
+from factorgraph.inference.routes import PartsRoute, WholeRoute
 from factorgraph.inference.solver import Solver
-from factorgraph.planning.forms import NO_NEEDS, Needs, cheapest, lowered
+from factorgraph.planning.forms import NO_NEEDS, Needs, cheapest
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
-from factorgraph.planning.pruning import PrunedGraph, pruned_by
+from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import MAP, Known, Question
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, offsets
@@ -45,55 +45,15 @@ def planned(
 ) -> Plan:
     """A plan that is ready to run, for a graph as the user built it."""
     settings.check("this graph", 0, 0, graph_bytes(source))
-    given = _in_a_form(source, asked, sliced, settings, needs)
+    given = in_a_form(source, asked, sliced, settings, needs)
     try:
-        plan = Plan(Router(*given, _first_route(*given)))._checked()
+        plan = Plan(Router(*given, first_route(*given, _refused)))._checked()
         if isinstance(plan._route, PartsRoute):
             plan._route.plan_stand_in()
     except TooExpensive as error:
         error._advise = Reach(*given).advice
         raise
     return plan
-
-
-def _in_a_form(
-    source: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings, needs: Needs
-) -> tuple[FrozenGraph, Asked, Flags, Settings]:
-    """The same arguments, for the graph of tables that suits the engine and the query."""
-    engine = None if asked.engine == "auto" else engine_named(asked.engine)
-    needs = needs._replace(
-        maxima=needs.maxima or (asked.query is not None and not asked.query.sums),
-        no_helpers=engine is not None and not engine.takes_helpers,
-    )
-    has_choice = not needs.no_helpers and is_exact(asked.engine) and isinstance(asked.order, str)
-    frozen = (cheapest if has_choice else lowered)(source, settings, needs, asked.assumed)
-    if len(sliced) != len(frozen.sizes):
-        sliced = np.pad(sliced[: len(source.sizes)], (0, len(frozen.sizes) - len(source.sizes)))
-    return (
-        frozen,
-        asked._replace(assumed=asked.assumed and asked.assumed.on(frozen)),
-        sliced,
-        settings,
-    )
-
-
-def _first_route(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
-    given = frozen, asked, sliced, settings
-    route = _by_parts(*given) if asked.query else _on_the_whole(*given)
-    if route.refusal and not asked.query and asked.engine == "auto":
-        return _by_parts(*given) if Reach(*given).has_every_query() else route
-    return route
-
-
-def _on_the_whole(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
-    problem = problem_for(frozen, pruned_by(frozen, asked.assumed, sliced), asked.order, settings)
-    return WholeRoute(Solver(choose(asked.engine, problem), frozen, _refused))
-
-
-def _by_parts(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
-    known = first_known(asked, sliced)
-    planner = RoutePlanner(frozen, asked, settings, known, reused=asked.assumed is None)
-    return planner.route(asked.query or Question.about_all("marginals", frozen))
 
 
 def _refused(solver: Solver) -> Plan:
@@ -283,13 +243,18 @@ class Plan(Picklable):
         plan = Plan(Router(frozen, asked, known.sliced, settings, route))
         return Posterior(plan._checked(), evidence)
 
-    def _in_another_form(self, needs: Needs, assumed: Evidence) -> Plan:
-        """For a question that the forms of this plan's factors can't answer."""
+    def _in_another_form(
+        self, needs: Needs, assumed: Evidence, source: FrozenGraph | None = None
+    ) -> Plan:
+        """For a question that the forms of this plan's factors can't answer.
+
+        `source` may be another graph on the same variables.
+        """
         asked = self._asked._replace(
             assumed=assumed, query=MAP if needs.maxima else self._asked.query
         )
         settings = dataclasses.replace(self._settings, held=self._route.plan_bytes)
-        return planned(self._frozen.source, asked, self._router.sliced, settings, needs)
+        return planned(source or self._frozen.source, asked, self._router.sliced, settings, needs)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         """What was asked, and on a whole graph what planning chose, so that no search repeats."""
@@ -313,8 +278,9 @@ class Plan(Picklable):
         def router(settings: Settings) -> Router:
             given = frozen, asked, sliced, settings
             if name is None:
-                given = _in_a_form(*given, NO_NEEDS)
-                return Router(*given, (_by_parts if given[0] is frozen else _first_route)(*given))
+                given = in_a_form(*given, NO_NEEDS)
+                route = by_parts(*given) if given[0] is frozen else first_route(*given, _refused)
+                return Router(*given, route)
             problem = Problem(PrunedGraph(frozen, alive, sliced), settings, heuristic, order)
             return Router(
                 *given, WholeRoute(Solver(engine_named(name).planned(problem), frozen, _refused))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,23 +13,21 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from factorgraph._pickling import Picklable
 from factorgraph.display.html import posterior_html
-from factorgraph.errors import ImpossibleEvidence, ModelError, warn
+from factorgraph.errors import ImpossibleEvidence, ModelError, TooExpensive, warn
 from factorgraph.execution.requests import Beliefs, Request
 from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.factor_store import Constraint, Group
-from factorgraph.graph.lookup import Selection, locate
+from factorgraph.graph.lookup import Selection
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
-from factorgraph.inference import diagnosis
+from factorgraph.inference import diagnosis, posterior_counts
+from factorgraph.inference.bounded_maxima import best_by_bounds
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
-from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.information import entropy, expected_terms, log_probability
 from factorgraph.inference.joint_queries import joint_cells
 from factorgraph.inference.posterior_routes import PosteriorRoutes
 from factorgraph.inference.solver import need_exact
-from factorgraph.inference.table_counts import dense_counts
 from factorgraph.inference.trace import Step
 from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
@@ -39,6 +37,7 @@ from factorgraph.util.labels import Label, Name
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
+    from factorgraph.graph.frozen_graph import FrozenGraph
     from factorgraph.inference.plans import Plan
 
 
@@ -132,28 +131,16 @@ class Posterior(Picklable):
 
     def factor_marginal(self, factor: Selection) -> Table:
         """The joint distribution of a factor's variables, with axes in its scope's order."""
-        frozen = self._frozen.source
-        found = locate(frozen.variables, frozen.factors, factor)
-        if isinstance(found, Group):
-            raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
-        if constraint := split_constraint(frozen, found):
-            return self._constraint_marginal(constraint)
-        return self._table(frozen.scopes.row(found), self.expected_counts(found))
+        return posterior_counts.factor_marginal(self, factor)
 
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d log Z / d log table, for a factor, a group or a list, shaped like the tables given."""
-        selected = select(self._frozen.source, factors)
-        ids = selected.request.factors
-        is_one = isinstance(selected, Selected) and len(ids) == 1
-        if is_one and ids[0] not in self._frozen.indirect and not self._frozen.is_listed[ids[0]]:
-            return selected.shaped(self._factor_belief(int(ids[0])).ravel())
-        return selected.shaped(self._table_counts(selected.request))
+        return posterior_counts.expected_counts(self, factors)
 
     def map(self) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run."""
-        if self._best is None and (other := self._for_maxima):
-            self._best = other.map()
-            self._converged = other._converged and self._converged is not False
+        if self._best is None and not self._keeps_maxima:
+            self._best = self._in_a_form_for_maxima(1, lambda other: [other.map()])[0]
         elif self._best is None:
             states, converged = self._routes.start(MAP).map()
             self._note(converged)
@@ -162,7 +149,7 @@ class Posterior(Picklable):
             self._best = self._assignment(states)
             if self._best.log_score == -np.inf:
                 warn(f"{self.engine} max-product found only an assignment of weight zero")
-        elif not self._for_maxima:
+        elif self._keeps_maxima:
             self._routes.mind_rounding(MAP)
         return self._best
 
@@ -170,8 +157,8 @@ class Posterior(Picklable):
         """The k most probable assignments, best first; fewer if fewer are possible."""
         need_exact(self._method, "top_k")
         COUNT.check(k=k)
-        if other := self._for_maxima:
-            return other.top_k(k)
+        if not self._keeps_maxima:
+            return self._in_a_form_for_maxima(k, lambda other: other.top_k(k))
         route = self._routes.route(TOP_K)
         sizes = route.engine.problem.pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
@@ -223,12 +210,11 @@ class Posterior(Picklable):
     def entropy(self) -> float:
         """In nats: log Z less the expected log-factors and log-likelihoods."""
         need_exact(self._method, "entropy")
-        if other := self._for_maxima:
-            return other.entropy()
+        if not self._keeps_maxima:
+            return self._in_another_form(Needs(maxima=True)).entropy()
         frozen, weights = self._frozen, self._evidence.log_weights
-        counts = self._counts(
-            Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
-        )
+        everything = Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
+        counts = posterior_counts.stored_counts(self, everything)
         expected = expected_terms(counts, frozen.values).sum()
         if len(weighted := self._evidence.weighted(frozen).nonzero()[0]):
             cells = frozen.spans(weighted)
@@ -317,16 +303,27 @@ class Posterior(Picklable):
         """On evidence that includes ours."""
         return Posterior(self._plan, evidence)
 
-    def _in_another_form(self, needs: Needs) -> Posterior:
-        plan = self._plan._in_another_form(needs, self._evidence)
+    def _in_another_form(self, needs: Needs, source: FrozenGraph | None = None) -> Posterior:
+        plan = self._plan._in_another_form(needs, self._evidence, source)
         return Posterior(plan, plan._asked.assumed or self._evidence)
 
     @cached_property
-    def _for_maxima(self) -> Posterior | None:
-        """The same distribution in a form that is right for maxima, if this one's is not."""
-        if keeps_maxima(self._frozen, self._evidence.states):
-            return None
-        return self._in_another_form(Needs(maxima=True))
+    def _keeps_maxima(self) -> bool:
+        return keeps_maxima(self._frozen, self._evidence.states)
+
+    def _in_a_form_for_maxima(
+        self, k: int, query: Callable[[Posterior], list[Assignment]]
+    ) -> list[Assignment]:
+        """The k best: with the gates as tables, or where those are too large, through bounds."""
+        try:
+            other = self._in_another_form(Needs(maxima=True))
+        except TooExpensive:
+            if self.exact and (found := best_by_bounds(self, k)) is not None:
+                return found
+            raise
+        found = query(other)
+        self._converged = other._converged and self._converged is not False
+        return found
 
     def _answer_the_query(self) -> None:
         """Run the plan's own question, which shows whether the evidence is possible."""
@@ -365,40 +362,9 @@ class Posterior(Picklable):
             self._singles |= {v: flat[frozen.span(v)].copy() for v in known.tolist()}
         return flat
 
-    def _table_counts(self, request: Request) -> Floats:
-        """For the user's own factors, laid out as dense tables."""
-        self._settings.check("factor marginals", 0, 16.0 * request.size)
-        if tables := self._frozen.indirect_among(request.factors):
-            return self._in_another_form(Needs(tables=tables))._table_counts(request)
-        return dense_counts(self._frozen, request, self._counts)
-
-    def _counts(self, request: Request) -> Floats:
-        self._settings.check("factor marginals", 0, 16.0 * request.size)
-        case = self._routes.start(Question("expected_counts", request.factors))
-        return self._checked(case.expected_counts(request))
-
     @cached_property
     def _factor_beliefs(self) -> FactorBeliefs:
         return FactorBeliefs(self._frozen, room=self._settings.memory_limit / 64)
-
-    def _factor_belief(self, id: int) -> Floats:
-        """A run on the whole graph gives the beliefs of many factors, which are kept."""
-        frozen, question = self._frozen, Question("expected_counts", np.array([id]))
-        if self._routes.settles_on_the_whole(question):
-            self._routes.mind_rounding(question)
-            return self._factor_beliefs.of(id, self._counts)
-        request = Request(question.subjects, np.zeros(1, np.int64), int(frozen.cells[id]))
-        return self._counts(request).reshape(frozen.sizes[frozen.scopes.row(id)])
-
-    def _constraint_marginal(self, constraint: Constraint) -> Table:
-        numbers = np.array(constraint.scope)
-        if self.exact:
-            return self.joint(list(self._frozen.named(numbers)))
-        joint_cells(self._frozen, self._settings, numbers)
-        logs = self._factor_beliefs.joined(constraint, self._counts)
-        if logs.max() == -np.inf:
-            raise self._impossible()
-        return self._table(numbers, np.exp(logs - logs.max())).normalize()
 
     def _checked(self, beliefs: Beliefs) -> Floats:
         if self._log_z is None and not math.isnan(beliefs.log_z):

@@ -31,8 +31,8 @@ CHEAP = 1e6
 _BYTES_PER_CELL = 32  # of a table that is made, stored, packed and exponentiated
 _CLEAR_GAIN = 30
 _FOR_MAXIMA = (
-    "the most probable assignment and the entropy need a noisy-OR or noisy-MAX as one table, "
-    "unless its child is observed to be off, and "
+    "this query needs a noisy-OR or noisy-MAX as one table, unless its child is observed to be "
+    "off, and "
 )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +81,11 @@ def places(order: Ints, count: int) -> Ints:
     result = np.full(count, -1)
     result[order] = np.arange(len(order))
     return result
+
+
+def strides_of(shape: Sequence[int]) -> Ints:
+    """How far apart the states of each axis lie in a flat table: 2, 3, 4 give 12, 4, 1."""
+    return math.prod(shape) // np.cumprod(shape, dtype=np.int64)
 
 
 def stack(*parts: Ragged) -> Ragged:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,13 +17,11 @@ from factorgraph.planning.forms import lowered
 from factorgraph.planning.greedy_search import rough_cells
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.settings import Settings
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, strides_of
 from factorgraph.util.labels import Name
 
 _SMALL = 3000  # cells; up to here, one circuit serves whichever variables are observed
 _MOST_KEPT = 64
-
-Run = Callable[[Floats, Evidence], Floats]
 
 
 class TimeSlice:
@@ -32,7 +30,7 @@ class TimeSlice:
     def __init__(
         self, graph: FrozenGraph, past: Sequence[Name], present: Sequence[Name], settings: Settings
     ) -> None:
-        self.frozen, self._settings = lowered(graph, settings), settings
+        self.frozen, self.settings = lowered(graph, settings), settings
         self.past = [graph.variables.index[name] for name in past]
         self.present = tuple(graph.variables.index[name] for name in present)
         cells = math.prod(graph.sizes[list(self.present)].tolist())
@@ -40,19 +38,17 @@ class TimeSlice:
         settings.check(what, 0, 64.0 * min(cells, 10**300) * (len(present) + 1))
         self._may_slice = np.ones(len(self.frozen.sizes), bool)
         self._may_slice[self.frozen.scopes.take(self.frozen.is_listed.nonzero()[0]).items] = False
-        if (
-            rough_cells(self._structure(self.present, np.zeros_like(self._may_slice)), _SMALL)
-            <= _SMALL
-        ):
+        unsliced = self.structure(self.present, np.zeros_like(self._may_slice))
+        if rough_cells(unsliced, _SMALL) <= _SMALL:
             self._may_slice[:] = False
-        self._planned = functools.lru_cache(_MOST_KEPT)(self._plan)
+        self._planned = functools.lru_cache(_MOST_KEPT)(functools.partial(_Step, self))
 
     def joint(self, kept: tuple[int, ...], belief: Floats, evidence: Evidence) -> Floats:
         """The flat log table on these variables, with the evidence and not normalised."""
         sliced = self._may_slice & (evidence.states >= 0)
-        return self._planned(kept, sliced.tobytes())(belief, evidence)
+        return self._planned(kept, sliced.tobytes()).run(belief, evidence)
 
-    def _structure(self, kept: Sequence[int], sliced: Flags) -> PrunedGraph:
+    def structure(self, kept: Sequence[int], sliced: Flags) -> PrunedGraph:
         """Its scopes alone, with one more for the belief and one for the result."""
         frozen, more = self.frozen, np.array([*self.past, *kept], np.int64)
         scopes = stack(frozen.scopes, Ragged(np.array([0, len(self.past), len(more)]), more))
@@ -60,84 +56,79 @@ class TimeSlice:
         outline.add_all(scopes, np.zeros(scopes.size, np.int64), np.zeros(1))
         return pruned_by(frozen.like(outline), None, sliced)
 
-    def _plan(self, kept: tuple[int, ...], observed: bytes) -> Run:
-        """An observed variable moves the address of its tables. Any other has its own weights."""
-        frozen, sizes = self.frozen, self.frozen.sizes
-        sliced = np.frombuffer(observed, bool).copy()
+
+class _Step:
+    """The circuit for some kept variables, and for the bytes of the flags of the sliced ones.
+
+    Its inputs are the tables' entries, the belief, and a weight for each state. Observing a sliced
+    variable moves the address of its tables. Observing any other sets its weights.
+    """
+
+    def __init__(self, time_slice: TimeSlice, kept: tuple[int, ...], observed: bytes) -> None:
+        self._frozen = frozen = time_slice.frozen
+        sizes, sliced = frozen.sizes, np.frombuffer(observed, bool).copy()
         sliced[list(kept)] = False
-        relations, addresses, shifts = self._tables(sliced)
-        index, count = np.concatenate(addresses), sum(map(len, addresses))
-        owners = np.arange(len(addresses)).repeat(list(map(len, addresses)))
-        past = _all_cells(sizes[self.past].tolist())
-        relations.append(Relation(self.past, past, count + np.arange(len(past))))
+        self._sliced = sliced.nonzero()[0]
+        self._variable_at = np.arange(len(sizes)).repeat(sizes)
+        self._state_at = frozen.spans(None) - frozen.offsets[self._variable_at]
+
+        relations = self._read_tables(sliced)
+        past, count = _all_cells(sizes[time_slice.past].tolist()), len(self._addresses)
+        relations.append(Relation(time_slice.past, past, count + np.arange(len(past))))
         count += len(past)
         for v in (~sliced).nonzero()[0].tolist():
             states = np.arange(sizes[v])
             relations.append(Relation([v], states[:, None], count + frozen.offsets[v] + states))
+
         late = np.isin(np.arange(len(sizes)), kept)
-        order = find_order(self._structure(kept, sliced), Strategy(restarts=0), late)
+        order = find_order(time_slice.structure(kept, sliced), Strategy(restarts=0), late)
         order = np.append(((sizes == 1) & ~sliced).nonzero()[0], order)
-        inputs = count + int(frozen.offsets[-1])
-        circuit = Circuit(
-            relations, inputs, sizes, order[~late[order]].tolist(), list(kept), self._settings
-        )
-        tables, variables, strides = np.array(shifts, np.int64).reshape(-1, 3).T
-        unmoved, seen = frozen.values[index], sliced.nonzero()[0]
-        owner, state = (
-            np.arange(len(sizes)).repeat(sizes),
-            frozen.spans(None) - frozen.offsets[:-1].repeat(sizes),
-        )
+        summed, inputs = order[~late[order]].tolist(), count + int(frozen.offsets[-1])
+        check = functools.partial(time_slice.settings.check, "one step of this filter")
+        self._circuit = Circuit(relations, inputs, sizes, summed, list(kept), check)
 
-        def run(belief: Floats, evidence: Evidence) -> Floats:
-            states, logs, _ = evidence
-            numbers, wanted = unmoved, states[owner]
-            if len(tables):
-                moves = np.bincount(tables, states[variables] * strides, len(addresses))
-                numbers = frozen.values[index + moves.astype(np.int64)[owners]]
-            weights = np.where(
-                (wanted < 0) | (wanted == state), logs if len(logs) else 0.0, -np.inf
-            )
-            table = circuit.run(numbers, belief, weights)
-            return table + logs[frozen.offsets[seen] + states[seen]].sum() if len(logs) else table
-
-        return run
-
-    def _tables(
-        self, sliced: Flags
-    ) -> tuple[list[Relation], list[Ints], list[tuple[int, int, int]]]:
-        """Each factor's relation; where its entries lie among the values; and how those move.
-
-        A move is a factor, a sliced variable, and the stride of that variable in its table.
-        """
-        frozen, count = self.frozen, 0
-        relations, addresses, shifts = [], [np.empty(0, np.int64)], []
-        for f in range(len(frozen.starts)):
+    def _read_tables(self, sliced: Flags) -> list[Relation]:
+        """Each factor's relation. It notes where the entries lie, and how observing moves them."""
+        frozen, count = self._frozen, 0
+        relations, addresses, moves = [], [], []
+        for f, start in enumerate(frozen.starts):
             scope = frozen.scopes.row(f)
+            moving = sliced[scope]
             if f in frozen.factors.listed:
                 states, cells = frozen.factors.listed[f], np.arange(frozen.cells[f])
             else:
-                shape = frozen.sizes[scope]
-                strides = frozen.cells[f] // shape.cumprod()
-                moving = sliced[scope]
-                shifts += [
-                    (len(addresses), *each)
-                    for each in zip(scope[moving], strides[moving], strict=True)
-                ]
-                states = _all_cells(shape[~moving].tolist())
+                strides = strides_of(frozen.sizes[scope].tolist())
+                moves += [(f, v, stride) for v, stride in np.column_stack([scope, strides])[moving]]
+                states = _all_cells(frozen.sizes[scope[~moving]].tolist())
                 cells = states @ strides[~moving]
-            if not sliced[scope].any():
-                weighs = frozen.values[frozen.starts[f] + cells] > -np.inf
+            if not moving.any():
+                weighs = frozen.values[start + cells] > -np.inf
                 states, cells = states[weighs], cells[weighs]
-            relations.append(
-                Relation(scope[~sliced[scope]].tolist(), states, count + np.arange(len(cells)))
-            )
-            addresses.append(frozen.starts[f] + cells)
+            at = count + np.arange(len(cells))
+            relations.append(Relation(scope[~moving].tolist(), states, at))
+            addresses.append(start + cells)
             count += len(cells)
-        return relations, addresses, shifts
+        self._addresses = np.concatenate([np.empty(0, np.int64), *addresses])
+        self._factor_at = np.arange(len(addresses)).repeat(np.fromiter(map(len, addresses), int))
+        self._moves = np.array(moves, np.int64).reshape(-1, 3).T
+        return relations
+
+    def run(self, belief: Floats, evidence: Evidence) -> Floats:
+        frozen, addresses, (states, logs, _) = self._frozen, self._addresses, evidence
+        if len(self._sliced):
+            factors, variables, strides = self._moves
+            shifts = np.bincount(factors, states[variables] * strides, len(frozen.starts))
+            addresses = addresses + shifts.astype(np.int64)[self._factor_at]
+        seen = states[self._variable_at]
+        is_allowed = (seen < 0) | (seen == self._state_at)
+        weights = np.where(is_allowed, logs if len(logs) else 0.0, -np.inf)
+        table = self._circuit.run(frozen.values[addresses], belief, weights)
+        if len(logs):
+            table += logs[frozen.offsets[self._sliced] + states[self._sliced]].sum()
+        return table
 
 
 def _all_cells(shape: list[int]) -> Ints:
     """(cells, axes), the last axis fastest."""
-    strides = math.prod(shape) // np.cumprod(shape, dtype=np.int64)
-    cells: Ints = np.arange(math.prod(shape))[:, None] // strides % np.array(shape, np.int64)
+    cells: Ints = np.arange(math.prod(shape))[:, None] // strides_of(shape) % np.array(shape, int)
     return cells

@@ -1,5 +1,6 @@
 """Each kind of factor answers as its dense table does, in whichever form planning gives it."""
 
+import contextlib
 import math
 import pickle
 import re
@@ -13,11 +14,21 @@ from scipy import sparse
 
 import factorgraph as fg
 from factorgraph import constraints, models
+from factorgraph.graph.lowering import Lowering
+from factorgraph.inference import bounded_maxima
 from support import examples, traced_peak
 from support.brute import Brute
 from support.graphs import EXACT, flat_marginals
 from support.kinds import random_kinds
-from support.queries import any_engine, any_query, assert_every_query_is_right, close, some
+from support.queries import (
+    any_engine,
+    any_query,
+    assert_every_query_is_right,
+    check_map,
+    check_top_k,
+    close,
+    some,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows are impossible")
 
@@ -167,12 +178,49 @@ def test_a_finding_with_a_hundred_causes_has_its_closed_form(engine):
     assert best.log_score == close(100 * math.log(0.9) + math.log(0.99))
 
 
-def test_the_map_of_a_large_finding_is_refused_with_its_size_unless_few_causes_are_open():
+@examples(80)
+@given(seeds)
+def test_bounds_find_the_best_where_gates_are_too_large_for_tables(in_large_forms, seed):
+    rng, (case, twin) = np.random.default_rng(seed), random_kinds(seed)
+    brute, tabulate = brute_of(case, twin), Lowering.tabulate
+
+    def refusing(self, f, observed=None, purpose=""):
+        if purpose:
+            raise fg.TooExpensive("no room")
+        tabulate(self, f, observed)
+
+    with in_large_forms(rng), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Lowering, "tabulate", refusing)
+        patch.setattr(bounded_maxima, "MOST_TABLE_CELLS", 0)
+        posterior = case.posterior(any_engine(rng), query=rng.choice([None, "map"]))
+        for check in (check_map, check_top_k):
+            with contextlib.nullcontext() if brute.rows else pytest.raises(fg.ImpossibleEvidence):
+                check(posterior, brute, rng)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("prior", [0.01, 0.3, 0.45])
+def test_the_best_explanation_of_a_finding_with_forty_causes(prior):
+    """With equal priors, it is the strongest few."""
+    strengths = np.random.default_rng(0).uniform(0.05, 0.7, 40)
+    graph, ranking = finding(40, strengths, 0.001, prior), (-strengths).argsort().tolist()
+    choices = [
+        dict.fromkeys(range(40), 0) | dict.fromkeys([*ranking[:k], "y"], 1) for k in range(41)
+    ]
+    expected = max(choices, key=graph.log_score)
+    assert fg.infer(graph, {"y": 1}).map() == expected
+    assert fg.infer(graph, {"y": 1}, query="map").top_k(3)[0] == expected
+    rows = fg.plan(graph).infer_batch([{"y": 1}, {"y": 0}]).map()
+    assert rows.tolist() == [list(expected.values()), [0] * 41]
+
+
+def test_the_entropy_of_a_large_finding_is_refused_with_its_size_unless_few_causes_are_open():
     graph = finding(40, np.linspace(0.1, 0.9, 40))
     with pytest.raises(fg.TooExpensive, match=r"factor 'y' on .* table of 1.10e\+12 cells"):
-        fg.infer(graph, {"y": 1}).map()
-    best = fg.infer(graph, dict.fromkeys(range(30), 0) | {"y": 1}).map()
-    assert [name for name, label in best.items() if label] == [39, "y"]
+        fg.infer(graph, {"y": 1}).entropy()
+    posterior = fg.infer(graph, dict.fromkeys(range(37), 0) | {"y": 1})
+    chances = np.asarray(posterior.joint([37, 38, 39])).ravel()[1:]
+    assert posterior.entropy() == close(-chances @ np.log(chances))
 
 
 def test_many_unlikely_findings_keep_their_digits():

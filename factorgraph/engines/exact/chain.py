@@ -37,7 +37,7 @@ def _check_shape(problem: Problem) -> None:
             "auto"
         )
     if (degrees > 2).any():
-        where = listing(named(degrees.argmax(keepdims=True))) or "a factor"
+        where = listing(named(np.array([degrees.argmax()]))) or "a factor"
         raise EngineError(
             f"chain needs a graph without branches, but {where} has more than two neighbours; use "
             "tree or auto"

@@ -58,6 +58,13 @@ class Kind:
         """
         return True
 
+    def upper_bound(self, at: Ints) -> list[tuple[list[int], Floats]]:
+        """Small log tables, each with its axes, whose sum is nowhere less and is close `at` a cell.
+
+        Only a kind that may not keep maxima needs it.
+        """
+        raise NotImplementedError
+
     def worst_row(self, axis: int) -> float:
         """Of its sums along this axis, the one that is farthest from 1."""
         return worst_row(self.table(), axis) if self.has_table else math.inf

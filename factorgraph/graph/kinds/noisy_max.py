@@ -25,6 +25,8 @@ from factorgraph.util.checks import Blame, is_in_order
 from factorgraph.util.labels import Label
 from factorgraph.util.magnitudes import PRINTED
 
+_FAINT, _CERTAIN = 0.5, 40.0  # where tangents may touch: one further left is too steep to be of use
+
 
 class NoisyMax(Recipe, Picklable):
     """A conditional table whose child has graded states, on the scope (*parents, child).
@@ -147,6 +149,22 @@ class Graded(Kind):
     def keeps_maxima(self, observed: Ints) -> bool:
         """A child at its lowest level leaves all helpers at theirs."""
         return len(self.shape) < 3 or bool(observed[-1] == self.levels[0])
+
+    def upper_bound(self, at: Ints) -> list[tuple[list[int], Floats]]:
+        """With t = -log p(no cause has any effect), the lowest level has the log weight -t.
+
+        Any other has at most log(1 - exp(-t)). That is concave, so it lies below each tangent.
+        And t is a sum with a term for each cause.
+        """
+        child, lowest = len(self.shape) - 1, self.levels[0]
+        terms, first = -self._steps()[:, lowest, lowest], offsets(np.array(self.shape[:-1]))
+        touch = np.clip(terms[first[:-1] + at[:-1]].sum() + terms[-1], _FAINT, _CERTAIN)
+        slope = 1 / np.expm1(touch)
+        rows = (slope * np.minimum(terms, _CERTAIN))[:, None].repeat(self.shape[-1], axis=1)
+        rows[-1] += np.log(-np.expm1(-touch)) - slope * touch
+        rows[:, lowest] = -terms
+        *tables, leak = np.split(rows, first[1:])
+        return [([child], leak[0]), *(([axis, child], table) for axis, table in enumerate(tables))]
 
     def worst_row(self, axis: int) -> float:
         return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)

@@ -1,0 +1,69 @@
+"""The steps from a graph and what is asked of it to a plan's own route."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from factorgraph.engines.auto import choose
+from factorgraph.engines.catalogue import engine_named, is_exact
+from factorgraph.errors import TooExpensive
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.reach import Reach
+from factorgraph.inference.route_planner import Asked, RoutePlanner, problem_for
+from factorgraph.inference.router import first_known
+from factorgraph.inference.routes import Route, WholeRoute
+from factorgraph.inference.solver import Solver
+from factorgraph.planning.forms import Needs, cheapest, lowered
+from factorgraph.planning.pruning import pruned_by
+from factorgraph.planning.question import Question
+from factorgraph.planning.settings import Settings
+from factorgraph.util.arrays import Flags
+
+
+def in_a_form(
+    source: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings, needs: Needs
+) -> tuple[FrozenGraph, Asked, Flags, Settings]:
+    """The same arguments, for the graph of tables that suits the engine and the query."""
+    engine = None if asked.engine == "auto" else engine_named(asked.engine)
+    needs = needs._replace(no_helpers=engine is not None and not engine.takes_helpers)
+    if asked.query and not asked.query.sums and not needs.maxima:
+        with contextlib.suppress(TooExpensive):  # if not, the query itself will try bounds
+            return in_a_form(source, asked, sliced, settings, needs._replace(maxima=True))
+    has_choice = not needs.no_helpers and is_exact(asked.engine) and isinstance(asked.order, str)
+    frozen = (cheapest if has_choice else lowered)(source, settings, needs, asked.assumed)
+    if len(sliced) != len(frozen.sizes):
+        sliced = np.pad(sliced[: len(source.sizes)], (0, len(frozen.sizes) - len(source.sizes)))
+    return (
+        frozen,
+        asked._replace(assumed=asked.assumed and asked.assumed.on(frozen)),
+        sliced,
+        settings,
+    )
+
+
+def first_route(
+    frozen: FrozenGraph,
+    asked: Asked,
+    sliced: Flags,
+    settings: Settings,
+    as_plan: Callable[[Solver], Any],
+) -> Route:
+    """`as_plan` is for the `Solver`."""
+    given = frozen, asked, sliced, settings
+    if asked.query:
+        return by_parts(*given)
+    problem = problem_for(frozen, pruned_by(frozen, asked.assumed, sliced), asked.order, settings)
+    route = WholeRoute(Solver(choose(asked.engine, problem), frozen, as_plan))
+    if route.refusal and asked.engine == "auto":
+        return by_parts(*given) if Reach(*given).has_every_query() else route
+    return route
+
+
+def by_parts(frozen: FrozenGraph, asked: Asked, sliced: Flags, settings: Settings) -> Route:
+    known = first_known(asked, sliced)
+    planner = RoutePlanner(frozen, asked, settings, known, reused=asked.assumed is None)
+    return planner.route(asked.query or Question.about_all("marginals", frozen))
