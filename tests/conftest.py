@@ -56,6 +56,7 @@ def in_large_forms():
             (0.7, lowering, "_FEWEST_LISTED_CELLS", 0),
             (0.7, lowering, "_CELLS_PER_ENTRY", 0),
             (0.5, sparse, "_MOST_UNSPLIT_CELLS", 0),
+            (0.7, sparse, "_CHAIN_GAIN", 0),
             (0.5, SparseForest, "pays", lambda problem, speed: True),
         ]
         with pytest.MonkeyPatch.context() as patch:

@@ -38,6 +38,18 @@ _ROW_OVERHEAD = 1e5  # what taking a row by itself costs, in operations
 
 def choose(name: str, problem: Problem) -> Engine:
     """The named engine, or for "auto" the cheapest exact one that fits, or comes nearest."""
+    engine = _named_or_cheapest(name, problem)
+    if other := problem.with_lists_unsliced():
+        with contextlib.suppress(EngineError, TooExpensive):
+            return min(engine, _named_or_cheapest(name, other), key=_cost)
+    return engine
+
+
+def _cost(engine: Engine) -> float:
+    return engine.effort + engine.peak_bytes
+
+
+def _named_or_cheapest(name: str, problem: Problem) -> Engine:
     if name == "auto":
         return _cheapest(problem)
     engine = engine_named(name)

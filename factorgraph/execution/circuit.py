@@ -17,7 +17,7 @@ import numpy as np
 from factorgraph.kernels.circuit import run_circuit
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges, strides_of
 
-_BYTES_PER_TERM = 100.0  # while the circuit is made
+_BYTES_PER_TERM, _BYTES_IN_A_JOIN = 48.0, 64.0
 _SUMS_PER_CALL = 1_000_000
 
 
@@ -49,7 +49,7 @@ class Circuit:
         check: Callable[[float, float], None],
     ) -> None:
         self._sizes, self._check, self._terms = sizes, check, 0
-        self._one = Relation([], np.empty((1, 0), np.int64), np.array([inputs]))
+        self._one = Relation([], np.empty((1, 0), np.int8), np.array([inputs]))
         self._first = self._size = inputs + 1
         self._parts: list[tuple[Ints, Ints, Ints]] = []
         turn = {v: i for i, v in enumerate(order)}
@@ -59,8 +59,9 @@ class Circuit:
             turns = (turn[v] for v in relation.variables if v in turn)
             buckets[min(turns, default=len(order))].append(relation)
 
+        narrow = np.min_scalar_type(-sizes.max(initial=1))
         for relation in relations:
-            put(relation)
+            put(relation._replace(states=relation.states.astype(narrow, order="F")))
         for v, bucket in zip(order, buckets, strict=False):
             put(self._product(bucket, v))
         result = self._product(buckets[-1], None)
@@ -80,36 +81,46 @@ class Circuit:
         return self._join(so_far, last, summed)
 
     def _join(self, a: Relation, b: Relation, summed: int | None) -> Relation:
-        shared = [v for v in b.variables if v in a.variables]
-        keys = self._keys(shared, np.vstack([a.columns(shared), b.columns(shared)]))
-        ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
-        by_key = theirs.argsort(kind="stable")
-        first, end = (theirs[by_key].searchsorted(ours, side) for side in ("left", "right"))
-        count = int((end - first).sum())
-        self._terms += count
-        states_bytes = 16.0 * count * len(a.variables + b.variables)
-        self._check(self._terms, _BYTES_PER_TERM * self._terms + states_bytes)
-        i, j = np.arange(len(ours)).repeat(end - first), by_key[ranges(first, end - first)]
+        i, j = self._matches(a, b)
         from_a = [v for v in a.variables if v != summed]
-        from_b = [v for v in b.variables if v != summed and v not in shared]
-        states = np.hstack([a.columns(from_a)[i], b.columns(from_b)[j]])
-        keys = self._keys(from_a + from_b, states)
+        from_b = [v for v in b.variables if v != summed and v not in a.variables]
+        ours, theirs = a.columns(from_a), b.columns(from_b)
+        keys = self._ranks(from_a, ours)[i] * len(b.at) + self._ranks(from_b, theirs)[j]
         by_key = keys.argsort(kind="stable")
-        _, firsts, lengths = np.unique(keys, return_index=True, return_counts=True)
-        self._parts.append((lengths, a.at[i[by_key]], b.at[j[by_key]]))
+        i, j, firsts = i[by_key], j[by_key], np.diff(keys[by_key], prepend=-1).nonzero()[0]
+        self._parts.append((np.diff(firsts, append=len(i)), a.at[i], b.at[j]))
+        at = np.arange(self._size, self._size + len(firsts))
         self._size += len(firsts)
-        return Relation(
-            from_a + from_b, states[firsts], np.arange(self._size - len(firsts), self._size)
-        )
+        return Relation(from_a + from_b, np.hstack([ours[i[firsts]], theirs[j[firsts]]]), at)
 
-    def _keys(self, variables: list[int], states: Ints) -> Ints:
-        """A number for each row, the same for equal ones."""
+    def _matches(self, a: Relation, b: Relation) -> tuple[Ints, Ints]:
+        """The pairs of entries that agree on the shared variables."""
+        shared = [v for v in b.variables if v in a.variables]
+        keys = self._ranks(shared, np.vstack([a.columns(shared), b.columns(shared)]))
+        ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
+        ptr = offsets(np.bincount(theirs, minlength=len(keys)))
+        first, lengths = ptr[ours], ptr[ours + 1] - ptr[ours]
+        count = int(lengths.sum())
+        self._terms += count
+        for_now = count * (
+            _BYTES_IN_A_JOIN + 2.0 * a.states.itemsize * len(a.variables + b.variables)
+        )
+        self._check(self._terms, self.bytes + for_now)
+        j = theirs.argsort(kind="stable")[ranges(first, lengths)]
+        return np.arange(len(ours)).repeat(lengths), j
+
+    def _ranks(self, variables: list[int], states: Ints) -> Ints:
+        """A number for each row, below their count and the same for equal ones."""
         keys, bound = np.zeros(len(states), np.int64), 1
         for size, column in zip(self._sizes[variables].tolist(), states.T, strict=True):
             if bound * size >= 2**62:
                 keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
             keys, bound = keys * size + column, bound * size
-        return keys
+        return keys if bound <= len(keys) else np.unique(keys, return_inverse=True)[1]
+
+    @property
+    def bytes(self) -> float:
+        return _BYTES_PER_TERM * self._terms
 
     def run(self, *inputs: Floats) -> Floats:
         """The flat log table on the kept variables. The inputs are taken end to end."""

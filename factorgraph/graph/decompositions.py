@@ -53,7 +53,7 @@ class Decomposition(NamedTuple):
     def check_size(entries: int) -> None:
         if entries > MOST_ENTRIES:
             raise TooExpensive(
-                f"decomposing this factor would take {entries:,} entries or more, past the limit "
+                f"its decomposition would take {entries:,} entries or more, past the limit "
                 f"of {MOST_ENTRIES:,}"
             )
 
@@ -87,13 +87,13 @@ def comparison(left: States, right: States) -> Flags:
 
 def subset_entries(count: int, labels: int) -> int:
     """A bound on the entries of `subset_chain`, for this many variables and labels in all."""
-    return sum(math.comb(labels, used) * labels for used in range(count))
+    return sum(math.comb(labels, used) * (labels - used) for used in range(count))
 
 
-def subset_chain(labels: list[Ints]) -> Decomposition | None:
+def subset_chain(labels: list[Ints]) -> Decomposition:
     """All different, as an automaton whose state is the set of labels used so far, in bits.
 
-    `labels[i]` numbers the labels of axis i, from 0 to 61. None if the constraint can't hold.
+    `labels[i]` numbers the labels of axis i, from 0 to 61.
     """
     moves, used = [], np.zeros(1, np.int64)
     for numbers in labels:
@@ -103,7 +103,7 @@ def subset_chain(labels: list[Ints]) -> Decomposition | None:
         moves.append(np.full(is_free.shape, -1))
         moves[-1][is_free] = after
     if not len(used):
-        return None
+        return Decomposition([], [Piece([0], np.full(len(labels[0]), -np.inf))])
     return automaton_chain(moves[:-1], np.where(moves[-1] >= 0, 0.0, -np.inf))
 
 

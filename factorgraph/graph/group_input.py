@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.kind_input import Contents, contents_of, is_sparse_array, is_structured
+from factorgraph.graph.kind_input import Contents, contents_of, is_structured
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.table_input import (
     MAX_SCOPE,
@@ -19,6 +19,7 @@ from factorgraph.graph.table_input import (
     by_position,
     check_axes,
     factor_title,
+    is_sparse_array,
 )
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets

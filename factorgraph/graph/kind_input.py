@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,14 @@ from factorgraph.errors import ModelError
 from factorgraph.graph.kinds.base import Kind, Recipe
 from factorgraph.graph.kinds.sparse import Function, Sparse
 from factorgraph.graph.kinds.total import Total
-from factorgraph.graph.table_input import BadEntry, as_floats, as_logs, calls_of, one_table
+from factorgraph.graph.table_input import (
+    BadEntry,
+    as_floats,
+    as_logs,
+    calls_of,
+    is_sparse_array,
+    one_table,
+)
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import Blame, as_mapping, is_between, is_hashable, listing
@@ -29,18 +37,18 @@ class Contents(NamedTuple):
         return Contents(kind.stored, kind)
 
 
-def is_sparse_array(table: Any) -> bool:
-    """Whether it is one of SciPy's, without importing that."""
-    return hasattr(table, "tocoo")
+def _is_recipe(table: Any) -> bool:
+    """What `models.noisy_or` returns is one too, though as a named tuple it has no base class."""
+    return hasattr(type(table), "_kind_on")
 
 
 def is_structured(table: Any) -> bool:
-    return isinstance(table, Recipe) or is_sparse_array(table)
+    return _is_recipe(table) or is_sparse_array(table)
 
 
 def contents_of(table: Any, variables: VariableStore, scope: Sequence[int], logs: bool) -> Contents:
     """From anything that may stand where a table does."""
-    if isinstance(table, Recipe):
+    if _is_recipe(table):
         return Contents.of(table._kind_on(variables, scope))
     if is_sparse_array(table):
         return Contents.of(from_sparse_array(table, _shape(variables, scope), logs))
@@ -119,7 +127,7 @@ def total_of(variables: VariableStore, scope: Sequence[int]) -> Total:
     """The last variable is the sum of the others."""
     for states, v in {variables.states[v]: v for v in scope}.items():
         for label in states.labels:
-            if not is_between(label, -1e300, 1e300):
+            if not is_between(float(label) if isinstance(label, Decimal) else label, -1e300, 1e300):
                 raise ModelError(
                     f"{variables.names[v]!r} has the state {label!r}, which is no number"
                 )

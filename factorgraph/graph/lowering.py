@@ -69,7 +69,10 @@ class Lowering:
     def _decomposition(self, f: int) -> Decomposition:
         kind, order = self._source.factors.kinds[f], self._source.scopes.row(f).argsort()
         key = id(kind), "decomposed", order.tobytes()
-        found: Decomposition = self._once(key, lambda: kind.decomposed(order))
+        try:
+            found: Decomposition = self._once(key, lambda: kind.decomposed(order))
+        except TooExpensive as error:
+            raise TooExpensive(f"{self._source.title(f)}: {error}") from None
         return found
 
     def decompose(self, f: int) -> None:

@@ -35,7 +35,17 @@ def as_floats(values: Any) -> Floats:
             return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise ModelError("it must be a rectangular array of real numbers")
+    raise ModelError(f"it must be {_expected(values)}")
+
+
+def is_sparse_array(table: Any) -> bool:
+    """Whether it is one of SciPy's, without importing that."""
+    return hasattr(table, "tocoo")
+
+
+def _expected(values: Any) -> str:
+    hint = "; a sparse one needs .toarray() here" if is_sparse_array(values) else ""
+    return f"a rectangular array of real numbers{hint}"
 
 
 def numbers(values: Any, what: str) -> Floats:
@@ -43,7 +53,7 @@ def numbers(values: Any, what: str) -> Floats:
     try:
         array = as_floats(values).copy()
     except ModelError:
-        raise ModelError(f"{what} must be a rectangular array of real numbers") from None
+        raise ModelError(f"{what} must be {_expected(values)}") from None
     if np.isnan(array).any():
         raise ModelError(f"{what} has a NaN")
     return array

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,14 +9,13 @@ import numpy as np
 
 from factorgraph.engines.auto import choose
 from factorgraph.engines.catalogue import engine_named, is_exact
-from factorgraph.errors import TooExpensive
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.reach import Reach
 from factorgraph.inference.route_planner import Asked, RoutePlanner, problem_for
 from factorgraph.inference.router import first_known
 from factorgraph.inference.routes import Route, WholeRoute
 from factorgraph.inference.solver import Solver
-from factorgraph.planning.forms import Needs, cheapest, lowered
+from factorgraph.planning.forms import Needs, cheapest, lowered, wide_gates
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.question import Question
 from factorgraph.planning.settings import Settings
@@ -31,8 +29,8 @@ def in_a_form(
     engine = None if asked.engine == "auto" else engine_named(asked.engine)
     needs = needs._replace(no_helpers=engine is not None and not engine.takes_helpers)
     if asked.query and not asked.query.sums and not needs.maxima:
-        with contextlib.suppress(TooExpensive):  # if not, the query itself will try bounds
-            return in_a_form(source, asked, sliced, settings, needs._replace(maxima=True))
+        observed = np.full(len(source.sizes), -1) if asked.assumed is None else asked.assumed.states
+        needs = needs._replace(maxima=not wide_gates(source, observed))  # those wait for the query
     has_choice = not needs.no_helpers and is_exact(asked.engine) and isinstance(asked.order, str)
     frozen = (cheapest if has_choice else lowered)(source, settings, needs, asked.assumed)
     if len(sliced) != len(frozen.sizes):

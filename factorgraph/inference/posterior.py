@@ -29,7 +29,7 @@ from factorgraph.inference.joint_queries import joint_cells
 from factorgraph.inference.posterior_routes import PosteriorRoutes
 from factorgraph.inference.solver import need_exact
 from factorgraph.inference.trace import Step
-from factorgraph.planning.forms import Needs, keeps_maxima
+from factorgraph.planning.forms import Needs, keeps_maxima, wide_gates
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, as_list, generator, repeated
@@ -52,6 +52,7 @@ class Posterior(Picklable):
     _flat: Floats | None = None
     _best: Assignment | None = None
     _converged: bool | None = None
+    _forms_planned = 0  # for the counts of single factors
 
     def __init__(self, plan: Plan, evidence: Evidence) -> None:
         self._plan, self._evidence = plan, evidence
@@ -314,12 +315,17 @@ class Posterior(Picklable):
     def _in_a_form_for_maxima(
         self, k: int, query: Callable[[Posterior], list[Assignment]]
     ) -> list[Assignment]:
-        """The k best: with the gates as tables, or where those are too large, through bounds."""
+        """The k best: through bounds if some gates are wide, or else with the gates as tables."""
+        gates = wide_gates(self._frozen.source, self._evidence.states) if self.exact else []
+        if gates and (found := best_by_bounds(self, gates, k)) is not None:
+            return found
         try:
             other = self._in_another_form(Needs(maxima=True))
-        except TooExpensive:
-            if self.exact and (found := best_by_bounds(self, k)) is not None:
-                return found
+        except TooExpensive as error:
+            if gates:
+                error.args = (
+                    f"bounds on the wide gates prove no assignment best; {error.args[0]}",
+                )
             raise
         found = query(other)
         self._converged = other._converged and self._converged is not False
@@ -361,6 +367,10 @@ class Posterior(Picklable):
         else:
             self._singles |= {v: flat[frozen.span(v)].copy() for v in known.tolist()}
         return flat
+
+    @cached_property
+    def _tabulated(self) -> Posterior | None:
+        return posterior_counts.with_small_tables(self)
 
     @cached_property
     def _factor_beliefs(self) -> FactorBeliefs:

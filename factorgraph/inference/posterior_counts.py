@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from factorgraph.errors import ModelError
+from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.execution.requests import Request
 from factorgraph.graph.factor_store import Constraint, Group
+from factorgraph.graph.kinds.base import count_cells
 from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.table import Table
 from factorgraph.inference.factor_selection import Selected, select, split_constraint
@@ -22,6 +23,8 @@ from factorgraph.util.arrays import Floats
 
 if TYPE_CHECKING:
     from factorgraph.inference.posterior import Posterior
+
+_A_FEW, _SMALL_CELLS = 3, 2**12
 
 
 def factor_marginal(posterior: Posterior, factor: Selection) -> Table:
@@ -41,7 +44,23 @@ def expected_counts(posterior: Posterior, factors: Selection | Iterable[Selectio
     is_one = isinstance(selected, Selected) and len(ids) == 1
     if is_one and ids[0] not in frozen.indirect and not frozen.is_listed[ids[0]]:
         return selected.shaped(_belief(posterior, int(ids[0])).ravel())
+    if is_one and ids[0] in frozen.indirect:
+        posterior._forms_planned += 1
+        other = posterior._tabulated if posterior._forms_planned > _A_FEW else None
+        if other is not None and ids[0] not in other._frozen.indirect:
+            return expected_counts(other, factors)
     return selected.shaped(table_counts(posterior, selected.request))
+
+
+def with_small_tables(posterior: Posterior) -> Posterior | None:
+    """For a loop over the factors: every small kind as its table, if that costs little more."""
+    kinds = posterior._frozen.source.factors.kinds
+    small = frozenset(f for f, kind in kinds.items() if count_cells(kind.shape) <= _SMALL_CELLS)
+    try:
+        other = posterior._in_another_form(Needs(tables=small))
+    except TooExpensive:
+        return None
+    return other if other.plan.operations <= _A_FEW * posterior.plan.operations + 1e9 else None
 
 
 def table_counts(posterior: Posterior, request: Request) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 from factorgraph.planning.buckets import Buckets
 from factorgraph.planning.greedy_search import BEYOND_REACH, GreedySearch, is_hopeless
 from factorgraph.planning.pruning import PrunedGraph
-from factorgraph.planning.spanning_forest import spanning_forest
+from factorgraph.planning.spanning_forest import is_forest, spanning_forest
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.progress import Progress
 
@@ -56,7 +56,8 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
             if strategy.restarts or trials.worth_another(name):
                 trials.run(name)
     restarts = strategy.restarts
-    if restarts or (restarts is None and strategy.name == "auto" and trials.worth_another()):
+    by_the_work = restarts is None and strategy.name == "auto" and trials.worth_another()
+    if restarts or (by_the_work and (late is not None or not is_forest(pruned))):
         rng = np.random.default_rng(strategy.seed)
         with Progress("ordering", restarts or _MOST_EFFORT / trials.effort) as progress:
             for i in trials.turns(restarts):

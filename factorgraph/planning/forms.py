@@ -25,6 +25,8 @@ from factorgraph.util.arrays import Ints
 
 SMALL = 2048
 """Cells. If all kinds together have no more, each is simply its table."""
+WIDE = 2**17
+"""Cells. For maxima, a gate with more is bounded before its table is tried."""
 CHEAP = 1e6
 """Cells. For a graph that takes no more, no other form of its constraints is tried."""
 
@@ -96,6 +98,18 @@ def keeps_maxima(frozen: FrozenGraph, observed: Ints) -> bool:
     )
 
 
+def wide_gates(source: FrozenGraph, observed: Ints) -> list[int]:
+    """The factors that maxima would need as tables, and whose tables would be large."""
+
+    def is_wide(f: int) -> bool:
+        scope, kind = source.scopes.row(f), source.factors.kinds[f]
+        cells = count_cells(source.sizes[scope[observed[scope] < 0]].tolist())
+        return cells > WIDE and not kind.keeps_maxima(observed[scope])
+
+    kinds = source.factors.kinds
+    return [f for f, kind in kinds.items() if count_cells(kind.shape) > WIDE and is_wide(f)]
+
+
 def cheapest(
     source: FrozenGraph, settings: Settings, needs: Needs, assumed: Evidence | None
 ) -> FrozenGraph:
@@ -144,8 +158,8 @@ def _subset_chains(
                 continue
             room -= int(entries)
             made[key] = subset_chain([np.array([number[x] for x in labels]) for labels in key])
-        if (chain := made[key]) and _is_as_captioned(source, constraint):
-            yield constraint, chain
+        if _is_as_captioned(source, constraint):
+            yield constraint, made[key]
 
 
 def _is_as_captioned(source: FrozenGraph, constraint: Constraint) -> bool:

@@ -44,6 +44,17 @@ class Problem:
         pruned = self.pruned.arc_consistent()
         return self if pruned is self.pruned else self.on(pruned)
 
+    def with_lists_unsliced(self) -> Problem | None:
+        """Slicing makes a list dense, so its variables may be better free. None if they are."""
+        pruned, frozen = self.pruned, self.pruned.frozen
+        if not frozen.factors.listed or self.heuristic is None:
+            return None
+        sliced = pruned.sliced.copy()
+        sliced[frozen.scopes.take(frozen.is_listed.nonzero()[0]).items] = False
+        if np.array_equal(sliced, pruned.sliced):
+            return None
+        return Problem(PrunedGraph(frozen, pruned.alive, sliced), self.settings, self.heuristic)
+
     @cached_property
     def spanning_forest(self) -> SpanningForest:
         return spanning_forest(self.pruned)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 
 from factorgraph import Factor, FactorGraph, ModelError, TooExpensive
 from factorgraph._pickling import reduced
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.kinds.noisy_or import NoisyOr
+from factorgraph.graph.variable_store import VariableStore
 from factorgraph.models.input_checks import check_rows, check_sum
 from factorgraph.util.checks import NOT_NEGATIVE, as_mapping
 
@@ -26,9 +28,12 @@ class _NoisyOr(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self, *self)
 
+    def _kind_on(self, variables: VariableStore, scope: Sequence[int]) -> Kind:
+        return NoisyOr(*self)._kind_on(variables, scope)
+
 
 def noisy_or(strengths: ArrayLike, *, leak: float = 0.0, state: Any = None) -> _NoisyOr:
-    """As `NoisyOr`, for `bayesian_network` alone, which stores it as a dense table."""
+    """As `NoisyOr`, but `bayesian_network` stores it as a dense table."""
     gate = _NoisyOr(*NoisyOr(strengths, leak, state)._pickled_fields())
     if len(gate.strengths) > _MOST_CAUSES:
         raise TooExpensive(
@@ -85,5 +90,5 @@ def _add_table(graph: FactorGraph, child: Any, entry: Any) -> Factor:
     table, name = entry[1], child if isinstance(child, str) else None
     if not isinstance(table, _NoisyOr):
         return graph.add_factor(scope, table, name=name)
-    kind = NoisyOr(*table)._kind_on(graph._variables, graph._variables.find_all(scope).tolist())
+    kind = table._kind_on(graph._variables, graph._variables.find_all(scope).tolist())
     return graph.add_log_factor(scope, kind.table(), name=name)

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from factorgraph import FactorGraph, ModelError
-from factorgraph.graph.kind_input import is_sparse_array
-from factorgraph.graph.table_input import numbers
+from factorgraph.graph.table_input import is_sparse_array, numbers
 from factorgraph.models.input_checks import check_rows
 from factorgraph.util.checks import NOT_NEGATIVE, is_in_order, listing, suggestion
 from factorgraph.util.labels import as_states

@@ -35,18 +35,25 @@ class TimeSlice:
         self.present = tuple(graph.variables.index[name] for name in present)
         cells = math.prod(graph.sizes[list(self.present)].tolist())
         what = f"the joint belief about {len(present):,} variables with a past"
-        settings.check(what, 0, 64.0 * min(cells, 10**300) * (len(present) + 1))
+        settings.check(what, 0, min(cells, 10**300) * (64.0 + len(present)))
         self._may_slice = np.ones(len(self.frozen.sizes), bool)
         self._may_slice[self.frozen.scopes.take(self.frozen.is_listed.nonzero()[0]).items] = False
         unsliced = self.structure(self.present, np.zeros_like(self._may_slice))
         if rough_cells(unsliced, _SMALL) <= _SMALL:
             self._may_slice[:] = False
-        self._planned = functools.lru_cache(_MOST_KEPT)(functools.partial(_Step, self))
+        self._steps: dict[tuple[tuple[int, ...], bytes], _Step] = {}
 
     def joint(self, kept: tuple[int, ...], belief: Floats, evidence: Evidence) -> Floats:
         """The flat log table on these variables, with the evidence and not normalised."""
         sliced = self._may_slice & (evidence.states >= 0)
-        return self._planned(kept, sliced.tobytes()).run(belief, evidence)
+        step = self._steps.get(key := (kept, sliced.tobytes()))
+        if step is None:
+            held = sum(each.circuit.bytes for each in self._steps.values())
+            is_full = len(self._steps) >= _MOST_KEPT or held > self.settings.memory_limit / 2
+            self._steps = {} if is_full else self._steps
+            step = _Step(self, kept, sliced)
+            self._steps = self._steps | {key: step}  # never changed, so that threads may share it
+        return step.run(belief, evidence)
 
     def structure(self, kept: Sequence[int], sliced: Flags) -> PrunedGraph:
         """Its scopes alone, with one more for the belief and one for the result."""
@@ -58,15 +65,15 @@ class TimeSlice:
 
 
 class _Step:
-    """The circuit for some kept variables, and for the bytes of the flags of the sliced ones.
+    """The circuit for some kept variables, and some sliced ones.
 
     Its inputs are the tables' entries, the belief, and a weight for each state. Observing a sliced
     variable moves the address of its tables. Observing any other sets its weights.
     """
 
-    def __init__(self, time_slice: TimeSlice, kept: tuple[int, ...], observed: bytes) -> None:
+    def __init__(self, time_slice: TimeSlice, kept: tuple[int, ...], sliced: Flags) -> None:
         self._frozen = frozen = time_slice.frozen
-        sizes, sliced = frozen.sizes, np.frombuffer(observed, bool).copy()
+        sizes, sliced = frozen.sizes, sliced.copy()
         sliced[list(kept)] = False
         self._sliced = sliced.nonzero()[0]
         self._variable_at = np.arange(len(sizes)).repeat(sizes)
@@ -85,7 +92,7 @@ class _Step:
         order = np.append(((sizes == 1) & ~sliced).nonzero()[0], order)
         summed, inputs = order[~late[order]].tolist(), count + int(frozen.offsets[-1])
         check = functools.partial(time_slice.settings.check, "one step of this filter")
-        self._circuit = Circuit(relations, inputs, sizes, summed, list(kept), check)
+        self.circuit = Circuit(relations, inputs, sizes, summed, list(kept), check)
 
     def _read_tables(self, sliced: Flags) -> list[Relation]:
         """Each factor's relation. It notes where the entries lie, and how observing moves them."""
@@ -122,7 +129,7 @@ class _Step:
         seen = states[self._variable_at]
         is_allowed = (seen < 0) | (seen == self._state_at)
         weights = np.where(is_allowed, logs if len(logs) else 0.0, -np.inf)
-        table = self._circuit.run(frozen.values[addresses], belief, weights)
+        table = self.circuit.run(frozen.values[addresses], belief, weights)
         if len(logs):
             table += logs[frozen.offsets[self._sliced] + states[self._sliced]].sum()
         return table
@@ -130,5 +137,7 @@ class _Step:
 
 def _all_cells(shape: list[int]) -> Ints:
     """(cells, axes), the last axis fastest."""
-    cells: Ints = np.arange(math.prod(shape))[:, None] // strides_of(shape) % np.array(shape, int)
-    return cells
+    cells = np.empty((len(shape), math.prod(shape)), np.min_scalar_type(-max(shape, default=1)))
+    for row, size, stride in zip(cells, shape, strides_of(shape), strict=True):
+        row.reshape(-1, size, stride)[:] = np.arange(size)[:, None]
+    return cells.T

@@ -86,7 +86,9 @@ def test_a_bulk_call_ties_a_kind_or_takes_one_each():
     graph, matrix = binary("abcd"), sparse.csr_array([[1, 0], [2, 3]])
     tied = graph.add_factors([["a", "b"], ["b", "c"]], matrix, name="tied")
     gates = graph.add_factors([["a", "b", "c"], ["b", "c", "d"]], NoisyOr([0.5, 0.2], 0.1))
-    mixed = graph.add_factors([["a", "d"], ["d"], ["c", "d"]], [matrix, [1, 2], NoisyOr([0.5])])
+    mixed = graph.add_factors(
+        [["a", "d"], ["d"], ["c", "d"]], [matrix, [1, 2], models.noisy_or([0.5])]
+    )
     assert (tied.tied, gates.tied, mixed.tied) == (True, True, False)
     assert [f.kind for f in mixed] == ["sparse", "dense", "noisy-OR"]
     assert np.exp(tied.log_tables) == close(matrix.toarray())

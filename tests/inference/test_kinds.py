@@ -15,7 +15,7 @@ from scipy import sparse
 import factorgraph as fg
 from factorgraph import constraints, models
 from factorgraph.graph.lowering import Lowering
-from factorgraph.inference import bounded_maxima
+from factorgraph.planning import forms
 from support import examples, traced_peak
 from support.brute import Brute
 from support.graphs import EXACT, flat_marginals
@@ -191,7 +191,7 @@ def test_bounds_find_the_best_where_gates_are_too_large_for_tables(in_large_form
 
     with in_large_forms(rng), pytest.MonkeyPatch.context() as patch:
         patch.setattr(Lowering, "tabulate", refusing)
-        patch.setattr(bounded_maxima, "MOST_TABLE_CELLS", 0)
+        patch.setattr(forms, "WIDE", 0)
         posterior = case.posterior(any_engine(rng), query=rng.choice([None, "map"]))
         for check in (check_map, check_top_k):
             with contextlib.nullcontext() if brute.rows else pytest.raises(fg.ImpossibleEvidence):
@@ -212,6 +212,62 @@ def test_the_best_explanation_of_a_finding_with_forty_causes(prior):
     assert fg.infer(graph, {"y": 1}, query="map").top_k(3)[0] == expected
     rows = fg.plan(graph).infer_batch([{"y": 1}, {"y": 0}]).map()
     assert rows.tolist() == [list(expected.values()), [0] * 41]
+
+
+@pytest.mark.heavy
+def test_the_best_explanation_by_many_weak_causes():
+    graph = finding(100, np.linspace(0.05, 0.01, 100), prior=0.4)
+    choices = [dict.fromkeys(range(100), 0) | dict.fromkeys([*range(k), "y"], 1) for k in range(20)]
+    assert fg.infer(graph, {"y": 1}).map() == max(choices, key=graph.log_score)
+
+
+def test_a_loop_over_many_gates_plans_a_few_forms(monkeypatch):
+    graph, forms_made = fg.FactorGraph(), []
+    graph.add_variables(range(601), 2)
+    graph.add_factors(
+        [[i, i + 1, i + 2] for i in range(0, 600, 2)], models.NoisyOr([0.3, 0.6], 0.1)
+    )
+    posterior, plain, made = fg.infer(graph), fg.infer(graph.expanded()), Lowering.graph
+    monkeypatch.setattr(Lowering, "graph", lambda self: forms_made.append(0) or made(self))
+    for f in range(0, 300, 10):
+        assert posterior.expected_counts(f) == close(plain.expected_counts(f))
+    assert len(forms_made) < 6
+
+
+@pytest.mark.heavy
+def test_a_function_of_three_large_inputs_costs_its_entries():
+    graph = fg.FactorGraph()
+    graph.add_variables(range(3), 60)
+    graph.add_variable("s", 178)
+    constraints.function(graph, range(3), output="s", of=lambda *terms: sum(terms))
+    expected = np.convolve(np.convolve(np.ones(60), np.ones(60)), np.ones(60)) / 60**3
+    assert np.asarray(fg.infer(graph).marginal("s")) == close(expected)
+    cells = np.random.default_rng(0).integers(1000, size=(30_000, 6))
+    graph = fg.FactorGraph()
+    graph.add_variables(range(6), 1000)
+    graph.add_sparse_factor(range(6), dict.fromkeys(map(tuple, cells.tolist()), 1.0))
+    posterior = fg.infer(graph, memory_limit=2**26)
+    assert np.asarray(posterior.marginal(4)) == close(np.bincount(cells[:, 4]) / 30_000)
+
+
+@pytest.mark.parametrize("engine", ["auto", "chain", "tree", "loopy"])
+def test_lists_stay_lists_when_untied_or_on_an_observed_variable(engine):
+    graph = fg.FactorGraph()
+    graph.add_variables(range(3), 20_000)
+    graph.add_factors([[0, 1], [1, 2]], sparse.eye_array(20_000))
+    plan = fg.plan(graph, engine=engine, observed=[1], memory_limit=2**25)
+    assert plan.infer_batch([{1: 7}]).map().tolist() == [[7, 7, 7]]
+    graph = fg.FactorGraph()
+    graph.add_variables(range(101), 70)
+    graph.add_factors([[i, i + 1] for i in range(100)], [sparse.eye_array(70)] * 100)
+    assert fg.plan(graph, engine=engine).peak_bytes < 2**21
+
+
+def test_all_different_with_too_few_labels_is_impossible():
+    graph = fg.FactorGraph()
+    graph.add_variables(range(14), 13)
+    constraints.all_different(graph, range(14))
+    assert fg.infer(graph).log_z() == -np.inf
 
 
 def test_the_entropy_of_a_large_finding_is_refused_with_its_size_unless_few_causes_are_open():

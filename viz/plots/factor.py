@@ -14,6 +14,7 @@ from matplotlib.colors import Normalize
 
 from factorgraph import Factor, ModelError, Table
 from factorgraph.util.checks import FLAG
+from factorgraph.util.formatting import show_count
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
 from factorgraph.viz.mpl.colours import SCALE, ink_on
 from factorgraph.viz.mpl.text import PLAIN, measure
@@ -68,7 +69,8 @@ def _contents(factor: Factor | Table) -> tuple[Sequence[Sequence[Any]], Any]:
         raise ModelError(f"expected a Factor or a Table, not {type(factor).__name__}")
     states = factor.states
     if (cells := math.prod(map(len, states))) > _MOST_CELLS:
-        raise ModelError(f"{cells:,} cells are too many to draw; the limit is {_MOST_CELLS:,}")
+        shown_cells = show_count(min(cells, 10**300))
+        raise ModelError(f"{shown_cells} cells are too many to draw; the limit is {_MOST_CELLS:,}")
     if isinstance(factor, Factor):
         return states, factor.log_table
     with np.errstate(divide="ignore"):

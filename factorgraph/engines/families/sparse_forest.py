@@ -59,7 +59,8 @@ class SparseForest(CouplingEngine):
             return False
         entries, cells = _entries(problem), pruned.couplings.products(pruned.frozen.sizes)
         work = entries.sum() + pruned.frozen.sizes[pruned.variables].sum()
-        return bool(_PER_ENTRY * dense_speed * work < cells.sum())
+        spreading = problem.copied_bytes if pruned.frozen.factors.listed else 0.0
+        return bool(_PER_ENTRY * dense_speed * work < cells.sum() + spreading)
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, problem.forest(self.name).order[::-1].copy())

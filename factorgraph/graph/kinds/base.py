@@ -19,6 +19,9 @@ from factorgraph.util.formatting import show_count
 MAX_TABLE_CELLS = 2**24
 """Of a table that is worked out for a user or for a file."""
 
+Bound = list[tuple[list[int], Floats]]
+"""Small log tables to add up, each with its axes."""
+
 
 class Kind:
     """A factor's numbers in a form of their own, on axes of this `shape`. It never changes.
@@ -58,11 +61,17 @@ class Kind:
         """
         return True
 
-    def upper_bound(self, at: Ints) -> list[tuple[list[int], Floats]]:
-        """Small log tables, each with its axes, whose sum is nowhere less and is close `at` a cell.
+    # Only a kind that may not keep maxima needs these three.
 
-        Only a kind that may not keep maxima needs it.
-        """
+    KNOBS: ClassVar[tuple[float, float]]
+    """The least and the greatest knob worth trying. Both are positive."""
+
+    def upper_bound(self, knob: float) -> Bound:
+        """One of a family of bounds, none of which is less than the factor anywhere."""
+        raise NotImplementedError
+
+    def knob_for(self, cell: Ints) -> float:
+        """The knob whose bound is closest at this cell."""
         raise NotImplementedError
 
     def worst_row(self, axis: int) -> float:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError, warn
 from factorgraph.graph.decompositions import Decomposition, Piece
-from factorgraph.graph.kinds.base import Kind, Recipe, check_length, farthest_from_one
+from factorgraph.graph.kinds.base import Bound, Kind, Recipe, check_length, farthest_from_one
 from factorgraph.graph.table_input import as_floats, by_position
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, offsets
@@ -25,7 +25,7 @@ from factorgraph.util.checks import Blame, is_in_order
 from factorgraph.util.labels import Label
 from factorgraph.util.magnitudes import PRINTED
 
-_FAINT, _CERTAIN = 0.5, 40.0  # where tangents may touch: one further left is too steep to be of use
+_CERTAIN = 40.0  # 1 - exp(-40) is 1
 
 
 class NoisyMax(Recipe, Picklable):
@@ -124,6 +124,8 @@ def _fitted(table: Any, variables: VariableStore, scope: list[int], what: str) -
 class Graded(Kind):
     """What noisy-OR and noisy-MAX share. `levels` lists the child's states from the lowest up."""
 
+    KNOBS = 1e-3, 30.0
+
     levels: Ints
 
     def _steps(self) -> Floats:
@@ -150,21 +152,25 @@ class Graded(Kind):
         """A child at its lowest level leaves all helpers at theirs."""
         return len(self.shape) < 3 or bool(observed[-1] == self.levels[0])
 
-    def upper_bound(self, at: Ints) -> list[tuple[list[int], Floats]]:
+    def upper_bound(self, knob: float) -> Bound:
         """With t = -log p(no cause has any effect), the lowest level has the log weight -t.
 
-        Any other has at most log(1 - exp(-t)). That is concave, so it lies below each tangent.
-        And t is a sum with a term for each cause.
+        Any other has at most log(1 - exp(-t)). That is concave, so it lies below its tangent at
+        t = knob. And t is a sum with a term for each cause.
         """
-        child, lowest = len(self.shape) - 1, self.levels[0]
-        terms, first = -self._steps()[:, lowest, lowest], offsets(np.array(self.shape[:-1]))
-        touch = np.clip(terms[first[:-1] + at[:-1]].sum() + terms[-1], _FAINT, _CERTAIN)
-        slope = 1 / np.expm1(touch)
+        child, terms, slope = len(self.shape) - 1, self._effects(), 1 / np.expm1(knob)
         rows = (slope * np.minimum(terms, _CERTAIN))[:, None].repeat(self.shape[-1], axis=1)
-        rows[-1] += np.log(-np.expm1(-touch)) - slope * touch
-        rows[:, lowest] = -terms
-        *tables, leak = np.split(rows, first[1:])
+        rows[-1] += np.log(-np.expm1(-knob)) - slope * knob
+        rows[:, self.levels[0]] = -terms
+        *tables, leak = np.split(rows, np.cumsum(self.shape[:-1]))
         return [([child], leak[0]), *(([axis, child], table) for axis, table in enumerate(tables))]
+
+    def knob_for(self, cell: Ints) -> float:
+        causes = offsets(np.array(self.shape[:-1])) + np.append(cell[:-1], 0)
+        return float(self._effects()[causes].sum())
+
+    def _effects(self) -> Floats:
+        return -self._steps()[:, self.levels[0], self.levels[0]]
 
     def worst_row(self, axis: int) -> float:
         return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)

@@ -17,6 +17,7 @@ from factorgraph.util.arrays import Floats, Ints
 
 _MOST_UNSPLIT_CELLS = 2**16
 _MOST_LISTED_CELLS = 2**53
+_CHAIN_GAIN = 4
 
 
 class Sparse(Kind):
@@ -73,16 +74,29 @@ class Sparse(Kind):
         return table
 
     def decomposed(self, order: Ints) -> Decomposition:
-        """One piece if it can, and else its trie as an automaton."""
+        """One piece, unless its trie as a chain would make smaller dense tables."""
         axes, cells = list(range(len(self.shape))), math.prod(self.shape)
-        is_small = cells <= _MOST_UNSPLIT_CELLS and len(axes) <= MAX_SCOPE
-        if self.default == -np.inf and (
-            is_small or (len(axes) <= 3 and cells < _MOST_LISTED_CELLS)
-        ):
-            return Decomposition([], [Piece(axes, self.logs, self.cells)])
-        if is_small or len(axes) <= 2:
-            return Decomposition.whole()
-        return self._as_automaton()
+        is_one_table = len(axes) <= MAX_SCOPE and cells <= _MOST_UNSPLIT_CELLS
+        if self.default > -np.inf:
+            return Decomposition.whole() if is_one_table or len(axes) <= 2 else self._as_automaton()
+        if not is_one_table and len(axes) > 2:
+            nodes = [1, *map(len, self._trie[:-1]), 1]
+            in_a_chain = sum(map(math.prod, zip(nodes, self.shape, nodes[1:], strict=False)))
+            if len(axes) > MAX_SCOPE or cells > min(_CHAIN_GAIN * in_a_chain, _MOST_LISTED_CELLS):
+                return self._as_trie()
+        return Decomposition([], [Piece(axes, self.logs, self.cells)])
+
+    def _as_trie(self) -> Decomposition:
+        """A helper for the node at each level, and an entry for each edge."""
+        Decomposition.check_size(2 * len(self.logs))  # so that a helper can have that many states
+        last, pieces = len(self.shape) - 1, []
+        for axis, (size, edges) in enumerate(zip(self.shape, self._trie, strict=True)):
+            cells = np.column_stack([*np.divmod(edges, size), np.arange(len(edges))])
+            kept = slice(0 if axis else 1, 3 if axis < last else 2)
+            logs = np.zeros(len(edges)) if axis < last else self.logs
+            scope = [last + axis, axis, last + axis + 1]
+            pieces.append(Piece(scope[kept], logs, cells[:, kept].copy()))
+        return Decomposition(list(map(len, self._trie[:-1])), pieces)
 
     def _as_automaton(self) -> Decomposition:
         """Its state is a node of the trie, or one past those once the trie has been left."""

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from factorgraph.errors import ModelError
-from factorgraph.graph.decompositions import Decomposition, automaton_chain
+from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.graph.decompositions import MOST_ENTRIES, Decomposition, automaton_chain
 from factorgraph.graph.kinds.base import Kind, check_length
 from factorgraph.util.arrays import Floats, Ints
 
@@ -46,7 +46,11 @@ class Total(Kind):
         moves, sums, entries = [], np.zeros(1), 0
         rests = np.append(np.cumsum([term[0] for term in terms[:0:-1]])[::-1], 0.0)
         for i, (term, rest) in enumerate(zip(terms, rests, strict=True)):
-            Decomposition.check_size(entries := entries + len(sums) * len(term))
+            if (entries := entries + len(sums) * len(term)) > MOST_ENTRIES:
+                raise TooExpensive(
+                    f"a total of {len(terms):,} terms would take {entries:,} entries or more, past "
+                    f"the limit of {MOST_ENTRIES:,}"
+                )
             states = self._output_states(sums[:, None] + term + rest, output)
             distinct, after = np.unique(states, return_inverse=True)
             moves.append(states if i == len(terms) - 1 else after.reshape(states.shape))
