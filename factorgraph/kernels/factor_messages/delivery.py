@@ -8,7 +8,8 @@ import numpy as np
 
 from factorgraph.kernels.factor_messages.net import Messages, Net
 from factorgraph.kernels.jit import inlined
-from factorgraph.kernels.simd import WIDTH, above, exp, largest, load, maximum, splat, store
+from factorgraph.kernels.semirings import times
+from factorgraph.kernels.simd import WIDTH, Vector, above, exp, largest, load, maximum, splat, store
 from factorgraph.util.arrays import Floats
 
 
@@ -26,39 +27,43 @@ def deliver(
 ) -> bool:
     """`work` has the messages end to end. Returns whether these, or any before, have moved."""
     first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
-    start = net.message_ptr[first]
+    start, zero = net.message_ptr[first], -np.inf if logs else 0.0
     width = net.message_ptr[end] - start
+    if width == 2 * (end - first):  # bits, of which four fill a vector
+        for at in range(width - 2, -1, -2):
+            state.peaks[f] = _scale_two(work, at, logs)
+        for j in range(0, width, WIDTH):
+            fresh = load(work, j, width - j, zero)
+            moved = _mix(fresh, state.to_variable, start + j, width - j, logs, rule, moved)
+        return moved
     for e in range(end - 1, first - 1, -1):
         at, size = net.message_ptr[e] - start, net.message_ptr[e + 1] - net.message_ptr[e]
-        state.peaks[f] = _scale_two(work, at, logs) if size == 2 else _scale(work, at, size, logs)
-    zero = splat(-np.inf if logs else 0.0)
-    for j in range(0, width, WIDTH):
-        fresh = load(work, j, width - j, 0.0)
-        stale = load(state.to_variable, start + j, width - j, 0.0)
-        if logs:
-            fresh = above(fresh, zero, maximum(fresh, splat(rule.floor)), fresh)
-        if not moved:
-            change = exp(fresh) - exp(stale) if logs else fresh - stale
-            moved = largest(maximum(change, splat(0.0) - change)) >= rule.tolerance
-        mixed = fresh * splat(1 - rule.damping) + stale * splat(rule.damping)
-        mixed = above(stale if logs else fresh, zero, mixed, fresh)  # a zero is certain
-        store(state.to_variable, start + j, width - j, mixed)
+        top = splat(zero)
+        for j in range(0, size, WIDTH):
+            top = maximum(top, load(work, at + j, size - j, zero))
+        peak = state.peaks[f] = largest(top)
+        scale = splat((-peak if logs else 1 / peak) if peak > zero else 0.0)
+        for j in range(0, size, WIDTH):
+            fresh = times(load(work, at + j, size - j, zero), scale, logs)
+            moved = _mix(fresh, state.to_variable, start + at + j, size - j, logs, rule, moved)
     return moved
 
 
 @inlined
-def _scale(work: Floats, at: int, size: int, logs: bool) -> float:
-    """Returns the peak. A message of zeros stays one."""
+def _mix(
+    fresh: Vector, messages: Floats, at: int, count: int, logs: bool, rule: Update, moved: bool
+) -> bool:
     zero = -np.inf if logs else 0.0
-    top = splat(zero)
-    for j in range(0, size, WIDTH):
-        top = maximum(top, load(work, at + j, size - j, zero))
-    peak = largest(top)
-    if peak > zero:
-        for j in range(0, size, WIDTH):
-            x = load(work, at + j, size - j, zero)
-            store(work, at + j, size - j, x - splat(peak) if logs else x * splat(1 / peak))
-    return peak
+    stale = load(messages, at, count, zero)
+    if logs:
+        fresh = above(fresh, splat(zero), maximum(fresh, splat(rule.floor)), fresh)
+    if not moved:
+        change = exp(fresh) - exp(stale) if logs else fresh - stale
+        moved = largest(maximum(change, splat(0.0) - change)) >= rule.tolerance
+    mixed = fresh * splat(1 - rule.damping) + stale * splat(rule.damping)
+    mixed = above(stale if logs else fresh, splat(zero), mixed, fresh)  # a zero is certain
+    store(messages, at, count, mixed)
+    return moved
 
 
 @inlined

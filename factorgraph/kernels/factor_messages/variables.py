@@ -21,7 +21,7 @@ def from_variable(net: Net, state: Messages, v: int, logs: bool) -> Vector:
     if size == 2:
         return splat(_from_binary_variable(net, state, v, logs))
     least, done = splat(1.0), 0
-    if net.around.ptr[v + 1] - net.around.ptr[v] == 4 and not len(state.beliefs):
+    if size >= WIDTH and net.around.ptr[v + 1] - net.around.ptr[v] == 4 and not len(state.beliefs):
         done = size - size % WIDTH
         least = _in_a_grid(net, state, v, done, logs)
         if not logs and smallest(least) < SAFE:  # that bound takes a true zero for an underflow
