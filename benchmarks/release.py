@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-COMMIT = "0434159"
+COMMIT = "0434159fb5d93a08cc2201947575c8bdcbc5d58d"
 
 
 @functools.cache

@@ -19,6 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Floats
 
 WIDTH = 8
@@ -116,6 +117,12 @@ def _store(builder: Any, address: Any, mask: Any, vector: Any) -> Any:
     return cgutils.voidptr_t(None)
 
 
+def _prefetch(builder: Any, address: Any, mask: Any) -> Any:
+    byte = builder.bitcast(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, _LANE(0), _LANE(2), _LANE(1))
+    return cgutils.voidptr_t(None)
+
+
 def _pick_lanes(context: Any, builder: Any, array: Any, first: Any, second: Any, lanes: Any) -> Any:
     view = context.make_array(_ARRAY)(context, builder, array)
     nibbles = builder.lshr(_spread(builder, lanes), _INTS(list(range(0, 4 * WIDTH, 4))))
@@ -203,6 +210,17 @@ def store(array: Floats, at: int, count: int, vector: Vector) -> None:
     """Write up to `count` lanes from `array[at]` on."""
     used = max(0, min(count, WIDTH))
     array[at : at + used] = vector[:used]
+
+
+@_native(types.none, (_ARRAY, _INT, _INT), _prefetch)
+def _fetch(array: Floats, at: int, count: int) -> None:
+    pass
+
+
+@inlined
+def prefetch(array: Floats, at: int) -> None:
+    """Start to bring `array[at]` into the cache. It may lie past the end."""
+    _fetch(array, at, 0)
 
 
 @_native(_VECTOR, (_ARRAY, _INT, _INT, _INT), _pick_lanes)

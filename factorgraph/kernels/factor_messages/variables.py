@@ -10,8 +10,19 @@ import numpy as np
 from factorgraph.kernels.factor_messages.net import SAFE, Messages, Net
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import times
-from factorgraph.kernels.simd import WIDTH, Vector, above, load, minimum, smallest, splat, store
+from factorgraph.kernels.simd import (
+    WIDTH,
+    Vector,
+    above,
+    load,
+    minimum,
+    prefetch,
+    smallest,
+    splat,
+    store,
+)
 
+_AHEAD = 1024  # numbers in the messages, which the variables first read in about their order
 _ONE = np.uint64(1)  # unsigned indices skip the test for negative ones
 
 
@@ -60,6 +71,9 @@ def _in_a_grid(net: Net, state: Messages, v: int, count: int, logs: bool) -> Vec
     out0, out1, out2, out3 = boxes[edges[0]], boxes[edges[1]], boxes[edges[2]], boxes[edges[3]]
     arriving, leaving = state.to_variable, state.to_factor
     for j in range(0, count, WIDTH):
+        prefetch(state.unary, at + j + _AHEAD // 4)
+        prefetch(arriving, in2 + j + _AHEAD)  # the edges to later variables
+        prefetch(arriving, in3 + j + _AHEAD)
         own = load(state.unary, at + j, WIDTH, 0.0)
         a, b = load(arriving, in0 + j, WIDTH, 0.0), load(arriving, in1 + j, WIDTH, 0.0)
         c, d = load(arriving, in2 + j, WIDTH, 0.0), load(arriving, in3 + j, WIDTH, 0.0)
