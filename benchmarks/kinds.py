@@ -161,7 +161,10 @@ def kinds():
     for title, case in cases.items():
         row(title, spread([case(seed) for seed in range(ROUNDS + 1)][1:], ms))
     row("the sparse HMM's whole process, at its peak", f"{in_new_process(hmm_memory):.0f} MiB")
-    row("its growth over 100,000 filter steps", f"{in_new_process(filter_growth):.1f} MiB")
+    row(
+        "the growth of a process over 100,000 filter steps",
+        f"{in_new_process(filter_growth):.1f} MiB",
+    )
 
 
 def potts_sweeps(tied, query, threads):
