@@ -53,7 +53,7 @@ class NoisyOr(Recipe, Picklable):
         names, strengths = variables.named(scope), np.array(self._strengths, np.float64)
         if not names:
             raise ModelError("a noisy-OR needs a child")
-        if isinstance(self._state, Mapping) and not self._state.keys() >= set(names):
+        if isinstance(self._state, Mapping):
             _check_names(self._state, variables)
         if len(strengths) != len(names) - 1:
             raise ModelError(

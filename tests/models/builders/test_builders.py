@@ -115,6 +115,7 @@ def test_noisy_or_keeps_a_tiny_leak():
         ({"a": (["b"], noisy_or([0.5, 0.5]))}, "1 parents but 2"),
         ({"a": (["b"], noisy_or([0.5]))}, "state="),
         ({"a": (["b"], noisy_or([0.5], state={"A": 0, "b": "x"}))}, "did you mean 'a'"),
+        ({"a": (["b"], noisy_or([0.5], state={"a": 1, "b": "x", "B": 0}))}, "names 'B'"),
         ([("a", [], [1, 0])], "tables must be a dict"),
     ],
 )
