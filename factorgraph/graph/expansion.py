@@ -66,6 +66,5 @@ def _without_kinds(frozen: FrozenGraph) -> tuple[VariableStore, FactorStore]:
             "variables. That keeps Z and the marginals, but not the most probable assignment"
         )
     variables, factors = lowered.variables.copy(), lowered.factors.copy()
-    factors.attrs = dict(factors.attrs)
     remove(variables, factors, sorted(lowered.indirect))
     return variables, factors

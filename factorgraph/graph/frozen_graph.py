@@ -93,6 +93,11 @@ class FrozenGraph(Picklable):
         marks[list(self.factors.listed)] = True
         return marks
 
+    @property
+    def variables_of_lists(self) -> Ints:
+        """The scopes of the factors that are lists of entries, end to end."""
+        return self.scopes.take(self.is_listed.nonzero()[0]).items
+
     @cached_property
     def tied(self) -> Ints:
         """The factors that share their table with another."""

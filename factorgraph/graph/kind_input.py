@@ -23,7 +23,7 @@ from factorgraph.graph.table_input import (
 )
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import Blame, as_mapping, is_between, is_hashable, listing
+from factorgraph.util.checks import FINITE, Blame, as_mapping, is_between, is_hashable, listing
 
 
 class Contents(NamedTuple):
@@ -73,8 +73,7 @@ class Entries(Recipe):
         self._entries, self._default = entries, default
 
     def _kind_on(self, variables: VariableStore, scope: Sequence[int]) -> Kind:
-        if not is_between(self._default, 0) or self._default == np.inf:
-            raise ModelError(f"default must be a finite number from 0 up, not {self._default!r}")
+        FINITE.check(default=self._default)
         if not hasattr(self._entries, "items"):
             raise ModelError("the entries must be a dict from tuples of labels to potentials")
         entries: Mapping[Any, Any] = as_mapping(self._entries, "the entries")

@@ -50,7 +50,7 @@ class Problem:
         if not frozen.factors.listed or self.heuristic is None:
             return None
         sliced = pruned.sliced.copy()
-        sliced[frozen.scopes.take(frozen.is_listed.nonzero()[0]).items] = False
+        sliced[frozen.variables_of_lists] = False
         if np.array_equal(sliced, pruned.sliced):
             return None
         return Problem(PrunedGraph(frozen, pruned.alive, sliced), self.settings, self.heuristic)

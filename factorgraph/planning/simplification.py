@@ -92,7 +92,7 @@ class Simplifier:
         if assumed is not None and len(assumed.log_weights):
             weights = assumed.log_weights
         keeps_all = self._unknown.copy()
-        keeps_all[frozen.scopes.take(frozen.is_listed.nonzero()[0]).items] = True
+        keeps_all[frozen.variables_of_lists] = True
         candidates = (~keeps_all).nonzero()[0]
         idle = np.zeros(len(frozen.sizes), bool)
         waiting = Waiting(candidates, np.array([0, len(candidates)]), idle)

@@ -37,7 +37,7 @@ class TimeSlice:
         what = f"the joint belief about {len(present):,} variables with a past"
         settings.check(what, 0, min(cells, 10**300) * (64.0 + len(present)))
         self._may_slice = np.ones(len(self.frozen.sizes), bool)
-        self._may_slice[self.frozen.scopes.take(self.frozen.is_listed.nonzero()[0]).items] = False
+        self._may_slice[self.frozen.variables_of_lists] = False
         unsliced = self.structure(self.present, np.zeros_like(self._may_slice))
         if rough_cells(unsliced, _SMALL) <= _SMALL:
             self._may_slice[:] = False

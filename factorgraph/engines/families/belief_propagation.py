@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.engines.families.on_couplings import CouplingEngine
+from factorgraph.engines.families.on_couplings import CouplingEngine, in_slices
 from factorgraph.engines.families.on_factor_graph import LogTables
 from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.packed_tables import AppliedEvidence
@@ -26,7 +26,6 @@ from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Floats, Ints, aligned
 from factorgraph.util.parallel import SLICE
-from factorgraph.util.progress import Progress
 
 _AT_ONCE = Update()
 
@@ -85,11 +84,9 @@ class BeliefPropagation(CouplingEngine):
         net: Net | None = None,
     ) -> bool:
         """See `kernels.factor_messages.send.visit`. Returns whether some message moved."""
-        reach, moved = self.nodes_per_call(mode), False
-        with Progress("inference", len(nodes)) as progress:
-            for start in progress.each(range(0, len(nodes), reach), reach):
-                some = np.ascontiguousarray(nodes[start : start + reach])
-                moved |= self.repeat(net or self.net, state, some, mode, rule, 1)[0]
+        moved = False
+        for some in in_slices(nodes, self.nodes_per_call(mode)):
+            moved |= self.repeat(net or self.net, state, some, mode, rule, 1)[0]
         return moved
 
     def nodes_per_call(self, mode: int) -> int:

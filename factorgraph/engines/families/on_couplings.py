@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from factorgraph.engines.families.on_factor_graph import FactorGraphEngine
@@ -12,6 +14,14 @@ from factorgraph.kernels.ragged import each_sorted, grouped
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.table_forms import stays_listed
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets, places
+from factorgraph.util.progress import Progress
+
+
+def in_slices(nodes: Ints, reach: int) -> Iterator[Ints]:
+    """So many nodes at a time, for a kernel to visit between two reports of progress."""
+    with Progress("inference", len(nodes)) as progress:
+        for start in progress.each(range(0, len(nodes), reach), reach):
+            yield np.ascontiguousarray(nodes[start : start + reach])
 
 
 class CouplingEngine(FactorGraphEngine):

@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from factorgraph.engines.base import Engine
-from factorgraph.engines.families.on_couplings import CouplingEngine
+from factorgraph.engines.families.on_couplings import CouplingEngine, in_slices
 from factorgraph.engines.families.on_factor_graph import LogTables
 from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.packed_tables import AppliedEvidence
@@ -80,9 +80,7 @@ class SparseForest(CouplingEngine):
 
     def _slices(self, nodes: Ints) -> Iterator[Ints]:
         reach = max(1, int(SLICE / (_PER_ENTRY * self.numbers.longest + 100)))
-        with Progress("inference", len(nodes)) as progress:
-            for start in progress.each(range(0, len(nodes), reach), reach):
-                yield np.ascontiguousarray(nodes[start : start + reach])
+        return in_slices(nodes, reach)
 
     def _rooms(self) -> tuple[Floats, Floats]:
         return np.empty(self.numbers.longest), np.empty(self.numbers.longest)

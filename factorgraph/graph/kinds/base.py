@@ -34,6 +34,8 @@ class Kind:
     FIELDS: ClassVar[dict[str, type]]
     """Name -> int or float."""
     is_constraint: ClassVar[bool] = False
+    is_conditional: ClassVar[bool] = False
+    """Whether it counts as a distribution of its last variable given the others, unchecked."""
 
     def __init__(self, shape: tuple[int, ...], **fields: NDArray[Any]) -> None:
         self.shape, self.fields = shape, fields
@@ -76,6 +78,9 @@ class Kind:
 
     def worst_row(self, axis: int) -> float:
         """Of its sums along this axis, the one that is farthest from 1."""
+        return 1.0 if self.is_conditional and axis == len(self.shape) - 1 else self._worst_row(axis)
+
+    def _worst_row(self, axis: int) -> float:
         return worst_row(self.table(), axis) if self.has_table else math.inf
 
     @property

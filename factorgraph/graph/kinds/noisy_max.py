@@ -124,6 +124,7 @@ def _fitted(table: Any, variables: VariableStore, scope: list[int], what: str) -
 class Graded(Kind):
     """What noisy-OR and noisy-MAX share. `levels` lists the child's states from the lowest up."""
 
+    is_conditional = True
     KNOBS = 1e-3, 30.0
 
     levels: Ints
@@ -171,9 +172,6 @@ class Graded(Kind):
 
     def _effects(self) -> Floats:
         return -self._steps()[:, self.levels[0], self.levels[0]]
-
-    def worst_row(self, axis: int) -> float:
-        return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)
 
 
 def _after(so_far: Floats, step: Floats, state: Ints) -> Floats:

@@ -114,7 +114,7 @@ class Sparse(Kind):
         )
         return type(self)(self.shape, cells.ravel(), self.logs, self.fields["default"])
 
-    def worst_row(self, axis: int) -> float:
+    def _worst_row(self, axis: int) -> float:
         size = self.shape[axis]
         rows = np.unique(np.delete(self.cells, axis, 1), axis=0, return_inverse=True)[1].ravel()
         with np.errstate(over="ignore"):
@@ -129,6 +129,7 @@ class Function(Sparse):
 
     name = "function"
     is_constraint = True
+    is_conditional = True
 
     def __init__(self, shape: tuple[int, ...], cells: Ints, logs: Floats, default: Floats) -> None:
         super().__init__(shape, cells, logs, default)
@@ -146,9 +147,6 @@ class Function(Sparse):
         for axis in reversed(range(len(shape) - 1)):
             rest, cells[:, axis] = np.divmod(rest, shape[axis])
         return cls(shape, cells.ravel(), np.zeros(len(outputs)), np.array([-np.inf]))
-
-    def worst_row(self, axis: int) -> float:
-        return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)
 
 
 def _follow(edges: Ints, wanted: Any) -> Any:

@@ -22,6 +22,7 @@ class Total(Kind):
     name = "total"
     FIELDS: ClassVar = {"labels": float}
     is_constraint = True
+    is_conditional = True
 
     def __init__(self, shape: tuple[int, ...], labels: Floats) -> None:
         super().__init__(shape, labels=labels)
@@ -78,6 +79,3 @@ class Total(Kind):
     def reordered(self, states: Sequence[Ints]) -> Self:
         labels = [each[old] for each, old in zip(self._labels, states, strict=True)]
         return type(self)(self.shape, np.concatenate(labels))
-
-    def worst_row(self, axis: int) -> float:
-        return 1.0 if axis == len(self.shape) - 1 else super().worst_row(axis)
