@@ -22,6 +22,7 @@ _COMMANDS: list[str] = [
     "compare",
     "convert",
     "draw",
+    "explore",
     "crf",
     "demo",
 ]

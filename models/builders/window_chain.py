@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,11 @@ class _Term(NamedTuple):
     first: int
     scores: Floats
     axes: list[tuple[str, Sequence[Any]]]  # any labels that its scorer has for the states
+
+
+SUMMANDS: WeakKeyDictionary[FactorGraph, list[_Term]] = WeakKeyDictionary()
+"""Each offset's scores before they were summed, for the explorer. Only short chains keep them."""
+_LONGEST_KEPT = 2_500
 
 
 def linear_chain_window(
@@ -68,8 +74,10 @@ def linear_chain_window(
     read = [d for term in terms for d in term.offsets]
     axes = labels_along(V, -2, "the rows of V") + labels_along(V, -1, "the columns of V")
     axes += [axis for term in terms for axis in term.axes]
-    terms = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
-    graph, unary = _chain(length, terms, lateral, labels)
+    factors = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
+    graph, unary = _chain(length, factors, lateral, labels)
+    if window is None and not split and length <= _LONGEST_KEPT:
+        SUMMANDS[graph] = terms
     check_agreement([("the labels", graph.variables["y1"].states), *axes])
     _check_features(X, [window] if offsets is None else offsets.values(), pad)
     graph.attrs["window"] = {

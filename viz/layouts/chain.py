@@ -10,19 +10,20 @@ from itertools import pairwise
 from factorgraph.viz.layouts.spacing import Occupied
 from factorgraph.viz.scene.backbone import backbone
 from factorgraph.viz.scene.geometry import Box, curve, union
-from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift
+from factorgraph.viz.scene.nodes import Node, bounds, line_up, shift
+from factorgraph.viz.scene.scene import Scene
 
-_SHORT_ROW = 800.0  # points; a chain up to this long is never wrapped
+_SHORT_ROW = 800.0  # points; a chain up to this long is never wrapped, or twice that with skips
 
 Decorate = Callable[[Sequence[Node], float], list[Node]]
 
 
-def arrange(scene: Scene) -> bool:
-    """Lay out chains, or a hidden Markov model's comb. False if the scene is neither."""
+def arrange(scene: Scene, insist: bool = False) -> bool:
+    """Lay out chains, or a hidden Markov model's comb. Any other graph's variables go in order."""
     found = backbone(scene.pairs(), scene.wide)
-    if found is None:
+    if found is None and not insist:
         return False
-    spine, teeth = found
+    spine, teeth = found or (list(scene.variables.values()), {})
     prior = [f for f in spine[0].unary if f.child][:1]  # it opens the line
 
     def lead(row: Sequence[Node], pitch: float) -> list[Node]:
@@ -60,7 +61,11 @@ def wrap(
     column_box = bounds(n for v in spine for n in [v, *below[v]])
     pitch = _pitch(scene, spine, column_box, bounds(f for fs in lateral.values() for f in fs))
     height = column_box[3] - column_box[1] + 2 * scene.spacing
-    count = _row_length(len(spine), pitch, height, scene.aspect)
+    on_line = {n for v in spine for n in [v, *below[v], *lateral[v]]}
+    has_skips = any(len(f.neighbours) > 1 and f not in on_line for f in scene.factors.values())
+    count = len(spine)
+    if scene.wrap and not (has_skips and count * pitch <= 2 * _SHORT_ROW):
+        count = _row_length(count, pitch, height, scene.aspect)
     rows = []
     for start in range(0, len(spine), count):
         row = spine[start : start + count]

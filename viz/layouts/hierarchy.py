@@ -6,44 +6,82 @@ import math
 
 import networkx as nx
 
-from factorgraph.viz.layouts.sugiyama import in_layers
-from factorgraph.viz.scene.nodes import Node, Scene, bounds, line_up, shift
+from factorgraph.viz.layouts.sugiyama import Layered, in_layers
+from factorgraph.viz.scene.geometry import Box, Point
+from factorgraph.viz.scene.nodes import Node, bounds, line_up, shift
+from factorgraph.viz.scene.scene import Scene
 
 _WIDEST = 1250.0  # points in a layer of named nodes
 _DEEPEST = 60  # layers; more would draw as a hairline
 
 
-def arrange(scene: Scene) -> bool:
-    """False if the scene has neither arrows without a cycle nor the shape of a forest."""
-    flow = _directed(scene) or _rooted(scene)
-    if flow is None or nx.dag_longest_path_length(flow) > 2 * _DEEPEST:
+def arrange(scene: Scene, insist: bool = False) -> bool:
+    """It suits arrows without a cycle, and a forest."""
+    flow = _directed(scene) or _rooted(scene, insist)
+    if flow is None or (not insist and nx.dag_longest_path_length(flow) > 2 * _DEEPEST):
         return False
+    joints = _bridge_joints(flow)
     # A factor that leads to one variable sits right above it, and the two move as one.
     crowns = {
         v: above[0]
         for v in scene.variables.values()
-        if len(above := list(flow.pred[v])) == 1 and flow.out_degree[above[0]] == 1
+        if len(above := list(flow.pred[v])) == 1
+        and above[0].kind == "factor"
+        and flow.out_degree[above[0]] == 1
     }
     groups = {v: _group(scene, v, crowns.get(v)) for v in scene.variables.values()}
     owner = {node: v for v, group in groups.items() for node in group}
-    groups |= {f: [f] for f in scene.factors.values() if f not in owner}
+    groups |= {node: [node] for node in flow if node not in owner}
     dag = nx.DiGraph()
     dag.add_nodes_from(groups)
     neighbours = [(a, b, owner.get(a, a), owner.get(b, b)) for a, b in flow.edges]
     dag.add_edges_from((upper, lower) for _, _, upper, lower in neighbours if upper is not lower)
-    boxes = {head: bounds(group) for head, group in groups.items()}
-    area = sum((b[2] - b[0] + scene.spacing) * (b[3] - b[1] + 30) for b in boxes.values())
-    widest = max(_WIDEST, 2.2 * math.sqrt(area))
-    found = in_layers(dag, boxes, gap=scene.spacing, widest=widest, aspect=scene.aspect)
+    found = _layered(scene, dag, {head: bounds(group) for head, group in groups.items()})
     for head, group in groups.items():
         shift(group, *found.places[head])
     for a, b, upper, lower in neighbours:
         if upper is not lower:
-            points = [a.at, *found.ways[upper, lower], b.at]
-            scene.routes[(b, a) if b.kind == "factor" else (a, b)] = [
-                points if b.kind == "factor" else points[::-1]
-            ]
+            _set_route(scene, a, b, found.ways[upper, lower], joints.get((a, b)))
     return True
+
+
+def _bridge_joints(flow: nx.DiGraph) -> dict[tuple[Node, Node], Node]:
+    """Put an edge in the place of each joint, which then takes no layer of its own."""
+    order = {node: i for i, node in enumerate(nx.topological_sort(flow))}
+    joints = {}
+    for joint in [node for node in flow if node.joint]:
+        upper, lower = sorted(joint.neighbours, key=order.__getitem__)
+        joints[upper, lower] = joint
+        flow.remove_node(joint)
+    flow.add_edges_from(joints)
+    return joints
+
+
+def _layered(scene: Scene, dag: nx.DiGraph, boxes: dict[Node, Box]) -> Layered:
+    area = sum((b[2] - b[0] + scene.spacing) * (b[3] - b[1] + 30) for b in boxes.values())
+    widest = max(_WIDEST, 2.2 * math.sqrt(area)) * min(1, scene.aspect**0.5)
+    return in_layers(
+        dag,
+        boxes,
+        gap=scene.spacing,
+        widest=widest if scene.wrap else math.inf,
+        aspect=scene.aspect,
+        ports=scene.network,
+    )
+
+
+def _set_route(
+    scene: Scene, upper: Node, lower: Node, way: list[Point], joint: Node | None
+) -> None:
+    """Routes run from the variable to the factor."""
+    if joint:
+        joint.x, joint.y = way[0]
+        scene.routes[joint, upper] = [[upper.at, (joint.x, upper.y), joint.at]]
+        scene.routes[joint, lower] = [[lower.at, (way[-1][0], lower.y), *way[::-1]]]
+    elif lower.kind == "factor":
+        scene.routes[lower, upper] = [[upper.at, *way, lower.at]]
+    else:
+        scene.routes[upper, lower] = [[lower.at, *way[::-1], upper.at]]
 
 
 def _directed(scene: Scene) -> nx.DiGraph | None:
@@ -57,10 +95,10 @@ def _directed(scene: Scene) -> nx.DiGraph | None:
     return flow if flow and nx.is_directed_acyclic_graph(flow) else None
 
 
-def _rooted(scene: Scene) -> nx.DiGraph | None:
-    """A forest's edges, away from the variable at the centre of each tree."""
+def _rooted(scene: Scene, insist: bool) -> nx.DiGraph | None:
+    """A forest's edges, or else any graph's, away from the variable at the centre of each part."""
     graph = scene.bipartite()
-    if not graph or not nx.is_forest(graph):
+    if not graph or not (insist or nx.is_forest(graph)):
         return None
     flow = nx.DiGraph()
     flow.add_nodes_from(graph)
@@ -74,9 +112,9 @@ def _rooted(scene: Scene) -> nx.DiGraph | None:
             centre = longest[len(longest) // 2]
             # The first variable is the root that its author meant, unless that makes a deep tree.
             root = first if depths[end] <= len(longest) // 2 + 2 else centre
-            flow.add_edges_from(
-                nx.bfs_edges(graph, root if root.kind == "variable" else root.neighbours[0])
-            )
+            root = root if root.kind == "variable" else root.neighbours[0]
+            depths = nx.single_source_shortest_path_length(graph, root)
+            flow.add_edges_from((a, b) for a in depths for b in graph[a] if depths[a] < depths[b])
     return flow
 
 

@@ -9,36 +9,43 @@ import networkx as nx
 import numpy as np
 
 from factorgraph.viz.layouts.spacing import Occupied
-from factorgraph.viz.scene.nodes import Node, Scene, line_up, shift
+from factorgraph.viz.scene.nodes import Node, line_up, shift
+from factorgraph.viz.scene.scene import Scene
 
 _MOST_CHORDS = 1000
 _SHARES = 0.5 + np.array(sorted(np.linspace(-0.36, 0.36, 25), key=abs))[:, None]  # of a chord
 
 
-def arrange(scene: Scene) -> bool:
-    """False unless the factors are pairwise, and join a good share of all pairs."""
+def arrange(scene: Scene, insist: bool) -> bool:
     pairs = scene.pairs()
     chords = [f for f in scene.factors.values() if len(f.neighbours) != 1]
-    if (
-        scene.compact
-        or not 0 < len(chords) <= _MOST_CHORDS
-        or {len(f.neighbours) for f in chords} != {2}
-    ):
+    is_dense = _is_dense(pairs, chords)
+    if not insist and (scene.compact or not is_dense):
         return False
-    if nx.density(pairs) < 0.4 or pairs.number_of_edges() < 1.5 * len(pairs):
-        return False
-    sides = nx.bipartite.color(pairs) if nx.is_bipartite(pairs) else dict.fromkeys(pairs, 0)
+    has_sides = is_dense and nx.is_bipartite(pairs)
+    sides = nx.bipartite.color(pairs) if has_sides else dict.fromkeys(pairs, 0)
     ports = _seat(scene, sorted(pairs, key=sides.__getitem__, reverse=True), len(chords))
     taken = Occupied((n for v in pairs for n in [v, *v.unary]), gap=2)
-    ends = np.array([[ports[v] for v in factor.neighbours] for factor in chords])
+    ends = [np.reshape([ports[v] for v in factor.neighbours], (-1, 2)) for factor in chords]
+    lines = np.array(ends if is_dense else [])
     for i, factor in enumerate(chords):
-        for factor.x, factor.y in _clearest(ends[i], np.delete(ends, i, axis=0)):
+        middle = 0.85 * ends[i].sum(axis=0) / max(len(ends[i]), 1)
+        spots = _clearest(lines[i], np.delete(lines, i, axis=0)) if is_dense else [middle]
+        for factor.x, factor.y in spots:
             if taken.is_free(factor.box):
                 break
-        taken.settle(factor)
+        if not factor.joint:
+            taken.settle(factor)
         for v in factor.neighbours:
             scene.routes[factor, v] = [[v.at, ports[v], factor.at]]
     return True
+
+
+def _is_dense(pairs: nx.Graph, chords: list[Node]) -> bool:
+    """Whether the factors are pairwise, and join a good share of all pairs."""
+    if len(chords) > _MOST_CHORDS or {len(f.neighbours) for f in chords} != {2}:
+        return False
+    return bool(nx.density(pairs) >= 0.4 and pairs.number_of_edges() >= 1.5 * len(pairs))
 
 
 def _seat(scene: Scene, variables: list[Node], chords: int) -> dict[Node, Any]:

@@ -1,9 +1,8 @@
-"""Any graph: distances on the page follow distances in the graph. Also the caller's own places."""
+"""Any graph: distances on the page follow distances in the graph."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
@@ -14,7 +13,8 @@ from scipy.spatial.distance import cdist
 
 from factorgraph.viz.layouts.spacing import Occupied
 from factorgraph.viz.layouts.tidying import tidy
-from factorgraph.viz.scene.nodes import Node, Scene, bounds, shift
+from factorgraph.viz.scene.nodes import Node, bounds, shift
+from factorgraph.viz.scene.scene import Scene
 
 
 def arrange(scene: Scene) -> None:
@@ -32,34 +32,10 @@ def arrange(scene: Scene) -> None:
             points = _least_stress(hops[:, : len(variables)] / 2)
             length = max(_edge_length(scene, variables, len(part)), _roomy(points, part))
             _put(scene, variables, points * length)
-            _complete(scene, variables, part[len(variables) :])
+            place_factors(scene, variables, part[len(variables) :])
             if not scene.compact:
-                tidy(part, [(f, v) for f in part[len(variables) :] for v in f.neighbours])
+                tidy(part)
     _pack(sorted(parts, key=len, reverse=True), 2 * scene.spacing, scene.aspect)
-
-
-def arrange_at(scene: Scene, places: Mapping[Node, Any]) -> None:
-    """Put nodes at the caller's places, on a scale that leaves room, and the others near them."""
-    nodes = list(places)
-    points = np.array(list(places.values()), float).reshape(-1, 2)
-    span = np.ptp(points, axis=0).max() if nodes else 0
-    if span > 0:
-        boxes = np.array([node.box for node in nodes])
-        rooms = (
-            np.array([1.5 if node.kind == "variable" else 0.3 for node in nodes]) * scene.spacing
-        )
-        a, b = KDTree(points).query(points, min(len(nodes), 9))[1], np.arange(len(nodes))[:, None]
-        apart = points[a] - points[b]
-        need = np.where(apart > 0, boxes[b, 2:] - boxes[a, :2], boxes[a, 2:] - boxes[b, :2])
-        need += (rooms[a] + rooms[b])[..., None]
-        scales = (need / np.maximum(np.abs(apart), 1e-12 * span)).min(axis=2)
-        scene.unit = float(
-            min(scales[apart.any(axis=2)].max(initial=60 / span), 200 * len(nodes) / span)
-        )
-    for node, (x, y) in zip(nodes, points * scene.unit, strict=True):
-        node.x, node.y = x, y
-    _complete(scene, nodes, [node for node in scene.nodes if node not in places])
-    tidy(scene.nodes, scene.edges, places)
 
 
 def _least_stress(wanted: Any) -> Any:
@@ -123,7 +99,7 @@ def _put(scene: Scene, variables: list[Node], points: Any) -> None:
         taken.settle(v)
 
 
-def _complete(scene: Scene, placed: list[Node], factors: list[Node]) -> None:
+def place_factors(scene: Scene, placed: list[Node], factors: list[Node]) -> None:
     """Put each factor amid its variables, and a unary one in the widest gap between edges."""
     taken = Occupied(placed, gap=0.25 * scene.spacing)
     done = {*placed}
@@ -135,9 +111,13 @@ def _complete(scene: Scene, placed: list[Node], factors: list[Node]) -> None:
             reach = (np.array(v.size) / 2 + 1.2 * scene.spacing) * way / np.abs(way).max() ** 0.7
             factor.x, factor.y = v.at + reach
             factor.side = (1 if way[0] > 0 else -1, 0)
-        elif factor.neighbours:
-            factor.x, factor.y = np.mean([v.at for v in factor.neighbours], axis=0)
-        taken.settle(factor)
+        elif factor.neighbours:  # a table's child counts as much as its parents together
+            weights = [
+                len(factor.neighbours) - 1 if v is factor.child else 1 for v in factor.neighbours
+            ]
+            factor.x, factor.y = np.average([v.at for v in factor.neighbours], 0, weights)
+        if not factor.joint:
+            taken.settle(factor)
         done.add(factor)
 
 

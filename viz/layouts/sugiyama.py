@@ -32,11 +32,18 @@ class _Dummy(NamedTuple):
 
 
 def in_layers(
-    dag: nx.DiGraph, boxes: Mapping[Any, Box], *, gap: float, widest: float, aspect: float
+    dag: nx.DiGraph,
+    boxes: Mapping[Any, Box],
+    *,
+    gap: float,
+    widest: float,
+    aspect: float,
+    ports: bool,
 ) -> Layered:
     """Place boxes, each given around its own origin, top down and `gap` apart.
 
     A layer wider than `widest` hands nodes down. Layers move apart as far as `aspect` allows.
+    With `ports`, the edges that enter a box are spread along its top, so their arrows stay apart.
     """
     layer = _narrowed(dag, _ranks(dag), {n: b[2] - b[0] + gap for n, b in boxes.items()}, widest)
     proper = nx.DiGraph()
@@ -59,19 +66,26 @@ def in_layers(
     for a in dag:
         dummies = max((stops[a, b] for b in dag.succ[a]), key=len, default=[])
         _straighten([(rows[dummy.layer], number[dummy]) for dummy in dummies], x, extents, gap)
-    floors, ceilings = _stacked(rows, downs, x, extents, gap, aspect)
+    floors, ceilings = _stacked(rows, downs, x, extents, gap * (1.7 if ports else 1), aspect)
+
+    def entry(upper: int, lower: int) -> float:
+        if not ports or lower >= len(dag):
+            return float(x[lower])
+        parents = sorted(ups[lower], key=x.__getitem__)
+        pitch = min(gap, 0.7 * (extents[lower, 2] - extents[lower, 0]) / len(parents))
+        return float(x[lower] + pitch * (parents.index(upper) - (len(parents) - 1) / 2))
 
     def way(a: Any, b: Any) -> list[Point]:
         points: list[Point] = []
         for upper, lower in pairwise([a, *stops[a, b], b]):
             x0, y0 = x[number[upper]], floors[layer[upper]]
-            x1 = x[number[lower]]
-            y1 = ceilings[layer[lower]] - (lower == b) * gap / 4
+            x1 = entry(number[upper], number[lower])
+            y1 = ceilings[layer[lower]] + (lower == b) * gap * (0.4 if ports else -0.25)
             # Lanes are entered and left upright; at a node, edges fan out and stay apart.
             leave, arrive = 0.15 * (upper == a), 0.15 * (lower == b)
             dx, dy = x1 - x0, y1 - y0
             bends = (x0 + leave * dx, y0 + (0.5 - leave) * dy), (x1 - arrive * dx, y1 - 0.5 * dy)
-            points += curve((x0, y0), *bends, (x1, y1))
+            points += curve((x0, y0), *bends, (x1, y1))[:: 1 if abs(dx) > 0.1 else 16]
         return points
 
     return Layered(

@@ -14,15 +14,17 @@ _CLEARANCE = 3.0
 _SIDES = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 _TURNS = 2.39996 * np.arange(48)  # by the golden angle
 _STEPS = 5 * np.sqrt(np.arange(48))[:, None] * np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
+_LONGEST_STEP = np.abs(_STEPS).max()
 
 
-def tidy(
-    nodes: Sequence[Node], edges: Sequence[tuple[Node, Node]], fixed: Container[Node] = ()
-) -> None:
+def tidy(nodes: Sequence[Node], fixed: Container[Node] = ()) -> None:
     """Give each node in turn the nearby place, and the side for its annex, with the fewest clashes.
 
     A move never makes two boxes overlap. Scenes of more than 200 edges are left as they are.
     """
+    edges = [tuple(node.neighbours) for node in nodes if node.joint]
+    nodes = [node for node in nodes if not node.joint]
+    edges += [(node, v) for node in nodes if node.kind == "factor" for v in node.neighbours]
     if not 0 < len(edges) <= _MOST_EDGES:
         return
     number = {node: i for i, node in enumerate(nodes)}
@@ -56,17 +58,23 @@ def _costs(i: int, own: Any, steps: Any, points: Any, boxes: Any, ends: Any) -> 
     """The clashes that node i, now with the boxes `own`, would have after each step."""
     moved = (own + np.tile(steps, 2)[:, None])[:, :, None]  # (steps, 2, 1, 4)
     incident = (ends == i).any(axis=1)
+    reach = np.array(
+        [*np.nanmin(moved[..., :2], (0, 1, 2)) - 7, *np.nanmax(moved[..., 2:], (0, 1, 2)) + 7]
+    )
     foreign = points[ends[~incident]]
+    foreign = foreign[_crosses(foreign[:, 0], foreign[:, 1], reach)]
     neighbours = ends[incident].sum(axis=1) - i
     others = np.delete(boxes, i, axis=0).reshape(-1, 4)
-    gaps = np.maximum(moved[..., :2] - others[:, 2:], others[:, :2] - moved[..., 2:]).max(axis=-1)
+    near = others[(others[:, :2] < reach[2:]).all(axis=1) & (others[:, 2:] > reach[:2]).all(axis=1)]
+    gaps = np.maximum(moved[..., :2] - near[:, 2:], near[:, :2] - moved[..., 2:]).max(axis=-1)
     costs = 1000.0 * (gaps < 1).sum(axis=(1, 2)) + 2 * (gaps < 7).sum(axis=(1, 2))
     costs += 2 * _crosses(foreign[:, 0], foreign[:, 1], moved).sum(axis=(1, 2))
     starts = (points[i] + steps)[:, None]
     for j in neighbours:
-        met = _crosses(starts, points[j], boxes.reshape(-1, 4)).reshape(len(steps), -1, 2)
-        met[:, i], met[:, j, 0] = False, False
-        costs += 2 * met.sum(axis=(1, 2)) + _crosses(starts, points[j], moved[:, 1])[:, 0]
+        by_the_way = _crosses(points[i], points[j], boxes + np.repeat([-1, 1], 2) * _LONGEST_STEP)
+        by_the_way[i], by_the_way[j, 0] = False, False
+        met = _crosses(starts, points[j], boxes[by_the_way])
+        costs += 2 * met.sum(axis=1) + _crosses(starts, points[j], moved[:, 1])[:, 0]
     return costs + np.hypot(*steps.T) / 40
 
 
@@ -75,6 +83,6 @@ def _crosses(starts: Any, stops: Any, boxes: Any) -> Any:
     along = stops - starts + 1e-9
     low = (boxes[..., :2] - _CLEARANCE - starts) / along
     high = (boxes[..., 2:] + _CLEARANCE - starts) / along
-    enter = np.minimum(low, high).max(axis=-1)
-    leave = np.maximum(low, high).min(axis=-1)
+    first, last = np.minimum(low, high), np.maximum(low, high)
+    enter, leave = np.maximum(first[..., 0], first[..., 1]), np.minimum(last[..., 0], last[..., 1])
     return (enter < leave) & (enter < 1) & (leave > 0)

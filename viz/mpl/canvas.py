@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +12,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import Collection, LineCollection, PatchCollection
+from matplotlib.colors import to_hex
 from matplotlib.patches import Circle, FancyBboxPatch, Patch, Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
 from factorgraph.viz.mpl.axes import room_of
-from factorgraph.viz.mpl.text import PLAIN
+from factorgraph.viz.mpl.look import palette_of, scaled
+from factorgraph.viz.mpl.text import lettering
 from factorgraph.viz.scene.geometry import Box, Point
 from factorgraph.viz.scene.style import INK, TRACK
 
@@ -35,7 +38,7 @@ class Canvas(Artist):
 
     zorder = -1  # drawn before everything that it resizes
 
-    def __init__(self, ax: Axes | None, box: Box, *, unit: float = 1.0) -> None:
+    def __init__(self, ax: Axes | None, box: Box, *, unit: float = 1.0, math: bool = False) -> None:
         """Show `box`, on a new figure of that size if need be. A data unit is `unit` points."""
         super().__init__()
         centre = np.array([box[0] + box[2], box[1] + box[3]]) / 2
@@ -46,7 +49,9 @@ class Canvas(Artist):
                 np.clip(620 / size.max(), 1, _LARGEST_ZOOM), 72 * _LARGEST_FIGURE / size.max()
             )
             width, height = size * zoom / 72
-            ax = plt.figure(figsize=(width, height + 0.4)).add_axes(  # with room for a title
+            ax = plt.figure(
+                figsize=(scaled(width), scaled(height + 0.4))
+            ).add_axes(  # with room for a title
                 (0, 0, 1, height / (height + 0.4))
             )
         else:
@@ -58,25 +63,35 @@ class Canvas(Artist):
         self.set_in_layout(False)
         ax.add_artist(self)
         self.ax = ax
+        self._math, self._palette = math, palette_of(ax)
         self._points = Affine2D().scale(1 / unit) + ax.transData
         self._sized: list[tuple[Text | Patch | Collection, Any]] = []
         self._zoom = self._current_zoom()
 
     def draw(self, renderer: RendererBase) -> None:
+        if not isinstance(renderer.open_group, _UniqueIds):
+            renderer.open_group = _UniqueIds(renderer.open_group)  # type: ignore[method-assign]
         zoom = self._current_zoom()
         if zoom != self._zoom:
             self._zoom = zoom
             for artist, size in self._sized:
                 self._resize(artist, size)
 
-    def text(self, at: Point, text: str, size: float, *, math: bool = False, **style: Any) -> None:
+    def tone(self, colour: str) -> str:
+        """What stands for one of the scene's colours on this background."""
+        return self._palette.get(colour, colour)
+
+    def text(self, at: Point, text: str, size: float, *, color: str = INK, **style: Any) -> None:
         level = "center" if "\n" in text else "center_baseline"
-        style = dict[str, Any](ha="center", va=level, color=INK, zorder=5) | style
-        style |= PLAIN | {"parse_math": math, "clip_on": True}
+        style = dict[str, Any](ha="center", va=level, color=self.tone(color), zorder=5) | style
+        style |= lettering(size, self._math) | {"clip_on": True}
         self._add(Text(at[0], at[1], text, **style), size)
 
     def shapes(self, patches: Sequence[Patch], *, zorder: float = 3) -> None:
         """Add patches: each by itself, to be restyled at will, unless that would be slow."""
+        for patch in patches if self._palette else ():
+            patch.set_facecolor(self.tone(to_hex(patch.get_facecolor())))
+            patch.set_edgecolor(self.tone(to_hex(patch.get_edgecolor())))
         if len(patches) > _MOST_SEPARATE:
             widths = np.array([patch.get_linewidth() for patch in patches])
             self._add(PatchCollection(patches, match_original=True, zorder=zorder), widths)
@@ -85,9 +100,12 @@ class Canvas(Artist):
             patch.set_zorder(zorder)
             self._add(patch, patch.get_linewidth())
 
-    def lines(self, paths: Sequence[Any], colour: Any, width: float, **style: Any) -> None:
+    def lines(
+        self, paths: Sequence[Any], colours: str | list[str], width: float, **style: Any
+    ) -> None:
+        tones = list(map(self.tone, [colours] if isinstance(colours, str) else colours))
         if paths:
-            self._add(LineCollection(paths, colors=colour, **{"zorder": 1} | style), width)
+            self._add(LineCollection(paths, colors=tones, **{"zorder": 1} | style), width)
 
     def mark(self) -> int:
         """A point in the drawing to `rewind` to."""
@@ -113,6 +131,18 @@ class Canvas(Artist):
     def _current_zoom(self) -> float:
         (left, _), (right, _) = self._points.transform([(0, 0), (1000, 0)])
         return round(abs(float(right - left)) / 1000 * 72 / self.ax.figure.dpi, 4)
+
+
+class _UniqueIds:
+    """A renderer's `open_group`. Artists of a kind share a `gid`, but an SVG's ids must differ."""
+
+    def __init__(self, open_group: Any) -> None:
+        self._open_group = open_group
+        self._uses: Counter[str | None] = Counter()
+
+    def __call__(self, s: str, gid: str | None = None) -> None:
+        self._uses[gid] += 1
+        self._open_group(s, f"{gid}-{self._uses[gid]}" if gid and self._uses[gid] > 1 else gid)
 
 
 def rounded(at: Point, size: Point, radius: float, **style: Any) -> Patch:

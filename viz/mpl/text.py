@@ -9,9 +9,19 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from factorgraph import ModelError
+from factorgraph.viz.mpl.look import scaled
+from factorgraph.viz.scene.words import LEADING
 
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-LEADING = 1.25  # the height of a line of text, in font sizes
+
+def lettering(size: float, math: bool = False) -> dict[str, Any]:
+    """The keywords for users' text, which is never read as TeX, and as mathtext only if asked."""
+    return {"fontsize": scaled(size), "parse_math": bool(math), "usetex": False}
+
+
+def checked(text: str, math: bool) -> str:
+    """Matplotlib would find a bad formula only once the figure is drawn."""
+    measure(text, 8, math=math)
+    return text
 
 
 def measure(text: str, size: float, *, math: bool = False) -> tuple[float, float]:

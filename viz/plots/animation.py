@@ -18,16 +18,17 @@ from PIL import Image
 from factorgraph import FactorGraph, ModelError, Step, infer
 from factorgraph.engines.catalogue import names_that_can
 from factorgraph.io.files import atomic_write
-from factorgraph.util.checks import PATH, TEXT, is_count
+from factorgraph.util.checks import FLAG, PATH, TEXT, is_count
+from factorgraph.viz.layouts.notes import annotate
 from factorgraph.viz.mpl.canvas import bar_shapes
 from factorgraph.viz.mpl.painting import paint
-from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.plots.animation_stages import Elimination, Messages, Passes, Stage
-from factorgraph.viz.scene.style import LINE, RED, listed, shown
+from factorgraph.viz.scene.messages import cells_left_out, largest_cells, title
+from factorgraph.viz.scene.style import LINE, RED
+from factorgraph.viz.scene.words import listed, shown
 
 _MOST_VARIABLES = 60
 _MOST_CELLS = 10**6
-_MOST_BARS = 12
 _PITCH, _LENGTH = 12.0, 70.0
 _STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
 """By the kind of the first step. The other kinds are messages on the graph itself."""
@@ -62,6 +63,7 @@ def animate(
     *,
     engine: str = "auto",
     interval: int = 1200,
+    math: bool = False,
     **options: Any,
 ) -> Walkthrough:
     """Step through `infer(graph, evidence, engine=engine, **options).trace()`.
@@ -70,11 +72,13 @@ def animate(
         engine: "chain" or "tree" for messages on the graph, "elimination" for its fill-in edges,
             "hugin" or "shafer-shenoy" for the two passes over a junction tree.
         interval: milliseconds for each frame.
+        math: read `$...$` in names and states as mathtext.
 
     Raises:
         ModelError: past 60 variables, or for a message of more than a million cells.
     """
     TEXT.check(engine=engine)
+    FLAG.check(math=math)
     if options.get("query") is not None:
         raise ModelError(
             "an animation shows the whole graph, so it takes no query; posterior.trace() has a "
@@ -96,8 +100,9 @@ def animate(
     steps = posterior.trace()
     if any(np.prod(step.table.shape) > _MOST_CELLS for step in steps):
         raise ModelError(f"a message of more than {_MOST_CELLS:,} cells is too large to animate")
-    stage = _STAGES.get(steps[0].kind, Messages) if steps else Messages
-    return Walkthrough(stage(graph, posterior.evidence, steps), steps, posterior.engine, interval)
+    kind = _STAGES.get(steps[0].kind, Messages) if steps else Messages
+    stage = kind(graph, posterior.evidence, steps, bool(math))
+    return Walkthrough(stage, steps, posterior.engine, interval)
 
 
 class Walkthrough(FuncAnimation):
@@ -105,16 +110,19 @@ class Walkthrough(FuncAnimation):
 
     def __init__(self, stage: Stage, steps: list[Step], engine: str, interval: int) -> None:
         self.steps, self._stage, self._engine, self._pause = steps, stage, engine, interval
-        self._tables = [_rows(step) for step in steps]
-        self._titles = [stage.title(step) for step in steps]
+        scene = stage.scene
+        measure = scene.measure
+        self._tables = [_rows(step, scene.math) for step in steps]
+        self._titles = [title(step, scene.math) for step in steps]
         self._indent = max((measure(text, 8)[0] for t in self._tables for text, _ in t), default=0)
-        sizes = [measure(title, 9) for title in self._titles] or [(0, 0)]
+        sizes = [measure(words, 9) for words in self._titles] or [(0, 0)]
         width = max(self._indent + _LENGTH + 50, 150, *(w for w, _ in sizes))
         height = 34 + max(h for _, h in sizes) + _PITCH * max(map(len, self._tables), default=0)
-        left, bottom, right, top = stage.scene.box
+        left, bottom, right, top = scene.box
         x, y = (left, bottom - 20) if right - left > 2.5 * (top - bottom) else (right + 28, top)
         self._corner = x, y
-        self._canvas = paint(stage.scene, None, room=[(x, y - height, x + width, y)])
+        annotate(scene, room=[(x, y - height, x + width, y)])
+        self._canvas = paint(scene, None)
         self._backdrop = self._canvas.mark()
         assert isinstance(self._canvas.ax.figure, Figure)
         self.figure = self._canvas.ax.figure
@@ -133,9 +141,9 @@ class Walkthrough(FuncAnimation):
         heading = f"step {frame} of {count}" if frame else f"{count or 'no'} messages"
         canvas.text((x, y - 6), f"{self._engine}: {heading}", 9, ha="left", weight="bold")
         if frame:
-            title = self._titles[frame - 1]
-            height = measure(title, 9)[1]
-            canvas.text((x, y - 16 - height / 2), title, 9, ha="left")
+            words = self._titles[frame - 1]
+            height = self._stage.scene.measure(words, 9)[1]
+            canvas.text((x, y - 16 - height / 2), words, 9, ha="left")
             self._draw_table(self._tables[frame - 1], x + self._indent + 4, y - 28 - height)
         return []
 
@@ -196,14 +204,12 @@ class Walkthrough(FuncAnimation):
             canvas.text((x + _LENGTH + 4, y), f"{value:.4g}", 8, ha="left", gid="value")
 
 
-def _rows(step: Step) -> list[tuple[str, float | None]]:
-    """A message's cells; the largest, in order, if they are many."""
-    if not step.table.scope:
+def _rows(step: Step, math: bool) -> list[tuple[str, float | None]]:
+    """A message's variables, its largest cells, and the number of the others."""
+    cells = largest_cells(step, math)
+    if not cells:
         return []
-    values = np.asarray(step.table)
-    kept = np.sort(np.argsort(-values, axis=None, kind="stable")[:_MOST_BARS])
-    rows: list[tuple[str, float | None]] = [(shown(listed(step.table.scope, 400), 44), None)]
-    for cell in zip(*np.unravel_index(kept, values.shape), strict=True):
-        labels = (shown(states[i]) for states, i in zip(step.table.states, cell, strict=True))
-        rows.append((shown(", ".join(labels), 44), float(values[cell])))
-    return rows + [(f"{values.size - len(kept):,} smaller cells", None)] * (values.size > len(kept))
+    heading = shown(listed(step.table.scope, 400, math), 44, math)
+    rest = cells_left_out(step)
+    ending = [(f"{rest:,} smaller cells", None)] if rest else []
+    return [(heading, None), *((cell.label, cell.value) for cell in cells), *ending]

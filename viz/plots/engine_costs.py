@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import textwrap
 from collections.abc import Callable, Sequence
+from math import ceil, floor, isfinite, log10
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from factorgraph import Comparison, ModelError
+from factorgraph.util.checks import FLAG
 from factorgraph.util.formatting import show_bytes, show_seconds
 from factorgraph.viz.mpl.canvas import Canvas, rounded
 from factorgraph.viz.mpl.text import measure
-from factorgraph.viz.scene.style import BLUE, LINE, ORANGE, SHADE, TRACK, shown
+from factorgraph.viz.scene.style import BLUE, LINE, ORANGE, SHADE, TRACK
+from factorgraph.viz.scene.words import shown
 
 _PITCH, _LENGTH, _VALUE = 17.0, 80.0, 74.0
 
@@ -26,20 +28,24 @@ _MEASURES: list[tuple[str, str, Callable[[float], str]]] = [
 ]
 
 
-def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
-    """Draw the result of `compare`: a row for each engine, and a log scale for each measure."""
+def plot_comparison(comparison: Comparison, ax: Axes | None = None, *, math: bool = False) -> Axes:
+    """Draw the result of `compare`: a row for each engine, and a log scale for each measure.
+
+    With `math`, `$...$` in the rows' names is mathtext.
+    """
+    FLAG.check(math=math)
     if not isinstance(comparison, Comparison):
         raise ModelError(f"expected the result of compare(), not {type(comparison).__name__}")
     rows = comparison.rows
     if all(row.run_seconds is None for row in rows):  # only the MAP was asked for
         rows = [dataclasses.replace(row, run_seconds=row.map_seconds) for row in rows]
-    names = [shown(row.name, 40) + ("" if row.exact else " (approximate)") for row in rows]
-    indent = max((measure(name, 9)[0] for name in names), default=0) + 14
-    floor = -_PITCH * (len(rows) + 0.5)
+    names = [shown(row.name, 40, math) + ("" if row.exact else " (approximate)") for row in rows]
+    indent = max((measure(name, 9, math=math)[0] for name in names), default=0) + 14
+    bottom = -_PITCH * (len(rows) + 0.5)
     right = len(_MEASURES) * (_LENGTH + _VALUE)
-    canvas = Canvas(ax, (-indent, floor - 16, right, 10))
+    canvas = Canvas(ax, (-indent, bottom - 16, right, 10), math=math)
     canvas.text(
-        (0, floor - 10), "log scales, with a line at each power of ten", 7.5, ha="left", color=LINE
+        (0, bottom - 10), "log scales, with a line at each power of ten", 7.5, ha="left", color=LINE
     )
     for i, (row, name) in enumerate(zip(rows, names, strict=True), 1):
         canvas.text((-14, -_PITCH * i), name, 9, ha="right", gid="name")
@@ -63,9 +69,9 @@ def _column(
     show: Callable[[float], str],
 ) -> None:
     """Dots on one log scale. A bar's length would mean nothing there, since it has no zero."""
-    logs = [math.log10(value) for value in values if value and math.isfinite(value)] or [0.0]
-    low = math.floor(min(logs))
-    span = max(1, math.ceil(max(logs)) - low)
+    logs = [log10(value) for value in values if value and isfinite(value)] or [0.0]
+    low = floor(min(logs))
+    span = max(1, ceil(max(logs)) - low)
     for i, (row, value) in enumerate(zip(rows, values, strict=True), 1):
         y = -_PITCH * i
         if value is None:
@@ -75,6 +81,6 @@ def _column(
         canvas.lines([[(x, y - 3.5), (x, y + 3.5)] for x in ticks], SHADE, 0.6)
         canvas.text((left + _LENGTH + 6, y), show(value), 8, ha="left", gid="value")
         if value > 0:
-            x = left + _LENGTH * min(1, (math.log10(value) - low) / span)
+            x = left + _LENGTH * min(1, (log10(value) - low) / span)
             hue = BLUE if row.exact else ORANGE
             canvas.shapes([rounded((x, y), (7, 7), 3.5, facecolor=hue, linewidth=0, gid="dot")])

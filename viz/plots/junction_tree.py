@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
+from math import log
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Plan, plan
 from factorgraph.engines import ENGINES
+from factorgraph.util.checks import FLAG
 from factorgraph.util.formatting import show_count
+from factorgraph.viz.diagram import finish
 from factorgraph.viz.layouts import chain, hierarchy, stress
-from factorgraph.viz.mpl.axes import aspect_of
+from factorgraph.viz.mpl.axes import medium_of
 from factorgraph.viz.mpl.painting import paint
-from factorgraph.viz.mpl.text import measure
-from factorgraph.viz.scene.nodes import SMALL_SIZE, Node, Scene, fit, shrink
-from factorgraph.viz.scene.style import TRACK, listed
+from factorgraph.viz.scene.nodes import CAPTION_SIZE, Node
+from factorgraph.viz.scene.scene import Medium, Scene
+from factorgraph.viz.scene.sizes import fit, shrink
+from factorgraph.viz.scene.style import TRACK
+from factorgraph.viz.scene.words import listed
 
 _MOST_CLIQUES, _MOST_NAMED = 2_500, 80
 
 Clique = tuple[Any, ...]
 
 
-def plot_junction_tree(source: Plan | FactorGraph, ax: Axes | None = None) -> Axes:
+def plot_junction_tree(
+    source: Plan | FactorGraph, ax: Axes | None = None, *, math: bool = False
+) -> Axes:
     """Draw a plan's cliques with their sizes, the separators between them, and mark the costliest.
 
     A graph is first planned for "hugin". Past 80 cliques they become dots, which grow with the
-    log of their size.
+    log of their size. With `math`, `$...$` in names is mathtext.
     """
+    FLAG.check(math=math)
     if isinstance(source, FactorGraph):
         source = plan(source, engine="hugin")
     if not isinstance(source, Plan):
@@ -41,8 +48,15 @@ def plot_junction_tree(source: Plan | FactorGraph, ax: Axes | None = None) -> Ax
             f"{len(cliques):,} cliques are too many to draw; the limit is {_MOST_CLIQUES:,}"
         )
     scene = clique_scene(
-        source.graph, cliques, source.clique_edges, source.clique_cells, aspect_of(ax), mark=True
+        source.graph,
+        cliques,
+        source.clique_edges,
+        source.clique_cells,
+        medium_of(ax),
+        math,
+        mark=True,
     )
+    finish(scene)
     return paint(scene, ax).ax
 
 
@@ -51,14 +65,15 @@ def clique_scene(
     cliques: Sequence[Clique],
     edges: Iterable[tuple[int, int]],
     sizes: Sequence[int],
-    aspect: float,
+    medium: Medium,
+    math: bool,
     *,
     mark: bool = False,
 ) -> Scene:
     """A junction tree, laid out as a factor graph in which separators join cliques."""
     rank = {name: i for i, name in enumerate(graph.variables)}
     nodes = [Node("variable", clique) for clique in cliques]
-    scene = Scene(dict(enumerate(nodes)), {}, len(nodes) > _MOST_NAMED, False, aspect, measure)
+    scene = Scene(dict(enumerate(nodes)), {}, medium, math, compact=len(nodes) > _MOST_NAMED)
     for i, (a, b) in enumerate(edges):
         shared = tuple(name for name in cliques[a] if name in cliques[b])
         separator = scene.factors[i] = Node("factor", shared, neighbours=[nodes[a], nodes[b]])
@@ -66,7 +81,7 @@ def clique_scene(
             node.neighbours.append(separator)
     cells = dict(zip(nodes, sizes, strict=True))
     for node in scene.nodes:
-        node.text = listed(sorted(node.key, key=lambda name: rank.get(name, -1)))
+        node.text = listed(sorted(node.key, key=lambda name: rank.get(name, -1)), math=math)
     for node in nodes:
         size = f"{show_count(min(cells[node], 10**300))} cells"
         node.text = size if scene.compact else f"{node.text}\n{size}"
@@ -85,13 +100,13 @@ def clique_scene(
 def _size(scene: Scene, cells: dict[Node, int]) -> None:
     if scene.compact:
         shrink(scene)
-        largest = math.log(max(2, *cells.values()))
+        largest = log(max(2, *cells.values()))
         for node, count in cells.items():
-            node.size = (5 + 17 * (math.log(count) / largest) ** 2,) * 2
+            node.size = (5 + 17 * (log(count) / largest) ** 2,) * 2
     else:
         fit(scene, cells)
         for separator in scene.factors.values():
-            width, height = measure(separator.text, SMALL_SIZE + 1)
+            width, height = scene.measure(separator.text, CAPTION_SIZE)
             separator.size = (width + 8, height + 5)
             separator.colour = TRACK
     if scene.factors:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from factorgraph import Posterior
-from factorgraph.viz.mpl.axes import aspect_of
+from factorgraph.viz.mpl.axes import medium_of
 from factorgraph.viz.mpl.canvas import Canvas, bar_shapes
 from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.scene.geometry import Point
-from factorgraph.viz.scene.style import HUES, LINE, ORANGE, probability, shown, wrapped
+from factorgraph.viz.scene.style import HUES, LINE, ORANGE, PAPER
+from factorgraph.viz.scene.words import LEADING, distinct, probability, subscripted, wrapped
 
 MOST_ROWS = 120  # variables on one sheet
 _MOST_STATES = 12
-_LENGTH, _VALUE, _GAP = 96.0, 30.0, 14.0
+_LENGTH, _VALUE, _GAP = 96.0, 38.0, 14.0
 
 
 class _Chart(NamedTuple):
@@ -30,7 +31,7 @@ class _Chart(NamedTuple):
 
     @property
     def head(self) -> float:
-        return measure(self.title, 9)[1] + 3
+        return (self.title.count("\n") + 1) * 9 * LEADING + 3
 
     @property
     def pitch(self) -> float:
@@ -46,25 +47,34 @@ def draw_bars(
     captions: list[str],
     names: list[Any],
     mark_map: bool,
+    math: bool,
     ax: Axes | None,
 ) -> Axes:
     """Draw the charts in columns, with a bar for each posterior at each state."""
-    charts = [_chart(posteriors, name, mark_map) for name in names[:MOST_ROWS]]
-    indent = max(measure(label, 8)[0] for chart in charts for label in chart.labels) + 5
+    titles = distinct(names[:MOST_ROWS], 80, math)
+    charts = [
+        _chart(posteriors, *each, mark_map, math) for each in zip(names, titles, strict=False)
+    ]
+    indent = max(measure(label, 8, math=math)[0] for chart in charts for label in chart.labels) + 5
     value = _VALUE + 22 * mark_map
-    width = max(indent + _LENGTH + value, *(1.15 * measure(c.title, 9)[0] for c in charts)) + _GAP
-    corners = _flow([chart.height for chart in charts], width, aspect_of(ax))
+    width = (
+        max(indent + _LENGTH + value, *(1.15 * measure(c.title, 9, math=math)[0] for c in charts))
+        + _GAP
+    )
+    corners = _flow([chart.height for chart in charts], width, medium_of(ax).aspect)
     notes = [(caption, hue) for caption, hue in zip(captions, HUES, strict=False) if caption]
     if len(names) > len(charts):
         notes.append(
             (
                 f"the first {len(charts)} of {len(names):,} variables; choose with variables=",
-                "white",
+                PAPER,
             )
         )
-    right = max([corners[-1][0] + width - _GAP, *(measure(text, 9)[0] + 14 for text, _ in notes)])
+    right = max(
+        [corners[-1][0] + width - _GAP, *(measure(text, 9, math=math)[0] + 14 for text, _ in notes)]
+    )
     bottom = min(y - chart.height for (_, y), chart in zip(corners, charts, strict=True)) + _GAP
-    canvas = Canvas(ax, (0, bottom, right, 14 * len(notes) + 6 * bool(notes)))
+    canvas = Canvas(ax, (0, bottom, right, 14 * len(notes) + 6 * bool(notes)), math=math)
     for i, (text, hue) in enumerate(reversed(notes)):
         canvas.shapes([Rectangle((0, 10 + 14 * i), 8, 8, facecolor=hue, linewidth=0, gid="legend")])
         canvas.text((13, 14 + 14 * i), text, 9, ha="left", gid="legend")
@@ -73,20 +83,23 @@ def draw_bars(
     return canvas.ax
 
 
-def _chart(posteriors: list[Posterior], name: Any, mark_map: bool) -> _Chart:
+def _chart(
+    posteriors: list[Posterior], name: Any, title: str, mark_map: bool, math: bool
+) -> _Chart:
     tables = [p.marginal(name) for p in posteriors]
     (states,) = tables[0].states
     values = np.array([np.asarray(table) for table in tables])
     best = [states.index(p.map()[name]) for p in posteriors if mark_map]
     ranked = np.argsort(-values.max(axis=0), kind="stable")[:_MOST_STATES].tolist()
     kept = sorted(list(dict.fromkeys(best + ranked))[: _MOST_STATES - (len(states) > _MOST_STATES)])
-    labels = [shown(states[i], 22) for i in kept]
+    texts = distinct(states, 22, math)
+    labels = [texts[i] for i in kept]
     shares = values[:, kept]
     if len(kept) < len(states):
         labels.append(f"{len(states) - len(kept):,} more")
         shares = np.column_stack([shares, np.delete(values, kept, axis=1).sum(axis=1)])
     observed = [name in p.evidence for p in posteriors]
-    title = wrapped(shown(name), 26) + " (observed)" * all(observed)
+    title = wrapped(subscripted(title) if math else title, 26, math) + " (observed)" * all(observed)
     rows: list[int | None] = [kept.index(i) for i in best]
     return _Chart(title, labels, shares, observed, rows or [None] * len(posteriors))
 
@@ -94,7 +107,7 @@ def _chart(posteriors: list[Posterior], name: Any, mark_map: bool) -> _Chart:
 def _flow(heights: list[float], width: float, aspect: float) -> list[Point]:
     """The top left corner of each chart, filling columns of about equal height."""
     total = sum(heights)
-    limit = total / max(1, round(math.sqrt(total * aspect / width)))
+    limit = total / max(1, round(sqrt(total * aspect / width)))
     corners, x, y, passed = [], 0.0, 0.0, 0.0
     for height in heights:
         if y and passed + height / 2 > limit * (x / width + 1):

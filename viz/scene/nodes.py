@@ -1,25 +1,30 @@
-"""A diagram before it is drawn: nodes with sizes in points, which a layout then places."""
+"""The shapes of a diagram, with sizes in points."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
-
-import networkx as nx
+from typing import Any, Literal, NamedTuple
 
 from factorgraph.viz.scene.geometry import Box, Point, box_around, union
-from factorgraph.viz.scene.style import INK
+from factorgraph.viz.scene.style import (
+    BLUE,
+    FAINT,
+    INK,
+    LINE,
+    ORANGE,
+    PAPER,
+    RED,
+    SHADE,
+    TRACK,
+    ink_on,
+    level_colour,
+)
 
-NAME_SIZE, SMALL_SIZE = 9.0, 7.0
+NAME_SIZE, CAPTION_SIZE, SMALL_SIZE = 9.0, 8.0, 7.0
 DIAMETER, SQUARE = 26.0, 9.0
-BAR_LENGTH, BAR_PITCH, VALUE_WIDTH, PAD = 28.0, 10.0, 21.0, 3.0
-
-
-class Measure(Protocol):
-    """A painter's width and height of some text, in points."""
-
-    def __call__(self, text: str, size: float, *, math: bool = False) -> Point: ...
+BAR_HEIGHT, BAR_PITCH, VALUE_WIDTH, PAD = 6.0, 10.0, 32.0, 3.0
 
 
 class Bar(NamedTuple):
@@ -30,14 +35,29 @@ class Bar(NamedTuple):
     best: bool = False
 
 
+class Row(NamedTuple):
+    """A bar in its place. Its label ends left of the track, and its value ends at `right`."""
+
+    bar: Bar
+    track: Point  # its left end
+    length: float
+    right: float
+    colour: str
+
+
 @dataclass(eq=False)
 class Node:
-    """A shape, and beside it an annex: a variable's bars or a factor's caption."""
+    """A shape, and beside it an annex: a variable's bars or another node's caption.
+
+    A *card* is a variable that has its bars inside, under its name. A *joint* is a factor that is
+    not drawn: it stands for the edge between its two variables while they are laid out.
+    """
 
     kind: Literal["variable", "factor", "input", "gap"]
-    key: Any = None  # a variable's name or a factor's id
-    text: str = ""
+    key: Any = None  # a variable's or an input's name, a factor's id, or a joint's factors' ids
+    text: str = ""  # inside the shape
     size: Point = (SQUARE, SQUARE)
+    caption: str = ""
     annex: Point = (0.0, 0.0)
     side: tuple[int, int] = (0, -1)  # where the annex is
     x: float = 0.0
@@ -45,11 +65,14 @@ class Node:
     neighbours: list[Node] = field(default_factory=list, repr=False)
     child: Node | None = field(default=None, repr=False)  # of a conditional table
     bars: Sequence[Bar] = ()
-    colour: Any = INK  # of a factor
+    colour: str = INK  # of a factor, or of a variable's outline
     level: float | None = None  # a probability, shown as a variable's fill
     observed: bool = False
+    soft: bool = False  # it was given likelihoods, or a set of states
     marked: bool = False
     dashed: bool = False
+    card: bool = False
+    joint: bool = False
 
     @property
     def at(self) -> Point:
@@ -58,9 +81,36 @@ class Node:
     @property
     def radius(self) -> float:
         """Of its corners."""
-        if self.kind == "factor":
+        if self.kind in ("factor", "gap"):
             return 0.0
+        if self.card:
+            return 4.0
         return self.size[0] / 2 if self.size[0] == self.size[1] else min(*self.size, 30) / 2
+
+    @property
+    def fill(self) -> str:
+        if self.kind == "factor":
+            return PAPER if self.dashed else RED if self.marked else self.colour
+        if self.level is not None:
+            return level_colour(self.level)
+        return SHADE if self.observed else TRACK if self.soft else PAPER
+
+    @property
+    def outline(self) -> str:
+        if self.marked:
+            return RED
+        return LINE if self.kind == "input" else FAINT if self.colour == TRACK else self.colour
+
+    @property
+    def weight(self) -> float:
+        """Of its outline."""
+        stands_out = self.marked or (self.kind == "variable" and self.colour != INK)
+        return 2.2 if stands_out else 0.7 if self.dashed else 1.0
+
+    @property
+    def ink(self) -> str:
+        """Of its text."""
+        return INK if self.level is None else ink_on(self.fill)
 
     @property
     def annex_at(self) -> Point:
@@ -69,6 +119,29 @@ class Node:
             self.at[i] + self.side[i] * ((self.size[i] + self.annex[i]) / 2 + gap) for i in (0, 1)
         )
         return x, y
+
+    @property
+    def text_at(self) -> Point:
+        return self.x, self.y + self.card * (len(self.bars) * BAR_PITCH + PAD) / 2
+
+    @property
+    def bar_length(self) -> float:
+        return 42.0 if self.card else 28.0
+
+    @property
+    def panel(self) -> Box:
+        """What holds its bars."""
+        return self.parts[0 if self.card else -1]
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        """Its bars from the top down."""
+        _, bottom, right, _ = self.panel
+        start = right - PAD - VALUE_WIDTH - self.bar_length
+        for i, bar in enumerate(self.bars):
+            y = bottom + PAD + (len(self.bars) - i - 0.5) * BAR_PITCH
+            colour = LINE if self.observed else ORANGE if bar.best else BLUE
+            yield Row(bar, (start, y), self.bar_length, right - PAD, colour)
 
     @property
     def parts(self) -> list[Box]:
@@ -85,110 +158,22 @@ class Node:
         """A variable's factors that touch no other."""
         return [factor for factor in self.neighbours if len(factor.neighbours) == 1]
 
-
-class Line(NamedTuple):
-    """An edge that is not the graph's own, such as the one from a factor to an input."""
-
-    a: Node
-    b: Node
-    colour: str
-    dashed: bool = False
-
-
-@dataclass
-class Scene:
-    """Everything in one diagram of a graph."""
-
-    variables: dict[Any, Node]
-    factors: dict[int, Node]
-    compact: bool  # dots, with names only where there is room
-    math: bool
-    aspect: float  # the width over the height to aim for
-    measure: Measure
-    unit: float = 1.0  # points per unit of the caller's `pos`
-    extras: list[Node] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
-    # (factor, variable) -> the pieces of an edge that is not straight, from the variable on
-    routes: dict[tuple[Node, Node], list[list[Point]]] = field(default_factory=dict)
-    legend: dict[str, Node] = field(default_factory=dict)
-
     @property
-    def nodes(self) -> list[Node]:
-        return [*self.variables.values(), *self.factors.values(), *self.extras]
+    def dots(self) -> list[Point]:
+        """The three of a gap."""
+        dx, dy = (4, 0) if self.size[0] > self.size[1] else (0, 4)
+        return [(self.x + i * dx, self.y + i * dy) for i in (-1, 0, 1)]
 
-    @property
-    def spacing(self) -> float:
-        """The least length of an edge."""
-        return 5.0 if self.compact else 14.0
+    def turn(self) -> None:
+        """Exchange its width and its height."""
+        self.size, self.annex = self.size[::-1], self.annex[::-1]
 
-    @property
-    def box(self) -> Box:
-        """The bounds of all nodes and edges."""
-        bends = [
-            (*p, *p) for pieces in self.routes.values() for piece in pieces for p in piece[::4]
-        ]
-        return union([*(node.box for node in self.nodes), *bends])
-
-    @property
-    def edges(self) -> list[tuple[Node, Node]]:
-        return [(factor, v) for factor in self.factors.values() for v in factor.neighbours]
-
-    @property
-    def wide(self) -> list[list[Node]]:
-        """The scopes of more than two variables."""
-        return [f.neighbours for f in self.factors.values() if len(f.neighbours) > 2]
-
-    def route(self, factor: Node, variable: Node) -> list[list[Point]]:
-        return self.routes.get((factor, variable)) or [[variable.at, factor.at]]
-
-    def bipartite(self) -> nx.Graph:
-        graph = nx.Graph()
-        graph.add_nodes_from([*self.variables.values(), *self.factors.values()])
-        graph.add_edges_from(self.edges)
-        return graph
-
-    def pairs(self) -> nx.Graph:
-        """The variables, joined where a factor has just those two."""
-        graph = nx.Graph()
-        graph.add_nodes_from(self.variables.values())
-        graph.add_edges_from(f.neighbours for f in self.factors.values() if len(f.neighbours) == 2)
-        return graph
-
-    def interrupt(self, factor: Node, variable: Node, way: Point) -> None:
-        """Draw an edge as two stubs with dots: one leaves the factor, one reaches the variable."""
-        pieces = []
-        for node, sign in ((variable, -1), (factor, 1)):
-            reach = abs(way[0]) * node.size[0] / 2 + abs(way[1]) * node.size[1] / 2 + 9
-            end, dots = (
-                (node.x + sign * way[0] * far, node.y + sign * way[1] * far)
-                for far in (reach, reach + 7)
-            )
-            size = (10.0, 2.0) if way[0] else (2.0, 10.0)
-            self.extras.append(Node("gap", size=size, x=dots[0], y=dots[1]))
-            pieces.append([node.at, end][::-sign])
-        self.routes[factor, variable] = pieces
-
-
-def fit(scene: Scene, nodes: Iterable[Node]) -> None:
-    """Size nodes for their text: equal circles if every text is short, else drawn out sideways."""
-    sizes = {node: scene.measure(node.text, NAME_SIZE, math=scene.math) for node in nodes}
-    widest = max((max(width, 2.5 * height) for width, height in sizes.values()), default=0)
-    diameter = max([DIAMETER, *(width + 7 for width, _ in sizes.values())])
-    for node, (width, height) in sizes.items():
-        long = width + 0.35 * height + 9 if width > 18 else DIAMETER, max(DIAMETER, height + 9)
-        node.size = (diameter, diameter) if widest <= 34 else long
-
-
-def shrink(scene: Scene) -> None:
-    """Make dots of the nodes of a compact scene."""
-    for node in scene.nodes:
-        node.size = (4.0, 4.0) if node.kind == "factor" else (9.0, 9.0)
-
-
-def panel(scene: Scene, bars: Sequence[Bar]) -> Point:
-    """The size of the box that holds these bars."""
-    labels = max(scene.measure(bar.label, SMALL_SIZE)[0] for bar in bars)
-    return labels + BAR_LENGTH + VALUE_WIDTH + 3 * PAD, len(bars) * BAR_PITCH + 2 * PAD
+    def holds(self, point: Point) -> bool:
+        """Whether the point is inside the shape."""
+        radius = self.radius
+        dx = abs(point[0] - self.x) - self.size[0] / 2 + radius
+        dy = abs(point[1] - self.y) - self.size[1] / 2 + radius
+        return math.hypot(max(dx, 0), max(dy, 0)) <= radius
 
 
 def bounds(nodes: Iterable[Node]) -> Box:

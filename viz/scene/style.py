@@ -1,63 +1,55 @@
-"""The colours and the text handling that all plots share."""
+"""The colours that all painters share. A scene holds those for white paper."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from typing import Any
+import numpy as np
 
 # Hues from Okabe and Ito's palette, which stay apart under the common colour blindnesses.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PINK, SKY = "#cc79a7", "#56b4e9"
 HUES = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
-INK, LINE, FAINT, SHADE, TRACK = "#22272e", "#707882", "#aab0b8", "#c9cdd3", "#eceef1"
+INK, LINE, FAINT, SHADE, TRACK = "#22272e", "#68707a", "#aab0b8", "#c9cdd3", "#eceef1"
+PAPER = "#ffffff"
 
-_MOST_LISTED = 12
+# Paul Tol's muted palette. A window's offsets share a picture with bars, and so with no hue above.
+OFFSET_HUES = ("#44aa99", "#aa4499", "#999933", "#cc6677", "#332288", "#88ccee", "#882255")
 
+LEVELS = ("#f7fbff", SKY, BLUE, "#06294a")
+"""The scale for probabilities, at equal steps from 0 to 1."""
 
-def shown(value: object, most: int = 80) -> str:
-    """A name or a label as one printable line, with its middle left out if it is too long."""
-    text = "".join(
-        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
-        for char in (",".join(map(str, value)) if isinstance(value, tuple) else str(value))
-    )
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+NAMES = {
+    **{PAPER: "paper", INK: "ink", LINE: "line", FAINT: "faint", SHADE: "shade", TRACK: "track"},
+    **{BLUE: "blue", ORANGE: "orange", GREEN: "green", RED: "red"},
+    **{hue: f"offset{letter}" for hue, letter in zip(OFFSET_HUES, "ABCDEFG", strict=True)},
+}
 
-
-def wrapped(text: str, width: int = 14) -> str:
-    """Break a long name into lines, after separators or between the words of camelCase."""
-    width = max(width, round(2.6 * len(text) ** 0.5))
-    lines = [""]
-    for word in re.split(r"(?<=[ _,/-])|(?<=[a-z])(?=[A-Z])", text):
-        length = -(-len(word) // (len(word) // (width + 9) + 1))  # of equal pieces, if too long
-        for start in range(0, len(word), max(length, 1)):
-            piece = word[start : start + length]
-            if lines[-1] and len(lines[-1] + piece.rstrip()) > width + 2 * (len(piece) < 3):
-                lines.append("")
-            lines[-1] += piece
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def listed(names: Sequence[Any], width: int = 20) -> str:
-    """Names with commas between them, on lines of about this many characters."""
-    words = [
-        f"({shown(name, 30)})" if isinstance(name, tuple) else shown(name, 30) for name in names
-    ]
-    if len(words) > _MOST_LISTED:
-        words[_MOST_LISTED - 1 :] = [f"{len(words) - _MOST_LISTED + 1} more"]
-    lines = words[:1]
-    for word in words[1:]:
-        lines[-1] += ","
-        if len(lines[-1]) + len(word) < width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return "\n".join(lines)
+ON_DARK = {
+    PAPER: "#14171b",
+    INK: "#eef0f3",
+    LINE: "#aab2bc",
+    FAINT: "#6b737d",
+    SHADE: "#4a515b",
+    TRACK: "#2b3037",
+    BLUE: "#4aa3df",
+    "#332288": "#8877dd",
+    "#882255": "#dd88aa",
+}
+"""What takes a colour's place on a dark background. The others stay."""
 
 
-def probability(p: float) -> str:
-    """Two decimals, which say 0 or 1 only where that is exact."""
-    if p in (0, 1):
-        return f"{p:.0f}"
-    return "<.01" if p < 0.005 else ">.99" if p >= 0.995 else f"{p:.2f}"[1:]
+def level_colour(level: float) -> str:
+    stops = [list(bytes.fromhex(stop[1:])) for stop in LEVELS]
+    places = np.linspace(0, 1, len(LEVELS))
+    return "#" + bytes(round(np.interp(level, places, c)) for c in np.transpose(stops)).hex()
+
+
+def is_dark(colour: str) -> bool:
+    """Whether white reads better on it than black, by the contrast ratio of WCAG 2."""
+    parts = np.array(list(bytes.fromhex(colour[1:]))) / 255
+    linear = np.where(parts <= 0.04045, parts / 12.92, ((parts + 0.055) / 1.055) ** 2.4)
+    return bool(linear @ (0.2126, 0.7152, 0.0722) < 0.179)
+
+
+def ink_on(colour: str) -> str:
+    """For text on a fill that stays the same on any background."""
+    return "white" if is_dark(colour) else "black"

@@ -307,7 +307,6 @@ def test_names_stay_text_unless_math_is_asked_for():
         ({"around": "a", "depth": -1}, "depth"),
         ({"labels": ["a"]}, "labels must be a dict"),
         ({"pos": [(0, 0), (1, 1)]}, "pos must be a dict"),
-        ({"pos": {"a": (0, 0)}}, "no place for the variable 'b'"),
         ({"pos": {"a": (0, 0), "b": "here"}}, "finite"),
         ({"posterior": {"a": 0}}, "expected a Posterior"),
     ],

@@ -1,0 +1,50 @@
+"""`factorgraph explore`: a model that you can click, in a browser."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import threading
+from pathlib import Path
+from typing import Any
+
+from factorgraph.cli.arguments import add_model_arguments, add_plan_arguments, load, plan_options
+from factorgraph.cli.draw import add_diagram_arguments, diagram_options, flags_in_errors
+from factorgraph.errors import ModelError
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("explore", help="click a model's states in a browser")
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("--port", metavar="N", type=int, default=0, help="on 127.0.0.1 (default: any free one)")
+    add("--no-browser", action="store_true", help="only print the address")
+    add("--engine", default="auto", help="an engine's name (default: auto)")
+    add_diagram_arguments(parser)
+    add_plan_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.port not in range(2**16):
+        raise ModelError(f"--port must be from 0 to 65535, not {arguments.port}")
+    graph, evidence = load(arguments)
+
+    import webbrowser
+
+    from factorgraph import viz
+    from factorgraph.viz.explorer.server import Server
+
+    options = diagram_options(graph, arguments) | plan_options(arguments)
+    with flags_in_errors():
+        session = viz.explore(graph, evidence, engine=arguments.engine, **options)._session
+    session.title = Path(arguments.model).name
+    try:
+        server = Server(session, arguments.port)
+    except OSError as error:
+        raise ModelError(f"port {arguments.port} can't be used: {error.strerror}") from None
+    with server, contextlib.suppress(KeyboardInterrupt):
+        print(f"The explorer is at {server.url}\nPress Ctrl-C to stop it.", flush=True)
+        if not arguments.no_browser:  # a browser in the terminal returns only when it is closed
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.serve_forever()

@@ -1,0 +1,101 @@
+"""`explore`: a graph whose states can be clicked."""
+
+from __future__ import annotations
+
+import copy
+import html
+import importlib.util
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.graph.network import structure_of
+from factorgraph.io.files import FilePath, write_text
+from factorgraph.util.checks import instance_of
+from factorgraph.viz.diagram import as_options
+from factorgraph.viz.explorer.session import Session
+
+
+def explore(
+    graph: FactorGraph,
+    evidence: Mapping[Any, Any] | None = None,
+    *,
+    likelihoods: Mapping[Any, Any] | None = None,
+    view: str | None = None,
+    layout: str = "auto",
+    direction: str | None = None,
+    wrap: bool = True,
+    labels: Mapping[Any, Any] | None = None,
+    around: Any = None,
+    depth: int = 1,
+    engine: str = "auto",
+    **options: Any,
+) -> Explorer:
+    """A picture in which a click observes a state. It is live in a notebook that has anywidget.
+
+    Args:
+        evidence, likelihoods: to start with, as for `infer`.
+        view: the one to start with; by default "network" for a Bayesian network, else "factors".
+        layout, direction, wrap, labels, around, depth: as for `plot_graph`.
+        engine, options: for `infer`, on every click.
+
+    Raises:
+        ImpossibleEvidence, TooExpensive: if the first evidence has no marginals to show.
+    """
+    instance_of(FactorGraph).check(graph=graph)
+    if options.keys() & {"query", "observed"}:
+        raise ModelError("the explorer shows every marginal, so it takes no query and no observed")
+    usual = "factors" if structure_of(graph._freeze()).flaw else "network"
+    looks = as_options(
+        view=usual if view is None else view,
+        layout=layout,
+        direction=direction,
+        wrap=wrap,
+        labels=labels,
+        around=around,
+        depth=depth,
+        ghosts=True,
+    )
+    return Explorer(Session(graph, evidence, likelihoods, looks, {"engine": engine, **options}))
+
+
+class Explorer:
+    """What `explore` returns. It shows the graph as it stood then."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def evidence(self) -> dict[Any, Any]:
+        """As it stands after the clicks so far, ready for `infer`."""
+        return copy.deepcopy(self._session.findings.evidence)
+
+    @property
+    def posterior(self) -> Posterior:
+        """The one that the bars show."""
+        return self._session.findings.posterior
+
+    def save(self, path: FilePath) -> None:
+        """Write one HTML file that needs no network and no Python, with the present posterior."""
+        write_text(path, [self._session.saved_page()])
+
+    def __repr__(self) -> str:
+        return f"Explorer({self.posterior!r})"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        if importlib.util.find_spec("anywidget"):
+            data, metadata = self._widget._repr_mimebundle_(**options)
+            return data | {"text/plain": repr(self)}, metadata
+        page = html.escape(self._session.saved_page())
+        frame = f'<iframe srcdoc="{page}" style="width: 100%; height: 620px; border: 0"></iframe>'
+        advice = (
+            "<p>To observe by clicking, <code>pip install anywidget</code> and restart Jupyter.</p>"
+        )
+        return {"text/html": frame + advice, "text/plain": repr(self)}
+
+    @cached_property
+    def _widget(self) -> Any:
+        from factorgraph.viz.explorer.widget import widget_for
+
+        return widget_for(self._session)

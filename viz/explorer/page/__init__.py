@@ -1,0 +1,1 @@
+"""The page: ES modules, typed in comments, and a style sheet."""

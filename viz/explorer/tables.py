@@ -1,0 +1,102 @@
+"""What the page shows when a factor, or a label of a window chain, is clicked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from factorgraph import Factor, FactorGraph
+from factorgraph.util.formatting import show_count
+from factorgraph.viz.scene.arrows import child_of
+from factorgraph.viz.scene.window import Term, has_input, labels_of, offset_name, terms_of
+from factorgraph.viz.scene.words import distinct, listed, shown
+
+_MOST_WORKED_OUT = 1_000_000  # cells of a factor that has no stored table
+
+Json = dict[str, Any]
+
+
+def title_of(factor: Factor) -> str:
+    if child_of(factor) in factor.scope and not factor.name:
+        parents = listed([name for name in factor.scope if name != child_of(factor)], 400)
+        return f"P({listed([child_of(factor)])}{' | ' * bool(parents)}{parents})"
+    what = shown(factor.name or factor.constraint or f"factor {factor.id}", 60)
+    return f"{what} on {listed(factor.scope, 400)}" if factor.scope else what
+
+
+def table_of(factor: Factor, most: int) -> Json:
+    """Up to `most` of its log-potentials, with None for a zero. The last variable runs fastest."""
+    shape = list(map(len, factor.states))
+    cells = math.prod(shape)
+    size = f"{show_count(min(cells, 10**300))} cells"
+    if factor.kind != "dense" and cells > _MOST_WORKED_OUT:
+        what = f"It demands: {factor.constraint}." if factor.constraint else f"It is {factor.kind}."
+        return {"logs": [], "asLogs": False, "note": f"{what} Its {size} are too many to show."}
+    logs = factor.log_table.ravel()[:most]
+    is_extreme = np.abs(logs[np.isfinite(logs)]).max(initial=0) > 30
+    return {
+        "logs": [float(f"{x:.10g}") if x > -np.inf else None for x in logs.tolist()],
+        "asLogs": bool(is_extreme and child_of(factor) is None),
+        "note": f"These are the first {most:,} of its {size}." if cells > most else "",
+    }
+
+
+class Offsets:
+    """For each label of a window chain, what each offset adds to its scores."""
+
+    def __init__(self, graph: FactorGraph, summands: Sequence[Any]) -> None:
+        """`summands` are what `linear_chain_window` kept of the terms that it summed."""
+        self._graph, self._summands = graph, summands
+        names = labels_of(graph)
+        terms = terms_of(graph, [factor.id for factor in graph.factors]) if names else None
+        self.positions = {} if terms is None else {name: k for k, name in enumerate(names, 1)}
+        self._factors: dict[int, dict[int, Term]] = {k: {} for k in self.positions.values()}
+        for id, term in (terms or {}).items():
+            self._factors[term.position][id] = term
+
+    def of(self, name: Any) -> Json:
+        """A row for each offset, and one for their sum."""
+        graph, k = self._graph, self.positions[name]
+        record, states = graph.attrs["window"], graph.variables[name].states
+        tables = {id: graph.factor(id).log_table for id in self._factors[k]}
+        total = sum(tables.values(), np.zeros(len(states)))
+        scores, note = self._scores(k, tables, total)
+        rows = []
+        for d in sorted(record["offsets"]):
+            is_kept = has_input(graph, k + d)
+            cells = _numbers(scores[d]) if d in scores else ["" if is_kept else "0"] * len(states)
+            rows.append([offset_name(d), self._guard(k + d), *cells])
+        rows.append(["sum", "", *_numbers(total)])
+        return {"head": ["term", "reads", *distinct(states, 30)], "rows": rows, "notes": [note]}
+
+    def _scores(self, k: int, tables: dict[int, Any], total: Any) -> tuple[dict[int, Any], str]:
+        """By offset, as far as they are known, and a word on them."""
+        record = self._graph.attrs["window"]
+        if record["form"] == "window":
+            return {}, "One scorer reads the whole window, so no offset has a score of its own."
+        guard = f"Log scores. The indicator 1[1 ≤ k + d ≤ {record['length']}] guards each term."
+        if record["split"]:
+            return {self._factors[k][id].offsets[0]: table for id, table in tables.items()}, guard
+        kept = {
+            term.offsets[0]: term.scores[k - 1 - term.first]
+            for term in self._summands
+            if 0 <= k - 1 - term.first < len(term.scores)
+        }
+        if self._summands and np.array_equal(sum(kept.values(), np.zeros_like(total)), total):
+            return kept, guard
+        return {}, f"{guard} This graph holds only their sum; build it with split=True to see each."
+
+    def _guard(self, position: int) -> str:
+        record = self._graph.attrs["window"]
+        if 1 <= position <= record["length"]:
+            return f"x{position}"
+        if record["padded"]:
+            return "start" if position < 1 else "end"
+        return "zeros" if record["form"] == "window" else f"dropped: no x{position}"
+
+
+def _numbers(values: Any) -> list[str]:
+    return [f"{x:z.3f}".replace("inf", "∞").replace("-", "\N{MINUS SIGN}") for x in values.tolist()]

@@ -1,0 +1,119 @@
+"""Puts a posterior on a scene: as bars, as fills, or as the state that each variable must have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from factorgraph import FactorGraph, ModelError, Posterior, Table
+from factorgraph.viz.scene.nodes import Bar, Node
+from factorgraph.viz.scene.scene import Scene
+from factorgraph.viz.scene.sizes import fit, give_bars
+from factorgraph.viz.scene.style import ORANGE, PAPER
+from factorgraph.viz.scene.words import distinct, shown
+
+Manner = Literal["bars", "fills", "states"]
+
+LABEL_LENGTH = 14
+_MOST_BARS, _MOST_BARS_IN_A_CARD = 6, 12
+
+
+def show_posterior(
+    scene: Scene, graph: FactorGraph, posterior: Posterior, manner: Manner, mark_map: bool
+) -> None:
+    """With "states", a variable that is certain shows its state in the place of its name."""
+    marginals = _marginals(scene, graph, posterior)
+    _mark_evidence(scene, posterior)
+    if manner == "fills":
+        _fill_by_level(scene, marginals, posterior if mark_map else None)
+    else:
+        best = posterior.map() if mark_map else {}
+        if best:
+            scene.legend["MAP state"] = Node("factor", colour=ORANGE)
+        certain = _write_states(scene, marginals) if manner == "states" else []
+        for name in (name for name in scene.variables if name not in certain):
+            v, marked = scene.variables[name], [best[name]] if best else []
+            give_bars(scene, v, _bars(scene, marginals[name], marked, v.observed))
+    if not posterior.exact:
+        scene.legend["marginals are approximate"] = Node("factor", colour=PAPER)
+
+
+def soft_evidence(posterior: Posterior) -> list[Any]:
+    """The variables that were given likelihoods or a set of states, and no one state."""
+    frozen, evidence = posterior._frozen, posterior._evidence
+    return list(frozen.named((evidence.weighted(frozen) & (evidence.states < 0)).nonzero()[0]))
+
+
+def _marginals(scene: Scene, graph: FactorGraph, posterior: Posterior) -> dict[Any, Table]:
+    if not isinstance(posterior, Posterior):
+        raise ModelError(f"expected a Posterior, not {type(posterior).__name__}")
+    marginals = posterior.marginals()
+    for name in scene.variables:
+        if name not in marginals or marginals[name].states[0] != graph.variables[name].states:
+            raise ModelError(f"the posterior is of another graph: it differs at {name!r}")
+    return {name: marginals[name] for name in scene.variables}
+
+
+def _mark_evidence(scene: Scene, posterior: Posterior) -> None:
+    for name in posterior.evidence.keys() & scene.variables.keys():
+        scene.variables[name].observed = True
+        scene.legend["observed"] = Node("variable", observed=True)
+    for name in soft_evidence(posterior) & scene.variables.keys():
+        scene.variables[name].soft = True
+        scene.legend["soft evidence"] = Node("variable", soft=True)
+
+
+def _bars(scene: Scene, table: Table, best: list[Any], observed: bool) -> list[Bar]:
+    """Every state, or else the likeliest few, any that is `best`, and the rest as one bar."""
+    (states,) = table.states
+    values = np.asarray(table)
+    marked = [states.index(label) for label in best]
+    most = _MOST_BARS_IN_A_CARD if scene.network else _MOST_BARS
+    kept = list(range(len(states)))
+    if observed and not scene.network:
+        kept = [int(values.argmax())]
+    elif len(states) > most:
+        ranked = [i for i in np.argsort(-values, kind="stable")[:most].tolist() if values[i]]
+        kept = sorted(list(dict.fromkeys(marked + ranked))[: most // 2])
+    labels = distinct(states, LABEL_LENGTH, scene.math)
+    bars = [Bar(labels[i], float(values[i]), i in marked) for i in kept]
+    if rest := float(np.delete(values, kept).sum()):
+        bars.append(Bar(f"{len(states) - len(kept):,} more", rest))
+    return bars
+
+
+def _write_states(scene: Scene, marginals: Mapping[Any, Table]) -> list[Any]:
+    """Returns the variables that have one possible state."""
+    certain = [name for name, table in marginals.items() if np.count_nonzero(table) == 1]
+    for name in certain:
+        labels = distinct(marginals[name].states[0], LABEL_LENGTH, scene.math)
+        scene.variables[name].text = labels[np.asarray(marginals[name]).argmax()]
+    fit(scene, scene.variables.values())
+    return certain
+
+
+def _fill_by_level(scene: Scene, marginals: Mapping[Any, Table], marking: Posterior | None) -> None:
+    """With no room for bars, fill by P(second state) if all have the same two, else by the mode.
+
+    Of two states, an outline can also tell which one is in the MAP assignment.
+    """
+    states = {table.states[0] for table in marginals.values()}
+    first = next(iter(states))
+    binary = len(states) == 1 and len(first) == 2
+    for name, v in scene.variables.items():
+        values = np.asarray(marginals[name])
+        if not v.observed:
+            v.level = float(values[1] if binary else values.max())
+    what = f"P({shown(first[1], 20, scene.math)})" if binary else "P(likeliest state)"
+    for text, level in ((f"{what} = 0", 0.0), ("0.5", 0.5), ("1", 1.0)):
+        scene.legend[text] = Node("variable", level=level)
+    if marking and binary:
+        for name, v in scene.variables.items():
+            if marking.map()[name] == first[1]:
+                v.colour = ORANGE
+        scene.legend[f"MAP state is {shown(first[1], 20, scene.math)}"] = Node(
+            "variable", colour=ORANGE
+        )
+    scene.legend.pop("soft evidence", None)  # its fill now says something else

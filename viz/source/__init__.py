@@ -1,0 +1,1 @@
+"""Painters that write source code for other programs to draw."""
