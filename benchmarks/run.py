@@ -29,6 +29,7 @@ PARTS = {
     "crf": "crf_speed",
     "crf_l1": "crf_speed",
     "torch_layer": "torch_layer",
+    "explorer": "explorer",
     "scale": "scale",
     "startup": "scale",
     "growth": "growth",

@@ -61,6 +61,7 @@ OWNERS = {
     "Table": lambda: graph().factor("f").table,
     "models.Dynamic": lambda: models.Dynamic(binary("a"), binary("ab"), {"b": "a"}),
     "models.WindowCRF": crf,
+    "viz.Explorer": lambda: viz.explore(binary("a")),
     "viz.Walkthrough": lambda: viz.animate(binary("a")),
     "models.torch.ChainCRF": layer,
 }
@@ -86,6 +87,7 @@ def right_arguments(call):
         **{"first": binary("a"), "step": binary("ab"), "previous": {"b": "a"}, "length": 2},
         **{"entries": {(0, 1): 2.0}, "NoisyMax tables": [HALVES], "total inputs": ["a"]},
         "read_conllu path": "empty.txt",
+        "save path": "new.html",
         "add_variable name": "d",
         "add_variables names": ["d"],
         "merge other": binary("a"),

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +30,16 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.port not in range(2**16):
         raise ModelError(f"--port must be from 0 to 65535, not {arguments.port}")
-    graph, evidence = load(arguments)
+    with _without_collections():
+        import webbrowser
 
-    import webbrowser
+        from factorgraph.viz.explorer.explore import explore
+        from factorgraph.viz.explorer.server import Server
 
-    from factorgraph import viz
-    from factorgraph.viz.explorer.server import Server
-
-    options = diagram_options(graph, arguments) | plan_options(arguments)
-    with flags_in_errors():
-        session = viz.explore(graph, evidence, engine=arguments.engine, **options)._session
+        graph, evidence = load(arguments)
+        options = diagram_options(graph, arguments) | plan_options(arguments)
+        with flags_in_errors():
+            session = explore(graph, evidence, engine=arguments.engine, **options)._session
     session.title = Path(arguments.model).name
     try:
         server = Server(session, arguments.port)
@@ -48,3 +50,14 @@ def run(arguments: argparse.Namespace) -> None:
         if not arguments.no_browser:  # a browser in the terminal returns only when it is closed
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """The libraries and the layout make many objects that last, and sifting them is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

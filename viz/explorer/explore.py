@@ -7,12 +7,13 @@ import html
 import importlib.util
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.graph.network import structure_of
 from factorgraph.io.files import FilePath, write_text
-from factorgraph.util.checks import instance_of
+from factorgraph.util.checks import PATH, instance_of
 from factorgraph.viz.diagram import as_options
 from factorgraph.viz.explorer.session import Session
 
@@ -78,6 +79,9 @@ class Explorer:
 
     def save(self, path: FilePath) -> None:
         """Write one HTML file that needs no network and no Python, with the present posterior."""
+        PATH.check(path=path)
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ModelError(f"an explorer saves as .html, not {str(path)!r}")
         write_text(path, [self._session.saved_page()])
 
     def __repr__(self) -> str:

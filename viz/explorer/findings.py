@@ -8,9 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph import FactorGraph, FactorGraphWarning, ModelError, Posterior, TooExpensive, infer
+from factorgraph import (
+    EngineError,
+    FactorGraph,
+    FactorGraphWarning,
+    ModelError,
+    Plan,
+    Posterior,
+    TooExpensive,
+    infer,
+    plan,
+)
 from factorgraph.viz.scene.beliefs import soft_evidence
 from factorgraph.viz.scene.words import listed, probability, shown
+
+_MOST_REUSED = 5e8  # operations; past them, a plan that prunes by the evidence pays for itself
 
 Json = dict[str, Any]
 ByName = dict[Any, Any]
@@ -29,6 +41,7 @@ class Findings:
         options: Mapping[str, Any],
     ) -> None:
         self._graph, self.options = graph, options
+        self._plan = _reusable_plan(graph, options)
         self.answer = {}
         self._change(dict(evidence), dict(likelihoods), marks_map=True)
 
@@ -66,7 +79,10 @@ class Findings:
         return f"{len(seen)}{''.join(pairs)}\n"
 
     def _change(self, evidence: ByName, likelihoods: ByName, marks_map: bool) -> None:
-        posterior = infer(self._graph, evidence, likelihoods=likelihoods, **self.options)
+        if self._plan:
+            posterior = self._plan.infer(evidence, likelihoods=likelihoods)
+        else:
+            posterior = infer(self._graph, evidence, likelihoods=likelihoods, **self.options)
         answer = self._answer(posterior, evidence, marks_map)
         change = answer["logZ"] - self.answer["logZ"] if self.answer else None
         self.evidence, self.likelihoods, self._marks_map = evidence, likelihoods, marks_map
@@ -112,3 +128,12 @@ class Findings:
                 text = f"is one of {listed(among, 400)}" if among else "has likelihoods"
                 findings.append({"variable": i, "state": None, "text": text})
         return findings
+
+
+def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | None:
+    """One for any evidence, so that no click brings in another engine that has to be compiled."""
+    try:
+        general = plan(graph, **options)
+    except (TooExpensive, EngineError):  # the evidence may yet make it possible
+        return None
+    return general if general.operations <= _MOST_REUSED else None

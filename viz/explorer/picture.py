@@ -10,7 +10,7 @@ from factorgraph.viz.diagram import Options, lay_out, sized
 from factorgraph.viz.scene import messages
 from factorgraph.viz.scene.beliefs import LABEL_LENGTH
 from factorgraph.viz.scene.edges import Edge
-from factorgraph.viz.scene.geometry import Box, Point, simplified
+from factorgraph.viz.scene.geometry import Box, Point
 from factorgraph.viz.scene.nodes import Bar, Node
 from factorgraph.viz.scene.scene import Medium
 from factorgraph.viz.scene.sizes import give_bars
@@ -78,7 +78,7 @@ class Picture:
 
     def _edge(self, edge: Edge) -> Json:
         head = _path([edge.head(edge.b, self._scene.head_length)]) if edge.arrow else ""
-        path = _path(simplified(piece, 0.15) for piece in edge.pieces)
+        path = _path(edge.pieces)
         return {"path": path, "head": head, "colour": NAMES[edge.colour], "dashed": edge.dashed}
 
 

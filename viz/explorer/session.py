@@ -99,7 +99,10 @@ class Session:
                 for name, v in zip(names, self._variables, strict=True)
             ],
             "factors": {
-                id: {"title": title_of(f), "scope": [self._numbers[name] for name in f.scope]}
+                id: {
+                    "title": title_of(f, self._offsets),
+                    "scope": [self._numbers[name] for name in f.scope],
+                }
                 for id, f in self._factors.items()
             },
             "labels": self._labels(),

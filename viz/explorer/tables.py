@@ -19,11 +19,11 @@ _MOST_WORKED_OUT = 1_000_000  # cells of a factor that has no stored table
 Json = dict[str, Any]
 
 
-def title_of(factor: Factor) -> str:
-    if child_of(factor) in factor.scope and not factor.name:
+def title_of(factor: Factor, offsets: Offsets) -> str:
+    if child_of(factor) in factor.scope:
         parents = listed([name for name in factor.scope if name != child_of(factor)], 400)
         return f"P({listed([child_of(factor)])}{' | ' * bool(parents)}{parents})"
-    what = shown(factor.name or factor.constraint or f"factor {factor.id}", 60)
+    what = shown(factor.name or factor.constraint or offsets.titles.get(factor.id, "factor"), 60)
     return f"{what} on {listed(factor.scope, 400)}" if factor.scope else what
 
 
@@ -54,7 +54,11 @@ class Offsets:
         terms = terms_of(graph, [factor.id for factor in graph.factors]) if names else None
         self.positions = {} if terms is None else {name: k for k, name in enumerate(names, 1)}
         self._factors: dict[int, dict[int, Term]] = {k: {} for k in self.positions.values()}
+        self.titles: dict[int, str] = {}  # by the factor's id
         for id, term in (terms or {}).items():
+            self.titles[id] = (
+                offset_name(*term.offsets) if len(term.offsets) == 1 else "all offsets"
+            )
             self._factors[term.position][id] = term
 
     def of(self, name: Any) -> Json:
@@ -77,7 +81,8 @@ class Offsets:
         record = self._graph.attrs["window"]
         if record["form"] == "window":
             return {}, "One scorer reads the whole window, so no offset has a score of its own."
-        guard = f"Log scores. The indicator 1[1 ≤ k + d ≤ {record['length']}] guards each term."
+        indicator = f"1[1 ≤ {k} + d ≤ {record['length']}]"
+        guard = f"Log scores. The guard {indicator} keeps or drops the term at offset d."
         if record["split"]:
             return {self._factors[k][id].offsets[0]: table for id, table in tables.items()}, guard
         kept = {
@@ -95,7 +100,7 @@ class Offsets:
             return f"x{position}"
         if record["padded"]:
             return "start" if position < 1 else "end"
-        return "zeros" if record["form"] == "window" else f"dropped: no x{position}"
+        return "zeros" if record["form"] == "window" else "dropped"
 
 
 def _numbers(values: Any) -> list[str]:

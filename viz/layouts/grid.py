@@ -26,7 +26,8 @@ def arrange(scene: Scene, graph: FactorGraph, insist: bool) -> bool:
         _caption_once(scene)
     for v in scene.variables.values():
         v.side = (1, -1)
-    pitch = seat(scene, cells)
+    has_lanes = squares and any(v.annex[0] for v in scene.variables.values())
+    pitch = seat(scene, cells, (4.2, 4.2) if has_lanes else (3.2, 3.2))
     taken = Occupied((n for v in scene.variables.values() for n in [v, *v.unary]), gap=0.5)
     last = max(row for row, _ in cells.values()), max(column for _, column in cells.values())
     for factor in sorted(scene.factors.values(), key=lambda f: len(f.neighbours)):

@@ -151,6 +151,6 @@ def _write_states(ax: Axes, image: Any, labels: list[str], side: float, math: bo
         return False
     for (row, column), i in np.ndenumerate(image.get_array()):
         ink = ink_on(to_hex(image.to_rgba(i)))
-        style = lettering(size, math) | {"ha": "center", "va": "center_baseline", "color": ink}
-        ax.text(column, row, labels[i], **style)
+        style = lettering(size, math)
+        ax.text(column, row, labels[i], ha="center", va="center_baseline", color=ink, **style)
     return True

@@ -4,9 +4,9 @@ import { Details, reported } from "./details.js";
 import { Diagram } from "./diagram.js";
 import { button, hint, html, sentence } from "./dom.js";
 import { Messages } from "./messages.js";
-import { asSvg, download } from "./saving.js";
+import { filesToSave } from "./saving.js";
 import { Status } from "./status.js";
-import { menu, searchBox, switcher } from "./toolbar.js";
+import { menu, searchBox, switcher, themeButton } from "./toolbar.js";
 
 /** @typedef {"details" | "messages" | "engines"} Pane */
 
@@ -57,7 +57,10 @@ class App {
   waiting = 0;
   comparison = html("div");
 
-  /** @param {HTMLElement} root @param {Ask} ask @param {boolean} isLive @param {Model} model @param {Answer} answer */
+  /**
+   * @param {HTMLElement} root @param {Ask} ask @param {boolean} isLive
+   * @param {Model} model @param {Answer} answer
+   */
   constructor(root, ask, isLive, model, answer) {
     this.root = root;
     this.ask = ask;
@@ -92,7 +95,9 @@ class App {
       this.status.element,
       html("main", {}, [html("section", {}, picture), side]),
     );
-    this.run(async () => (await this.setPane("details"), this.setView(this.view)));
+    root.classList.toggle("window", model.labels.length > 0);
+    this.openDetails();
+    this.run(() => this.setView(this.view));
   }
 
   /** @param {() => Promise<unknown>} action */
@@ -100,7 +105,8 @@ class App {
     this.waiting++;
     this.root.setAttribute("aria-busy", "true");
     this.queue = this.queue
-      .then(() => (this.report(null), action()))
+      .then(() => this.report(null))
+      .then(action)
       .catch((error) => this.report(error))
       .finally(() => this.root.setAttribute("aria-busy", String(--this.waiting > 0)));
   }
@@ -131,7 +137,12 @@ class App {
   /** @param {number} factor */
   showFactor(factor) {
     this.choose({ variables: this.model.factors[factor].scope, factor });
-    this.run(async () => (await this.details.showFactor(factor), this.setPane("details")));
+    this.openDetails();
+    this.run(() => this.details.showFactor(factor));
+  }
+
+  openDetails() {
+    this.run(() => this.setPane("details"));
   }
 
   /** @param {App["chosen"]} chosen */
@@ -200,20 +211,22 @@ class App {
     const search = searchBox(
       this.model.variables.map((v) => v.name),
       (variable, byKey) => {
+        this.openDetails();
         this.showVariable(variable, true);
         this.diagram.point(variable, 0);
         if (byKey) element.focus();
       },
     );
     this.root.addEventListener("keydown", (event) => {
-      if (event.key === "/" && event.target !== search.input)
-        (event.preventDefault(), search.input.focus());
+      if (event.key !== "/" || event.target === search.input) return;
+      event.preventDefault();
+      search.input.focus();
     });
     const marks = html("input", { type: "checkbox", checked: this.answer.marksMap });
-    const mark = async () => (
-      (this.answer = await this.ask("mark", { on: marks.checked })),
-      this.showAnswer()
-    );
+    const mark = async () => {
+      this.answer = await this.ask("mark", { on: marks.checked });
+      this.showAnswer();
+    };
     marks.addEventListener("change", () => this.run(mark));
     return html("header", {}, [
       html("h1", {}, [this.model.title]),
@@ -225,39 +238,11 @@ class App {
         button("Fit", () => viewport.fit()),
         button("+", () => viewport.zoom(1.3), { "aria-label": "Zoom in" }),
       ]),
-      button("◐", () => this.switchTheme(), {
-        "aria-label": "Light or dark",
-        title: "Light or dark",
-      }),
-      menu("Save", this.files()),
+      themeButton(this.root),
+      menu(
+        "Save",
+        filesToSave(this.diagram, this.isLive, () => this.view),
+      ),
     ]);
-  }
-
-  switchTheme() {
-    const scheme = getComputedStyle(this.root).colorScheme;
-    const isDark =
-      scheme === "dark" ||
-      (scheme !== "light" && matchMedia("(prefers-color-scheme: dark)").matches);
-    this.root.style.colorScheme = isDark ? "light" : "dark";
-  }
-
-  files() {
-    const stem = this.model.title.replace(/\..*/, "") || "model";
-    const { element, drawing, viewport } = this.diagram;
-    /** @param {"evid" | "tex" | "html"} kind */
-    const fromPython = (kind) => () =>
-      this.run(async () =>
-        download(`${stem}.${kind}`, await this.ask("file", { kind, view: this.view })),
-      );
-    const picture = {
-      "The picture, as SVG": () => download(`${stem}.svg`, asSvg(element, drawing, viewport.frame)),
-    };
-    if (!this.isLive) return picture;
-    return {
-      "The evidence, as a UAI file": fromPython("evid"),
-      ...picture,
-      "The picture, as TikZ": fromPython("tex"),
-      "This page, as HTML": fromPython("html"),
-    };
   }
 }

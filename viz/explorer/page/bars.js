@@ -1,6 +1,6 @@
 // One variable in the picture: its shape, and a bar for each state.
 
-import { svg } from "./dom.js";
+import { figure, svg } from "./dom.js";
 
 /** @param {Box} box @param {number} radius @param {import("./dom.js").Properties} properties */
 export function rectangle([x, y, width, height], radius, properties) {
@@ -77,12 +77,20 @@ export class Card {
         bar.show(labels[state], values[state], answer.texts[variable][state], before[state]);
       } else {
         const rest = values.reduce((sum, value, s) => (states.includes(s) ? sum : sum + value), 0);
-        bar.show(`${values.length - states.length} more`, rest, "", rest);
+        bar.show(
+          `${values.length - states.length} more`,
+          rest,
+          figure(rest, 2).replace(/^0\./, "."),
+          rest,
+        );
       }
     });
   }
 
-  /** All states, or else the best and the likeliest. @param {number[]} values @param {number} [best] */
+  /**
+   * All states, or else the best and the likeliest.
+   * @param {number[]} values @param {number} [best]
+   */
   chosen(values, best) {
     const states = values.map((_, state) => state);
     if (states.length === this.bars.length) return states;

@@ -82,14 +82,20 @@ export class Details {
     let [asLogs, most] = [table.asLogs, ROWS_AT_ONCE];
     const fill = () => {
       const { head, rows } = this.cells(scope, table, asLogs);
-      const more = button("More rows", () => ((most *= 4), fill()));
+      const more = button("More rows", () => {
+        most *= 4;
+        fill();
+      });
       holder.replaceChildren(grid(head, rows.slice(0, most), Math.max(scope.length - 1, 0)));
       if (rows.length > most) holder.append(more);
     };
     const logs = html("input", {
       type: "checkbox",
       checked: asLogs,
-      change: () => ((asLogs = !asLogs), fill()),
+      change: () => {
+        asLogs = !asLogs;
+        fill();
+      },
     });
     const last = this.model.variables[scope.at(-1) ?? -1];
     const across = hint(last ? `The states of ${last.name} go across.` : "It is a constant.");
@@ -108,7 +114,10 @@ export class Details {
     ]);
   }
 
-  /** The last variable across, and the others down. @param {number[]} scope @param {FactorTable} table @param {boolean} asLogs */
+  /**
+   * The last variable across, and the others down.
+   * @param {number[]} scope @param {FactorTable} table @param {boolean} asLogs
+   */
   cells(scope, table, asLogs) {
     const leading = scope.map((v) => this.model.variables[v]);
     const columns = (leading.pop()?.states ?? ["value"]).slice(0, table.logs.length);

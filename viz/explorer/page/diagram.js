@@ -52,7 +52,10 @@ export class Diagram {
     for (const [variable, card] of this.cards) card.show(answer, earlier, findings.get(variable));
   }
 
-  /** Give a class to these alone. @param {string} name @param {number[]} variables @param {number} [factor] */
+  /**
+   * Give a class to these alone.
+   * @param {string} name @param {number[]} variables @param {number} [factor]
+   */
   mark(name, variables, factor = -1) {
     const elements = [
       ...variables.map((v) => this.cards.get(v)?.element),
@@ -101,6 +104,7 @@ export class Diagram {
     this.onClick(card.element, (target) => {
       const row = card.bars.findIndex((bar) => bar.element.contains(target));
       const isLegible = this.viewport.isLegible;
+      if (row < 0) this.actions.openDetails();
       this.actions.showVariable(shape.variable, !isLegible);
       if (row >= 0 && isLegible) this.choose(shape.variable, row);
     });
@@ -131,7 +135,10 @@ export class Diagram {
       this.squares.set(factor, group);
       this.onClick(group, () => this.actions.showFactor(factor));
     } else if (owner !== undefined) {
-      this.onClick(group, () => this.actions.showVariable(owner));
+      this.onClick(group, () => {
+        this.actions.openDetails();
+        this.actions.showVariable(owner);
+      });
     }
     return group;
   }

@@ -44,12 +44,18 @@ export function openPage() {
   });
 }
 
-/** What anywidget calls for each display of the widget. @param {{model: WidgetModel, el: HTMLElement}} context */
+/**
+ * What anywidget calls for each display of the widget.
+ * @param {{model: WidgetModel, el: HTMLElement}} context
+ */
 function render({ model, el }) {
   /** @type {Map<string, (reply: Reply) => void>} */
   const pending = new Map();
   /** All displays hear every reply. @param {{id: string, reply: Reply}} message */
-  const hear = ({ id, reply }) => (pending.get(id)?.(reply), pending.delete(id));
+  const hear = ({ id, reply }) => {
+    pending.get(id)?.(reply);
+    pending.delete(id);
+  };
   /** @type {Host["send"]} */
   const send = (request) =>
     new Promise((resolve) => {
@@ -73,7 +79,10 @@ function render({ model, el }) {
   followTheme();
   el.append(place);
   start(place, { isLive: true, send }, true);
-  return () => (model.off("msg:custom", hear), observer.disconnect());
+  return () => {
+    model.off("msg:custom", hear);
+    observer.disconnect();
+  };
 }
 
 export default { render };

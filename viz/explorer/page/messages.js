@@ -14,7 +14,11 @@ export class Messages {
   constructor(model, engine, actions, refresh) {
     this.actions = actions;
     /** @param {() => number} index */
-    const go = (index) => actions.run(() => ((this.index = Math.max(0, index())), refresh()));
+    const go = (index) =>
+      actions.run(() => {
+        this.index = Math.max(0, index());
+        return refresh();
+      });
     const first = model.engines.includes(engine) ? engine : "shafer-shenoy";
     const options = model.engines.map((name) =>
       html("option", { selected: name === first }, [name]),
@@ -42,7 +46,8 @@ export class Messages {
     });
     this.index = step?.index ?? 0;
     this.slider.max = String(Math.max(count - 1, 0));
-    if (this.slider.value === wanted) this.slider.value = String(this.index); // or it is being dragged
+    const isDragged = this.slider.value !== wanted;
+    if (!isDragged) this.slider.value = String(this.index);
     this.shown.replaceChildren(
       ...(step ? described(step, count) : [hint("This engine needs no messages here.")]),
     );

@@ -129,6 +129,7 @@ interface Actions {
   toggle(variable: number, state: number | null): void;
   showVariable(variable: number, reveal?: boolean): void;
   showFactor(factor: number): void;
+  openDetails(): void;
 }
 
 /** The part of anywidget's model that we use. */

@@ -12,8 +12,31 @@ const TYPE = [
   "dominant-baseline",
 ];
 
+/**
+ * What saves each, by its title. Only the SVG is made without Python.
+ * @param {import("./diagram.js").Diagram} diagram @param {boolean} isLive @param {() => View} view
+ */
+export function filesToSave({ model, actions, element, drawing, viewport }, isLive, view) {
+  const stem = model.title.replace(/\..*/, "") || "model";
+  /** @param {"evid" | "tex" | "html"} kind */
+  const fromPython = (kind) => () =>
+    actions.run(async () =>
+      download(`${stem}.${kind}`, await actions.ask("file", { kind, view: view() })),
+    );
+  const picture = {
+    "The picture, as SVG": () => download(`${stem}.svg`, asSvg(element, drawing, viewport.frame)),
+  };
+  if (!isLive) return picture;
+  return {
+    "The evidence, as a UAI file": fromPython("evid"),
+    ...picture,
+    "The picture, as TikZ": fromPython("tex"),
+    "This page, as HTML": fromPython("html"),
+  };
+}
+
 /** @param {string} name @param {string} text */
-export function download(name, text) {
+function download(name, text) {
   const address = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
   html("a", { href: address, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
@@ -23,7 +46,7 @@ export function download(name, text) {
  * The whole drawing as SVG. Its styles become attributes, which every editor reads.
  * @param {SVGSVGElement} window @param {SVGGElement} drawing @param {Box} frame
  */
-export function asSvg(window, drawing, [left, top, across, down]) {
+function asSvg(window, drawing, [left, top, across, down]) {
   const classes = window.getAttribute("class") ?? "";
   window.setAttribute("class", "diagram still");
   const copy = /** @type {SVGGElement} */ (drawing.cloneNode(true));

@@ -22,17 +22,17 @@ export class Status {
   show(answer) {
     /** Rounding leaves 1e-16 where 0 is meant. @param {number} x */
     const tidy = (x) => Number(x.toFixed(6));
-    const change = answer.change === null ? "" : `change ${signed(tidy(answer.change), 6)}, `;
+    const change = answer.change === null ? "" : `(change ${signed(tidy(answer.change), 12)}) `;
     this.logZ.replaceChildren(
       html("b", {}, [`log Z = ${figure(tidy(answer.logZ), 12)}`]),
-      html("span", { class: "hint" }, [` ${change}by ${answer.engine}`]),
+      html("span", { class: "hint" }, [` ${change}· ${answer.engine}`]),
     );
     const chips = answer.findings.map(({ variable, text }) => this.chip(variable, text));
     const hadFocus = this.findings.matches(":focus-within");
     this.findings.replaceChildren(
       ...(chips.length ? chips : [html("span", { class: "hint" }, ["No evidence"])]),
     );
-    if (this.clear && chips.length > 1) this.findings.append(button("Retract all", this.clear));
+    if (this.clear && chips.length > 1) this.findings.prepend(button("Retract all", this.clear));
     if (hadFocus) this.findings.focus();
     this.notes.replaceChildren(...answer.notes.map((note) => hint(sentence(note))));
     if (!this.clear)
@@ -62,7 +62,8 @@ export class Status {
       ...(this.clear ? [key("before the last change", { class: "tick" })] : []),
       ...picture.legend.map(({ text, fill, outline, dashed }) =>
         key(text, {
-          style: `background: var(--${fill}); border: 1px ${dashed ? "dashed" : "solid"} var(--${outline})`,
+          style: `background: var(--${fill}); border-color: var(--${outline})`,
+          class: dashed && "dashed",
         }),
       ),
     );

@@ -28,10 +28,10 @@ export function searchBox(names, choose) {
   /** @param {boolean} isOpen */
   function showMatches(isOpen) {
     const items = matches.map((variable, i) => {
-      const pointerdown = (/** @type {Event} */ event) => (
-        event.preventDefault(),
-        pick(variable, false)
-      );
+      const pointerdown = (/** @type {Event} */ event) => {
+        event.preventDefault();
+        pick(variable, false);
+      };
       const properties = {
         role: "option",
         id: `match-${i}`,
@@ -70,10 +70,14 @@ export function searchBox(names, choose) {
     const way = { ArrowDown: 1, ArrowUp: matches.length - 1 }[event.key];
     if (event.key === "Escape") showMatches(false);
     if (!matches.length) return;
-    if (event.key === "Enter") pick(matches[current], true);
-    else if (way === undefined) return;
-    else ((current = (current + way) % matches.length), showMatches(true));
-    event.preventDefault();
+    if (event.key === "Enter") {
+      event.preventDefault();
+      pick(matches[current], true);
+    } else if (way !== undefined) {
+      event.preventDefault();
+      current = (current + way) % matches.length;
+      showMatches(true);
+    }
   });
   input.addEventListener("blur", () => showMatches(false));
   return { input, element: html("div", { class: "search" }, [input, list]) };
@@ -100,9 +104,15 @@ export function switcher(label, titles, choose) {
 export function menu(title, items) {
   const summary = html("summary", {}, [title]);
   const element = html("details", { class: "menu" }, [summary]);
-  const close = () => (element.removeAttribute("open"), summary.focus());
+  const close = () => {
+    element.open = false;
+    summary.focus();
+  };
   const buttons = Object.entries(items).map(([text, action]) =>
-    button(text, () => (close(), action())),
+    button(text, () => {
+      close();
+      action();
+    }),
   );
   element.append(html("div", {}, buttons));
   element.addEventListener("keydown", (event) => event.key === "Escape" && close());
@@ -111,4 +121,15 @@ export function menu(title, items) {
       element.removeAttribute("open");
   });
   return element;
+}
+
+/** @param {HTMLElement} root */
+export function themeButton(root) {
+  const flip = () => {
+    const scheme = getComputedStyle(root).colorScheme;
+    const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = scheme === "dark" || (scheme !== "light" && prefersDark);
+    root.style.colorScheme = isDark ? "light" : "dark";
+  };
+  return button("◐", flip, { "aria-label": "Light or dark", title: "Light or dark" });
 }
