@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import os
+import shutil
 import tracemalloc
 from pathlib import Path
 
@@ -10,6 +11,12 @@ from hypothesis import settings
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
+
+
+def needs_program(name):
+    """CI sets NEED_PROGRAMS, so that there a missing program is a failure."""
+    is_absent = not shutil.which(name) and not os.environ.get("NEED_PROGRAMS")
+    return pytest.mark.skipif(is_absent, reason=f"{name} is not installed")
 
 
 def examples(count):

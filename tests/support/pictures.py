@@ -8,6 +8,10 @@ import factorgraph as fg
 
 NODES = ("variable", "factor", "input")
 ODD_NAMES = ["$x_1", "$a_b$", r"$\frac$", "a_b^c", "<script>", "crème brûlée", "W" * 60, "a\tb\0"]
+MARKUP = [
+    *['a"b', "back\\", "50% & #1", "{x}~|", "a--b", r"\N \G &amp;", "] x", "node", "</script>"],
+    *[r"\input{absent}", "<img src=x onerror=alert(1)>", "<!--"],
+]
 
 
 def graph_on(scopes, names=None, states=2, unary=False):

@@ -70,8 +70,8 @@ class Offsets:
         scores, note = self._scores(k, tables, total)
         rows = []
         for d in sorted(record["offsets"]):
-            is_kept = has_input(graph, k + d)
-            cells = _numbers(scores[d]) if d in scores else ["" if is_kept else "0"] * len(states)
+            is_dropped = record["form"] == "offsets" and not has_input(graph, k + d)
+            cells = _numbers(scores[d]) if d in scores else ["0" * is_dropped] * len(states)
             rows.append([offset_name(d), self._guard(k + d), *cells])
         rows.append(["sum", "", *_numbers(total)])
         return {"head": ["term", "reads", *distinct(states, 30)], "rows": rows, "notes": [note]}

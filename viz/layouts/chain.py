@@ -13,7 +13,9 @@ from factorgraph.viz.scene.geometry import Box, curve, union
 from factorgraph.viz.scene.nodes import Node, bounds, line_up, shift
 from factorgraph.viz.scene.scene import Scene
 
-_SHORT_ROW = 800.0  # points; a chain up to this long is never wrapped, or twice that with skips
+_SHORT_ROW = (
+    800.0  # points; a chain up to this long is never wrapped, or half as long again with skips
+)
 
 Decorate = Callable[[Sequence[Node], float], list[Node]]
 
@@ -64,7 +66,7 @@ def wrap(
     on_line = {n for v in spine for n in [v, *below[v], *lateral[v]]}
     has_skips = any(len(f.neighbours) > 1 and f not in on_line for f in scene.factors.values())
     count = len(spine)
-    if scene.wrap and not (has_skips and count * pitch <= 2 * _SHORT_ROW):
+    if scene.wrap and not (has_skips and count * pitch <= 1.5 * _SHORT_ROW):
         count = _row_length(count, pitch, height, scene.aspect)
     rows = []
     for start in range(0, len(spine), count):

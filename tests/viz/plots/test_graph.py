@@ -25,13 +25,7 @@ from support.pictures import (
     overlaps,
     texts,
 )
-
-
-def window(length, **options):
-    rng = np.random.default_rng(0)
-    offsets = {d: rng.normal(size=(2, 3)) for d in (-1, 0, 1)}
-    inputs = rng.normal(size=(length, 2))
-    return models.linear_chain_window(inputs, np.eye(3), offsets=offsets, **options)
+from support.scenes import window
 
 
 def segments(ax, gid):

@@ -1,0 +1,62 @@
+import http.client
+import json
+
+import pytest
+
+from factorgraph import viz
+
+OBSERVE = json.dumps({"ask": "observe", "variable": 0, "state": 1})
+
+
+@pytest.fixture
+def server(lawn, serve):
+    return serve(viz.explore(lawn))
+
+
+def fetch(server, method="POST", path="/?token={}", body=OBSERVE, **headers):
+    connection = http.client.HTTPConnection(*server.server_address, timeout=60)
+    try:
+        connection.request(method, path.format(server.token), body, headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
+def test_it_listens_on_the_loopback_with_a_token_of_its_own(server, serve, lawn):
+    assert server.socket.getsockname()[0] == "127.0.0.1"
+    assert len(server.token) >= 32
+    assert server.token != serve(viz.explore(lawn)).token
+    status, page = fetch(server, "GET", body=None)
+    assert (status, server.token in page) == (200, False)
+    status, reply = fetch(server, Host=f"localhost:{server.server_port}")
+    assert (status, json.loads(reply)["result"]["values"][0]) == (200, [0, 1])
+
+
+@pytest.mark.parametrize("method", ["GET", "POST", "PUT", "OPTIONS"])
+@pytest.mark.parametrize("path", ["/", "/?token=", "/?token={}x", "/?token=%C3%A9", "/favicon.ico"])
+def test_every_request_needs_the_token(server, method, path):
+    assert fetch(server, method, path, None)[0] == 403
+
+
+@pytest.mark.parametrize("host", ["other.test:{}", "127.0.0.1.other.test:{}", "127.0.0.1:1", ""])
+def test_another_host_is_refused(server, host):
+    assert fetch(server, body=None, Host=host.format(server.server_port))[0] == 403
+
+
+@pytest.mark.parametrize("path", ["/app.js", "/page/app.js", "/../pyproject.toml", "/index.html"])
+def test_no_file_is_served(server, path):
+    assert fetch(server, "GET", path + "?token={}", None)[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("length", "status"), [("4097", 413), ("9" * 5000, 413), ("-1", 411), ("²", 411)]
+)
+def test_a_large_request_is_refused_before_it_is_read(server, length, status):
+    assert fetch(server, body=None, **{"Content-Length": length})[0] == status
+
+
+@pytest.mark.parametrize("body", ["", "{", "[" * 4000, b"\xff\xfe\xfd"])
+def test_what_is_not_json_is_refused_and_the_server_goes_on(server, body):
+    assert fetch(server, body=body)[0] == 400
+    assert fetch(server)[0] == 200
