@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.errors import warn
 from factorgraph.util.checks import COUNT, FLAG, Rule, check_options, one_of, option, rules_of
 from factorgraph.viz.layouts import choice, given, grid, tanner, window
 from factorgraph.viz.layouts.notes import annotate
@@ -59,6 +60,8 @@ def diagram(
         manner = _manner(scene, graph, options)
         show_posterior(scene, graph, posterior, manner, options.mark_map)
     lay_out(scene, graph, options)
+    if scene.input_words and not scene.lines:
+        warn("the inputs' labels are left out: only the view of factors, as a chain, has inputs")
     return scene
 
 
@@ -106,10 +109,11 @@ def _manner(scene: Scene, graph: FactorGraph, options: Options) -> Manner:
     """A long row of bits has no room for bars, and a fill says as much."""
     if scene.compact:
         return "fills"
-    if options.layout in ("auto", "grid") and grid.board(scene):
-        return "states"
     states = {graph.variables[name].states for name in scene.variables}
     are_bits = len(states) == 1 and len(states.pop()) == 2
+    keeps_names = options.labels or options.layout not in ("auto", "grid") or "grid" in graph.attrs
+    if not (keeps_names or are_bits) and grid.board(scene):
+        return "states"
     is_long = are_bits and len(scene.variables) > _MOST_BITS_WITH_BARS
     in_a_row = options.layout == "tanner" or (options.layout == "auto" and tanner.suits(scene))
     return "fills" if is_long and in_a_row else "bars"

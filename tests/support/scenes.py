@@ -141,11 +141,13 @@ def random_graph(rng):
         shape = tuple(rng.integers(2, 6, 2).tolist())
         graph = models.ising(shape, 0.3, 0.1, periodic=min(shape) > 2 and rng.random() < 0.5)
     elif kind == 3:
-        graph = factorial_hmm(int(rng.integers(1, 4)), int(rng.integers(2, 6)))
+        graph = factorial_hmm(int(rng.integers(1, 4)), int(rng.integers(2, 14)))
     elif kind == 4:
         graph = graph_on(list(itertools.pairwise(range(count))), states=3, unary=True)
     elif kind == 5:
         graph = graph_on([rng.permutation(count)[:5].tolist() for _ in range(4)], range(count))
+        graph.add_variable("received", 2)
+        graph.add_factor([0, "received"], ROWS, name="a noisy channel")
     else:
         sites = nx.gnp_random_graph(min(count, 16), rng.random() * 0.6, seed=count)
         graph = graph_on(sites.edges, sites, unary=rng.random() < 0.5)
@@ -171,5 +173,8 @@ def random_options(rng, graph):
         "wrap": pick(True, True, False),
         "ghosts": pick(True, False),
         "mark_map": pick(True, False),
+        "labels": pick(
+            None, None, dict.fromkeys([*graph.factors[::3], names[0]], "a long caption")
+        ),
         "pos": dict(zip(some, spots, strict=False)),
     }

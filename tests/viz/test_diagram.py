@@ -165,7 +165,7 @@ def test_these_layouts_take_any_graph(layout, view, scopes):
     ("options", "cause"),
     [
         ({"layout": "file"}, "needs its own attrs"),
-        ({"layout": "steps"}, "needs a time in every name"),
+        ({"layout": "steps"}, "needs a time in the names"),
         ({"layout": "grid"}, "needs a grid"),
         ({"layout": "spiral"}, "layout must be 'auto', 'file'"),
         ({"view": "moral"}, "'factors' or 'network'"),
@@ -181,7 +181,7 @@ def test_what_cannot_be_done_is_named(options, cause):
 
 @needs_data
 @pytest.mark.parametrize(
-    ("name", "up"), [("cancer_samiam.net", 1), ("dog.bifxml", -1), ("sample.xdsl", -1)]
+    ("name", "up"), [("cancer_samiam.net", 1), ("dog.bifxml", -1), ("more/coma.dne", -1)]
 )
 @pytest.mark.parametrize("view", ["factors", "network"])
 def test_a_files_positions_are_kept_up_to_scale(name, up, view):
@@ -242,6 +242,11 @@ def test_an_input_gets_its_word_under_it():
     (first,) = (node for node in scene.extras if node.caption == "time")
     assert (first.text, first.marked, first.annex_at[0]) == ("x1", True, first.x)
     assert first.annex_at[1] < first.y
+
+
+def test_words_for_inputs_that_are_not_drawn_get_a_warning():
+    with pytest.warns(fg.FactorGraphWarning, match="inputs' labels are left out"):
+        scene_of(window(3), view="network", labels={"x1": "time"})
 
 
 def test_a_split_window_scorer_is_drawn_as_an_unsplit_one():

@@ -69,8 +69,13 @@ class Explorer:
 
     @property
     def evidence(self) -> dict[Any, Any]:
-        """As it stands after the clicks so far, ready for `infer`."""
+        """As it stands after the clicks so far."""
         return copy.deepcopy(self._session.findings.evidence)
+
+    @property
+    def likelihoods(self) -> dict[Any, Any]:
+        """Those that were given, and that no click has replaced."""
+        return copy.deepcopy(self._session.findings.likelihoods)
 
     @property
     def posterior(self) -> Posterior:

@@ -6,8 +6,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from factorgraph import (
     EngineError,
     FactorGraph,
@@ -19,7 +17,7 @@ from factorgraph import (
     infer,
     plan,
 )
-from factorgraph.viz.scene.beliefs import soft_evidence
+from factorgraph.viz.scene.beliefs import shares_of, soft_evidence
 from factorgraph.viz.scene.words import listed, probability, shown
 
 _MOST_REUSED = 5e8  # operations; past them, a plan that prunes by the evidence pays for itself
@@ -91,7 +89,7 @@ class Findings:
     def _answer(self, posterior: Posterior, evidence: ByName, marks_map: bool) -> Json:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FactorGraphWarning)
-            values = [np.asarray(table).tolist() for table in posterior.marginals().values()]
+            values = [shares_of(table).tolist() for table in posterior.marginals().values()]
             log_z = posterior.log_z()
             best, refusal = self._best(posterior) if marks_map else (None, [])
         notes = [str(w.message) for w in caught if w.category is FactorGraphWarning] + refusal

@@ -21,7 +21,7 @@ from factorgraph.viz.explorer.findings import Findings, Json
 from factorgraph.viz.explorer.picture import Picture
 from factorgraph.viz.explorer.tables import Offsets, table_of, title_of
 from factorgraph.viz.scene import messages
-from factorgraph.viz.scene.words import distinct, listed
+from factorgraph.viz.scene.words import distinct, listed, shown
 from factorgraph.viz.source import tikz
 
 T = TypeVar("T")
@@ -90,12 +90,16 @@ class Session:
         return lambda: handler(**arguments)
 
     def _ask_model(self) -> Json:
-        names = distinct(list(self._numbers), 200)
+        names, labels = distinct(list(self._numbers), 200), self._looks.labels or {}
         return {
             "title": self.title,
             "view": self._looks.view,
             "variables": [
-                {"name": name, "states": distinct(v.states, 200)}
+                {
+                    "name": name,
+                    "label": shown(labels.get(v.name, "")),
+                    "states": distinct(v.states, 200),
+                }
                 for name, v in zip(names, self._variables, strict=True)
             ],
             "factors": {
@@ -150,7 +154,7 @@ class Session:
         step = steps[index := min(index, len(steps) - 1)]
         source = step.source[:1] if step.kind == "eliminate" else step.source
         cells = messages.largest_cells(step)
-        shown = {
+        described = {
             "index": index,
             "title": messages.title(step).replace("\n", " "),
             "source": [self._numbers[name] for name in source],
@@ -160,7 +164,7 @@ class Session:
             "rest": messages.cells_left_out(step),
             "arrows": self._picture(view).arrows(step, messages.in_play(steps)),
         }
-        return {"count": len(steps), "step": shown}
+        return {"count": len(steps), "step": described}
 
     def _ask_compare(self) -> Json:
         findings = self.findings

@@ -67,7 +67,7 @@ def wrap(
     has_skips = any(len(f.neighbours) > 1 and f not in on_line for f in scene.factors.values())
     count = len(spine)
     if scene.wrap and not (has_skips and count * pitch <= 1.5 * _SHORT_ROW):
-        count = _row_length(count, pitch, height, scene.aspect)
+        count = row_length(count, pitch, height, scene.aspect)
     rows = []
     for start in range(0, len(spine), count):
         row = spine[start : start + count]
@@ -112,7 +112,7 @@ def _pitch(scene: Scene, spine: list[Node], column: Box, lateral: Box) -> float:
     )
 
 
-def _row_length(count: int, pitch: float, height: float, aspect: float) -> int:
+def row_length(count: int, pitch: float, height: float, aspect: float) -> int:
     """Columns for about this aspect ratio: a multiple of 5 if there are many, for counting."""
     most = (
         max(_SHORT_ROW * min(aspect / 1.4, 1), math.sqrt(count * pitch * height * aspect)) / pitch

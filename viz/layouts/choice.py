@@ -17,6 +17,7 @@ from factorgraph.viz.layouts import (
     tanner,
     window,
 )
+from factorgraph.viz.layouts.spacing import Occupied
 from factorgraph.viz.scene.scene import Scene
 
 DIRECTIONS = ("down", "right", "up", "left")
@@ -41,8 +42,8 @@ def _stress(scene: Scene, graph: FactorGraph, insist: bool) -> bool:
 LAYOUTS = {  # in the order in which "auto" tries them
     "file": Layout(given.as_saved, "down", "its own attrs['position'] for every variable"),
     "chain": Layout(_chain),
-    "steps": Layout(steps.arrange, needs="a time in every name, as in ('rain', 3) or 'rain3'"),
-    "grid": Layout(grid.arrange, needs="a grid of factors, or names that are (row, column)"),
+    "steps": Layout(steps.arrange, needs="a time in the names, as in ('rain', 3) or 'rain3'"),
+    "grid": Layout(grid.arrange, needs="a grid of factors, or names with a row and a column"),
     "tanner": Layout(lambda scene, _, insist: tanner.arrange(scene, insist)),
     "layers": Layout(lambda scene, _, insist: hierarchy.arrange(scene, insist), "down"),
     "ring": Layout(lambda scene, _, insist: ring.arrange(scene, insist)),
@@ -62,6 +63,7 @@ def arrange(
                 break
     elif not _try(LAYOUTS[layout], scene, graph, direction, insist=True):
         raise ModelError(f"the layout {layout!r} needs {LAYOUTS[layout].needs}")
+    _make_room_for_captions(scene)
 
 
 def _try(
@@ -79,3 +81,21 @@ def _try(
     if fits and direction in ("up", "left"):
         scene.transform(lambda x, y: (-x, y) if is_level else (x, -y))
     return fits
+
+
+def _make_room_for_captions(scene: Scene) -> None:
+    """Layouts leave room for a caption across their rows, but a turned one lies along them."""
+    captioned = [f for f in scene.factors.values() if f.annex[0]]
+    if not captioned:
+        return
+    others = {*scene.drawn}.difference(captioned)
+    taken = Occupied(others, gap=0.4)
+    for factor in captioned:
+        if all(map(taken.is_free, factor.parts)):
+            for box in factor.parts:
+                taken.add(box)
+            continue
+        taken.settle(factor)
+        for v in factor.neighbours:
+            if pieces := scene.routes.get((factor, v)):
+                pieces[-1][-1] = factor.at

@@ -67,6 +67,9 @@ def place_all(scene: Scene, places: Mapping[Node, Point]) -> None:
     scene.unit = float(_scales(scene, list(groups.values()), points).max())
     for group, (x, y) in zip(groups.values(), (points * scene.unit).tolist(), strict=True):
         shift(group, x, y)
+    taken = Occupied(places, gap=1)
+    for node in (node for group in groups.values() for node in group[1:]):
+        taken.settle(node)  # it moves only if the scale is at its limit
     _complete(scene, [node for group in groups.values() for node in group])
 
 

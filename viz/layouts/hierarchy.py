@@ -129,5 +129,5 @@ def _group(scene: Scene, v: Node, crown: Node | None) -> list[Node]:
         shift(beside, 0, -v.size[1] / 2 - bounds(beside)[1])
     if crown is None:
         return [v, *beside]
-    crown.y = v.size[1] / 2 + scene.spacing + crown.size[1] / 2
+    crown.y = v.size[1] / 2 + max(scene.spacing + crown.size[1] / 2, crown.annex[1] / 2 + 3)
     return [v, crown, *beside]

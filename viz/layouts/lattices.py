@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
 
 from factorgraph import FactorGraph
-from factorgraph.util.checks import is_count
 
 Cells = dict[Any, tuple[int, int]]  # name -> (row, column)
 
@@ -29,26 +30,47 @@ def cells_of(graph: FactorGraph, pairs: nx.Graph) -> Cells | None:
 
 
 def board_of(pairs: nx.Graph, wide: Sequence[Sequence[Any]]) -> Cells | None:
-    """Those of a square in which each row, and each column, is one scope or has all its pairs."""
+    """Those of a square in which each row, and each column, is one scope or has all its pairs.
+
+    They are what the names say, or else row by row in the order added.
+    """
     names, side = list(pairs), math.isqrt(len(pairs))
     if side < 3 or side**2 != len(names) or nx.density(pairs) > 0.7:
         return None
     scopes = set(map(frozenset, wide))
-    rows = [names[i * side : (i + 1) * side] for i in range(side)]
-    for line in (*rows, *zip(*rows, strict=True)):
-        if frozenset(line) not in scopes and not all(
-            pairs.has_edge(*pair) for pair in combinations(line, 2)
-        ):
-            return None
-    return named_cells(names) or {name: divmod(i, side) for i, name in enumerate(names)}
+
+    def is_bound(line: Sequence[Any]) -> bool:
+        return frozenset(line) in scopes or all(pairs.has_edge(*p) for p in combinations(line, 2))
+
+    square = [divmod(i, side) for i in range(side**2)]
+    for cells in (named_cells(names) or {}, dict(zip(names, square, strict=True))):
+        if sorted(cells.values()) == square:
+            ordered = sorted(cells, key=cells.__getitem__)
+            rows = [ordered[i * side : (i + 1) * side] for i in range(side)]
+            if all(map(is_bound, (*rows, *zip(*rows, strict=True)))):
+                return cells
+    return None
 
 
 def named_cells(names: Sequence[Any]) -> Cells | None:
-    """Those that the names are, if each is a pair of whole numbers."""
-    if not all(isinstance(n, tuple) and len(n) == 2 and all(map(is_count, n)) for n in names):
+    """Those that the names give, if each has two numbers of its own, as in (2, 5) or "r2c5"."""
+    pairs = [tuple(field for field in fields_of(name) if is_whole(field)) for name in names]
+    if {*map(len, pairs)} != {2} or len({*pairs}) < len(pairs):
         return None
-    rows, columns = ({z: i for i, z in enumerate(sorted({n[k] for n in names}))} for k in (0, 1))
-    return {name: (rows[name[0]], columns[name[1]]) for name in names}
+    rows, columns = ({z: i for i, z in enumerate(sorted({p[k] for p in pairs}))} for k in (0, 1))
+    return {name: (rows[r], columns[c]) for name, (r, c) in zip(names, pairs, strict=True)}
+
+
+def fields_of(name: Any) -> list[Any]:
+    """A tuple's items, or a string's numbers and the text around them: "z", 2, "_", 7, ""."""
+    if isinstance(name, str):
+        words = re.split(r"([0-9]{1,9})", name)
+        return [int(word) if i % 2 else word for i, word in enumerate(words)]
+    return list(name) if isinstance(name, tuple) else []
+
+
+def is_whole(field: Any) -> bool:
+    return isinstance(field, Integral)
 
 
 def _candidates(pairs: nx.Graph) -> Iterator[Cells]:

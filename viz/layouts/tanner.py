@@ -65,10 +65,11 @@ def _column(scene: Scene, v: Node, leaf: Node | None, floor: float) -> list[Node
     factors = v.unary + (leaf.neighbours if leaf else [])
     for factor in factors:
         factor.side = (1, 0) if leaf else (0, -1)
-    line_up(factors, (0, floor))
+    line_up(factors, (0, 0))
+    shift(factors, 0, floor + 0.3 * scene.spacing - bounds(factors)[3])
     if leaf is None:
         return [v, *factors]
-    leaf.x, leaf.y = factors[-1].x, floor - scene.spacing - leaf.size[1] / 2
+    leaf.x, leaf.y = factors[-1].x, bounds(factors)[1] - 0.7 * scene.spacing - leaf.size[1] / 2
     return [v, *factors, leaf]
 
 

@@ -25,7 +25,7 @@ from factorgraph.viz.mpl.painting import paint
 from factorgraph.viz.plots.animation_stages import Elimination, Messages, Passes, Stage
 from factorgraph.viz.scene.messages import cells_left_out, largest_cells, title
 from factorgraph.viz.scene.style import LINE, RED
-from factorgraph.viz.scene.words import listed, shown
+from factorgraph.viz.scene.words import listed, number, shown
 
 _MOST_VARIABLES = 60
 _MOST_CELLS = 10**6
@@ -201,7 +201,7 @@ class Walkthrough(FuncAnimation):
                 continue
             canvas.text((x - 4, y), label, 8, ha="right", gid="state")
             canvas.shapes(bar_shapes((x, y), (_LENGTH, 8), value, RED))
-            canvas.text((x + _LENGTH + 4, y), f"{value:.4g}", 8, ha="left", gid="value")
+            canvas.text((x + _LENGTH + 4, y), number(value, 4), 8, ha="left", gid="value")
 
 
 def _rows(step: Step, math: bool) -> list[tuple[str, float | None]]:

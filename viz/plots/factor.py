@@ -19,7 +19,7 @@ from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of,
 from factorgraph.viz.mpl.look import SCALE
 from factorgraph.viz.mpl.text import checked, lettering
 from factorgraph.viz.scene.style import SHADE, ink_on
-from factorgraph.viz.scene.words import distinct, listed, shown
+from factorgraph.viz.scene.words import distinct, listed, number, shown
 
 _MOST_CELLS = 1_000_000
 
@@ -86,7 +86,7 @@ def _contents(factor: Factor | Table) -> tuple[Sequence[Sequence[Any]], Any]:
 def _write_cells(ax: Axes, image: Any, values: Any) -> None:
     fills = image.to_rgba(values)
     for (row, column), value in np.ndenumerate(values.filled(-np.inf)):
-        text = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+        text = number(value, 3 if abs(value) >= 1 else 2)
         text = text.replace("inf", "∞").replace("-", "\N{MINUS SIGN}")
         ink = ink_on(to_hex(fills[row, column]))
         ax.text(column, row, text, ha="center", va="center", color=ink, **lettering(8))

@@ -13,6 +13,7 @@ from factorgraph import Posterior
 from factorgraph.viz.mpl.axes import medium_of
 from factorgraph.viz.mpl.canvas import Canvas, bar_shapes
 from factorgraph.viz.mpl.text import measure
+from factorgraph.viz.scene.beliefs import shares_of
 from factorgraph.viz.scene.geometry import Point
 from factorgraph.viz.scene.style import HUES, LINE, ORANGE, PAPER
 from factorgraph.viz.scene.words import LEADING, distinct, probability, subscripted, wrapped
@@ -88,7 +89,7 @@ def _chart(
 ) -> _Chart:
     tables = [p.marginal(name) for p in posteriors]
     (states,) = tables[0].states
-    values = np.array([np.asarray(table) for table in tables])
+    values = np.array([shares_of(table) for table in tables])
     best = [states.index(p.map()[name]) for p in posteriors if mark_map]
     ranked = np.argsort(-values.max(axis=0), kind="stable")[:_MOST_STATES].tolist()
     kept = sorted(list(dict.fromkeys(best + ranked))[: _MOST_STATES - (len(states) > _MOST_STATES)])

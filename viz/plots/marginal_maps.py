@@ -16,7 +16,7 @@ from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.viz.layouts.lattices import Cells
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
 from factorgraph.viz.mpl.look import SCALE, scaled
-from factorgraph.viz.mpl.text import checked, lettering, measure
+from factorgraph.viz.mpl.text import lettering, measure
 from factorgraph.viz.scene.style import HUES, INK, ORANGE, ink_on
 from factorgraph.viz.scene.words import distinct, shown, subscripted
 
@@ -34,7 +34,7 @@ def _panels(
         return ax, [ax]
     ax.set_axis_off()
     width, height = room_of(ax)
-    dx, dy = min(40 / width, 0.1), min(46 / height, 0.3 / rows)
+    dx, dy = min(40 / width, 0.1), min(56 / height, 0.3 / rows)
     w, h = (1 + dx) / columns - dx, (1 + dy) / rows - dy
     return ax, [
         ax.inset_axes((c * (w + dx), 1 - h - r * (h + dy), w, h))
@@ -68,9 +68,16 @@ def draw_heat_maps(
         label_ticks(panel, "y", states, height, math=math)
         label_ticks(panel, "x", ticks, width, upright=len(names) > 30, math=math)
         _mark_chain(panel, p, names, mark_map, float(np.clip(0.5 * width / len(names), 0.5, 6)))
-        panel.set_title(checked(caption, math), loc="left", **lettering(10, math))
+        _set_title(panel, caption, width, math)
     colour_bar(ax, image, "marginal probability")
     return ax
+
+
+def _set_title(ax: Axes, title: str, width: float, math: bool) -> None:
+    """At the left of the legend, or above it if both don't fit in this width."""
+    need = measure(title, 10, math=math)[0] + 75 * len(ax.lines) + 30
+    pad = 19 if ax.lines and title and need > width else 6
+    ax.set_title(title, loc="left", pad=scaled(pad), **lettering(10, math))
 
 
 def _mark_chain(ax: Axes, p: Posterior, names: list[Any], mark_map: bool, dot: float) -> None:
@@ -125,7 +132,8 @@ def draw_images(
                 values.argmax(axis=2), hues, vmin=-0.5, vmax=count - 0.5, interpolation="nearest"
             )
         seen: list[Any] = [cells[name][::-1] for name in p.evidence if name in cells]
-        side = min(room_of(ax) / (len(panels) * columns, rows))
+        width, height = room_of(ax) / (len(panels), 1)
+        side = min(width / columns, height / rows)
         if count > 2 and _write_states(panel, image, distinct(states, 12, math), side, math):
             seen = [(x - 0.34, y - 0.34) for x, y in seen]  # in the corner, clear of the text
         _mark_observed(
@@ -134,7 +142,7 @@ def draw_images(
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(MaxNLocator(6, integer=True))
         panel.tick_params(labelsize=scaled(8), length=0)
-        panel.set_title(checked(caption, math), loc="left", **lettering(10, math))
+        _set_title(panel, caption, width, math)
     if count == 2:
         colour_bar(panels[-1], image, f"P(state = {shown(states[1], 30, math)})", math)
     else:

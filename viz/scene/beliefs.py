@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from factorgraph import FactorGraph, ModelError, Posterior, Table
+from factorgraph.util.arrays import Floats
 from factorgraph.viz.scene.nodes import Bar, Node
 from factorgraph.viz.scene.scene import Scene
 from factorgraph.viz.scene.sizes import fit, give_bars
@@ -46,6 +47,14 @@ def soft_evidence(posterior: Posterior) -> list[Any]:
     return list(frozen.named((evidence.weighted(frozen) & (evidence.states < 0)).nonzero()[0]))
 
 
+def shares_of(marginal: Table) -> Floats:
+    """Its values, with a 1 exactly where no other state is possible, whatever the rounding."""
+    values = np.asarray(marginal)
+    is_certain = np.count_nonzero(values) == 1
+    shares: Floats = np.sign(values) if is_certain else np.minimum(values, np.nextafter(1, 0))
+    return shares
+
+
 def _marginals(scene: Scene, graph: FactorGraph, posterior: Posterior) -> dict[Any, Table]:
     if not isinstance(posterior, Posterior):
         raise ModelError(f"expected a Posterior, not {type(posterior).__name__}")
@@ -68,7 +77,7 @@ def _mark_evidence(scene: Scene, posterior: Posterior) -> None:
 def _bars(scene: Scene, table: Table, best: list[Any], observed: bool) -> list[Bar]:
     """Every state, or else the likeliest few, any that is `best`, and the rest as one bar."""
     (states,) = table.states
-    values = np.asarray(table)
+    values = shares_of(table)
     marked = [states.index(label) for label in best]
     most = _MOST_BARS_IN_A_CARD if scene.network else _MOST_BARS
     kept = list(range(len(states)))
@@ -87,6 +96,10 @@ def _bars(scene: Scene, table: Table, best: list[Any], observed: bool) -> list[B
 def _write_states(scene: Scene, marginals: Mapping[Any, Table]) -> list[Any]:
     """Returns the variables that have one possible state."""
     certain = [name for name, table in marginals.items() if np.count_nonzero(table) == 1]
+    if certain:  # a name among states would pass for one
+        scene.legend["nodes show the states that are certain"] = Node("factor", colour=PAPER)
+        for v in scene.variables.values():
+            v.text = ""
     for name in certain:
         labels = distinct(marginals[name].states[0], LABEL_LENGTH, scene.math)
         scene.variables[name].text = labels[np.asarray(marginals[name]).argmax()]
@@ -104,14 +117,16 @@ def _fill_by_level(scene: Scene, marginals: Mapping[Any, Table], marking: Poster
     binary = len(states) == 1 and len(first) == 2
     for name, v in scene.variables.items():
         values = np.asarray(marginals[name])
-        if not v.observed:
+        if binary or not v.observed:
             v.level = float(values[1] if binary else values.max())
+    if binary and "observed" in scene.legend:  # an outline says so, and the fill says as what
+        scene.legend["observed"].level = 0.0
     what = f"P({shown(first[1], 20, scene.math)})" if binary else "P(likeliest state)"
     for text, level in ((f"{what} = 0", 0.0), ("0.5", 0.5), ("1", 1.0)):
         scene.legend[text] = Node("variable", level=level)
     if marking and binary:
         for name, v in scene.variables.items():
-            if marking.map()[name] == first[1]:
+            if marking.map()[name] == first[1] and not v.observed:
                 v.colour = ORANGE
         scene.legend[f"MAP state is {shown(first[1], 20, scene.math)}"] = Node(
             "variable", colour=ORANGE

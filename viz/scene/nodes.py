@@ -104,7 +104,8 @@ class Node:
     @property
     def weight(self) -> float:
         """Of its outline."""
-        stands_out = self.marked or (self.kind == "variable" and self.colour != INK)
+        is_coloured = self.kind == "variable" and self.colour != INK
+        stands_out = self.marked or is_coloured or (self.observed and self.level is not None)
         return 2.2 if stands_out else 0.7 if self.dashed else 1.0
 
     @property

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
@@ -52,7 +53,11 @@ def _spellings(values: Sequence[Any], most: int, math: bool) -> Iterator[list[st
     end = max(0, _shared([text[start:][::-1] for text in whole]) - 3)
     cores = (shown(text[start : len(text) - end], 2 * most) for text in whole)
     yield ["…" * bool(start) + core + "…" * bool(end) for core in cores]
-    yield [shown(repr(value), most) for value in values]  # 1 and "1"
+    uses = Counter(whole)  # 1 and "1"
+    yield [
+        shown(repr(value) if uses[text] > 1 else value, most, math)
+        for value, text in zip(values, whole, strict=True)
+    ]
     yield [f"{text} #{i}" for i, text in enumerate(short, 1)]
 
 
@@ -109,6 +114,12 @@ def probability(p: float) -> str:
     if p < 1e-99:
         return "<1e-99"
     return f"{p:#.2g}".removeprefix("0").replace("e-0", "e-")
+
+
+def number(x: float, digits: int) -> str:
+    """With more digits than these where a probability would otherwise read as 1."""
+    texts = (f"{x:.{count}g}" for count in range(digits, 13))
+    return next((text for text in texts if text != "1" or x >= 1), "1")
 
 
 def estimate(text: str, size: float, *, math: bool = False) -> tuple[float, float]:

@@ -35,7 +35,7 @@ def _lines(scene: Scene, ranks: str) -> Iterator[str]:
     names = identifiers(scene)
     font = {"fontname": "Helvetica", "fontsize": NAME_SIZE, "fontcolor": INK}
     yield "digraph model {"
-    yield f"  graph {_attributes(rankdir=ranks, splines='true', ranksep=0.3, **font)};"
+    yield f"  graph {_attributes(rankdir=ranks, splines='true', esep='+1', ranksep=0.3, **font)};"
     yield f"  node {_attributes(style='filled', color=INK, fillcolor=PAPER, margin=0.05, **font)};"
     yield f"  edge {_attributes(dir='none', color=LINE, arrowsize=0.6)};"
     if scene.legend:

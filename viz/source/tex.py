@@ -19,7 +19,8 @@ _GREEK = (
 _SIGNS = {
     **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True)),
     **{"≤": "leq", "≥": "geq", "≠": "neq", "±": "pm", "→": "to", "∞": "infty", "¬": "neg"},
-    **{"\N{MULTIPLICATION SIGN}": "times", "\N{MICRO SIGN}": "mu"},
+    **{"\N{MULTIPLICATION SIGN}": "times", "\N{MICRO SIGN}": "mu", "·": "cdot"},
+    **{"ς": "varsigma", "ϕ": "phi", "ϑ": "vartheta", "ϵ": "epsilon"},
 }
 _COMMANDS = {
     **{"\\": "textbackslash", "^": "textasciicircum", "~": "textasciitilde", "|": "textbar"},
@@ -33,6 +34,8 @@ _SPELLINGS = {
     **{char: f"\\ensuremath{{\\{name}}}" for char, name in _SIGNS.items()},
     **{char: f"{{\\ttfamily\\char{ord(char)}}}" for char in '"$'},
     **{"°": r"\ensuremath{^\circ}", "\N{MINUS SIGN}": r"\ensuremath{-}", "\n": r"\\{}"},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),  # noqa: RUF001 (Greek)
+    **{char: char for char in "£€¥¢§©®¹²³¼½¾"},  # LaTeX knows these in every encoding
     **{"\N{NO-BREAK SPACE}": "~", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308", "`'^~=u.\"", strict=True))

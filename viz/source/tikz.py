@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.errors import warn
 from factorgraph.viz.diagram import as_options, diagram
 from factorgraph.viz.scene.edges import Edge, outside
 from factorgraph.viz.scene.geometry import Point, centre, simplified
@@ -28,12 +29,13 @@ from factorgraph.viz.source.names import identifiers
 MEDIUM = Medium(tex.measure)
 
 _LARGEST = 14_000  # points; TeX's lengths end at 16,383, and PDF's pages at 14,400
+_MOST_COMMANDS = 9_000
 _MARGIN = 8
 
 _OPENING = r"""% Run pdflatex on this file, or \input it in a paper that has \usepackage{tikz}.
 \ifdefined\tikzpicture\else
   \documentclass{article}
-  \usepackage{tikz}
+  \usepackage{tikz, amsmath, amssymb}
   \usepackage[papersize={WIDTHpt,HEIGHTpt}, margin=0pt]{geometry}
   \pagestyle{empty}
   \def\fgclose{\end{document}}
@@ -73,6 +75,8 @@ class _Writer:
     def lines(self) -> Iterator[str]:
         scene = self._scene
         body = list(self._body())
+        if len(body) > _MOST_COMMANDS:
+            warn(f"pdflatex may run out of memory on these {len(body):,} shapes; use lualatex")
         width, height = (str(math.ceil(side) + 2 * _MARGIN + 1) for side in self._size)
         yield _OPENING.replace("WIDTH", width).replace("HEIGHT", height)
         text = "\n".join([*_styles(scene), *body])
@@ -225,7 +229,7 @@ def _looks(node: Node) -> Iterator[str]:
     yield from (name for name, is_on in flags.items() if is_on)
     if node.dashed:
         yield "dropped, fill=fgpaper" if node.kind == "factor" else "dropped"
-    if node.kind == "variable" and node.colour != INK:
+    if node.weight > 1 and not node.marked:
         yield f"highlighted, draw=fg{NAMES[node.outline]}"
     if node.level is not None:
         red, green, blue = bytes.fromhex(node.fill[1:])

@@ -233,6 +233,23 @@ def test_any_of_many_states_can_be_observed(explore):
     assert user.variable("a").locator(".best text").all_text_contents() == ["33", "1"]
 
 
+def test_a_second_click_on_one_of_many_states_retracts_it(explore):
+    graph = graph_on([], "a", states=40)
+    graph.add_factor(["a"], np.arange(40))
+    user = explore(explorer := viz.explore(graph, labels={"a": "first"}))
+    user.keys("/", "f", "i", "Enter", "ArrowDown", "Enter")
+    assert explorer.evidence == {"a": 18}
+    user.keys("Enter")
+    assert explorer.evidence == {}
+
+
+def test_a_wide_table_shows_its_numbers(explore):
+    user = explore(viz.explore(graph_on([[f"a long name {i}" for i in range(5)]])))
+    user.page.locator(".factor").click()
+    cell = user.waited().page.locator("td").nth(1).bounding_box()
+    assert cell["x"] + cell["width"] <= 1200
+
+
 def test_what_is_saved_can_be_read_back(explore, lawn):
     user = explore(viz.explore(lawn))
     user.click("slip", "yes")

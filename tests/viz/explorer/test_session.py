@@ -58,7 +58,7 @@ def test_soft_evidence_stays_until_it_is_replaced(tmp_path):
     explorer = viz.explore(graph, {"a": {"x", "z"}}, likelihoods={3: [1, 2, 0]})
     answer = ask(explorer, "observe", variable=1, state=2)
     assert [f["text"] for f in answer["findings"]] == ["is one of x, z", "= z", "has likelihoods"]
-    expected = fg.infer(graph, explorer.evidence, likelihoods={3: [1, 2, 0]})
+    expected = fg.infer(graph, explorer.evidence, likelihoods=explorer.likelihoods)
     np.testing.assert_allclose(answer["values"], expected.marginal_array())
     assert "soft evidence on a, 3" in reply(explorer, "file", kind="evid", view="factors")["error"]
     ask(explorer, "observe", variable=0, state=1)

@@ -175,3 +175,23 @@ def test_a_colour_has_one_meaning(reach):
         assert len({*keys}) == len(keys)
         squares = {to_hex(shape.get_facecolor()) for shape in artists(ax, "factor")}
         assert not squares & {to_hex(a.get_facecolor()) for a in artists(ax, "bar", "arrow")}
+
+
+@pytest.mark.parametrize(("values", "cell"), [([0.0003, 0.9997], "0.9997"), ([1e-20, 1], None)])
+def test_what_is_not_certain_does_not_read_as_one(values, cell):
+    graph = graph_on([], "a")
+    graph.add_factor(["a"], values)
+    posterior = fg.infer(graph)
+    for ax in (viz.plot_graph(graph, posterior), viz.plot_marginals(posterior)):
+        assert texts(ax, "value")[1] == ">.99"
+    if cell:
+        assert texts(viz.plot_factor(posterior.marginal("a"))) == ["0.0003", cell]
+
+
+@pytest.mark.parametrize("graph", [window(5), models.potts((2, 3), 3, 0.1)])
+def test_a_long_title_keeps_clear_of_the_legend(graph):
+    evidence = dict.fromkeys(list(graph.variables)[:3], 1)
+    ax = viz.plot_marginals([fg.infer(graph), fg.infer(graph, evidence)])
+    words = written(ax) + [t for panel in ax.child_axes for t in panel.findobj(plt.Text)]
+    (title,) = {text for text in words if text.get_text().startswith("given")}
+    assert not title.get_window_extent().overlaps(ax.child_axes[1].get_legend().get_window_extent())

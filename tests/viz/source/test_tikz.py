@@ -56,7 +56,7 @@ class TestCompiled:
     @pytest.mark.parametrize("view", ["factors", "network"])
     @pytest.mark.parametrize("direction", ["right", "down"])
     def test_every_kind_of_mark(self, tmp_path, view, direction):
-        graph = window(12, split=True, labels=[r"$\omega_1$", "b", "c"])
+        graph = window(12, split=True, labels=[r"$\omega_1$", "b", r"$\text{c} \mathbb{R}$"])
         graph.add_factor(["y1"], [1, 2, 3], name="prior")
         posterior = fg.infer(graph, {"y2": "b"}, likelihoods={"y3": [1, 2, 3]})
         options = {"ghosts": True, "mark_map": True, "math": True, "highlight": ["y4", "prior"]}
@@ -70,7 +70,7 @@ class TestCompiled:
         assert words.split() == ["Before", "rain", "U+4E2D", "rain", "U+4E2D", "After", "1"]
 
     def test_names_and_states_stay_text(self, tmp_path):
-        names = [*ODD_NAMES, *MARKUP, "βγ ≤ 5°", "Łódź ğ ß", "?`"]
+        names = [*ODD_NAMES, *MARKUP, "βγ ≤ 5°", "Łódź ğ ß", "£5 €² ς", "?`"]
         graph = graph_on([[name] for name in names], states=["$x$ %", "\\\\"])
         labels = {graph.factors[0]: "two\n[lines]"}
         words = "".join(

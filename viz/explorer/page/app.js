@@ -95,7 +95,6 @@ class App {
       this.status.element,
       html("main", {}, [html("section", {}, picture), side]),
     );
-    root.classList.toggle("window", model.labels.length > 0);
     this.openDetails();
     this.run(() => this.setView(this.view));
   }
@@ -186,7 +185,7 @@ class App {
 
   /** @param {Pane} pane */
   async setPane(pane) {
-    this.root.dataset.pane = this.pane = pane;
+    this.pane = pane;
     this.tabs.show(pane);
     for (const [name, element] of Object.entries(this.panes)) element.hidden = name !== pane;
     await this.showMessage();
@@ -209,7 +208,7 @@ class App {
   toolbar() {
     const { viewport, element } = this.diagram;
     const search = searchBox(
-      this.model.variables.map((v) => v.name),
+      this.model.variables.map((v) => (v.label ? `${v.label} (${v.name})` : v.name)),
       (variable, byKey) => {
         this.openDetails();
         this.showVariable(variable, true);

@@ -50,6 +50,9 @@ class Bar {
 }
 
 export class Card {
+  /** Those that have a bar. @type {number[]} */
+  states = [];
+
   /** @param {VariableShape} shape @param {string} name */
   constructor(shape, name) {
     this.shape = shape;
@@ -67,7 +70,9 @@ export class Card {
     const { variable, labels } = this.shape;
     const [values, before] = [answer.values[variable], earlier.values[variable]];
     const best = finding?.state ?? answer.best?.[variable];
-    const states = this.chosen(values, best);
+    // The rows stay while one of them is observed, so that a second click lands on the same state.
+    if (!this.states.includes(finding?.state ?? -1)) this.states = this.chosen(values, best);
+    const states = this.states;
     this.element.classList.toggle("observed", finding !== undefined && finding.state !== null);
     this.element.classList.toggle("soft", finding?.state === null);
     this.bars.forEach((bar, i) => {
@@ -80,7 +85,7 @@ export class Card {
         bar.show(
           `${values.length - states.length} more`,
           rest,
-          figure(rest, 2).replace(/^0\./, "."),
+          figure(rest, 2).replace(/(?<!\d)0\./, "."),
           rest,
         );
       }

@@ -68,7 +68,7 @@ export class Details {
       row.replaceChildren(
         html("span", {}, [this.model.variables[variable].states[state]]),
         meter(value),
-        html("span", {}, [value < 1 && figure(value) === "1" ? ">0.9999" : figure(value)]),
+        html("span", {}, [figure(value)]),
         html("span", { class: "hint" }, [Math.abs(change) < 1e-9 ? "" : signed(change, 2)]),
       );
     });
@@ -122,7 +122,8 @@ export class Details {
     const leading = scope.map((v) => this.model.variables[v]);
     const columns = (leading.pop()?.states ?? ["value"]).slice(0, table.logs.length);
     /** @param {number | null} log */
-    const text = (log) => figure(asLogs ? (log ?? -Infinity) : Math.exp(log ?? -Infinity));
+    const text = (log) =>
+      figure(asLogs ? (log ?? -Infinity) : Number(Math.exp(log ?? -Infinity).toPrecision(12)));
     const rows = [];
     for (let row = 0; row * columns.length < table.logs.length; row++) {
       const keys = [];

@@ -50,9 +50,10 @@ export function sentence(message) {
     .replace(/([^.])$/, "$1.");
 }
 
-/** @param {number} x @param {number} [digits] */
+/** It reads 1 only if it is 1. @param {number} x @param {number} [digits] @returns {string} */
 export function figure(x, digits = 4) {
   const rounded = Number(x.toPrecision(digits));
+  if (rounded === 1 && x < 1) return `>0.${"9".repeat(digits)}`;
   const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e9);
   const text = isPlain ? String(rounded) : rounded.toExponential();
   return text.replace("Infinity", "∞").replace(/^-/, "−");
@@ -70,9 +71,9 @@ export function meter(share) {
 export function grid(head, rows, keys = 1) {
   /** @param {string} text @param {number} i */
   const cell = (text, i) =>
-    i < keys ? html("th", { scope: "row" }, [text]) : html("td", {}, [text]);
+    i < keys ? html("th", { scope: "row", title: text }, [text]) : html("td", {}, [text]);
   const titles = head.map((text, i) =>
-    html("th", { scope: "col", class: i < keys && "key" }, [text]),
+    html("th", { scope: "col", title: text, class: i < keys && "key" }, [text]),
   );
   const body = rows.map((row) => html("tr", {}, row.map(cell)));
   const table = html("table", {}, [

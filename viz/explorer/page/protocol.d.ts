@@ -10,7 +10,7 @@ type Box = [left: number, top: number, width: number, height: number];
 interface Model {
   title: string;
   view: View;
-  variables: { name: string; states: string[] }[];
+  variables: { name: string; label: string; states: string[] }[];
   factors: Record<string, { title: string; scope: number[] }>;
   /** Those of a window chain. */
   labels: number[];

@@ -105,7 +105,7 @@ export class Viewport {
   /** @param {Box} box */
   scaleFor(box) {
     const [width, height] = this.size.map((side) => Math.max(side - 2 * MARGIN, 40));
-    return Math.min(width / box[2], height / box[3]);
+    return Math.min(width / Math.max(box[2], 1), height / Math.max(box[3], 1));
   }
 
   /** @param {Box} box @param {number} scale */
