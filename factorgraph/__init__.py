@@ -1,6 +1,5 @@
 """Build discrete factor graphs, see them, and compare exact inference variants."""
 
-import importlib
 import pkgutil
 import typing
 
@@ -26,6 +25,7 @@ from factorgraph.graph.views import Factor, FactorGroup, Variable
 from factorgraph.inference.comparison import Comparison
 from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.registry import read, write
+from factorgraph.util.lazy import on_first_use as _on_first_use
 
 _pickling.publish(__name__, [read, read_evidence, write])
 
@@ -51,18 +51,7 @@ if typing.TYPE_CHECKING:
     from factorgraph.inference.posterior import Posterior
     from factorgraph.inference.trace import Step
 else:
-
-    def __getattr__(name):
-        if name not in _ON_FIRST_USE:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = importlib.import_module(f"{__name__}.inference.{_ON_FIRST_USE[name]}")
-        globals()[name] = getattr(module, name)
-        _pickling.publish(__name__, [globals()[name]])
-        return globals()[name]
-
-    def __dir__():
-        return sorted({*globals(), *_ON_FIRST_USE})
-
+    __getattr__, __dir__ = _on_first_use(globals(), f"{__name__}.inference", _ON_FIRST_USE)
 
 __all__ = [
     "Assignment",

@@ -1,9 +1,8 @@
 """Pictures of graphs, posteriors and plans. No function calls `show` or changes global style."""
 
-import importlib
 import typing
 
-from factorgraph import _pickling
+from factorgraph.util.lazy import on_first_use as _on_first_use
 
 # Only the plots need matplotlib, which is slow to import, so each name loads on first use.
 _MODULES = {
@@ -33,17 +32,7 @@ if typing.TYPE_CHECKING:
     from factorgraph.viz.source.dot import to_dot
     from factorgraph.viz.source.tikz import to_tikz
 else:
-
-    def __getattr__(name):
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
-        _pickling.publish(__name__, [globals()[name]])
-        return globals()[name]
-
-    def __dir__():
-        return sorted({*globals(), *_MODULES})
-
+    __getattr__, __dir__ = _on_first_use(globals(), __name__, _MODULES)
 
 __all__ = [
     "Explorer",

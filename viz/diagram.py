@@ -114,9 +114,10 @@ def _manner(scene: Scene, graph: FactorGraph, options: Options) -> Manner:
     keeps_names = options.labels or options.layout not in ("auto", "grid") or "grid" in graph.attrs
     if not (keeps_names or are_bits) and grid.board(scene):
         return "states"
-    is_long = are_bits and len(scene.variables) > _MOST_BITS_WITH_BARS
+    if not are_bits or len(scene.variables) <= _MOST_BITS_WITH_BARS:
+        return "bars"
     in_a_row = options.layout == "tanner" or (options.layout == "auto" and tanner.suits(scene))
-    return "fills" if is_long and in_a_row else "bars"
+    return "fills" if in_a_row else "bars"
 
 
 def _listed(keys: Any) -> list[Any]:

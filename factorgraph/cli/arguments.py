@@ -102,6 +102,10 @@ def queried(graph: FactorGraph, arguments: argparse.Namespace) -> list[Name] | N
     return list(dict.fromkeys(names)) or None
 
 
+def add_engine_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--engine", default="auto", help="an engine's name (default: auto)")
+
+
 def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
     """The options of a plan, for `plan_options`."""
     group = parser.add_argument_group("planning")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factorgraph.cli.arguments import (
+    add_engine_argument,
     add_model_arguments,
     add_plan_arguments,
     add_query_argument,
@@ -42,7 +43,7 @@ def register(commands: Any) -> None:
     add("--map", action="store_true", help="also mark the most probable assignment")
     add_query_argument(parser)
     add("--math", action="store_true", help="set $...$ in names and states as formulas")
-    add("--engine", default="auto", help="an engine's name (default: auto)")
+    add_engine_argument(parser)
     add_diagram_arguments(parser)
     add_plan_arguments(parser)
     parser.set_defaults(run=run)

@@ -10,7 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from factorgraph.cli.arguments import add_model_arguments, add_plan_arguments, load, plan_options
+from factorgraph.cli.arguments import (
+    add_engine_argument,
+    add_model_arguments,
+    add_plan_arguments,
+    load,
+    plan_options,
+)
 from factorgraph.cli.draw import add_diagram_arguments, diagram_options, flags_in_errors
 from factorgraph.errors import ModelError
 
@@ -21,7 +27,7 @@ def register(commands: Any) -> None:
     add = parser.add_argument
     add("--port", metavar="N", type=int, default=0, help="on 127.0.0.1 (default: any free one)")
     add("--no-browser", action="store_true", help="only print the address")
-    add("--engine", default="auto", help="an engine's name (default: auto)")
+    add_engine_argument(parser)
     add_diagram_arguments(parser)
     add_plan_arguments(parser)
     parser.set_defaults(run=run)

@@ -8,6 +8,7 @@ from typing import Any
 
 import factorgraph as fg
 from factorgraph.cli.arguments import (
+    add_engine_argument,
     add_model_arguments,
     add_plan_arguments,
     add_query_argument,
@@ -21,7 +22,7 @@ from factorgraph.cli.arguments import (
 def register(commands: Any) -> None:
     parser = commands.add_parser("plan", help="print what inference on a model would cost")
     add_model_arguments(parser)
-    parser.add_argument("--engine", default="auto", help="an engine's name (default: auto)")
+    add_engine_argument(parser)
     narrower = parser.add_mutually_exclusive_group()
     add_query_argument(narrower)
     narrower.add_argument("--map", action="store_true", help="only the most probable assignment")

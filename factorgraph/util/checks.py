@@ -56,8 +56,12 @@ def is_between(value: Any, least: float, most: float = math.inf) -> bool:
     return isinstance(value, Real) and least <= cast(float, value) <= most
 
 
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
 def is_count(value: Any, least: int = 0) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    return is_whole(value) and int(value) >= least
 
 
 def is_hashable(value: Any) -> bool:

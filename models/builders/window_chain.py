@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from factorgraph import FactorGraph, ModelError
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import FLAG
+from factorgraph.util.checks import FLAG, is_whole
 from factorgraph.util.labels import Label
 from factorgraph.util.table_labels import check_agreement, labels_along
 
@@ -110,7 +110,7 @@ def _chain(
 
 
 def _offset_terms(inputs: Any, size: int, scorers: Mapping[int, Scorer]) -> list[_Term]:
-    if not isinstance(scorers, Mapping) or not scorers or not all(map(_is_whole, scorers)):
+    if not isinstance(scorers, Mapping) or not scorers or not all(map(is_whole, scorers)):
         raise ModelError("offsets must map whole numbers to scorers, as in {-1: left, 0: centre}")
     length, terms = inputs.shape[0], []
     for d in sorted(map(int, scorers)):
@@ -121,7 +121,7 @@ def _offset_terms(inputs: Any, size: int, scorers: Mapping[int, Scorer]) -> list
 
 
 def _window_term(inputs: Any, size: int, scorer: Scorer, radius: int, pad: Any) -> _Term:
-    if not _is_whole(radius) or radius < 0:
+    if not is_whole(radius) or radius < 0:
         raise ModelError(f"radius must be a whole number from 0 up, not {radius!r}")
     length, width = inputs.shape
     ends = np.zeros((2, width), inputs.dtype) if pad is None else as_pad(pad, width)
@@ -205,7 +205,3 @@ def _logs(values: Any, title: str) -> Floats:
     except ModelError as error:
         raise ModelError(f"{title}: {error}") from None
     return array
-
-
-def _is_whole(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)

@@ -17,12 +17,12 @@ from factorgraph import (
     infer,
     plan,
 )
+from factorgraph.viz.explorer import Json
 from factorgraph.viz.scene.beliefs import shares_of, soft_evidence
 from factorgraph.viz.scene.words import listed, probability, shown
 
 _MOST_REUSED = 5e8  # operations; past them, a plan that prunes by the evidence pays for itself
 
-Json = dict[str, Any]
 ByName = dict[Any, Any]
 
 
@@ -49,16 +49,13 @@ class Findings:
         likelihoods = {n: weights for n, weights in self.likelihoods.items() if n != name}
         if state is not None:
             evidence[name] = self._graph.variables[name].states[state]
-        self._change(evidence, likelihoods, self._marks_map)
+        self._change(evidence, likelihoods, self.answer["marksMap"])
 
     def clear(self) -> None:
-        self._change({}, {}, self._marks_map)
+        self._change({}, {}, self.answer["marksMap"])
 
     def mark_map(self, marks_map: bool) -> None:
-        self._marks_map = marks_map
-        self.answer = self._answer(self.posterior, self.evidence, marks_map) | {
-            "change": self.answer["change"]
-        }
+        self.answer = self.answer | self._answer(self.posterior, self.evidence, marks_map)
 
     def infer(self, **options: Any) -> Posterior:
         """On the same evidence, in another way."""
@@ -83,7 +80,7 @@ class Findings:
             posterior = infer(self._graph, evidence, likelihoods=likelihoods, **self.options)
         answer = self._answer(posterior, evidence, marks_map)
         change = answer["logZ"] - self.answer["logZ"] if self.answer else None
-        self.evidence, self.likelihoods, self._marks_map = evidence, likelihoods, marks_map
+        self.evidence, self.likelihoods = evidence, likelihoods
         self.posterior, self.answer = posterior, answer | {"change": change}
 
     def _answer(self, posterior: Posterior, evidence: ByName, marks_map: bool) -> Json:

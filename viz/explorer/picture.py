@@ -7,6 +7,7 @@ from typing import Any
 
 from factorgraph import FactorGraph, Step
 from factorgraph.viz.diagram import Options, lay_out, sized
+from factorgraph.viz.explorer import Json
 from factorgraph.viz.scene import messages
 from factorgraph.viz.scene.beliefs import LABEL_LENGTH
 from factorgraph.viz.scene.edges import Edge
@@ -18,8 +19,6 @@ from factorgraph.viz.scene.style import NAMES
 from factorgraph.viz.scene.words import distinct, estimate
 
 _MOST_BARS = 24  # of more states the page shows the likeliest, and lists all beside the picture
-
-Json = dict[str, Any]
 
 
 class Picture:
@@ -34,7 +33,7 @@ class Picture:
             rest = [f"{len(labels):,} more"] if len(labels) > _MOST_BARS else []
             give_bars(scene, v, [Bar(label, 0) for label in labels[:_MOST_BARS]], labels + rest)
         lay_out(scene, graph, options)
-        self._edges = {frozenset((edge.a, edge.b)): edge for edge in scene.edges}
+        self._edges = scene.edges_by_ends()
 
     def data(self) -> Json:
         scene = self._scene
@@ -78,8 +77,12 @@ class Picture:
 
     def _edge(self, edge: Edge) -> Json:
         head = _path([edge.head(edge.b, self._scene.head_length)]) if edge.arrow else ""
-        path = _path(edge.pieces)
-        return {"path": path, "head": head, "colour": NAMES[edge.colour], "dashed": edge.dashed}
+        return {
+            "path": _path(edge.pieces),
+            "head": head,
+            "colour": NAMES[edge.colour],
+            "dashed": edge.dashed,
+        }
 
 
 def _beyond(node: Node, other: Node) -> Node:

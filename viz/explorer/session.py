@@ -16,8 +16,8 @@ from factorgraph.engines.catalogue import names_that_can
 from factorgraph.models.builders.window_chain import SUMMANDS
 from factorgraph.util.checks import FLAG, as_mapping, is_count, one_of
 from factorgraph.viz.diagram import VIEWS, Options, diagram
-from factorgraph.viz.explorer import document
-from factorgraph.viz.explorer.findings import Findings, Json
+from factorgraph.viz.explorer import Json, document
+from factorgraph.viz.explorer.findings import Findings
 from factorgraph.viz.explorer.picture import Picture
 from factorgraph.viz.explorer.tables import Offsets, table_of, title_of
 from factorgraph.viz.scene import messages

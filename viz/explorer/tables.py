@@ -10,13 +10,12 @@ import numpy as np
 
 from factorgraph import Factor, FactorGraph
 from factorgraph.util.formatting import show_count
+from factorgraph.viz.explorer import Json
 from factorgraph.viz.scene.arrows import child_of
 from factorgraph.viz.scene.window import Term, has_input, labels_of, offset_name, terms_of
 from factorgraph.viz.scene.words import distinct, listed, shown
 
 _MOST_WORKED_OUT = 1_000_000  # cells of a factor that has no stored table
-
-Json = dict[str, Any]
 
 
 def title_of(factor: Factor, offsets: Offsets) -> str:

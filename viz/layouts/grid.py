@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import networkx as nx
 
@@ -16,8 +17,9 @@ from factorgraph.viz.scene.sizes import give_caption
 
 
 def arrange(scene: Scene, graph: FactorGraph, insist: bool) -> bool:
-    squares = board(scene)
-    cells = squares or cells_of(graph, _pairs(scene))
+    pairs, wide = _scopes(scene)
+    squares = board_of(pairs, wide)
+    cells = squares or cells_of(graph, pairs)
     if cells is None or not cells.keys() >= scene.variables.keys():
         cells = named_cells(list(scene.variables)) if insist else None
     if cells is None:
@@ -41,7 +43,7 @@ def arrange(scene: Scene, graph: FactorGraph, insist: bool) -> bool:
 
 
 def board(scene: Scene) -> Cells | None:
-    return board_of(_pairs(scene), [[v.key for v in scope] for scope in scene.wide])
+    return board_of(*_scopes(scene))
 
 
 def seat(scene: Scene, cells: Cells, gaps: Point = (3.2, 3.2)) -> Point:
@@ -69,8 +71,10 @@ def seat(scene: Scene, cells: Cells, gaps: Point = (3.2, 3.2)) -> Point:
     return across, down
 
 
-def _pairs(scene: Scene) -> nx.Graph:
-    return nx.relabel_nodes(scene.pairs(), lambda node: node.key)
+def _scopes(scene: Scene) -> tuple[nx.Graph, list[list[Any]]]:
+    """The pairwise ones and the wider ones, by name."""
+    pairs = nx.relabel_nodes(scene.pairs(), lambda node: node.key)
+    return pairs, [[v.key for v in scope] for scope in scene.wide]
 
 
 def _caption_once(scene: Scene) -> None:
@@ -111,9 +115,10 @@ def _place_among(
     step = tuple(b - a for a, b in zip(cells[ends[0].key], cells[ends[-1].key], strict=True))
     factor.side = (0, 1) if step[0] == 0 else (-1, 0)
     at = [sum(v.at[i] for v in ends) / len(ends) for i in (0, 1)]
-    wraps = len(ends) == 2 and sum(step) > 1 and step in ((0, last[1]), (last[0], 0))
+    spans_grid = len(ends) == 2 and sum(step) > 1 and step in ((0, last[1]), (last[0], 0))
+    wraps = spans_grid and not factor.joint
     way = (1, 0) if step[1] else (0, -1)
-    if wraps := wraps and not factor.joint:
+    if wraps:
         at = [ends[1].at[i] + way[i] * pitch[i] / 2 for i in (0, 1)]
     elif len(ends) != 2 or step not in ((0, 1), (1, 0)):
         at = [(math.floor(at[i] / pitch[i] + 1e-9) + 0.5) * pitch[i] for i in (0, 1)]

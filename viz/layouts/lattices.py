@@ -6,12 +6,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
 
 from factorgraph import FactorGraph
+from factorgraph.util.checks import is_whole
 
 Cells = dict[Any, tuple[int, int]]  # name -> (row, column)
 
@@ -67,10 +67,6 @@ def fields_of(name: Any) -> list[Any]:
         words = re.split(r"([0-9]{1,9})", name)
         return [int(word) if i % 2 else word for i, word in enumerate(words)]
     return list(name) if isinstance(name, tuple) else []
-
-
-def is_whole(field: Any) -> bool:
-    return isinstance(field, Integral)
 
 
 def _candidates(pairs: nx.Graph) -> Iterator[Cells]:

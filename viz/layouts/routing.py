@@ -10,7 +10,6 @@ from factorgraph.viz.layouts.obstacles import Obstacle, Obstacles
 from factorgraph.viz.scene.geometry import Point, curve, towards
 from factorgraph.viz.scene.nodes import Node
 from factorgraph.viz.scene.scene import Scene
-from factorgraph.viz.scene.style import PAPER
 
 _MOST_TESTS = 6_000_000  # some ten seconds; such a picture is a hairball whatever is done
 _MOST_TRIES = 4000  # of a straight line, in one search
@@ -38,7 +37,7 @@ def steer(scene: Scene) -> None:
             if not _Search(obstacles, ends, margin, clearance).is_clear(piece):
                 piece[:] = _detour(obstacles, piece, ends, margin, clearance)
         if obstacles.tests > _MOST_TESTS:
-            scene.legend["some edges pass under nodes"] = Node("factor", colour=PAPER)
+            scene.remark("some edges pass under nodes")
             return
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import networkx as nx
 
 from factorgraph import FactorGraph
-from factorgraph.viz.layouts.lattices import Cells, fields_of, is_whole
+from factorgraph.util.checks import is_whole
+from factorgraph.viz.layouts.lattices import Cells, fields_of
 from factorgraph.viz.scene.scene import Scene
 
 _MOST_ROWS, _MOST_STEPS, _MOST_STATIC = 12, 150, 3  # past those, other layouts do better

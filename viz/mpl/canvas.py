@@ -49,11 +49,9 @@ class Canvas(Artist):
                 np.clip(620 / size.max(), 1, _LARGEST_ZOOM), 72 * _LARGEST_FIGURE / size.max()
             )
             width, height = size * zoom / 72
-            ax = plt.figure(
-                figsize=(scaled(width), scaled(height + 0.4))
-            ).add_axes(  # with room for a title
-                (0, 0, 1, height / (height + 0.4))
-            )
+            with_title = height + 0.4
+            figure = plt.figure(figsize=(scaled(width), scaled(with_title)))
+            ax = figure.add_axes((0, 0, 1, height / with_title))
         else:
             size = size * max(1, (room_of(ax) / size).min() / _LARGEST_ZOOM)
         low, high = (centre - size / 2) / unit, (centre + size / 2) / unit

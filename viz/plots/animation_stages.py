@@ -16,7 +16,6 @@ from factorgraph.viz.mpl.text import measure
 from factorgraph.viz.plots.junction_tree import clique_scene
 from factorgraph.viz.scene import messages
 from factorgraph.viz.scene.build import scene_of
-from factorgraph.viz.scene.edges import Edge
 from factorgraph.viz.scene.messages import Hop
 from factorgraph.viz.scene.nodes import Node
 from factorgraph.viz.scene.scene import Medium, Scene
@@ -42,7 +41,7 @@ class _Passing:
         for text, colour in zip(("this message", *passes), (RED, BLUE, GREEN), strict=True):
             scene.legend[text] = Node("factor", colour=colour)
         finish(scene)
-        self._edges = _by_ends(scene.edges)
+        self._edges = scene.edges_by_ends()
 
     def hops(self, step: Step) -> list[Hop]:
         raise NotImplementedError
@@ -119,7 +118,7 @@ class Elimination:
         scene.legend["summed out now"] = Node("variable", marked=True)
         scene.legend["fill-in edge"] = Node("factor", colour=BLUE, dashed=True)
         finish(scene)
-        self._edges = _by_ends(scene.edges)
+        self._edges = scene.edges_by_ends()
         scene.edges = []  # each frame draws its own
 
     def draw(self, canvas: Canvas, steps: Sequence[Step]) -> None:
@@ -148,10 +147,6 @@ class Elimination:
 
 def _pairs(groups: list[list[Node]]) -> dict[frozenset[Node], Hop]:
     return {frozenset(pair): pair for group in groups for pair in itertools.combinations(group, 2)}
-
-
-def _by_ends(edges: list[Edge]) -> dict[frozenset[Node], Edge]:
-    return {frozenset((edge.a, edge.b)): edge for edge in edges}
 
 
 def _graph_scene(graph: FactorGraph, given: Evidence, math: bool) -> Scene:

@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 
 from factorgraph import Factor, FactorGraph
+from factorgraph.util.labels import as_tuples
 from factorgraph.viz.scene.nodes import Node
 from factorgraph.viz.scene.scene import Scene
 
@@ -18,16 +19,16 @@ def direct(scene: Scene, graph: FactorGraph) -> None:
     """Give each table its child: the one in its attrs, or the one that its numbers show."""
     factors = {node: graph.factor(id) for id, node in scene.factors.items()}
     for node, factor in factors.items():
-        node.child = next((v for v in node.neighbours if v.key == child_of(factor)), None)
+        child_name = child_of(factor)
+        node.child = next((v for v in node.neighbours if v.key == child_name), None)
     if "window" not in graph.attrs and not any(f.child for f in factors if len(f.neighbours) > 1):
         for child, table in _network(scene, factors).items():
             table.child = child
 
 
 def child_of(factor: Factor) -> Any:
-    """The name in its attrs, if any. JSON turns a tuple into a list."""
-    child = factor.attrs.get("child")
-    return tuple(child) if isinstance(child, list) else child
+    """The name in its attrs, if any."""
+    return as_tuples(factor.attrs.get("child"))
 
 
 def _network(scene: Scene, factors: dict[Node, Factor]) -> dict[Node, Node]:

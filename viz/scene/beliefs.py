@@ -12,7 +12,7 @@ from factorgraph.util.arrays import Floats
 from factorgraph.viz.scene.nodes import Bar, Node
 from factorgraph.viz.scene.scene import Scene
 from factorgraph.viz.scene.sizes import fit, give_bars
-from factorgraph.viz.scene.style import ORANGE, PAPER
+from factorgraph.viz.scene.style import ORANGE
 from factorgraph.viz.scene.words import distinct, shown
 
 Manner = Literal["bars", "fills", "states"]
@@ -38,7 +38,7 @@ def show_posterior(
             v, marked = scene.variables[name], [best[name]] if best else []
             give_bars(scene, v, _bars(scene, marginals[name], marked, v.observed))
     if not posterior.exact:
-        scene.legend["marginals are approximate"] = Node("factor", colour=PAPER)
+        scene.remark("marginals are approximate")
 
 
 def soft_evidence(posterior: Posterior) -> list[Any]:
@@ -97,7 +97,7 @@ def _write_states(scene: Scene, marginals: Mapping[Any, Table]) -> list[Any]:
     """Returns the variables that have one possible state."""
     certain = [name for name, table in marginals.items() if np.count_nonzero(table) == 1]
     if certain:  # a name among states would pass for one
-        scene.legend["nodes show the states that are certain"] = Node("factor", colour=PAPER)
+        scene.remark("nodes show the states that are certain")
         for v in scene.variables.values():
             v.text = ""
     for name in certain:
@@ -125,8 +125,9 @@ def _fill_by_level(scene: Scene, marginals: Mapping[Any, Table], marking: Poster
     for text, level in ((f"{what} = 0", 0.0), ("0.5", 0.5), ("1", 1.0)):
         scene.legend[text] = Node("variable", level=level)
     if marking and binary:
+        best = marking.map()
         for name, v in scene.variables.items():
-            if marking.map()[name] == first[1] and not v.observed:
+            if best[name] == first[1] and not v.observed:
                 v.colour = ORANGE
         scene.legend[f"MAP state is {shown(first[1], 20, scene.math)}"] = Node(
             "variable", colour=ORANGE

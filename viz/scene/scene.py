@@ -11,7 +11,7 @@ import networkx as nx
 from factorgraph.viz.scene.edges import Edge
 from factorgraph.viz.scene.geometry import Box, Point, union
 from factorgraph.viz.scene.nodes import Node
-from factorgraph.viz.scene.style import LINE, OFFSET_HUES, RED
+from factorgraph.viz.scene.style import LINE, OFFSET_HUES, PAPER, RED
 
 
 class Measure(Protocol):
@@ -111,6 +111,13 @@ class Scene:
 
     def measure(self, text: str, size: float) -> Point:
         return self.medium.measure(text, size, math=self.math)
+
+    def remark(self, text: str) -> None:
+        """Add words to the legend, with no sample beside them."""
+        self.legend[text] = Node("factor", colour=PAPER)
+
+    def edges_by_ends(self) -> dict[frozenset[Node], Edge]:
+        return {frozenset((edge.a, edge.b)): edge for edge in self.edges}
 
     def bipartite(self) -> nx.Graph:
         graph = nx.Graph()

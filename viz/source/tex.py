@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 from factorgraph import ModelError
+from factorgraph.util.likeness import composed
 from factorgraph.viz.scene.geometry import Point
 from factorgraph.viz.scene.words import FORMULA, estimate
 
@@ -50,15 +51,14 @@ def as_tex(text: str, math: bool) -> str:
 
 def measure(text: str, size: float, *, math: bool = False) -> Point:
     """With room for the numbers that pdfTeX prints."""
-    composed = unicodedata.normalize("NFC", text)
-    printed = "".join(char if _spelling(char) else f"U+{ord(char):04X}" for char in composed)
+    printed = "".join(char if _spelling(char) else f"U+{ord(char):04X}" for char in composed(text))
     return estimate(printed, size, math=math)
 
 
 def _plain(text: str) -> str:
     return "{}".join(
         "".join(_spelling(char) or f"\\fgchar{{{ord(char):04X}}}{{{char}}}" for char in run)
-        for run in _LIGATURE.split(unicodedata.normalize("NFC", text))
+        for run in _LIGATURE.split(composed(text))
     )
 
 

@@ -74,19 +74,19 @@ class _Writer:
 
     def lines(self) -> Iterator[str]:
         scene = self._scene
-        body = list(self._body())
+        styles, body = _styles(scene), list(self._body())
         if len(body) > _MOST_COMMANDS:
             warn(f"pdflatex may run out of memory on these {len(body):,} shapes; use lualatex")
         width, height = (str(math.ceil(side) + 2 * _MARGIN + 1) for side in self._size)
         yield _OPENING.replace("WIDTH", width).replace("HEIGHT", height)
-        text = "\n".join([*_styles(scene), *body])
+        text = "\n".join([*styles, *body])
         if r"\fgchar" in text:
             yield tex.FOREIGN
         for colour, name in NAMES.items():
             if f"fg{name}" in text:
                 yield rf"\definecolor{{fg{name}}}{{HTML}}{{{colour[1:].upper()}}}%"
         yield r"\begin{tikzpicture}[x=1pt, y=1pt,"
-        yield from (f"  {style}," for style in _styles(scene))
+        yield from (f"  {style}," for style in styles)
         yield "]"
         yield from (f"  {line}" for line in body)
         yield _CLOSING
