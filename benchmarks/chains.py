@@ -1,7 +1,7 @@
 """Chain marginals and Viterbi, beside hmmlearn's compiled passes."""
 
 import numpy as np
-from common import check_close, heading, median_seconds, ms, row, times
+from common import check_close, heading, race, row, turn
 from hmmlearn import _hmmc
 
 import factorgraph as fg
@@ -47,5 +47,5 @@ def chains():
                 rng.dirichlet(np.ones(size), size),
             )
             check_close(ours(problem), peer(problem), 1e-9, query)
-            seconds, theirs = (median_seconds(each, [problem]) for each in (ours, peer))
-            row(query, f"{length:,} x {size}", ms(seconds), ms(theirs), times(theirs / seconds))
+            result = race(turn(ours, [problem]), turn(peer, [problem]))
+            row(query, f"{length:,} x {size}", *result.cells())

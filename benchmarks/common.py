@@ -2,11 +2,14 @@
 
 import statistics
 import time
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROUNDS = 7
 
 
 def median_seconds(function, arguments, budget=1.0):
@@ -19,6 +22,37 @@ def median_seconds(function, arguments, budget=1.0):
         function(argument)
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+class Race(NamedTuple):
+    """The seconds of each round, in which we and the peer each had one turn."""
+
+    ours: list[float]
+    theirs: list[float]
+
+    @property
+    def ratios(self):
+        return [theirs / ours for ours, theirs in zip(*self, strict=True)]
+
+    def cells(self):
+        """Both median times, and the median ratio with its range."""
+        return *(ms(statistics.median(seconds)) for seconds in self), spread(self.ratios, times)
+
+
+def race(our_turn, their_turn, rounds=ROUNDS):
+    """Take turns, so that a slow spell of the machine falls on both. A turn returns its seconds."""
+    seconds = [(our_turn(), their_turn()) for _ in range(rounds)]
+    return Race(*map(list, zip(*seconds, strict=True)))
+
+
+def turn(function, arguments=(None,), budget=0.1):
+    return partial(median_seconds, function, arguments, budget)
+
+
+def geometric_mean(races):
+    """Over the races, in each round; then the median of those, with their range."""
+    by_round = zip(*(each.ratios for each in races), strict=True)
+    return spread(list(map(statistics.geometric_mean, by_round)), times)
 
 
 def timed(function, *arguments):

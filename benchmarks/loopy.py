@@ -6,9 +6,10 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
-from common import check_close, heading, median_seconds, ms, row, times
+from common import check_close, heading, race, row, turn
 
 import factorgraph as fg
 
@@ -47,16 +48,22 @@ def compare_on(side, states):
     plan = fg.plan(graph, engine="loopy", max_sweeps=50, tolerance=0, damping=0.5)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "problem.npz"), pairs=pairs, unary=unary, tables=tables)
-        subprocess.run([peer_python(), HERE / "pgmax_peer.py", folder], check=True)
-        with np.load(Path(folder, "answer.npz")) as answer:
-            theirs, marginals = float(answer["seconds"]), answer["marginals"]
-    with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
-        check_close(plan.infer().marginal_array(), marginals, 1e-3, "loopy")
-        seconds = median_seconds(lambda _: plan.infer().marginal_array(), [None])
-    row(f"{side} x {side}, {states} states", ms(seconds), ms(theirs), times(theirs / seconds))
+        command = [peer_python(), HERE / "pgmax_peer.py", folder]
+        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as peer:
+
+            def their_turn():
+                print(file=peer.stdin, flush=True)
+                return float(peer.stdout.readline())
+
+            their_turn()  # which waits until it has compiled
+            result = race(turn(lambda _: plan.infer().marginal_array()), their_turn, rounds=5)
+        marginals = np.load(Path(folder, "marginals.npy"))
+    check_close(plan.infer().marginal_array(), marginals, 1e-3, "loopy")
+    row(f"{side} x {side}, {states} states", *result.cells())
 
 
 def loopy():
     heading("50 loopy sweeps", "grid", "factorgraph", "PGMax", "ratio")
-    compare_on(300, 2)
-    compare_on(100, 16)
+    with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
+        compare_on(300, 2)
+        compare_on(100, 16)

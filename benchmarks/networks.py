@@ -2,13 +2,11 @@
 
 import itertools
 import json
-import statistics
-import time
 from functools import partial
 
 import numpy as np
 import pyagrum as gum
-from common import DATA, check_close, heading, median_seconds, ms, row, times
+from common import DATA, check_close, geometric_mean, heading, median_seconds, race, row, timed, turn
 
 import factorgraph as fg
 
@@ -62,7 +60,7 @@ def ask_peer(engine, nodes, evidence):
 
 
 def best_peer(network, nodes, cases, reuse):
-    """The median time of the fastest engine and thread count, and a way to ask it."""
+    """A way to ask the fastest engine, on the faster number of threads."""
 
     def anew(kind, threads, evidence):
         return ask_peer(peer_engine(kind, threads, network), nodes, evidence)
@@ -71,7 +69,7 @@ def best_peer(network, nodes, cases, reuse):
         partial(ask_peer, peer_engine(*peer, network), nodes) if reuse else partial(anew, *peer)
         for peer in PEERS
     ]
-    return min(((median_seconds(ask, cases, 0.2), ask) for ask in asks), key=lambda pair: pair[0])
+    return min(asks, key=lambda ask: median_seconds(ask, cases, 0.2))
 
 
 def compare_on(name, reuse):
@@ -81,17 +79,17 @@ def compare_on(name, reuse):
     def ours(evidence):
         return read_ours(plan.infer(evidence) if reuse else fg.infer(graph, evidence))
 
-    theirs, ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse)
+    ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse)
     check_close(np.concatenate(ours(cases[0])), np.concatenate(ask(cases[0])), 1e-6, name)
-    seconds = median_seconds(ours, cases, 0.5)
-    row(name, ms(seconds), ms(theirs), times(theirs / seconds))
-    return theirs / seconds
+    result = race(turn(ours, cases), turn(ask, cases), rounds=5)
+    row(name, *result.cells())
+    return result
 
 
 def fourteen(title, reuse):
     heading(title, "network", "factorgraph", "pyAgrum", "ratio")
-    ratios = [compare_on(name, reuse) for name in FOURTEEN.split()]
-    row("geometric mean", "", "", times(statistics.geometric_mean(ratios)))
+    races = [compare_on(name, reuse) for name in FOURTEEN.split()]
+    row("geometric mean", "", "", geometric_mean(races))
 
 
 def requery():
@@ -103,18 +101,23 @@ def one_shot():
 
 
 def batch_on(name):
+    """The peer's loop is cut into a part for each round, and each part's time scaled to all rows."""
     graph, network, cases = load(name, 10_000)
     plan = fg.plan(graph)
 
     def ours(rows):
         return list(plan.infer_batch(rows).marginals().values())
 
-    _, ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse=True)
-    start = time.perf_counter()
-    answers = [ask(case) for case in cases]
-    theirs, seconds = time.perf_counter() - start, median_seconds(ours, [cases])
+    ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse=True)
+    rounds, answers = 5, []
+
+    def their_turn():
+        part = cases[len(answers) :][: len(cases) // rounds]
+        return rounds * timed(answers.extend, map(ask, part))[0]
+
+    result = race(turn(ours, [cases]), their_turn, rounds)
     check_close(np.hstack(ours(cases)), [np.concatenate(each) for each in answers], 1e-6, name)
-    row(name, ms(seconds), ms(theirs), times(theirs / seconds))
+    row(name, *result.cells())
 
 
 def batch():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from common import median_seconds
+from common import timed
 from pgmax import fgraph, fgroup, infer, vgroup
 
 folder = Path(sys.argv[1])
@@ -25,5 +25,6 @@ def marginals(arrays):
 
 
 start = solver.init(evidence_updates={variables: problem["unary"]})
-seconds = median_seconds(lambda arrays: np.asarray(marginals(arrays)), [start])
-np.savez(folder / "answer.npz", seconds=seconds, marginals=np.asarray(marginals(start)))
+np.save(folder / "marginals.npy", np.asarray(marginals(start)))
+for _ in sys.stdin:  # each line asks for a turn
+    print(timed(lambda: np.asarray(marginals(start)))[0], flush=True)

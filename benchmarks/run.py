@@ -13,6 +13,7 @@ PARTS = {
     "one_marginal": "questions",
     "random_networks": "questions",
     "chains": "chains",
+    "contraction": "contraction",
     "loopy": "loopy",
     "kinds": "kinds",
     "messages": "kinds",

@@ -1,0 +1,65 @@
+"""log Z of wide models without zeros to use, beside cotengra on BLAS. Neither side's planning counts."""
+
+from functools import partial
+
+import cotengra
+import numpy as np
+from common import DATA, check_close, heading, race, row, timed, turn
+from threadpoolctl import threadpool_limits
+
+import factorgraph as fg
+
+UAI = ["DBN_11", "Grids_11", "ObjectDetection_11"]
+
+
+def spin_glass(side):
+    rng, cells = np.random.default_rng(0), np.arange(side * side).reshape(side, side)
+    neighbours = [(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]
+    pairs = np.vstack([np.column_stack([a.ravel(), b.ravel()]) for a, b in neighbours])
+    graph = fg.FactorGraph()
+    graph.add_variables(cells.ravel(), 2)
+    graph.add_log_factors(cells.reshape(-1, 1), 0.5 * rng.normal(size=(side * side, 2)))
+    graph.add_log_factors(pairs, 0.5 * rng.normal(size=(len(pairs), 2, 2)))
+    return graph
+
+
+def peer_ways(graph, order):
+    """Functions that give log Z: on our order and on its own greedy path, each improved by it."""
+    symbol = {name: cotengra.get_symbol(i) for i, name in enumerate(graph.variables)}
+    sizes = {symbol[name]: len(each.states) for name, each in graph.variables.items()}
+    inputs = [tuple(symbol[name] for name in factor.scope) for factor in graph.factors]
+    shifts = [np.log(np.exp(factor.log_table).mean()) for factor in graph.factors]
+    arrays = [np.exp(f.log_table - shift) for f, shift in zip(graph.factors, shifts, strict=True)]
+    greedy = cotengra.RandomGreedyOptimizer(max_repeats=16, parallel=False, seed=0)
+    edges = [symbol[name] for name in order]
+    trees = [
+        cotengra.ContractionTree.from_path(inputs, (), sizes, edge_path=edges, autocomplete=True),
+        greedy.search(inputs, (), sizes),
+    ]
+    trees += [tree.subtree_reconfigure(minimize="combo", maxiter=100) for tree in trees]
+    least = min(tree.combo_cost() for tree in trees)
+
+    def log_z(contract, threads, _):
+        with threadpool_limits(threads):
+            return np.log(contract(*arrays)) + sum(shifts)
+
+    promising = [tree.get_contractor() for tree in trees if tree.combo_cost() < 2 * least]
+    return [partial(log_z, contract, threads) for contract in promising for threads in (1, 2)]
+
+
+def compare_on(name, graph):
+    plan = fg.plan(graph, query="log_z")
+
+    def ours(_):
+        return plan.infer().log_z()
+
+    peer = min(peer_ways(graph, plan.order), key=lambda way: timed(way, None)[0])
+    check_close(ours(None), peer(None), 1e-8, name)
+    row(name, *race(turn(ours), turn(peer), rounds=5).cells())
+
+
+def contraction():
+    heading("log Z, the plan or path given", "model", "factorgraph", "cotengra", "ratio")
+    for name in UAI:
+        compare_on(name, fg.read(DATA / "uai2014" / f"{name}.uai.gz"))
+    compare_on("24 x 24 grid", spin_glass(24))
