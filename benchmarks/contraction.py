@@ -1,4 +1,4 @@
-"""log Z of wide models without zeros to use, beside cotengra on BLAS. Neither side's planning counts."""
+"""log Z of wide models, beside cotengra on BLAS. Neither side's planning counts."""
 
 from functools import partial
 

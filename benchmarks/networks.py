@@ -6,7 +6,17 @@ from functools import partial
 
 import numpy as np
 import pyagrum as gum
-from common import DATA, check_close, geometric_mean, heading, median_seconds, race, row, timed, turn
+from common import (
+    DATA,
+    check_close,
+    geometric_mean,
+    heading,
+    median_seconds,
+    race,
+    row,
+    timed,
+    turn,
+)
 
 import factorgraph as fg
 
@@ -101,7 +111,7 @@ def one_shot():
 
 
 def batch_on(name):
-    """The peer's loop is cut into a part for each round, and each part's time scaled to all rows."""
+    """The peer's loop has a part in each round, whose time is scaled to all rows."""
     graph, network, cases = load(name, 10_000)
     plan = fg.plan(graph)
 

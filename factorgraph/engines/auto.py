@@ -41,6 +41,7 @@ BRIEF = 1.5e9
 _WITHOUT_ZEROS = 0.1  # the share of that for sums, which then seldom gain from a search
 _PER_SECOND = 5e8  # operations, on a slow day
 _INSTANT = 1e7  # operations
+_A_SECOND_PLAN = 5e6  # operations; below this, Hugin could not save what planning it takes
 _MANY_STATES = 128
 _BATCH_SIZES = (128, 32, 8)
 _MOST_BATCH_BYTES = 32 * 2**20
@@ -81,7 +82,8 @@ def _cheapest(problem: Problem) -> Engine:
 def _junction_tree(problem: Problem) -> Engine | None:
     """The one with fewer operations that fits; None if memory alone stands in the way."""
     engines: list[Engine] = [ShaferShenoy(problem)]
-    if problem.settings.room_beside(2 * engines[0].plan_bytes) > 0:
+    is_settled = engines[0].effort < _A_SECOND_PLAN and not engines[0].excess()
+    if not is_settled and problem.settings.room_beside(2 * engines[0].plan_bytes) > 0:
         engines.append(Hugin(problem))
     engines.sort(key=lambda engine: engine.effort)
     for engine in engines:

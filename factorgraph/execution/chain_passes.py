@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Pass, Sequences, Steps, run_pass
-from factorgraph.kernels.chain.smoothing import TILE, combine
+from factorgraph.kernels.chain.forward_backward import run_pass, state_size
+from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps
+from factorgraph.kernels.chain.smoothing import TILE, combine, combine_linear
 from factorgraph.kernels.chain.viterbi import trace_back
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
@@ -40,7 +41,9 @@ class Transitions:
 
 def _steps(tables: Floats) -> Steps:
     count, size = tables.shape[:2]
-    pitch = -(-size // 8) * 8 if count <= 8 else size  # aligned rows, unless that costs memory
+    pitch = size
+    if count <= 8:  # few enough to align the rows; an odd number of lines spreads them in the cache
+        pitch = 8 * (-(-size // 8) | (size > 32))
     logs = aligned(count * size * pitch)
     linear = aligned(count * size * pitch)
     peaks = np.empty(count)
@@ -96,7 +99,8 @@ class ChainPasses:
     def _run(self, passes: list[Pass], mode: int, in_logs: Flags) -> list[Floats]:
         """Advance all passes together, a slice at a time. Returns each one's log Z by sequence."""
         reach = max(1, SLICE // self._cost // (8 if mode == LOG_SUM else 1))
-        steps, states = [self.steps(each.way) for each in passes], [self._rows(2) for _ in passes]
+        steps = [self.steps(each.way) for each in passes]
+        states = [aligned(state_size(self.size)) for _ in passes]
         log_z = [np.zeros(len(in_logs)) for _ in passes]
         longest = max(abs(each.end - each.start) for each in passes)
 
@@ -149,8 +153,13 @@ class ChainPasses:
         spans = self._spans()
         private = len(spans) > 1 and 0 < len(counts) * len(spans) <= SLICE // 100
 
+        is_plain = not (len(counts) or len(weights) or in_logs.any())
+
         def finish(span: tuple[int, int]) -> Floats:
             out = np.zeros(len(counts)) if private else counts
+            if is_plain:
+                combine_linear(self.size, *span, forward, backward, self._rows(TILE))
+                return out
             combine(
                 self.chain,
                 steps,
@@ -212,6 +221,7 @@ class ChainPasses:
             if start != end:
                 trace_back(
                     self.chain,
+                    steps[each.way],
                     steps[-each.way],
                     -each.way,
                     self.sequence(start),
@@ -221,7 +231,7 @@ class ChainPasses:
                     path,
                 )
 
-        steps = {-each.way: self.steps(-each.way) for each in passes}
+        steps = {way: self.steps(way) for way in (1, -1)}
         if meets:
             passes = [each._replace(end=each.end - each.way) for each in passes]
         in_threads(follow, passes, self._threads)

@@ -10,14 +10,26 @@ import numpy as np
 
 from factorgraph.kernels.contraction.decode import Traceback
 from factorgraph.kernels.contraction.lowering import expand, lower
-from factorgraph.kernels.contraction.program import STEP, TABLE, WALK, Program, Records, Scratch
+from factorgraph.kernels.contraction.program import (
+    GROUP,
+    MOST_OFFSETS,
+    PICK,
+    READER,
+    STEP,
+    TABLE,
+    WALK,
+    Memory,
+    Program,
+    Records,
+    Scratch,
+)
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Column, Floats, Ints, Ragged, aligned, offsets
 from factorgraph.util.parallel import SLICE
 
-_LARGE_STEP = 600_000  # operations; below this, waking a thread costs more than it saves
+_LARGE_STEP = 3_000_000  # operations; below this, waking a thread costs more than it saves
 _PARTS = 8
 _PIECE = 2**14  # steps
 _MOST_KEPT = 32 * 2**20  # cells of a workspace that is kept, since fresh pages are slow to touch
@@ -83,6 +95,10 @@ class CompiledSchedule:
         tables["cells"], tables["high"] = self.schedule.cells, 1.0
         return Workspace(tables, aligned(int(size)), self.scratch())
 
+    def memory(self, workspace: Workspace, numbers: Numbers) -> Memory:
+        tables, arena, _ = workspace
+        return Memory(tables, arena, numbers.logs, numbers.linear, self.schedule.factors)
+
     def keep(self, workspace: Workspace) -> None:
         if len(workspace.arena) <= _MOST_KEPT:
             self._idle.append(workspace)
@@ -93,11 +109,17 @@ class CompiledSchedule:
     @cached_property
     def _scratch_sizes(self) -> tuple[int, int]:
         steps = self.program.steps
-        return 4 * int(steps["block"].max() + 8), int(steps["count"].max() + 64)
+        stretches = np.where(steps["tiles"] > 0, GROUP**2, 4 + GROUP)
+        return int((stretches * (steps["block"] + 8)).max()), int(steps["count"].max())
 
     def scratch(self) -> Scratch:
-        blocks, counters = self._scratch_sizes
-        scratch = Scratch(aligned(blocks), np.empty(counters, np.int64))
+        blocks, readers = self._scratch_sizes
+        scratch = Scratch(
+            aligned(blocks),
+            np.empty(readers, READER),
+            np.empty(64, np.int64),
+            np.empty(MOST_OFFSETS, np.int64),
+        )
         scratch.blocks.fill(0.0)
         return scratch
 
@@ -156,13 +178,13 @@ def _lower_piece(
     axes = np.empty(room, np.int64)
     patterns = Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64))
     used = lower(
-        spaces, scopes, sizes, steps, operands, axes, patterns, np.empty((2, 64), np.int64)
+        spaces, scopes, sizes, steps, operands, axes, patterns, np.empty((3, 64), np.int64)
     )
 
     firsts, inverse = distinct(patterns)
     walks = np.zeros(len(firsts), WALK)
-    blocks = steps["block"].repeat(width)[firsts] + 3
-    lists = np.empty(blocks.sum(), np.uint32)
+    blocks = steps["block"].repeat(width)[firsts].astype(np.int64) + 16
+    lists = np.empty(blocks.sum() * PICK // 8, np.uint32)
     listed = expand(patterns.take(firsts), walks, lists, np.empty(blocks.max(), np.int64))
     tables = operands["table"].copy()
     walks.take(inverse, out=operands, mode="clip")

@@ -1,7 +1,7 @@
 """An order for a flooding sweep that goes through memory once.
 
 In such a sweep all variables send, and then all factors. The messages are the same if each factor
-sends as soon as its last variable has, while what they sent is still in the cache. A message to a
+sends soon after its last variable has, while what they sent is still in the cache. A message to a
 factor is then soon done with, so those of one thread take turns in a small ring.
 """
 
@@ -16,6 +16,7 @@ from factorgraph.kernels.factor_messages.net import Net
 from factorgraph.kernels.ragged import grouped
 from factorgraph.util.arrays import Ints, offsets
 
+_STRETCH = 32  # variables that send in a row; like nodes go faster together
 _WORTH_THREADS = 100_000  # numbers in the messages
 
 
@@ -36,9 +37,10 @@ def flooding(net: Net, threads: int) -> Flooding:
     inside = edges.searchsorted(earliest, "right") == edges.searchsorted(latest, "right")
     for first, end in pairwise(edges):
         factors = (inside & (first <= latest) & (latest < end)).nonzero()[0]
-        places = np.searchsorted(np.arange(first, end), latest[factors], "right")
+        turns = np.minimum(latest[factors] | (_STRETCH - 1), end - 1)  # the variable before each
+        places = turns + 1 - first
         runs.append(np.insert(np.arange(first, end), places, -1 - factors))
-        oldest = latest[factors].searchsorted(earliest[factors])
+        oldest = turns.searchsorted(earliest[factors])
         ring, size = _ring(np.diff(starts)[factors], oldest)
         rooms[factors], top = top + ring, top + size
     others = (~inside).nonzero()[0]

@@ -88,7 +88,7 @@ class PackedTables:
         self.padding = self._padding(frozen.sizes[order])
         self.known = np.where(rank < 0, states[first], -1)  # the state of each fixed variable
         fixed = (rank < 0).nonzero()[0]
-        self._certain = frozen.offsets[fixed] + self.known[fixed]
+        self.certain = frozen.offsets[fixed] + self.known[fixed]  # where those states lie
 
         tables = self.tables
         self.starts = tables.ptr[tables.of_merged]
@@ -244,7 +244,7 @@ class PackedTables:
     def blank_marginals(self, evidence: Evidence) -> Floats:
         """An array over all states, with only the fixed and the sliced variables filled in."""
         marginals = np.zeros(self._graph_offsets[-1])
-        marginals[self._certain] = 1.0
+        marginals[self.certain] = 1.0
         marginals[self._graph_offsets[self.sliced] + evidence.states[self.sliced]] = 1.0
         return marginals
 

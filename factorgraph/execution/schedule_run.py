@@ -10,8 +10,9 @@ from factorgraph.execution.compiled_schedule import CompiledSchedule, Numbers
 from factorgraph.execution.packed_tables import AppliedEvidence
 from factorgraph.graph.evidence import NO_WEIGHTS
 from factorgraph.kernels.contraction import interpreter
+from factorgraph.kernels.contraction.collection import collect
 from factorgraph.kernels.contraction.decode import decode
-from factorgraph.kernels.contraction.program import LOGS, Memory
+from factorgraph.kernels.contraction.program import LOGS
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
 from factorgraph.planning.schedule import Placement
 from factorgraph.util.arrays import Flags, Floats, Ints
@@ -57,10 +58,8 @@ class ScheduleRun:
         """Put the evidence in place. The steps marked in `maximises` will not sum."""
         self._compiled, self._placement = compiled, placement
         self._workspace = compiled.workspace(placement)
-        tables, arena, self._scratch = self._workspace
-        self._memory = Memory(
-            tables, arena, numbers.logs, numbers.linear, compiled.schedule.factors
-        )
+        self._memory = compiled.memory(self._workspace, numbers)
+        self._scratch = self._workspace.scratch
         self._constants, self._threads = applied.constants, threads
         self._maximises = compiled.no_steps if maximises is None else maximises
         mode = MAX if self._maximises[0] else LOG_SUM
@@ -107,6 +106,8 @@ class ScheduleRun:
         width = int(program.operands[program.steps[s]["first"]]["cells"])
         result = memory.arena[int(memory.tables[t]["address"]) :][: kept * width]
         mode = interpreter.prepare(program, memory, s, self._maximises[s])
+        if (tiles := int(program.steps[s]["tiles"])) and mode != LOG_SUM:
+            kept, summed, width = tiles, 1, 0  # each finds its own place in the result
         pieces, parts = _cut(kept, summed, compiled.parts(s))
         out = np.empty(len(result) * pieces) if pieces > 1 else result
         spare = [self._scratch]
@@ -117,7 +118,7 @@ class ScheduleRun:
             except IndexError:
                 scratch = compiled.scratch()
             extremes = interpreter.contract(
-                program, memory, scratch, s, mode, part.start, part.end, out, part.row * width
+                program, memory, scratch, s, mode, part.start, part.end, out[part.row * width :]
             )
             spare.append(scratch)
             progress.advance(work / len(parts))
@@ -146,9 +147,9 @@ class ScheduleRun:
     def collect(
         self, tables: Ints, targets: Ints, index: Ints, out: Floats, weights: Floats | float = 1.0
     ) -> None:
-        """Rows whose constant is -inf are left out."""
+        """Add the sum over the rows to `out`. Those whose constant is -inf are left out."""
         counted = np.multiply(self._constants > -np.inf, weights)
-        interpreter.collect(self._memory, tables, targets, index, counted, out)
+        collect(self._memory, tables, targets, index, counted, out, 1)
 
     def decode(
         self,

@@ -21,7 +21,7 @@ from factorgraph.inference.observed_rows import ObservedRows
 from factorgraph.inference.posterior import Posterior
 from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, Question
-from factorgraph.util.arrays import Flags, Floats, Ints, offsets
+from factorgraph.util.arrays import Flags, Floats, Ints, offsets, sums_at
 from factorgraph.util.labels import Name
 from factorgraph.util.magnitudes import ROUNDING
 from factorgraph.util.pandas_index import as_multi_index
@@ -48,7 +48,9 @@ class Batch(Picklable):
         self._plan, self._executor = plan, executor
         self._rows, self._index = rows.on(plan._frozen), index
         self._frozen, self._settings = plan._frozen, plan._settings
-        self._routes = BatchRoutes(plan._router, self._rows)
+        # Equal rows are answered once. Marginals are kept for the distinct rows only.
+        self._distinct, self._firsts, self._places = self._rows.distinct()
+        self._routes = BatchRoutes(plan._router, self._distinct)
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
         self._singles: dict[int, Floats] = {}  # marginals that came without all the others
@@ -56,7 +58,8 @@ class Batch(Picklable):
         self._warned: set[str] = set()
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        answers = self._log_z, self._flat, self._warned
+        flat = None if self._flat is None else self._flat[:, self._places]
+        answers = self._log_z, flat, self._warned
         return self._plan, self._rows.matrix(), self._index, *answers, self._rows.log_weights
 
     def _set_pickled_fields(self, *fields: Any) -> None:
@@ -64,7 +67,8 @@ class Batch(Picklable):
         Batch.__init__(
             self, plan, ObservedRows.of(plan._frozen, states, log_weights or {}), index, None
         )
-        self._log_z, self._flat, self._warned = answers
+        self._log_z, flat, self._warned = answers
+        self._flat = None if flat is None else flat[:, self._firsts]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -97,7 +101,9 @@ class Batch(Picklable):
 
     def marginal(self, name: Name) -> Floats:
         """(rows, states)."""
-        return self._marginal(self._frozen.variables.find(name)).copy().T
+        return (
+            self._marginal(self._frozen.variables.find(name)).take(self._places, 1, mode="clip").T
+        )
 
     def marginals(self) -> dict[Name, Floats]:
         """Name -> (rows, states) for every variable."""
@@ -135,7 +141,7 @@ class Batch(Picklable):
         return self._plan._asked.query or Question.about_all("marginals", self._frozen)
 
     def _marginal(self, v: int) -> Floats:
-        """(states, rows). The others that come with it are kept, if there is room for them."""
+        """(states, distinct rows). The others that come with it are kept, if there is room."""
         frozen = self._frozen
         if self._flat is None and v not in self._singles:
             solver, subjects = self._routes.solver(Question("marginals", np.array([v])))
@@ -151,10 +157,10 @@ class Batch(Picklable):
         return self._singles[v] if self._flat is None else self._flat[frozen.span(v)]
 
     def _marginals(self, solver: RowSolver, variables: Ints | None) -> Floats:
-        """(the states of these variables or else of all, rows)."""
+        """(the states of these variables or else of all, distinct rows)."""
         states = len(self._frozen.spans(variables))
         self._settings.check("a marginal", 0, self._bytes(states))
-        flat = np.empty((states, len(self)))
+        flat = np.empty((states, len(self._distinct)))
         query = partial(solver.marginals, variables=variables)
         self._keep(self._run(solver, query, lambda rows, values: np.copyto(flat[:, rows], values)))
         return flat
@@ -167,12 +173,12 @@ class Batch(Picklable):
             except TooExpensive:
                 return self._map_row_by_row()
         visible = self._frozen.visible
-        states = np.empty((len(self), len(visible)), np.int64)
+        states = np.empty((len(self._distinct), len(visible)), np.int64)
         solver, _ = self._routes.solver(MAP)
         self._run(
             solver, solver.map, lambda rows, found: np.copyto(states[rows], found[:, visible])
         )
-        return states
+        return states[self._places]
 
     def _map_row_by_row(self) -> Ints:
         """Each row's own evidence may leave the gates small enough, or let bounds settle it."""
@@ -196,14 +202,16 @@ class Batch(Picklable):
     def _counts(self, request: Request, weights: Floats | None = None) -> Floats:
         """Each row counts once, or as often as its weight says."""
         total = np.zeros(request.size)
-        times = np.ones(len(self)) if weights is None else weights
+        times = sums_at(
+            self._places, np.ones(len(self)) if weights is None else weights, len(self._distinct)
+        )
         solver, _ = self._routes.solver(Question("expected_counts", request.factors))
         query = partial(solver.expected_counts, request=request)
         log_z = self._run(
             solver,
             query,
             lambda rows, values: np.add(total, values, out=total),
-            lambda rows: (self._rows[rows], times[rows]),
+            lambda rows: (self._distinct[rows], times[rows]),
         )
         self._keep(log_z)
         return total
@@ -230,12 +238,12 @@ class Batch(Picklable):
         take: Callable[[slice, Any], object],
         block: Callable[[slice], Any] | None = None,
     ) -> Floats:
-        """Answer the rows in parts, and hand each to `take` in order.
+        """Answer the distinct rows in parts, and hand each to `take` in order. Returns all log Z.
 
         `block` makes what the query takes for a part, which by default is its evidence.
         The parts depend on the plan and the number of rows alone, so threads change no bit.
         """
-        count = len(self)
+        count = len(self._distinct)
         calls = -(-count // solver.rows_at_once)
         calls_per_part = max(
             1, min(-(-calls // _TASKS), int(SLICE // (solver.engine.operations + 1e5)))
@@ -245,7 +253,7 @@ class Batch(Picklable):
         parts = [slice(first, first + size) for first in range(0, count, size)]
         log_z = np.empty(count)
         with Progress("rows", len(parts)) as progress:
-            answered = self._answers(solver, query, block or self._rows.__getitem__, parts)
+            answered = self._answers(solver, query, block or self._distinct.__getitem__, parts)
             for rows, answers in zip(parts, answered, strict=True):
                 log_z[rows] = answers.log_z
                 take(rows, answers.values)
@@ -255,10 +263,11 @@ class Batch(Picklable):
                     self._warned.add(ROUNDING)
                 progress.advance()
         self._mind_rounding()
+        log_z = log_z[self._places]
         self._impossible = log_z == -np.inf
         if len(impossible := self._impossible.nonzero()[0]):
             self._warn(
-                f"{len(impossible):,} of {count:,} rows are impossible, "
+                f"{len(impossible):,} of {len(self):,} rows are impossible, "
                 f"first the one at index {impossible[0]}; see .impossible"
             )
         return log_z

@@ -110,21 +110,21 @@ class SideBySide:
         self.engine = engine
         self.rows_at_once = engine.batch_size
 
+    def _filled(self, rows: Evidence, counted: Flags | None) -> tuple[Evidence, Flags]:
+        """Whole batches, filled up with rows that count for nothing, as some others may."""
+        states, weights, _ = rows
+        counted = np.ones(len(states), bool) if counted is None else counted
+        if more := -len(states) % self.rows_at_once:
+            states = np.vstack([states, np.full((more, states.shape[1]), -1)])
+            weights = np.pad(weights, [(0, more), (0, 0)]) if len(weights) else NO_WEIGHTS
+        return Evidence(states, weights), np.append(counted, np.zeros(more, bool))
+
     def _applied(self, rows: Evidence, counted: Flags | None = None) -> Iterator[AppliedEvidence]:
-        """The last part is filled up with rows that count for nothing, as some others may."""
-        size = self.rows_at_once
-        for first in range(0, len(rows.states), size):
-            states, weights = rows.states[first:][:size], rows.log_weights[first:][:size]
-            used = len(states)
-            if used < size:
-                states = np.pad(states, [(0, size - used), (0, 0)], constant_values=-1)
-                weights = (
-                    np.pad(weights, [(0, size - used), (0, 0)]) if len(weights) else NO_WEIGHTS
-                )
-            applied = self.engine.apply_rows(states, weights)
-            applied.constants[used:] = -np.inf
-            if counted is not None:
-                applied.constants[:used][~counted[first : first + size]] = -np.inf
+        (states, weights, _), counted = self._filled(rows, counted)
+        for first in range(0, len(states), self.rows_at_once):
+            batch = slice(first, first + self.rows_at_once)
+            applied = self.engine.apply_rows(states[batch], weights[batch])
+            applied.constants[~counted[batch]] = -np.inf
             yield applied
 
     def log_z(self, rows: Evidence) -> Answers:
@@ -134,15 +134,9 @@ class SideBySide:
     def marginals(
         self, rows: Evidence, variables: Ints | None, counted: Flags | None = None
     ) -> Answers:
-        certain = self.engine.packed.blank_marginals(Evidence(rows.states[0]))
         cells = slice(None) if variables is None else self.engine.frozen.spans(variables)
-        log_z, blocks, count = [], [], len(rows.states)
-        for applied in self._applied(rows, counted):
-            block = certain[:, None].repeat(self.rows_at_once, axis=1)
-            log_z.append(self.engine.marginals_by_row(applied, block))
-            block[:, log_z[-1] == -np.inf] = 0.0
-            blocks.append(block[cells])
-        return Answers(np.concatenate(log_z)[:count], np.hstack(blocks)[:, :count])
+        log_z, values = self.engine.marginals_of_rows(*self._filled(rows, counted))
+        return Answers(log_z[: len(rows.states)], values[cells, : len(rows.states)])
 
     def expected_counts(
         self, block: WeightedRows, request: Request, counted: Flags | None = None

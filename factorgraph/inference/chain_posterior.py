@@ -15,10 +15,11 @@ from factorgraph.execution.chain_paths import best_paths, drawn_paths
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.inference.chain_precision import precise_passes
 from factorgraph.inference.information import entropy, expected_terms, log_probability
+from factorgraph.kernels.table_transfer import copy_gentle
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.checks import COUNT, Blame, Rule, as_array, check_options, generator
-from factorgraph.util.magnitudes import ROUNDING, STEEP, has_depths
+from factorgraph.util.magnitudes import ROUNDING, STEEP
 from factorgraph.util.parallel import in_threads
 from factorgraph.util.table_labels import check_chain_labels
 
@@ -62,13 +63,13 @@ def _own_copy(values: ArrayLike, what: str, threads: int | None) -> tuple[Floats
     """A checked copy, since the caller may edit the original; and whether it is steep."""
     with Blame(lambda: what):
         array = as_floats(values)
-        source = array.ravel()
+        source = np.require(array, requirements=["C", "A"]).ravel()
+        source.flags.writeable = False  # of our view only; so that one compilation serves all
         copy = np.empty(array.size)
 
         def is_plain(start: int) -> bool:
-            part = copy[start : start + _CELLS_PER_COPY]
-            part[:] = source[start : start + _CELLS_PER_COPY]
-            return bool(part.max() <= STEEP) and not has_depths(part)
+            part = slice(start, start + _CELLS_PER_COPY)
+            return copy_gentle(source[part], copy[part], STEEP)
 
         steep = not all(in_threads(is_plain, range(0, array.size, _CELLS_PER_COPY), threads))
         if steep:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
 from itertools import chain
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +129,9 @@ def _frame_columns(frame: Any, chosen: list[Any] | None) -> Iterator[_Column]:
 
 def _dict_columns(rows: list[Mapping[Any, Any]], chosen: list[Any] | None) -> Iterator[_Column]:
     """In one pass over the dicts' items, since each may hold few of the keys."""
+    if chosen is None and (alike := _alike_columns(rows)):
+        yield from alike
+        return
     present = sorted(set().union(*rows), key=repr)
     number = {key: i for i, key in enumerate(present)}
     owners = np.arange(len(rows)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
@@ -138,6 +141,18 @@ def _dict_columns(rows: list[Mapping[Any, Any]], chosen: list[Any] | None) -> It
     for key in present if chosen is None else chosen:
         items = by_key.row(number.get(key, len(present)))
         yield _Column(key, cells[items].tolist(), owners[items])
+
+
+def _alike_columns(rows: list[Mapping[Any, Any]]) -> list[_Column]:
+    """A quicker way, for plain dicts that all have the same two or more keys; else none."""
+    if {*map(type, rows)} != {dict} or len({*map(len, rows)}) > 1 or len(rows[0]) < 2:
+        return []
+    keys = sorted(rows[0], key=repr)
+    try:
+        cells = list(chain.from_iterable(map(itemgetter(*keys), rows)))
+    except KeyError:
+        return []
+    return [_Column(key, cells[i :: len(keys)]) for i, key in enumerate(keys)]
 
 
 def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:

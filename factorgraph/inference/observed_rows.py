@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.util.arrays import Floats, Ints, offsets
+from factorgraph.kernels.ragged import distinct
+from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 
 _BLOCK_CELLS = 2**18
 
@@ -76,6 +77,24 @@ class ObservedRows:
         twin = copy.copy(self)
         twin._width, twin._offsets = len(frozen.sizes), frozen.offsets
         return twin
+
+    def distinct(self) -> tuple[ObservedRows, Ints, Ints]:
+        """Each row once; where it first stood; and each row's place among those.
+
+        Rows with likelihoods are seldom equal, and all count as distinct.
+        """
+        firsts = places = np.arange(len(self))
+        if not len(self._weighted):
+            firsts, places = distinct(
+                Ragged(self._ptr, self._offsets[self._variables] + self._states)
+            )
+        if len(firsts) == len(self):
+            return self, firsts, places
+        twin = copy.copy(self)
+        twin._ptr, kept = Ragged(self._ptr, np.arange(len(self._states))).take(firsts)
+        twin._variables, twin._states = self._variables[kept], self._states[kept]
+        twin._weights = self._weights[firsts]
+        return twin, firsts, places
 
     def common(self) -> Evidence:
         """The observations that all rows share."""

@@ -11,6 +11,8 @@ LOG_SUM has no `plus` of its own: a kernel takes the maximum first, and then sum
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from factorgraph.kernels.jit import inlined
@@ -18,6 +20,7 @@ from factorgraph.kernels.simd import (
     WIDTH,
     Vector,
     above,
+    fused,
     largest,
     load,
     maximum,
@@ -30,6 +33,9 @@ from factorgraph.util.arrays import Floats
 
 SUM, LOG_SUM, MAX = range(3)
 
+Seen = tuple[Vector, Vector]
+"""The `extremes` so far, lane by lane."""
+
 
 @inlined
 def plus(a: Vector, b: Vector, maximise: bool) -> Vector:
@@ -39,6 +45,18 @@ def plus(a: Vector, b: Vector, maximise: bool) -> Vector:
 @inlined
 def times(a: Vector, b: Vector, logs: bool) -> Vector:
     return a + b if logs else a * b
+
+
+@inlined
+def plus_product(total: Vector, a: Vector, b: Vector, maximise: bool) -> Vector:
+    """total plus a times b, for SUM or MAX."""
+    return maximum(total, a + b) if maximise else fused(a, b, total)
+
+
+@inlined
+def as_int(number: Any) -> int:
+    """An int64 that is no constant, so that all ways into a kernel share one compilation."""
+    return np.int64(number)  # type: ignore[return-value]
 
 
 @inlined
@@ -55,12 +73,21 @@ def fill(values: Floats, at: int, count: int, value: float) -> None:
 @inlined
 def extremes(values: Floats, at: int, count: int, zero: float) -> tuple[float, float]:
     """The least entry above `zero`, and the greatest."""
-    low, high = splat(np.inf), splat(zero)
+    seen = nothing_seen(zero)
     for i in range(0, count, WIDTH):
-        x = load(values, at + i, count - i, zero)
-        low = minimum(low, above(x, splat(zero), x, splat(np.inf)))
-        high = maximum(high, x)
-    return smallest(low), largest(high)
+        seen = widened(seen, load(values, at + i, count - i, zero), zero)
+    return smallest(seen[0]), largest(seen[1])
+
+
+@inlined
+def nothing_seen(zero: float) -> Seen:
+    return splat(np.inf), splat(zero)
+
+
+@inlined
+def widened(seen: Seen, x: Vector, zero: float) -> Seen:
+    low, high = seen
+    return above(x, splat(zero), minimum(low, x), low), maximum(high, x)
 
 
 def extremes_of(values: Floats, mode: int) -> tuple[float, float]:

@@ -135,3 +135,13 @@ def fold(sources: Ints, targets: Ints, sizes: Ints, tables: Floats, unary: Float
         source, target = tables[sources[f] :], unary[targets[f] :]
         for s in range(sizes[f]):
             target[s] += source[s]
+
+
+@kernel
+def copy_gentle(source: Floats, out: Floats, limit: float) -> bool:
+    """Copy, and say whether every entry is -inf or within the limit of 0. NaN is neither."""
+    odd = 0
+    for i in range(len(source)):
+        x = out[i] = source[i]
+        odd += 0 if (abs(x) <= limit) | (x == -np.inf) else 1
+    return odd == 0

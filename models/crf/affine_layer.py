@@ -14,7 +14,7 @@ from scipy import sparse
 
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
-from factorgraph.kernels.simd import WIDTH, Vector, load, prefetch, splat, store
+from factorgraph.kernels.simd import WIDTH, Vector, fused, load, prefetch, splat, store
 from factorgraph.models.crf.inputs import Matrix, Reals
 from factorgraph.util.arrays import Floats
 from factorgraph.util.parallel import in_threads
@@ -72,7 +72,7 @@ def _gather(
                 _fetch_ahead(layer, columns, i, size, j)
                 x = splat(data[i])
                 wa, wb, wc = _load_three(layer, columns[i] * size + j, size - j)
-                a, b, c = a + x * wa, b + x * wb, c + x * wc
+                a, b, c = fused(x, wa, a), fused(x, wb, b), fused(x, wc, c)
             _store_three(out, r * size + j, size - j, a, b, c)
 
 
@@ -89,7 +89,7 @@ def _scatter(
                 _fetch_ahead(out, columns, i, size, j)
                 x, at = splat(data[i]), columns[i] * size + j
                 wa, wb, wc = _load_three(out, at, size - j)
-                _store_three(out, at, size - j, wa + x * a, wb + x * b, wc + x * c)
+                _store_three(out, at, size - j, fused(x, a, wa), fused(x, b, wb), fused(x, c, wc))
 
 
 @inlined

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # which loads its parts on first use
 
 from factorgraph import FactorGraph
 from factorgraph.viz.layouts.spacing import Occupied
@@ -104,7 +104,10 @@ def _scales(scene: Scene, groups: list[list[Node]], points: Any) -> Any:
         return np.ones(1)
     boxes = np.array([bounds(group) for group in groups])
     rooms = scene.spacing * np.array([1.5 if g[0].kind == "variable" else 0.3 for g in groups])
-    a, b = KDTree(points).query(points, min(len(groups), 9))[1], np.arange(len(groups))[:, None]
+    a, b = (
+        scipy.spatial.KDTree(points).query(points, min(len(groups), 9))[1],
+        np.arange(len(groups))[:, None],
+    )
     apart = points[a] - points[b]
     need = np.where(apart > 0, boxes[b, 2:] - boxes[a, :2], boxes[a, 2:] - boxes[b, :2])
     need += (rooms[a] + rooms[b])[..., None]

@@ -7,9 +7,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from scipy.sparse.csgraph import shortest_path
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy  # which loads its parts on first use
 
 from factorgraph.viz.layouts.spacing import Occupied
 from factorgraph.viz.layouts.tidying import tidy
@@ -28,7 +26,9 @@ def arrange(scene: Scene) -> None:
             adjacency = nx.to_scipy_sparse_array(graph, part)
             for field in ("indices", "indptr"):  # SciPy's graph code took no others before 1.15
                 setattr(adjacency, field, getattr(adjacency, field).astype(np.int32))
-            hops = shortest_path(adjacency, unweighted=True, indices=range(len(variables)))
+            hops = scipy.sparse.csgraph.shortest_path(
+                adjacency, unweighted=True, indices=range(len(variables))
+            )
             points = _least_stress(hops[:, : len(variables)] / 2)
             length = max(_edge_length(scene, variables, len(part)), _roomy(points, part))
             _put(scene, variables, points * length)
@@ -55,9 +55,11 @@ def _least_stress(wanted: Any) -> Any:
 
     def descend(points: Any) -> tuple[float, Any]:
         for _ in range(int(np.clip(1e8 / count**2, 15, 120))):
-            pull = inverse / np.maximum(cdist(points, points), 1e-9)
+            pull = inverse / np.maximum(scipy.spatial.distance.cdist(points, points), 1e-9)
             points = solve @ (pull.sum(axis=1)[:, None] * points - pull @ points)
-        return round(float((weights * (cdist(points, points) - wanted) ** 2).sum()), 6), points
+        return round(
+            float((weights * (scipy.spatial.distance.cdist(points, points) - wanted) ** 2).sum()), 6
+        ), points
 
     shakes = [0.05] + [2.0] * (7 if count <= 100 else 0)
     tries = [descend(start + rng.normal(0, shake, start.shape)) for shake in shakes]
@@ -87,7 +89,11 @@ def _put(scene: Scene, variables: list[Node], points: Any) -> None:
     centres, halves = (boxes[:, 2:] + boxes[:, :2]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
     halves += (0.5 if scene.compact else 1.1) * scene.spacing
     for _ in range(80):
-        a, b = KDTree(points).query_pairs(2 * halves.max(), np.inf, output_type="ndarray").T
+        a, b = (
+            scipy.spatial.KDTree(points)
+            .query_pairs(2 * halves.max(), np.inf, output_type="ndarray")
+            .T
+        )
         apart = points[b] - points[a]
         reach = (np.abs(apart) / (halves[a] + halves[b])).max(axis=1, keepdims=True)
         push = 0.3 * apart * np.maximum(1 / np.maximum(reach, 0.05) - 1, 0)

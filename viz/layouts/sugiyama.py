@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-from scipy import optimize, sparse
+import scipy  # which loads its parts on first use
 
 from factorgraph.viz.scene.geometry import Box, Point, curve
 
@@ -98,9 +98,11 @@ def _ranks(dag: nx.DiGraph) -> dict[Any, int]:
     """The layers that make the edges shortest in all: a linear program with whole solutions."""
     if not dag.edges:
         return dict.fromkeys(dag, 0)
-    lengths = sparse.csr_array(nx.incidence_matrix(dag, oriented=True).T)
+    lengths = scipy.sparse.csr_array(nx.incidence_matrix(dag, oriented=True).T)
     cost = lengths.sum(axis=0) + 1e-6  # of equal layerings, the highest
-    found = optimize.linprog(cost, A_ub=-lengths, b_ub=-np.ones(len(dag.edges)), method="highs-ds")
+    found = scipy.optimize.linprog(
+        cost, A_ub=-lengths, b_ub=-np.ones(len(dag.edges)), method="highs-ds"
+    )
     return dict(zip(dag, np.rint(found.x).astype(int).tolist(), strict=True))
 
 
@@ -225,7 +227,9 @@ def _spread(
             )
             total = np.bincount(own, pull)
             wanted = np.bincount(own, pull * x[other]) / total
-            x[members] = optimize.isotonic_regression(wanted - packed, weights=total).x + packed
+            x[members] = (
+                scipy.optimize.isotonic_regression(wanted - packed, weights=total).x + packed
+            )
     return x
 
 

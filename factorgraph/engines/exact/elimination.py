@@ -146,6 +146,6 @@ class Elimination(BucketTree):
                     log_z = float(
                         np.logaddexp.reduce(run.log_table(table[0])) + applied.constants[0]
                     )
-                    run.collect(table, packed.offsets[place], packed.cells, marginals[:, None])
+                    run.collect(table, packed.offsets[place], packed.cells, marginals)
                 del run  # before the next pass takes its room
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)

@@ -112,7 +112,7 @@ class Schedules:
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem
         results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
-        long_rows = 128.0 * max(0, problem.buckets.sizes.max(initial=0) - 2048)
+        long_rows = 192.0 * max(0, problem.buckets.sizes.max(initial=0) - 2048)
         return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 
     def _builder(self) -> JoinTreeBuilder:

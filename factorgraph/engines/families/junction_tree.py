@@ -16,6 +16,7 @@ from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.execution.requests import Beliefs, Best, Event, Request
 from factorgraph.execution.schedule_run import ScheduleRun
 from factorgraph.graph.evidence import Evidence
+from factorgraph.kernels.contraction.many_rows import Query, marginals_of_rows
 from factorgraph.planning.join_tree_builder import JoinTreeBuilder
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
@@ -60,6 +61,10 @@ class JunctionTreeEngine(Engine):
     @property
     def effort(self) -> float:
         return self.upward_operations if self.settings.one_pass else self.operations
+
+    @property
+    def fills_threads(self) -> bool:
+        return self.batch_size == 1 and super().fills_threads
 
     def bytes_for_counts(self) -> float:
         if self._hopeless:
@@ -108,15 +113,40 @@ class JunctionTreeEngine(Engine):
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         marginals = self.packed.blank_marginals(evidence)
-        log_z = float(self.marginals_by_row(self.apply(evidence), marginals[:, None])[0])
+        with self.start(self.apply(evidence)) as run:
+            run.execute(self.compiled.everything)
+            run.collect(
+                self.compiled.schedule.outputs, self.packed.offsets, self.packed.cells, marginals
+            )
+            log_z = float(run.log_z()[0])
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
-    def marginals_by_row(self, applied: AppliedEvidence, out: Floats) -> Floats:
-        """Add the free variables' marginals to `out`, (all states, rows); return each log Z."""
-        with self.start(applied) as run:
-            run.execute(self.compiled.everything)
-            run.collect(self.compiled.schedule.outputs, self.packed.offsets, self.packed.cells, out)
-            return run.log_z()
+    def marginals_of_rows(self, rows: Evidence, counted: Flags) -> tuple[Floats, Floats]:
+        """Each log Z, and (all states, rows), for whole batches. Rows not `counted` get zeros."""
+        compiled, numbers, packed = self.compiled, self.numbers, self.packed
+        query = Query(
+            where=packed.evidence_map,
+            starts=packed.starts,
+            lows=numbers.lows,
+            steps=compiled.everything,
+            maximises=compiled.no_steps,
+            total=compiled.schedule.total,
+            outputs=compiled.schedule.outputs,
+            cells=packed.cells,
+            unary=np.empty(packed.state_count * self.batch_size),
+            active=np.empty(len(self.order), bool),
+            weights=np.empty(self.batch_size),
+        )
+        log_z = np.where(counted, numbers.constant, -np.inf)
+        out = np.zeros((self.frozen.offsets[-1], len(log_z)))
+        workspace = compiled.workspace(None)
+        machine = compiled.program, compiled.memory(workspace, numbers), workspace.scratch
+        marginals_of_rows(
+            *machine, query, rows.states, rows.log_weights.ravel(), log_z, out.ravel()
+        )
+        compiled.keep(workspace)
+        out[packed.certain] = log_z > -np.inf
+        return log_z, out
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         log_z, counts = self.counts_by_row(self.apply(evidence), request)
@@ -131,7 +161,7 @@ class JunctionTreeEngine(Engine):
         tables = compiled.schedule.outputs[buffer.merged]
         with ScheduleRun(compiled, self.numbers, applied, self.settings.threads) as run:
             run.execute(compiled.schedule.steps_for(np.append(tables, compiled.schedule.total)))
-            run.collect(tables, buffer.targets, _NO_INDEX, buffer.values[:, None], weights)
+            run.collect(tables, buffer.targets, _NO_INDEX, buffer.values, weights)
             return run.log_z(), buffer.result()
 
     def map(self, evidence: Evidence) -> Best:

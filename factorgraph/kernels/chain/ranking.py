@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Sequences, Steps, table_of
+from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
 from factorgraph.util.arrays import Floats, Ints

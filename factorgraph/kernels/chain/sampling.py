@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import Sequences, Steps, table_of
+from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
 from factorgraph.kernels.jit import kernel
 from factorgraph.util.arrays import Flags, Floats, Ints
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.chain.forward_backward import (
+from factorgraph.kernels.chain.sequences import (
     Sequences,
     Steps,
     room_for,
@@ -18,6 +18,7 @@ from factorgraph.kernels.semirings import fill, lesser, times
 from factorgraph.kernels.simd import (
     WIDTH,
     exp,
+    fused,
     largest,
     load,
     maximum,
@@ -112,6 +113,25 @@ def combine(
             held_weight = weight
 
 
+@kernel
+def combine_linear(
+    size: int, start: int, end: int, forward: Floats, backward: Floats, work: Floats
+) -> None:
+    """`combine` for marginals alone, where no sequence is in logs."""
+    for first in range(start, end, TILE):
+        cells = (lesser(first + TILE, end) - first) * size
+        a_k, m = forward[first * size :], backward[first * size :]
+        for j in range(0, cells, WIDTH):
+            store(work, j, WIDTH, load(a_k, j, cells - j, 0.0) * load(m, j, cells - j, 0.0))
+        for at in range(0, cells, size):
+            mass = load(work, at, size, 0.0)
+            for j in range(WIDTH, size, WIDTH):
+                mass = mass + load(work, at + j, size - j, 0.0)
+            inverse = splat(1 / total(mass))
+            for j in range(0, size, WIDTH):
+                store(a_k, at + j, size - j, load(work, at + j, size - j, 0.0) * inverse)
+
+
 @inlined
 def _to_linear(logs: Floats, room: int, peak: float) -> float:
     """Turn logs into weights with a peak of 1, and return their sum.
@@ -163,8 +183,8 @@ def _count(
             one = two = splat(0.0)
             for at in range(0, held * room, room):
                 right = load(rights, at + j, WIDTH, 0.0)
-                one = one + splat(lefts[at + i]) * right
-                two = two + splat(lefts[at + i + 1]) * right
+                one = fused(splat(lefts[at + i]), right, one)
+                two = fused(splat(lefts[at + i + 1]), right, two)
             for row in range(i, lesser(i + 2, size)):
                 entry = load(steps.linear, (table * size + row) * steps.pitch + j, size - j, 0.0)
                 share = entry * (two if row > i else one)

@@ -9,6 +9,8 @@ A step is what one bucket does in `textbook.eliminate`: a product of tables, and
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from factorgraph.kernels.contraction.block_product import contract_blocks
@@ -21,6 +23,8 @@ from factorgraph.kernels.contraction.program import (
     Scratch,
     to_logs,
 )
+from factorgraph.kernels.contraction.reading import open_inputs
+from factorgraph.kernels.contraction.tile_product import contract_tiles
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes
 from factorgraph.kernels.simd import (
@@ -48,10 +52,9 @@ def run(program: Program, memory: Memory, scratch: Scratch, todo: Ints, maximise
         if step["divides"]:
             low, high = _divide(program, memory, todo[i], mode)
         else:
-            end = step["kept"] * step["summed"]
-            low, high = contract_blocks(
-                program, memory, scratch, todo[i], mode, 0, end, memory.arena, out["address"]
-            )
+            end = step["tiles"] if in_tiles(step, mode) else step["kept"] * step["summed"]
+            result = memory.arena[out["address"] :]
+            low, high = contract(program, memory, scratch, todo[i], mode, 0, end, result)
         _settle(memory, program.operands[step["first"]]["table"], mode, low, high)
 
 
@@ -71,10 +74,17 @@ def contract(
     start: int,
     end: int,
     out: Floats,
-    at: int,
 ) -> tuple[float, float]:
-    """The second stage, for the blocks from `start` to `end`. Threads may share a step so."""
-    return contract_blocks(program, memory, scratch, s, mode, start, end, out, at)
+    """The second stage, for the blocks or tiles from `start` to `end`. Threads may share it."""
+    inputs = open_inputs(program, memory, scratch.readers, s, mode != SUM)
+    if in_tiles(program.steps[s], mode):
+        return contract_tiles(program, inputs, scratch, s, mode == MAX, start, end, out)
+    return contract_blocks(program, inputs, scratch, s, mode, start, end, out)
+
+
+@inlined
+def in_tiles(step: Any, mode: int) -> bool:
+    return bool(step["tiles"] > 0 and mode != LOG_SUM)
 
 
 @kernel
@@ -168,38 +178,3 @@ def _divide(program: Program, memory: Memory, s: int, mode: int) -> tuple[float,
         y = above(y, splat(zero), y, splat(1.0))
         store(arena, out["address"] + i, count - i, x / y if mode == SUM else x - y)
     return extremes(arena, out["address"], count, zero)
-
-
-@kernel
-def collect(
-    memory: Memory, tables: Ints, targets: Ints, index: Ints, weights: Floats, out: Floats
-) -> None:
-    """Normalise each table for each row of the batch, and add it to `out[targets[i]:]`.
-
-    `out` has a column for each row of the batch, or one for their sum. `index`, if given, renumbers
-    the targets. Each row counts `weights[row]` times.
-    """
-    batch_size = len(weights)
-    for i in range(len(tables)):
-        table = memory.tables[tables[i]]
-        logs = table["form"] == LOGS
-        size = table["cells"] // batch_size
-        for row in range(batch_size):
-            values = memory.arena[table["address"] + row :]
-            peak = -np.inf
-            mass = 0.0
-            if logs:
-                for s in range(size):
-                    peak = values[s * batch_size] if values[s * batch_size] > peak else peak
-            for s in range(size):
-                if logs:
-                    values[s * batch_size] = (
-                        np.exp(values[s * batch_size] - peak) if peak > -np.inf else 0.0
-                    )
-                mass += values[s * batch_size]
-            if mass > 0 and weights[row] > 0:
-                for s in range(size):
-                    target = index[targets[i] + s] if len(index) else targets[i] + s
-                    belief = values[s * batch_size] / mass
-                    out[target, row if out.shape[1] > 1 else 0] += weights[row] * belief
-        table["form"] = LINEAR

@@ -17,16 +17,22 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from factorgraph.kernels.contraction.program import CELLS, CONSTANT, RUNS, WHOLE, WINDOWS, Records
+from factorgraph.kernels.contraction.program import (
+    CELLS,
+    CONSTANT,
+    PICK,
+    RUNS,
+    WHOLE,
+    WINDOWS,
+    Records,
+)
+from factorgraph.kernels.contraction.splitting import split
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
+from factorgraph.kernels.simd import WIDTH, Lists
 from factorgraph.util.arrays import Ints, Ragged
 
-_LEAST_BLOCK, _GOOD_BLOCK, _MOST_BLOCK = 32, 256, 2048
-_LEAST_RUN = 4
+_LEAST_RUN = 8  # an output's runs that are shorter are summed cell by cell
 
 
 @kernel
@@ -43,14 +49,15 @@ def lower(
     """Split each step's space, and work out how each of its operands moves through it.
 
     `axes` gets a line for each outer axis, fastest first: its size, then each operand's stride.
-    Each operand gets a row of `patterns`. `work` is (2, 64). Returns how much of `axes` is used.
+    Each operand gets a row of `patterns`. `work` is (3, 64). Returns how much of `axes` is used.
     """
     used = 0
-    strides, lines = work[0], work[1]
+    strides, lines, holders = work[0], work[1], work[2]
     for s in range(len(steps)):
         step = steps[s]
         space = spaces.items[spaces.ptr[s] : spaces.ptr[s + 1]]
-        _split(step, space, sizes)
+        _find_holders(step, space, scopes, operands, holders)
+        split(step, space, sizes, holders)
         step["axes"] = used
         outer = step["outer"]
         width = step["count"] + 1
@@ -71,16 +78,16 @@ def lower(
 
 
 @inlined
-def _split(step: Any, space: Ints, sizes: Ints) -> None:
-    """Take trailing axes into the block until it is large enough."""
-    outer, block = len(space), 1
-    while outer and block < _GOOD_BLOCK:
-        if block >= _LEAST_BLOCK and block * sizes[space[outer - 1]] > _MOST_BLOCK:
-            break
-        outer -= 1
-        block *= sizes[space[outer]]
-    step["outer"] = outer
-    step["block"] = block
+def _find_holders(step: Any, space: Ints, scopes: Ragged, operands: Records, holders: Ints) -> None:
+    """Bit k of `holders[a]` says that operand k has axis a. Those past 61 share a bit."""
+    for a in range(len(space)):
+        holders[a] = 0
+    for k in range(step["count"]):
+        table, a = operands[step["first"] + k]["table"], 0
+        for i in range(scopes.ptr[table], scopes.ptr[table + 1]):
+            while a < len(space) and space[a] != scopes.items[i]:
+                a += 1
+            holders[a] |= 1 << lesser(k, 62)
 
 
 @inlined
@@ -124,7 +131,12 @@ def _write_pattern(
 
 @inlined
 def _order_odometer(step: Any, space: Ints, strides: Ints, sizes: Ints, lines: Ints) -> None:
-    """Give each outer axis its line. Those that the output lacks turn fastest."""
+    """Give each outer axis its line. Those that the output lacks turn fastest.
+
+    The bits of the step's rows and columns move from the axes to their lines.
+    """
+    rows, columns = step["rows"], step["columns"]
+    step["rows"] = step["columns"] = 0
     step["kept"] = step["summed"] = 1
     line = 0
     for a in range(step["outer"] - 1, -1, -1):
@@ -135,12 +147,14 @@ def _order_odometer(step: Any, space: Ints, strides: Ints, sizes: Ints, lines: I
     for a in range(step["outer"] - 1, -1, -1):
         if strides[a] > 0:
             step["kept"] *= sizes[space[a]]
+            step["rows"] |= (rows >> a & 1) << line
+            step["columns"] |= (columns >> a & 1) << line
             lines[a] = line
             line += 1
 
 
 @kernel
-def expand(patterns: Ragged, walks: Records, index: NDArray[np.uint32], cells: Ints) -> int:
+def expand(patterns: Ragged, walks: Records, index: Lists, cells: Ints) -> int:
     """Choose how to walk each distinct pattern, and write its lists. Returns how much they take."""
     used = 0
     for p in range(len(walks)):
@@ -149,9 +163,8 @@ def expand(patterns: Ragged, walks: Records, index: NDArray[np.uint32], cells: I
         is_output = axes[0] == 0
         if is_output:
             axes = axes[1:]
-        block = walk["cells"] = 1
+        walk["cells"] = 1
         for a in range(len(axes)):
-            block *= abs(axes[a])
             if axes[a] > 0:
                 walk["cells"] *= axes[a]
         fastest = walk["run"] = axes[0]
@@ -159,22 +172,30 @@ def expand(patterns: Ragged, walks: Records, index: NDArray[np.uint32], cells: I
         count = 0  # of the offsets in `cells` that go into the lists
         if len(axes) == 1 and not (is_output and fastest < 0):
             walk["layout"] = WHOLE if fastest > 0 else CONSTANT
-        elif is_output and abs(fastest) >= _LEAST_RUN:
-            walk["layout"] = RUNS
-            count = _list_runs(axes, 1, cells)
-            walk["terms"] = _list_runs(axes, -1, cells[count:])
-            count += walk["terms"]
+        elif is_output:
+            in_runs = abs(fastest) >= _LEAST_RUN
+            walk["layout"] = RUNS if in_runs else CELLS
+            count = walk["terms"] = _list_runs(axes, -1, in_runs, cells)
+            count += _filled(cells[count:], _list_runs(axes, 1, in_runs, cells[count:]))
         else:
             walk["layout"] = CELLS
-            count = _list_cells(axes, cells)
-            if not is_output and _pack(cells, block, index[used:]):
+            count = _filled(cells, _list_cells(axes, cells))
+            if _pack(cells, count, index[used:]):
                 walk["layout"] = WINDOWS
-                count = 0
-                used += 3 * ((block + 7) // 8)
+                used, count = used + count // WIDTH * PICK, 0
         for i in range(count):
             index[used + i] = cells[i]
         used += count
     return used
+
+
+@inlined
+def _filled(offsets: Ints, count: int) -> int:
+    """Repeat the last offset until there are whole vectors of them."""
+    while count % WIDTH:
+        offsets[count] = offsets[count - 1]
+        count += 1
+    return count
 
 
 @inlined
@@ -196,35 +217,38 @@ def _list_cells(axes: Ints, offsets: Ints) -> int:
 
 
 @inlined
-def _list_runs(axes: Ints, sign: int, offsets: Ints) -> int:
-    """The offsets in the block along the slower axes that the table has (1), or lacks (-1)."""
-    offsets[0], count, stride = 0, 1, abs(axes[0])
-    for a in range(1, len(axes)):
-        count = _extend(offsets, count, abs(axes[a]) if axes[a] * sign > 0 else 1, stride)
+def _list_runs(axes: Ints, sign: int, in_runs: bool, offsets: Ints) -> int:
+    """The offsets in the block along the axes that the table has (1), or lacks (-1).
+
+    The fastest are left out if they are taken `in_runs`.
+    """
+    offsets[0], count, stride = 0, 1, 1
+    for a in range(len(axes)):
+        if axes[a] * sign > 0 and (a > 0 or not in_runs):
+            count = _extend(offsets, count, abs(axes[a]), stride)
         stride *= abs(axes[a])
     return count
 
 
 @inlined
-def _pack(cells: Ints, block: int, index: NDArray[np.uint32]) -> bool:
+def _pack(cells: Ints, count: int, index: Lists) -> bool:
     """Write the arguments of `pick` for each eight cells, if two windows always hold them.
 
     The cells 0, 1, 0, 1, 10, 11, 10, 11 lie in the windows 0..7 and 4..11. Those are the lanes
     0, 1, 0, 1, 14, 15, 14, 15 of the two side by side, and each lane takes four bits.
     """
-    for start in range(0, block, 8):
-        end = lesser(start + 8, block)
-        first = last = cells[start]
-        for i in range(start, end):
-            first = lesser(first, cells[i])
-            last = cells[i] if cells[i] > last else last
+    for vector in range(count // WIDTH):
+        own, row = cells[vector * WIDTH :], index[vector * PICK :]
+        first = last = own[0]
+        for i in range(WIDTH):
+            first = lesser(first, own[i])
+            last = own[i] if own[i] > last else last
         second = last - 7 if last - 7 > first else first
         lanes = 0
-        for i in range(start, end):
-            if first + 8 <= cells[i] < second:
+        for i in range(WIDTH):
+            if first + 8 <= own[i] < second:
                 return False
-            lane = cells[i] - first if cells[i] < first + 8 else cells[i] - second + 8
-            lanes |= lane << 4 * (i - start)
-        at = start // 8 * 3
-        index[at], index[at + 1], index[at + 2] = first, second, lanes
+            lanes |= (own[i] - first if own[i] < first + 8 else own[i] - second + 8) << 4 * i
+            row[3 + i] = own[i]
+        row[0], row[1], row[2] = first, second, lanes
     return True

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.kernels.jit import inlined
+from factorgraph.kernels.jit import inlined, viewing
 from factorgraph.util.arrays import Floats, Ints
 
 Records = NDArray[Any]
@@ -22,6 +22,9 @@ STEP = np.dtype(
         ("block", np.int32),  # the cells of the other axes, which are done at once
         ("kept", np.int64),  # the cells of the outer axes that the output has
         ("summed", np.int64),  # and of those that it lacks
+        ("tiles", np.int64),  # how many it has as a product of matrices; 0 if it isn't one
+        ("rows", np.int64),  # a bit for each axis of the odometer that numbers their rows
+        ("columns", np.int64),
     ]
 )
 WALK = np.dtype(  # how one operand goes through a block
@@ -29,7 +32,7 @@ WALK = np.dtype(  # how one operand goes through a block
         ("table", np.int32),
         ("layout", np.int32),  # WHOLE, CONSTANT, WINDOWS, RUNS or CELLS
         ("run", np.int32),  # the size of the fastest axes; negative if the table lacks them
-        ("terms", np.int32),  # for RUNS: how many runs of the block add up to one of the output
+        ("terms", np.int32),  # for an output: how many runs, or cells, add up to one of its own
         ("index", np.int32),  # where its part of `Program.lists` starts
         ("cells", np.int32),  # of the table, within one block
     ]
@@ -45,14 +48,31 @@ TABLE = np.dtype(
     ]
 )
 
+GROUP = 4  # the blocks that are multiplied side by side
+MOST_OFFSETS = 4096  # that the inputs of a product of matrices may need together
+READER = np.dtype(  # an input, while its step runs
+    [
+        ("operand", np.int64),  # its place among those of the step
+        ("in_arena", np.int64),
+        ("layout", np.int64),
+        ("index", np.int64),  # both as in WALK
+        ("address", np.int64),  # of its next block
+        ("group", np.int64, GROUP),  # and of each block in the present group
+        ("offsets", np.int64),  # in a product of matrices: where its own start in the scratch
+        ("shift", np.int64),  # and how far past `address` the present product lies
+    ]
+)
+
 LINEAR, LOGS, ONES = 0, 1, 2  # a table's form; ONES is a variable without evidence
 
 # A layout is how an operand lies against a block, and says what the program's `lists` hold for it:
 WHOLE = 0  # it has all of the block's axes: nothing
 CONSTANT = 1  # an input with none of them: nothing
 WINDOWS = 2  # an input: the arguments of `pick` for each eight cells
-RUNS = 3  # an output: where each of its runs starts in the block, then the offsets of their `terms`
-CELLS = 4  # anything else: each cell's offset in the table
+RUNS = 3  # an output: the offsets of a run's `terms` in the block, then where each run starts
+CELLS = 4  # an input: each cell's offset in the table. An output: as RUNS, for runs of one cell
+
+PICK = 11  # the numbers that `pick` takes
 
 
 class Program(NamedTuple):
@@ -75,10 +95,18 @@ class Memory(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's buffers: four blocks, and its counters."""
+    """One thread's buffers: the blocks of a group or a tile, and what finds their inputs."""
 
     blocks: Floats
-    counters: Ints
+    readers: Records
+    digits: Ints
+    offsets: Ints
+
+
+@viewing
+def line_of(program: Program, step: Any, a: int) -> Ints:
+    """The size of the step's outer axis a, and then each operand's stride along it."""
+    return program.axes[step["axes"] + a * (step["count"] + 1) :]
 
 
 @inlined

@@ -12,7 +12,17 @@ import numpy as np
 from factorgraph.kernels.factor_messages.net import Messages, Net, add
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import MAX, SUM
-from factorgraph.kernels.simd import WIDTH, above, largest, load, maximum, splat, store, total
+from factorgraph.kernels.simd import (
+    WIDTH,
+    above,
+    fused,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from factorgraph.util.arrays import Floats
 
 
@@ -50,10 +60,10 @@ def _deliver_both(
     y_gain, y_base, y_stays = _mixture(state, f, total(right_sum), largest(right_top), damping)
     for j in range(0, size, WIDTH):
         count = WIDTH if whole else size - j
-        x = load(arriving, left + j, count, 0.0) * splat(x_gain) + splat(x_base)
-        y = load(arriving, right + j, count, 0.0) * splat(y_gain) + splat(y_base)
-        x = load(messages, at + size + j, count, 0.0) * splat(x_stays) + x
-        y = load(messages, at + j, count, 0.0) * splat(y_stays) + y
+        x = fused(load(arriving, left + j, count, 0.0), splat(x_gain), splat(x_base))
+        y = fused(load(arriving, right + j, count, 0.0), splat(y_gain), splat(y_base))
+        x = fused(load(messages, at + size + j, count, 0.0), splat(x_stays), x)
+        y = fused(load(messages, at + j, count, 0.0), splat(y_stays), y)
         store(messages, at + j, count, y)
         store(messages, at + size + j, count, x)
 

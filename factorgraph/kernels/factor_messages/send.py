@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.factor_messages.bits import from_pairs_of_bits, is_pair_of_bits
 from factorgraph.kernels.factor_messages.delivery import Update, deliver
 from factorgraph.kernels.factor_messages.net import (
     PARITY,
@@ -27,19 +28,22 @@ from factorgraph.kernels.factor_messages.potts import attracts, deliver_attracti
 from factorgraph.kernels.factor_messages.structured import from_list, from_parity
 from factorgraph.kernels.factor_messages.variables import from_variable
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus, times
+from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, plus_product, times
 from factorgraph.kernels.simd import (
     WIDTH,
     largest,
     load,
     maximum,
     minimum,
+    prefetch,
     smallest,
     splat,
     store,
     total,
 )
 from factorgraph.util.arrays import Floats, Ints
+
+_AHEAD = 512  # cells of the tables, which lie in the order of the visits
 
 SETTLED, MOVED, UNSAFE = range(3)
 """The outcomes of a visit, from best to worst. The last says that linear numbers won't do."""
@@ -68,16 +72,19 @@ def visit(
 @inlined
 def _visit(net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, work: Floats) -> int:
     """Once a message has moved by the tolerance, no other needs to be measured."""
-    moved, least = rule.tolerance == 0, splat(1.0)
-    for n in range(len(nodes)):
-        v, f = nodes[n], -1 - nodes[n]
+    moved, least, change = rule.tolerance == 0, splat(1.0), splat(-1.0)
+    n = 0
+    while n < len(nodes):
+        v, n = nodes[np.uint64(n)], n + 1
         if v >= 0:
             least = minimum(least, from_variable(net, state, v, mode != SUM))
             continue
-        first, end = net.scopes.ptr[f], net.scopes.ptr[f + 1]
-        width = net.message_ptr[end] - net.message_ptr[first]
-        if mode == SUM and width == 4:
-            moved |= _from_binary_pair(net, state, f, rule.damping) >= rule.tolerance
+        f = g = -1 - v
+        if mode == SUM and is_pair_of_bits(net, f):
+            following = -1 - nodes[np.uint64(n)] if n < len(nodes) else -1
+            if following >= 0 and is_pair_of_bits(net, following):
+                g, n = following, n + 1
+            change = maximum(change, from_pairs_of_bits(net, state, f, g, rule.damping))
             continue
         form = form_of(state, f)
         if mode == SUM and moved and form == POTTS and attracts(state, f):
@@ -90,39 +97,21 @@ def _visit(net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, work
             from_potts(net, state, f, mode, work)
         elif form == SPARSE:
             is_safe = from_list(net, state, f, mode, work)
-        elif end - first == 2 and mode != LOG_SUM:
+        elif net.scopes.ptr[f + 1] - net.scopes.ptr[f] == 2 and mode != LOG_SUM:
             _from_pair(net, state, f, mode == MAX, work)
         else:
             is_safe = _from_factor(net, state, f, mode, work)
         if not is_safe:
             return UNSAFE
         moved = deliver(net, state, f, work, mode != SUM, rule, moved)
+    moved |= largest(change) >= rule.tolerance
     return UNSAFE if smallest(least) < SAFE else MOVED if moved else SETTLED
-
-
-@inlined
-def _from_binary_pair(net: Net, state: Messages, f: int, damping: float) -> float:
-    """`_from_pair` and `deliver` in scalars, for a 2 x 2 table. Returns the change."""
-    e, t = net.scopes.ptr[f], state.tables[state.starts[f] :]
-    m, out = state.to_factor[net.inbox[e] :], state.to_variable[net.message_ptr[e] :]
-    left = t[0] * m[2] + t[1] * m[3], t[2] * m[2] + t[3] * m[3]
-    right = t[0] * m[0] + t[2] * m[1], t[1] * m[0] + t[3] * m[1]
-    change = 0.0
-    for side in range(2):
-        a, b = left if side else right
-        peak = state.peaks[f] = a if a > b else b
-        scale = 1 / peak if peak > 0 else 0.0
-        for s in range(2):
-            fresh, i = (b if s else a) * scale, 2 - 2 * side + s
-            change = abs(fresh - out[i]) if abs(fresh - out[i]) > change else change
-            out[i] = fresh * (1 - damping) + out[i] * damping if fresh > 0 else 0.0
-    return change
 
 
 @inlined
 def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) -> None:
     """Both messages of a two-variable factor, in one pass over its table."""
-    e = net.scopes.ptr[f]
+    e, start = net.scopes.ptr[f], state.starts[f]
     zero = -np.inf if maximise else 0.0
     left, right = net.inbox[e], net.inbox[e + 1]
     rows, size = right - left, net.message_ptr[e + 2] - net.message_ptr[e + 1]
@@ -132,13 +121,15 @@ def _from_pair(net: Net, state: Messages, f: int, maximise: bool, work: Floats) 
         in1 = load(state.to_factor, right + j + WIDTH, rest, zero)
         out0 = out1 = splat(zero)
         for i in range(rows):
-            at = state.starts[f] + i * size + j
-            weight = splat(state.to_factor[left + i])
+            at = start + i * size + j
+            weight = splat(state.to_factor[np.uint64(left + i)])
             row0 = load(state.tables, at, size - j, zero)
             row1 = load(state.tables, at + WIDTH, rest, zero)
-            out0 = plus(out0, times(row0, weight, maximise), maximise)
-            out1 = plus(out1, times(row1, weight, maximise), maximise)
-            terms = plus(times(row0, in0, maximise), times(row1, in1, maximise), maximise)
+            prefetch(state.tables, at + _AHEAD)
+            prefetch(state.tables, at + _AHEAD + WIDTH)
+            out0 = plus_product(out0, row0, weight, maximise)
+            out1 = plus_product(out1, row1, weight, maximise)
+            terms = plus_product(times(row0, in0, maximise), row1, in1, maximise)
             so_far = work[i] if j else zero
             work[i] = largest(maximum(terms, splat(so_far))) if maximise else total(terms) + so_far
         store(work, rows + j, size - j, out0)

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.factor_messages.bits import from_bit, nonzero
 from factorgraph.kernels.factor_messages.net import SAFE, Messages, Net
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import times
 from factorgraph.kernels.simd import (
     WIDTH,
     Vector,
-    above,
     load,
     minimum,
     prefetch,
@@ -28,11 +28,15 @@ _ONE = np.uint64(1)  # unsigned indices skip the test for negative ones
 
 @inlined
 def from_variable(net: Net, state: Messages, v: int, logs: bool) -> Vector:
-    size = net.offsets[v + 1] - net.offsets[v]
+    at, after = np.uint64(v), np.uint64(v + 1)
+    size, first = net.offsets[after] - net.offsets[at], net.around.ptr[at]
+    degree = net.around.ptr[after] - first
+    if size == 2 and 0 < degree <= 4 and not logs and not len(state.beliefs):
+        return from_bit(net, state, v, first, degree)
     if size == 2:
         return splat(_from_binary_variable(net, state, v, logs))
     least, done = splat(1.0), 0
-    if size >= WIDTH and net.around.ptr[v + 1] - net.around.ptr[v] == 4 and not len(state.beliefs):
+    if size >= WIDTH and degree == 4 and not len(state.beliefs):
         done = size - size % WIDTH
         least = _in_a_grid(net, state, v, done, logs)
         if not logs and smallest(least) < SAFE:  # that bound takes a true zero for an underflow
@@ -47,11 +51,11 @@ def _some_states(net: Net, state: Messages, v: int, j: int, count: int, logs: bo
     """One vector of states. Products from the front go out first, and meet those from the back."""
     at, one = net.offsets[v] + j, 0.0 if logs else 1.0
     before, after = load(state.unary, at, count, one), splat(one)
-    bound = _nonzero(before)
+    bound = nonzero(before)
     for i in range(net.around.ptr[v], net.around.ptr[v + 1]):
         x = load(state.to_variable, net.around.items[i] + j, count, one)
         store(state.to_factor, net.outbox[i] + j, count, before)
-        before, bound = times(before, x, logs), bound * _nonzero(x)
+        before, bound = times(before, x, logs), bound * nonzero(x)
     if len(state.beliefs):
         store(state.beliefs, at, count, before)
     for i in range(net.around.ptr[v + 1] - 1, net.around.ptr[v] - 1, -1):
@@ -84,11 +88,6 @@ def _in_a_grid(net: Net, state: Messages, v: int, count: int, logs: bool) -> Vec
         store(leaving, out3 + j, WIDTH, times(front, c, logs))
         least = minimum(least, front * back)
     return least
-
-
-@inlined
-def _nonzero(x: Vector) -> Vector:
-    return above(x, splat(0.0), x, splat(1.0))
 
 
 @inlined

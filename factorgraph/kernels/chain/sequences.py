@@ -1,0 +1,50 @@
+"""The arrays that the chain kernels share."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from factorgraph.kernels.jit import inlined
+from factorgraph.kernels.simd import WIDTH
+from factorgraph.util.arrays import Floats, Ints
+
+
+class Sequences(NamedTuple):
+    """Sequence q has the positions from `ptr[q]` to `ptr[q + 1]`, each with `size` log scores."""
+
+    unary: Floats
+    ptr: Ints
+    size: int
+
+
+class Steps(NamedTuple):
+    """Transition tables for one direction: [table, from, to], each shifted to a peak of 0."""
+
+    logs: Floats
+    linear: Floats
+    peaks: Floats
+    which: Ints  # each step's table; if empty, there is one table or one for each step
+    pitch: int  # the distance between rows
+
+
+class Pass(NamedTuple):
+    """One direction, from the position `start` to just before `end`."""
+
+    way: int  # 1 or -1
+    start: int
+    end: int
+    out: Floats  # gets each position's a_k, if it has room
+    keep_arriving: bool = False  # m goes to `out` in place of a_k
+
+
+@inlined
+def room_for(chain: Sequences) -> int:
+    """The number of states, rounded up to whole vectors."""
+    return (chain.size + WIDTH - 1) // WIDTH * WIDTH
+
+
+@inlined
+def table_of(steps: Steps, step: int) -> int:
+    if len(steps.which):
+        return int(steps.which[step])
+    return step if len(steps.peaks) > 1 else 0
