@@ -91,7 +91,10 @@ class Comparison(Picklable):
         return [dataclasses.asdict(row) for row in self.rows]
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        return self.rows, self.tolerance, self._estimates, self._uncompiled
+        return self.rows, self.tolerance, self._estimates
+
+    def __getstate__(self) -> Any:
+        return super().__getstate__() | ({"_uncompiled": True} if self._uncompiled else {})
 
     def _cells(self) -> list[list[str]]:
         shown = [c for c in _COLUMNS if any(getattr(row, c[0]) is not None for row in self.rows)]

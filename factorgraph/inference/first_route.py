@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,7 @@ def first_route(
     given = frozen, asked, sliced, settings
     if asked.query:
         return by_parts(*given)
+    settings = dataclasses.replace(settings, once=asked.assumed is not None)
     problem = problem_for(frozen, pruned_by(frozen, asked.assumed, sliced), asked.order, settings)
     route = WholeRoute(Solver(auto.choose(asked.engine, problem), frozen, as_plan))
     if not route.refusal or asked.engine != "auto":

@@ -89,7 +89,8 @@ class RoutePlanner:
         budget: Budget | None = None,
         ceiling: float = math.inf,
     ) -> None:
-        self.asked, self.settings, self.reused = asked, settings, reused
+        self.asked, self.reused = asked, reused
+        self.settings = dataclasses.replace(settings, once=not reused)
         self._budget, self._ceiling = budget, ceiling
         self._chooses = asked.engine == "auto"
         self.simplifier = Simplifier(frozen, known, lenient=asked.query is not None)

@@ -2,19 +2,22 @@
 
 Tables have short rows of any length, which LLVM's loop vectoriser handles poorly. These
 functions give kernels explicit vectors, with a count that masks the last, partial one. Each
-Python body states the meaning, and is what runs uncompiled; `vector_code` emits the same in LLVM.
+Python body states the meaning, and is what runs uncompiled; `vector_code` and `vector_access` emit
+the same in LLVM.
 """
 
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
+from factorgraph.kernels import vector_access as access
 from factorgraph.kernels import vector_code as code
-from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.vector_code import ARRAY, FLOAT, INT, LISTS, VECTOR, native
 from factorgraph.util.arrays import Floats
 
@@ -29,7 +32,7 @@ native(VECTOR, _PAIR, code.arithmetic("fmul"))(operator.mul)
 native(VECTOR, _PAIR, code.arithmetic("fdiv"))(operator.truediv)
 
 
-@native(VECTOR, (ARRAY, INT, INT, FLOAT), code.load)
+@native(VECTOR, (ARRAY, INT, INT, FLOAT), access.load)
 def load(array: Floats, at: int, count: int, fill: float) -> Vector:
     """Up to `count` entries from `array[at]` on; the other lanes hold `fill`."""
     vector = np.full(WIDTH, fill, np.float64)
@@ -38,59 +41,59 @@ def load(array: Floats, at: int, count: int, fill: float) -> Vector:
     return vector
 
 
-@native(types.none, (ARRAY, INT, INT, VECTOR), code.store)
+@native(types.none, (ARRAY, INT, INT, VECTOR), access.store)
 def store(array: Floats, at: int, count: int, vector: Vector) -> None:
     """Write up to `count` lanes from `array[at]` on."""
     used = max(0, min(count, WIDTH))
     array[at : at + used] = vector[:used]
 
 
-@native(types.none, (ARRAY, INT, INT), code.prefetch)
-def _fetch(array: Floats, at: int, count: int) -> None:
-    pass
+def prefetch(array: NDArray[Any], at: int) -> None:
+    """Start to bring `array[at]` into the cache. It may lie past the end, and be of any type."""
 
 
-@inlined
-def prefetch(array: Floats, at: int) -> None:
-    """Start to bring `array[at]` into the cache. It may lie past the end."""
-    _fetch(array, at, 0)
+type_callable(prefetch)(lambda context: lambda array, at: types.none(array, INT))
+lower_builtin(prefetch, types.Array, INT)(access.prefetch)
 
 
-@native(VECTOR, (ARRAY, INT, LISTS, INT), code.gather)
+@native(VECTOR, (ARRAY, INT, LISTS, INT), access.gather)
 def gather(array: Floats, at: int, lists: Lists, row: int) -> Vector:
     """The entries at `at` plus each of the eight offsets from `lists[row]` on."""
     return array[lists[row : row + WIDTH].astype(np.int64) + at]
 
 
-@native(VECTOR, (ARRAY, INT, LISTS, INT), code.pick)
+@native(VECTOR, (ARRAY, INT, LISTS, INT), access.pick)
 def pick(array: Floats, at: int, lists: Lists, row: int) -> Vector:
-    """As `gather`, where two windows of eight hold all entries; `array` must come from `aligned`.
+    """Any eight entries out of two windows of eight past `at`; `array` must come from `aligned`.
 
-    Three numbers come before the offsets: where each window starts, and four bits for each lane,
-    of which 0 to 7 choose from the first window and 8 to 15 from the second. AVX-512 reads those.
+    `lists[row]` and the next number say where the windows start. The third has four bits for each
+    lane: 0 to 7 choose from the first window, and 8 to 15 from the second. Two more such triples
+    say the same of each half of the vector, in 32-bit words, for processors with shorter vectors.
     """
-    return gather(array, at, lists, row + 3)
+    first, second, lanes = lists[row : row + 3].tolist()
+    nibbles = lanes >> np.arange(0, 4 * WIDTH, 4)
+    return np.asarray(array[at + np.where(nibbles & 8, second, first) + (nibbles & 7)])
 
 
-@native(VECTOR, (ARRAY, INT, INT), code.load_pieces)
+@native(VECTOR, (ARRAY, INT, INT), access.load_pieces)
 def load_halves(array: Floats, a: int, b: int) -> Vector:
     """Four entries from each of two places."""
     return np.concatenate([array[at : at + 4] for at in (a, b)])
 
 
-@native(VECTOR, (ARRAY, INT, INT, INT, INT), code.load_pieces)
+@native(VECTOR, (ARRAY, INT, INT, INT, INT), access.load_pieces)
 def load_pairs(array: Floats, a: int, b: int, c: int, d: int) -> Vector:
     """Two entries from each of four places."""
     return np.concatenate([array[at : at + 2] for at in (a, b, c, d)])
 
 
-@native(types.none, (ARRAY, VECTOR, INT, INT), code.store_pieces)
+@native(types.none, (ARRAY, VECTOR, INT, INT), access.store_pieces)
 def store_halves(array: Floats, vector: Vector, a: int, b: int) -> None:
     """The second half is written first."""
     array[b : b + 4], array[a : a + 4] = vector[4:], vector[:4]
 
 
-@native(types.none, (ARRAY, VECTOR, INT, INT, INT, INT), code.store_pieces)
+@native(types.none, (ARRAY, VECTOR, INT, INT, INT, INT), access.store_pieces)
 def store_pairs(array: Floats, vector: Vector, a: int, b: int, c: int, d: int) -> None:
     """The last pair is written first, so the earlier of two for one place is what stays."""
     for at, pair in zip((d, c, b, a), vector.reshape(4, 2)[::-1], strict=True):

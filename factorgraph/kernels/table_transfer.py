@@ -12,9 +12,12 @@ from factorgraph.kernels.simd import (
     WIDTH,
     exp,
     load,
+    prefetch,
     store,
 )
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+
+_AHEAD = 8  # factors, whose places may lie anywhere
 
 WIDEST_RANGE = 690.0
 """The most nats between a linear table's largest and smallest entry that isn't zero."""
@@ -49,6 +52,9 @@ def transfer(
     scopes, sizes, rank, ptr, counts, states = layout
     axes, strides, digits = work[0], work[1], work[2]
     for i in range(len(factors)):
+        if i + _AHEAD < len(factors):
+            prefetch(packed, ours[i + _AHEAD])
+            prefetch(packed, ours[i + _AHEAD] + WIDTH)
         count = 0
         stride = 1
         base = theirs[i]
@@ -132,6 +138,8 @@ def exponentiate(logs: Floats, out: Floats) -> None:
 def fold(sources: Ints, targets: Ints, sizes: Ints, tables: Floats, unary: Floats) -> None:
     """Add `sizes[f]` numbers from `tables[sources[f]]` on to those from `unary[targets[f]]` on."""
     for f in range(len(sources)):
+        if f + _AHEAD < len(sources):
+            prefetch(unary, targets[f + _AHEAD])
         source, target = tables[sources[f] :], unary[targets[f] :]
         for s in range(sizes[f]):
             target[s] += source[s]

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.kernels import rounding, simd
 from factorgraph.util.parallel import is_sharing_work
 
 _SECONDS = 0.5
@@ -79,8 +80,6 @@ def _range(*bounds: int) -> range:
 @cache
 def _twin(function: Any) -> Any:
     """The same code, with twins in place of the kernels that it calls, and exact `rounding`."""
-    from factorgraph.kernels import rounding, simd  # simd is itself made with `jit`
-
     exact = {id(np): rounding.NUMPY, id(simd.exp): rounding.exp, id(simd.fused): rounding.fused}
     names: dict[str, Any] = {"range": _range}
     for name in function.__globals__.keys() & function.__code__.co_names:

@@ -42,7 +42,7 @@ class Strategy(NamedTuple):
     restarts: int | None = None
     seed: int = 0
     share: float = 1.0
-    """Of the two passes of a junction tree, how much the order is for."""
+    """Of the usual search, how much the order's runs are worth."""
     work_limit: float = WORK_LIMIT
     refines: bool = True
     """Whether "auto" may go beyond the greedy heuristics."""

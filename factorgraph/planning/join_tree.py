@@ -55,6 +55,12 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
     products = _partial_products(spaces, operands, readers, factors, buckets.sizes, batch_size or 0)
     made = products.scopes.size
     given = len(readers)
+    if not made:
+        separators = stack(separators, _NO_VARIABLES)
+        live = np.ones(spaces.size, bool)
+        return JoinTree(
+            spaces, separators, readers[factors:], readers[:factors], node_of[:-1], live
+        )
 
     # List the partial products and then the nodes, and move each product to just before its
     # owner. With nodes A and B, and a product p in B, the list p, A, B gets the `sequence`

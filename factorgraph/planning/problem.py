@@ -84,9 +84,10 @@ class Problem:
         self.check_room(schedule_bytes(self.pruned))
         if self.order is None:
             settings = self.settings
-            share = 0.2 if settings.one_pass else 1.0
             name = self.heuristic or "auto"
-            strategy = Strategy(name, settings.restarts, settings.seed, share, settings.work_limit)
+            strategy = Strategy(
+                name, settings.restarts, settings.seed, settings.share, settings.work_limit
+            )
             self.order = find_order(self.pruned, strategy)
         return Buckets(self.pruned, self.order[self.pruned.free[self.order]])
 

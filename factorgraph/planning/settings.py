@@ -38,6 +38,8 @@ class Settings:
     """The bytes of the plan that a query's own plan is made beside."""
     one_pass: bool = False
     """Whether the question needs no way back down, so that only the way up counts as work."""
+    once: bool = False
+    """Whether the plan is for one evidence, so that planning must pay for itself in one run."""
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
@@ -56,6 +58,13 @@ class Settings:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Settings.of, (self.options(),)
+
+    @property
+    def share(self) -> float:
+        """How much to search for an order, where a plan for many runs gets 1."""
+        if not self.once:
+            return 1.0
+        return 0.1 if self.one_pass else 0.25
 
     def room_beside(self, plan_bytes: float) -> float:
         """A query may work in up to the limit, and together with the plan take twice that."""

@@ -39,13 +39,15 @@ class Ragged(NamedTuple):
 
     def take(self, rows: Ints) -> Ragged:
         first = self.ptr[rows]
-        lengths = self.ptr[rows + 1] - first
+        lengths = self.ptr[1:][rows] - first
         ptr = offsets(lengths)
         return Ragged(ptr, self.items[_ranges(first, lengths, ptr)])
 
     def where(self, keep: Flags) -> Ragged:
         """The same rows with only the items marked in `keep`."""
-        return self if keep.all() else Ragged(offsets(keep)[self.ptr], self.items[keep])
+        if np.count_nonzero(keep) == len(keep):
+            return self
+        return Ragged(offsets(keep)[self.ptr], self.items[keep])
 
     def products(self, sizes: Ints) -> Floats:
         """The product of `sizes[item]` along each row, in floats since it can pass 2**63."""

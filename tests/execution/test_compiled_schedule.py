@@ -78,3 +78,54 @@ def test_threads_change_no_bit(scale):
     results = [fg.infer(graph, threads=threads) for threads in (1, 2, 3)]
     assert len({flat_marginals(each).tobytes() for each in results}) == 1
     assert len({(each.log_z(), *each.map().values()) for each in results}) == 1
+
+
+def matrix_like(seed):
+    """One clique whose factors fall into two sides, each with variables that the other lacks."""
+    rng, graph = np.random.default_rng(seed), fg.FactorGraph()
+    sizes = rng.choice([2, 3, 5, 9, 13], 12)
+    sizes = sizes[sizes.cumprod() <= 60_000].tolist()
+    for v, size in enumerate(sizes):
+        graph.add_variable(v, size)
+    side = np.append(3, rng.permutation(np.resize([1, 2, 1, 2, 3], len(sizes) - 1)))
+    style = rng.choice(["plain", "plain", "wide", "extreme"])
+    for bit in [1, 2, *rng.choice([1, 2], rng.integers(3))]:
+        scope = (side & bit).nonzero()[0].tolist()
+        scope = scope if len(graph.factors) < 2 else scope[:-1]
+        table = random_table(rng, [sizes[v] for v in scope], style)
+        table.flat[0] = 0.0
+        graph.add_log_factor(scope, table)
+    graph.add_log_factor(list(range(1, len(sizes))), rng.normal(size=sizes[1:]))
+    return graph
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("large_step", [200, np.inf])
+def test_products_of_matrices_match_enumeration(large_step, monkeypatch):
+    monkeypatch.setattr(compiled_schedule, "_LARGE_STEP", large_step)
+    tiled = 0
+    for seed in range(60):
+        graph = matrix_like(seed)
+        plan = fg.plan(graph, engine="elimination", order=list(graph.variables))
+        tiled += plan._route.engine.compiled.program.steps["tiles"].any()
+        ours, exact = plan.infer(), fg.infer(graph, engine="enumerate")
+        np.testing.assert_allclose(
+            flat_marginals(ours), flat_marginals(exact), rtol=1e-8, atol=1e-250
+        )
+        assert ours.log_z() == pytest.approx(exact.log_z(), rel=1e-12, abs=1e-9)
+        assert ours.map().log_score == pytest.approx(exact.map().log_score, rel=1e-12, abs=1e-9)
+    assert tiled >= 20
+
+
+def test_a_small_product_of_matrices_matches_numpy():
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    for name, size in zip("kijl", (6, 7, 9, 5), strict=True):
+        graph.add_variable(name, size)
+    tables = rng.random((6, 7, 5)), rng.random((6, 9, 5)), rng.random((7, 9))
+    for scope, table in zip(["kil", "kjl", "ij"], tables, strict=True):
+        graph.add_factor(list(scope), table)
+    plan = fg.plan(graph, engine="elimination", order=list("kijl"))
+    assert plan._route.engine.compiled.program.steps["tiles"].any()
+    joint = np.einsum("kil,kjl,ij->kijl", *tables)
+    np.testing.assert_allclose(plan.infer().marginal("k"), joint.sum((1, 2, 3)) / joint.sum())
+    assert plan.infer().map().log_score == pytest.approx(np.log(joint.max()))

@@ -178,3 +178,25 @@ def test_marginals_too_many_to_keep_come_one_variable_at_a_time():
     )
     with pytest.raises(fg.TooExpensive, match="all marginals"):
         batch.marginals()
+
+
+@pytest.mark.parametrize("engine", ["auto", "enumerate"])
+def test_equal_rows_are_answered_once_and_each_counts(engine):
+    graph = fg.FactorGraph()
+    graph.add_variables(list("abc"), 2)
+    factor = graph.add_factor(["a", "b"], [[1, 2], [3, 0]])
+    graph.add_factor(["b", "c"], [[1, 5], [2, 3]])
+    rows = [{"a": 0}, {"a": 1, "b": 1}, {"c": 0}, {"a": 0}, {"b": 1, "a": 1}, {}, {"a": 0}]
+    plan = fg.plan(graph, engine=engine)
+    batch = plan.infer_batch(rows)
+    with pytest.warns(fg.FactorGraphWarning, match="2 of 7 rows are impossible.* index 1"):
+        batch.marginals()
+    assert len(batch._distinct) == 4
+    possible = [plan.infer(rows[i]) for i in (0, 2, 3, 5, 6)]
+    for each in (batch, pickle.loads(pickle.dumps(batch))):
+        kept = ~each.impossible
+        np.testing.assert_allclose(each.log_z()[kept], [p.log_z() for p in possible])
+        np.testing.assert_allclose(each.marginal("b")[kept], [p.marginal("b") for p in possible])
+        assert each.map()[kept].tolist() == [list(p.map().values()) for p in possible]
+        counts = sum(p.expected_counts(factor) for p in possible)
+        np.testing.assert_allclose(each.expected_counts(factor), counts)

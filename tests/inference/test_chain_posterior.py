@@ -168,3 +168,25 @@ def test_a_filtered_marginal_is_the_last_of_the_chain_that_ends_there(seed, styl
 def test_filtering_keeps_a_state_that_only_the_future_rules_out():
     unary, pairwise = [[0, 0, -np.inf], [0, -np.inf, 1e18]], np.where(np.eye(3), 0, -np.inf)
     assert fg.infer_chain(unary, pairwise).filtered().tolist() == [[0.5, 0.5, 0], [1, 0, 0]]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 8, 9, 26, 32, 33, 70])
+@pytest.mark.parametrize("scale", [0.1, 4, 40])
+@pytest.mark.parametrize("zeros", [0, 0.3])
+def test_long_chains_of_every_width_match_the_textbook(size, scale, zeros):
+    """Long enough for weights to be made in several goes, and for unscaled messages to stray."""
+    rng = np.random.default_rng(size)
+    unary, pairwise = (scale * rng.normal(size=(rows, size)) for rows in (1100, size))
+    for scores in (unary, pairwise):
+        scores[:, 1:][rng.random(scores[:, 1:].shape) < zeros] = -np.inf
+    unary[500:503] += 300 * rng.normal(size=(3, 1))
+    ours = fg.infer_chain(unary, pairwise)
+    log_z, marginals = textbook.forward_backward(unary, pairwise)
+    np.testing.assert_allclose(ours.marginals(), marginals, rtol=1e-8, atol=1e-90)
+    assert ours.log_z() == pytest.approx(log_z, rel=1e-12)
+    pairs = ours.pairwise_marginals()
+    np.testing.assert_allclose(pairs.sum(axis=1), marginals[1:], rtol=1e-8, atol=1e-90)
+    path = ours.map()
+    score = unary[np.arange(len(path)), path].sum() + pairwise[path[:-1], path[1:]].sum()
+    assert score == pytest.approx(textbook.viterbi(unary, pairwise)[0], rel=1e-12)

@@ -40,11 +40,15 @@ from factorgraph.kernels.simd import (
     Vector,
     largest,
     load,
+    prefetch,
     smallest,
     splat,
     store,
 )
 from factorgraph.util.arrays import Floats, Ints
+
+_FEW = 6  # inputs; with more, the processor loses track of where each is being read
+_AHEAD = 32  # cells
 
 
 class _Sums(NamedTuple):
@@ -152,6 +156,8 @@ def _multiply(
 ) -> Seen:
     """The products of `count` blocks, which is GROUP or 1. Finished sums are added to `seen`."""
     for i in range(0, block, WIDTH):
+        if len(inputs.readers) > _FEW:
+            _fetch_ahead(inputs, i + _AHEAD, count)
         p0 = p1 = p2 = p3 = splat(0.0 if logs else 1.0)
         for r in range(len(inputs.readers)):
             x0, x1, x2, x3 = read(inputs, inputs.readers[r], 0, i, block - i, count, logs)
@@ -169,6 +175,15 @@ def _multiply(
         else:
             store(work, i, WIDTH, total)
     return seen
+
+
+@inlined
+def _fetch_ahead(inputs: Inputs, i: int, count: int) -> None:
+    for r in range(len(inputs.readers)):
+        reader = inputs.readers[r]
+        if reader["in_arena"] and reader["layout"] == WHOLE:
+            for g in range(count):
+                prefetch(inputs.arena, reader["group"][g] + i)
 
 
 @inlined

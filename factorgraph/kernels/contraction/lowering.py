@@ -239,16 +239,26 @@ def _pack(cells: Ints, count: int, index: Lists) -> bool:
     """
     for vector in range(count // WIDTH):
         own, row = cells[vector * WIDTH :], index[vector * PICK :]
-        first = last = own[0]
-        for i in range(WIDTH):
-            first = lesser(first, own[i])
-            last = own[i] if own[i] > last else last
-        second = last - 7 if last - 7 > first else first
-        lanes = 0
-        for i in range(WIDTH):
-            if first + 8 <= own[i] < second:
-                return False
-            lanes |= (own[i] - first if own[i] < first + 8 else own[i] - second + 8) << 4 * i
-            row[3 + i] = own[i]
-        row[0], row[1], row[2] = first, second, lanes
+        if not (_in_windows(own, 8, row) and _in_windows(own, 4, row[3:])):
+            return False
+        if not _in_windows(own[4:], 4, row[6:]):
+            return False
+    return True
+
+
+@inlined
+def _in_windows(cells: Ints, width: int, triple: Lists) -> bool:
+    """For `width` cells in windows of that width. With four, each cell is two words."""
+    first = last = cells[0]
+    for i in range(width):
+        first = lesser(first, cells[i])
+        last = cells[i] if cells[i] > last else last
+    second = last + 1 - width if last + 1 - width > first else first
+    lanes = 0
+    for i in range(width):
+        if first + width <= cells[i] < second:
+            return False
+        lane = cells[i] - first if cells[i] < first + width else cells[i] - second + width
+        lanes |= lane << 4 * i if width == WIDTH else (0x22 * lane + 0x10) << 8 * i
+    triple[0], triple[1], triple[2] = first, second, lanes
     return True

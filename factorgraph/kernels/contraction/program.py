@@ -72,7 +72,7 @@ WINDOWS = 2  # an input: the arguments of `pick` for each eight cells
 RUNS = 3  # an output: the offsets of a run's `terms` in the block, then where each run starts
 CELLS = 4  # an input: each cell's offset in the table. An output: as RUNS, for runs of one cell
 
-PICK = 11  # the numbers that `pick` takes
+PICK = 9  # the numbers that `pick` takes
 
 
 class Program(NamedTuple):

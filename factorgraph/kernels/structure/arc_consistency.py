@@ -66,15 +66,18 @@ def _find_support(
     last = len(scope) - 1
     first = offsets[scope[last]]
     size = offsets[scope[last] + 1] - offsets[scope[last]]
+    may_count, marks = alive[first:], supported[first:]
     axis = 0
     while axis >= 0:
         open_row, found = True, False
         for a in range(last):
             open_row &= alive[offsets[scope[a]] + digits[a]]
         if open_row:
-            for s in range(size):
-                if values[at + s] > -np.inf and alive[first + s]:
-                    supported[first + s] = found = True
+            row = values[at : at + size]
+            for s in range(size):  # no branch, since zeros lie anywhere
+                counts = (row[s] > -np.inf) & may_count[s]
+                marks[s] |= counts
+                found |= counts
         if found:
             for a in range(last):
                 supported[offsets[scope[a]] + digits[a]] = True

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simd import prefetch
 from factorgraph.util.arrays import Flags, Ints, Ragged
+
+_AHEAD = 6  # places in the queue
 
 
 @kernel
@@ -22,6 +25,8 @@ def breadth_first(
             order[tail] = parent[seeds[i]] = seeds[i]
             tail += 1
         while head < tail:
+            if head + 4 * _AHEAD < tail:
+                _fetch_ahead(scopes, touching, order[head:])
             v = order[head]
             head += 1
             for j in range(touching.ptr[v], touching.ptr[v + 1]):
@@ -37,3 +42,15 @@ def breadth_first(
                         cycle = (f, v, other)
                 used[f] = True
     return cycle
+
+
+@inlined
+def _fetch_ahead(scopes: Ragged, touching: Ragged, queue: Ints) -> None:
+    """Each read of a visit needs the one before. In a large graph, each would wait for memory."""
+    prefetch(touching.ptr, queue[4 * _AHEAD])
+    prefetch(touching.items, touching.ptr[queue[3 * _AHEAD]])
+    v, sooner = queue[2 * _AHEAD], queue[_AHEAD]
+    for j in range(touching.ptr[v], touching.ptr[v + 1]):
+        prefetch(scopes.ptr, touching.items[j])
+    for j in range(touching.ptr[sooner], touching.ptr[sooner + 1]):
+        prefetch(scopes.items, scopes.ptr[touching.items[j]])

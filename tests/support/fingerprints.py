@@ -1,0 +1,84 @@
+"""The exact bits of many answers on small models, for comparing two processes."""
+
+import hashlib
+import pickle
+import warnings
+from functools import partial
+
+import numpy as np
+
+import factorgraph as fg
+from factorgraph import models
+from support.graphs import EXACT, grid, random_query, tangle
+
+
+def show(title, ask):
+    try:
+        answer = ask()
+    except fg.FactorGraphError as error:
+        answer = type(error).__name__
+    pieces = answer if isinstance(answer, list | tuple) else [answer]
+    data = [(type(x).__name__, np.asarray(x).tobytes()) for x in pieces]
+    print(title, hashlib.sha1(pickle.dumps(repr(data))).hexdigest())
+
+
+def ask_everything(title, make):
+    try:
+        p = make()
+    except fg.FactorGraphError as error:
+        return print(title, type(error).__name__)
+    names, factors = list(p.graph.variables), list(p.graph.factors)
+    for query, ask in {
+        "log_z": p.log_z,
+        "marginals": lambda: list(p.marginals().values()),
+        "map": lambda: [repr(dict(p.map())), p.map().log_score],
+        "top_k": lambda: [repr(dict(each)) for each in p.top_k(3)],
+        "sample": lambda: [p.sample(5, seed=0)[name].astype(str) for name in names],
+        "counts": lambda: p.expected_counts(factors[:3]),
+        "joint": lambda: p.joint(names[:2]),
+        "marginal_map": lambda: p.marginal_map(names[:2]).log_score,
+    }.items():
+        show(f"{title} {query}", ask)
+    return None
+
+
+def _engines():
+    for engine in [*EXACT, "graph-cut", "loopy", "auto"]:
+        shape = {"chain": "chain", "tree": "tree", "graph-cut": "attractive"}.get(engine, "any")
+        options = {"max_sweeps": 5} if engine == "loopy" else {}
+        for seed in range(12):
+            graph, evidence, likelihoods = random_query(seed, shape)[:3]
+            make = partial(fg.infer, graph, evidence, likelihoods=likelihoods, engine=engine)
+            ask_everything(f"{engine} {seed}", partial(make, **options))
+    ask_everything("tiles", partial(fg.infer, grid(3, 3, states=7)))
+    ask_everything("bits", partial(fg.infer, grid(4, 4), engine="loopy", max_sweeps=5))
+    ask_everything("zeros", partial(fg.infer, tangle(0, count=12), engine="search"))
+    potts = models.potts(np.random.default_rng(0).normal(size=(3, 3, 9)), 0.5)
+    ask_everything("potts", partial(fg.infer, potts, engine="loopy", max_sweeps=3))
+
+
+def _questions_and_batches():
+    for seed in range(12):
+        graph, evidence, likelihoods = random_query(seed)[:3]
+        for query in [list(graph.variables)[:1], "map", "log_z"]:
+            make = partial(fg.infer, graph, evidence, likelihoods=likelihoods, query=query)
+            ask_everything(f"{query} {seed}", make)
+        batch = fg.plan(graph).infer_batch([evidence, {}])
+        show(f"batch {seed}", lambda b=batch: [*b.marginals().values(), b.log_z(), b.map()])
+
+
+def _chains():
+    rng = np.random.default_rng(0)
+    for size in (1, 2, 4, 7, 12, 40):
+        for scale in (1, 300):
+            c = fg.infer_chain(scale * rng.normal(size=(12, size)), rng.normal(size=(size, size)))
+            asks = c.log_z, c.marginals, c.map, c.expected_counts, c.filtered, c.entropy
+            for ask in (*asks, partial(c.top_k, 3), partial(c.sample, 3, seed=0)):
+                show(f"chain {size} {scale}", ask)
+
+
+def report():
+    with warnings.catch_warnings(action="ignore"):
+        _engines()
+        _questions_and_batches()
+        _chains()
