@@ -1,6 +1,9 @@
 """Timing and printing that the benchmarks share."""
 
+import contextlib
+import os
 import statistics
+import subprocess
 import time
 from functools import partial
 from pathlib import Path
@@ -47,6 +50,20 @@ def race(our_turn, their_turn, rounds=ROUNDS):
 
 def turn(function, arguments=(None,), budget=0.1):
     return partial(median_seconds, function, arguments, budget)
+
+
+@contextlib.contextmanager
+def turns_of(command, **environment):
+    """A process that answers each line with the seconds of one turn; the first is a warm-up."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
+
+        def take_turn():
+            print(file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        take_turn()
+        yield take_turn
 
 
 def geometric_mean(races):

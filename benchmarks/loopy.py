@@ -6,10 +6,9 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
-from common import check_close, heading, race, row, turn
+from common import check_close, heading, race, row, turn, turns_of
 
 import factorgraph as fg
 
@@ -48,14 +47,7 @@ def compare_on(side, states):
     plan = fg.plan(graph, engine="loopy", max_sweeps=50, tolerance=0, damping=0.5)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "problem.npz"), pairs=pairs, unary=unary, tables=tables)
-        command = [peer_python(), HERE / "pgmax_peer.py", folder]
-        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as peer:
-
-            def their_turn():
-                print(file=peer.stdin, flush=True)
-                return float(peer.stdout.readline())
-
-            their_turn()  # which waits until it has compiled
+        with turns_of([peer_python(), HERE / "pgmax_peer.py", folder]) as their_turn:
             result = race(turn(lambda _: plan.infer().marginal_array()), their_turn, rounds=5)
         marginals = np.load(Path(folder, "marginals.npy"))
     check_close(plan.infer().marginal_array(), marginals, 1e-3, "loopy")

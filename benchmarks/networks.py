@@ -5,9 +5,11 @@ import json
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 from common import (
     DATA,
+    Race,
     check_close,
     geometric_mean,
     heading,
@@ -110,33 +112,50 @@ def one_shot():
     fourteen("All marginals from a loaded model, planning included", reuse=False)
 
 
-def batch_on(name):
+def batch_on(name, observes_more):
     """The peer's loop has a part in each round, whose time is scaled to all rows."""
     graph, network, cases = load(name, 10_000)
-    plan = fg.plan(graph)
+    if observes_more:  # half of all variables, so that few rows are equal
+        samples, rng = (
+            fg.infer(graph).sample(len(cases), seed=0).to_pandas(),
+            np.random.default_rng(0),
+        )
+        cases = samples[rng.permutation(list(samples))[::2]].to_dict("records")
+    plan, frame = fg.plan(graph), pd.DataFrame(cases).astype("category")
 
     def ours(rows):
         return list(plan.infer_batch(rows).marginals().values())
 
     ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse=True)
-    rounds, answers = 5, []
+    rounds, answers, from_frame = 5, [], []
+
+    def our_turn():
+        from_frame.append(turn(ours, [frame])())
+        return turn(ours, [cases])()
 
     def their_turn():
         part = cases[len(answers) :][: len(cases) // rounds]
         return rounds * timed(answers.extend, map(ask, part))[0]
 
-    result = race(turn(ours, [cases]), their_turn, rounds)
-    check_close(np.hstack(ours(cases)), [np.concatenate(each) for each in answers], 1e-6, name)
-    row(name, *result.cells())
+    result = race(our_turn, their_turn, rounds)
+    for rows in (cases, frame):
+        check_close(np.hstack(ours(rows)), [np.concatenate(each) for each in answers], 1e-6, name)
+    counts = len(frame.columns), f"{len(frame.drop_duplicates()):,}"
+    seconds, _, ratio = Race(from_frame, result.theirs).cells()
+    row(name, *counts, *result.cells(), seconds, ratio)
 
 
 def batch():
-    heading(
-        "All marginals for 10,000 rows, given as dicts",
-        "network",
-        "factorgraph",
+    columns = (
+        "observed",
+        "distinct rows",
+        "from dicts",
         "pyAgrum",
         "ratio",
+        "from a DataFrame",
+        "ratio",
     )
+    heading("All marginals for 10,000 rows", "network", *columns)
     for name in ("alarm", "hepar2"):
-        batch_on(name)
+        for observes_more in (False, True):
+            batch_on(name, observes_more)

@@ -5,6 +5,7 @@ python benchmarks/run.py [PART ...]
 
 import argparse
 import importlib
+import os
 
 PARTS = {
     "requery": "networks",
@@ -15,6 +16,8 @@ PARTS = {
     "chains": "chains",
     "contraction": "contraction",
     "loopy": "loopy",
+    "narrow": "narrow",
+    "limits": "limits",
     "kinds": "kinds",
     "messages": "kinds",
     "reach": "reach",
@@ -45,6 +48,7 @@ def main():
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}")
+    os.environ["FACTORGRAPH_ALWAYS_COMPILE"] = "1"
     for part in parts:
         getattr(importlib.import_module(PARTS[part]), part)()
 

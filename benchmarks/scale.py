@@ -7,16 +7,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from common import heading, ms, row
+from common import heading, ms, race, row, spread
 
 FIRST_ANSWER = """
 import factorgraph as fg
 g = fg.FactorGraph()
 g.add_variables(list("abcd"), 2)
-g.add_factors([list(pair) for pair in {pairs}], [[1, 2], [3, 0]])
-fg.infer(g, {{"d": 0}}).marginals()
+g.add_factors([list(pair) for pair in ["ab", "bc", "ca", "cd"]], [[1, 2], [3, 0]])
+fg.infer(g, {"d": 0}).marginals()
 """
 
 
@@ -62,42 +63,53 @@ def single_calls(count):
 
 
 def scale():
-    heading(
-        "Building, planning and all marginals",
-        "model",
-        "size",
-        "time",
-        "peak memory of the process",
-    )
-    for work, count in [(w, n) for w in ("random_tree", "window_chain") for n in (10**5, 10**6)] + [
-        ("single_calls", 10**5)
-    ]:
-        runs = [
-            subprocess.check_output([sys.executable, __file__, work, str(count)]).split()
-            for _ in range(3)
-        ]
-        seconds, kilobytes = (
-            statistics.median(map(float, column)) for column in zip(*runs, strict=True)
-        )
-        row(work.replace("_", " "), f"{count:,}", ms(seconds), f"{kilobytes / 1024:.0f} MiB")
+    """The two sizes take turns."""
+    columns = "100,000", "1,000,000", "ratio", "peak memory of the processes"
+    heading("Building, planning and all marginals", "model", *columns)
+    for work in ("random_tree", "window_chain"):
+        peaks = {}
+
+        def run(count, work=work, peaks=peaks):
+            seconds, peaks[count] = in_a_process(work, count)
+            return seconds
+
+        result = race(partial(run, 10**5), partial(run, 10**6), rounds=5)
+        row(work.replace("_", " "), *result.cells(), " and ".join(peaks.values()))
+    seconds, peaks = zip(*(in_a_process("single_calls", 10**5) for _ in range(3)), strict=True)
+    row("single calls", ms(statistics.median(seconds)), "", "", peaks[0])
 
 
-def process_seconds(code, **environment):
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment)
+def in_a_process(work, count):
+    seconds, kilobytes = subprocess.check_output(
+        [sys.executable, __file__, work, str(count)]
+    ).split()
+    return float(seconds), f"{int(kilobytes) / 1024:.0f} MiB"
+
+
+def process_seconds(code, cache, compiles=""):
+    environment = {"NUMBA_CACHE_DIR": cache, "FACTORGRAPH_ALWAYS_COMPILE": compiles}
+    command, start = [sys.executable, "-c", code], time.perf_counter()
+    subprocess.check_output(command, env=os.environ | environment | {"MPLBACKEND": "Agg"})
     return time.perf_counter() - start
 
 
 def startup():
-    heading("A new process, Python's own start included", "work", "warm cache", "first-ever use")
-    row(
-        "import", ms(statistics.median(process_seconds("import factorgraph") for _ in range(5))), ""
-    )
-    for shape, pairs in [("a chain", ["ab", "bc", "cd"]), ("a cycle", ["ab", "bc", "ca", "cd"])]:
-        code = FIRST_ANSWER.format(pairs=pairs)
+    columns = "empty cache", "made to compile", "warm cache"
+    heading("A new process, Python's own start included", "work", *columns)
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    for work, code in {
+        "import": "import factorgraph",
+        "marginals on a cycle": FIRST_ANSWER,
+        "the README's first model, with its picture": readme.split("```python")[1].split("```")[0],
+    }.items():
+        empty = []
+        for _ in range(5):
+            with tempfile.TemporaryDirectory() as cache:
+                empty.append(process_seconds(code, cache))
         with tempfile.TemporaryDirectory() as cache:
-            cold, *warm = (process_seconds(code, NUMBA_CACHE_DIR=cache) for _ in range(4))
-        row(f"marginals on {shape}", ms(statistics.median(warm)), ms(cold))
+            compiling = process_seconds(code, cache, compiles="1")
+            warm = [process_seconds(code, cache) for _ in range(5)]
+        row(work, spread(empty, ms), ms(compiling), spread(warm, ms))
 
 
 if __name__ == "__main__":

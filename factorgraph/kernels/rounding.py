@@ -47,7 +47,7 @@ def _exp(x: float) -> float:
     """The steps of `vector_code.exp`."""
     if not x > LEAST_EXPONENT:
         return 0.0
-    if x == 0:
+    if x == 0 or x > 709:  # the latter only in lanes that are not used
         return 1.0
     k = _fused(x, 1 / math.log(2), MAGIC) - MAGIC
     for part in LOG_2:

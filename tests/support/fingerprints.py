@@ -5,7 +5,9 @@ import pickle
 import warnings
 from functools import partial
 
+import networkx as nx
 import numpy as np
+from scipy import sparse
 
 import factorgraph as fg
 from factorgraph import models
@@ -53,7 +55,7 @@ def _engines():
     ask_everything("tiles", partial(fg.infer, grid(3, 3, states=7)))
     ask_everything("bits", partial(fg.infer, grid(4, 4), engine="loopy", max_sweeps=5))
     ask_everything("zeros", partial(fg.infer, tangle(0, count=12), engine="search"))
-    potts = models.potts(np.random.default_rng(0).normal(size=(3, 3, 9)), 0.5)
+    potts = models.potts((3, 3), 9, 0.5, np.random.default_rng(0).normal(size=9))
     ask_everything("potts", partial(fg.infer, potts, engine="loopy", max_sweeps=3))
 
 
@@ -65,6 +67,25 @@ def _questions_and_batches():
             ask_everything(f"{query} {seed}", make)
         batch = fg.plan(graph).infer_batch([evidence, {}])
         show(f"batch {seed}", lambda b=batch: [*b.marginals().values(), b.log_z(), b.map()])
+
+
+def _wider_models():
+    """These reach the kernels that tiny models have no need of."""
+    rng = np.random.default_rng(0)
+    glass = models.ising(nx.complete_graph(22), rng.normal(size=231), rng.normal(size=22))
+    show("branches", lambda: repr(fg.infer(glass, engine="search").map()))
+    move = sparse.eye_array(300) / 2 + sparse.eye_array(300, k=1) / 2
+    move += sparse.eye_array(300, k=-299) / 2
+    emit = rng.dirichlet(np.ones(2), 300)
+    walk = fg.infer(models.hidden_markov_model(np.full(300, 1 / 300), move, emit, [0, 1, 1]))
+    show("sparse", lambda: [walk.log_z(), walk.marginal_array(), repr(walk.map())])
+    tables = {
+        v: ([*range(max(v - 2, 0), v)], rng.dirichlet([1, 1], [2] * min(v, 2))) for v in range(9)
+    }
+    net = models.bayesian_network(dict.fromkeys(tables, 2), tables)
+    show("network", lambda: fg.infer(net, {3: 1}, query=[5]).marginal(5))
+    rows = [{0: 1, 2: 0}, {1: 1, 8: 0}]
+    show("em", lambda: models.fit_tables(net, rows, prior=1, max_iterations=2).history)
 
 
 def _chains():
@@ -81,4 +102,5 @@ def report():
     with warnings.catch_warnings(action="ignore"):
         _engines()
         _questions_and_batches()
+        _wider_models()
         _chains()

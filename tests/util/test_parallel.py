@@ -41,8 +41,8 @@ def test_dask_gives_the_same_bits_though_a_worker_is_killed():
     distributed = pytest.importorskip("distributed")
     graph = grid(12, 12)
     limit, rows = (
-        fg.plan(graph).peak_bytes // 6,
-        [{(0, 0): i % 2, (5, i % 12): 1} for i in range(200)],
+        fg.plan(graph).peak_bytes // 12,
+        [{(5, bit): i >> bit & 1 for bit in range(8)} for i in range(200)],
     )
     marginals = flat_marginals(fg.infer(graph, memory_limit=limit))
     log_z = fg.plan(graph).infer_batch(rows).log_z()

@@ -198,7 +198,7 @@ def _walk_narrow(
         scale = _inverse(mass, logs)
         if len(out) and not keep_arriving:
             store(out, at, size, times(a, scale, logs))
-        is_due = not -_FAR < mass < _FAR if logs else k & 7 == 0 or not mass > _FAINT
+        is_due = not -_FAR < mass < _FAR if logs else (last - k) & 7 == 0 or not mass > _FAINT
         if not logs and not mass > SAFE:
             return np.nan
         if k != last:
