@@ -1,6 +1,7 @@
 """The README and the manual: their code runs, and their links lead somewhere."""
 
 import re
+import runpy
 from unittest import mock
 from urllib.parse import unquote, urlsplit
 
@@ -63,3 +64,9 @@ def test_the_code_of_a_page_runs_top_to_bottom(page, tmp_path, monkeypatch, requ
 def test_relative_links_resolve(page):
     links = re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
     assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_the_reference_is_made_from_the_present_docstrings():
+    pytest.importorskip("torch")
+    built = runpy.run_path(str(ROOT / "docs" / "reference.py"))
+    assert built["page"]() == built["PAGE"].read_text(encoding="utf-8"), "run docs/reference.py"

@@ -31,4 +31,4 @@ def test_a_tutorial_runs_as_a_script_and_saves_its_pictures(path, tmp_path):
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert list(tmp_path.glob("*.png"))
-    assert set(tmp_path.iterdir()) == set(tmp_path.glob(f"tutorial{path.name[0]}-*"))
+    assert set(tmp_path.iterdir()) == set(tmp_path.glob(f"tutorial{path.name.split('_')[0]}-*"))

@@ -66,6 +66,7 @@ class Assignment(ByName):
 
     @property
     def log_score(self) -> float:
+        """The log of its weight, likelihoods included. It is not divided by Z."""
         return self._log_score
 
     @property

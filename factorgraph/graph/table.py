@@ -64,6 +64,7 @@ class Table(Picklable):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of states along each axis."""
         return self._values.shape
 
     def keys(self) -> Iterator[Label]:

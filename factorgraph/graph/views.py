@@ -34,6 +34,7 @@ class Variable(Picklable):
 
     @property
     def name(self) -> Name:
+        """A str, an int, or a tuple of those."""
         name: Name = self._graph._variables.names[self._number]
         return name
 
@@ -76,14 +77,17 @@ class Factor(Picklable):
 
     @property
     def id(self) -> int:
+        """A number that no edit, copy or saving changes."""
         return self._id
 
     @property
     def name(self) -> str | None:
+        """The name that it was given, if any."""
         return self._graph._factors.names.get(self._id)
 
     @property
     def scope(self) -> tuple[Name, ...]:
+        """Its variables, in the order of the table's axes."""
         return self._graph._variables.named(self._graph._factors.scope(self._id))
 
     @property
@@ -199,6 +203,7 @@ class FactorGroup(Factors):
 
     @property
     def name(self) -> str | None:
+        """The name that it was given, if any."""
         return self._group.name
 
     @property

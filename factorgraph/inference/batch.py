@@ -83,7 +83,7 @@ class Batch(Picklable):
 
     @property
     def impossible(self) -> Flags:
-        """(rows,)."""
+        """(rows,): True for each row whose evidence no state agrees with."""
         if self._query.is_local and self._plan._asked.query and self._log_z is None:
             if self._impossible is None:
                 self._marginal(int(self._query.subjects[0]))
@@ -92,7 +92,7 @@ class Batch(Picklable):
         return np.isneginf(self.log_z())
 
     def log_z(self) -> Floats:
-        """(rows,)."""
+        """(rows,): the log of the total weight that agrees with each row."""
         if self._log_z is None:
             solver, _ = self._routes.solver(LOG_Z)
             self._log_z = self._run(solver, solver.log_z, lambda rows, values: None)
@@ -100,7 +100,7 @@ class Batch(Picklable):
         return self._log_z.copy()
 
     def marginal(self, name: Name) -> Floats:
-        """(rows, states)."""
+        """(rows, states): this variable's marginal, given each row."""
         return (
             self._marginal(self._frozen.variables.find(name)).take(self._places, 1, mode="clip").T
         )

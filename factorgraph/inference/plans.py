@@ -76,10 +76,12 @@ class Plan(Picklable):
 
     @property
     def engine(self) -> str:
+        """The name of the engine that was chosen."""
         return self._route.method.name
 
     @property
     def exact(self) -> bool:
+        """False only for "loopy"."""
         return self._route.method.exact
 
     @property

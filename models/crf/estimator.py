@@ -168,6 +168,7 @@ class WindowCRF(Options, Picklable):
         return cls(**saved.params)._adopt(saved)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as scikit-learn asks for them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **params: Any) -> Self:
