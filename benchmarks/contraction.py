@@ -5,22 +5,12 @@ from functools import partial
 import cotengra
 import numpy as np
 from common import DATA, check_close, heading, race, row, timed, turn
+from loopy import as_graph, grid
 from threadpoolctl import threadpool_limits
 
 import factorgraph as fg
 
 UAI = ["DBN_11", "Grids_11", "ObjectDetection_11"]
-
-
-def spin_glass(side):
-    rng, cells = np.random.default_rng(0), np.arange(side * side).reshape(side, side)
-    neighbours = [(cells[:, :-1], cells[:, 1:]), (cells[:-1], cells[1:])]
-    pairs = np.vstack([np.column_stack([a.ravel(), b.ravel()]) for a, b in neighbours])
-    graph = fg.FactorGraph()
-    graph.add_variables(cells.ravel(), 2)
-    graph.add_log_factors(cells.reshape(-1, 1), 0.5 * rng.normal(size=(side * side, 2)))
-    graph.add_log_factors(pairs, 0.5 * rng.normal(size=(len(pairs), 2, 2)))
-    return graph
 
 
 def peer_ways(graph, order):
@@ -62,4 +52,4 @@ def contraction():
     heading("log Z, the plan or path given", "model", "factorgraph", "cotengra", "ratio")
     for name in UAI:
         compare_on(name, fg.read(DATA / "uai2014" / f"{name}.uai.gz"))
-    compare_on("24 x 24 grid", spin_glass(24))
+    compare_on("24 x 24 grid", as_graph(*grid(24, 2)))

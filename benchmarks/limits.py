@@ -10,8 +10,7 @@ import warnings
 import numba
 import numpy as np
 from common import DATA, ROUNDS, heading, ms, row, spread, timed, times
-from contraction import spin_glass
-from loopy import grid
+from loopy import as_graph, grid
 from networks import load
 
 import factorgraph as fg
@@ -83,10 +82,7 @@ def chain(query, length, size):
 def loopy(side, states):
     """A sweep reads the tables, and reads and writes the messages to variables."""
     pairs, unary, logs = grid(side, states)
-    graph, names = fg.FactorGraph(), np.arange(len(unary))
-    graph.add_variables(names, states)
-    graph.add_log_factors(names[:, None], unary)
-    graph.add_log_factors(pairs, logs)
+    graph = as_graph(pairs, unary, logs)
     plan = fg.plan(graph, engine="loopy", max_sweeps=50, tolerance=0, threads=1)
     moved = logs.nbytes + 32 * len(pairs) * states
     return lambda: plan.infer().log_z(), 50 * 2 * logs.size, 50 * moved
@@ -94,7 +90,7 @@ def loopy(side, states):
 
 WORK = {
     "tiles: ObjectDetection_11": lambda: log_z(fg.read(DATA / "uai2014/ObjectDetection_11.uai.gz")),
-    "blocks: a 24 x 24 grid": lambda: log_z(spin_glass(24)),
+    "blocks: a 24 x 24 grid": lambda: log_z(as_graph(*grid(24, 2))),
     "mid-sized steps: diabetes": lambda: marginals("diabetes"),
     "small steps: munin2": lambda: marginals("munin2"),
     **{

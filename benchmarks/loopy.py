@@ -38,12 +38,17 @@ def grid(side, states):
     )
 
 
-def compare_on(side, states):
-    pairs, unary, tables = grid(side, states)
+def as_graph(pairs, unary, tables):
     graph, names = fg.FactorGraph(), np.arange(len(unary))
-    graph.add_variables(names, states)
+    graph.add_variables(names, unary.shape[1])
     graph.add_log_factors(names[:, None], unary)
     graph.add_log_factors(pairs, tables)
+    return graph
+
+
+def compare_on(side, states):
+    pairs, unary, tables = grid(side, states)
+    graph = as_graph(pairs, unary, tables)
     plan = fg.plan(graph, engine="loopy", max_sweeps=50, tolerance=0, damping=0.5)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "problem.npz"), pairs=pairs, unary=unary, tables=tables)

@@ -34,7 +34,7 @@ def members(kind):
         member = getattr(kind, name)
         if isinstance(member, property | cached_property):
             yield entry(f".{name}", member)
-        elif callable(member):
+        elif callable(member) and member.__doc__:  # which leaves out PyTorch's hooks
             yield entry(f".{name}{signature(member)}", member)
 
 

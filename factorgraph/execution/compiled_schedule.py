@@ -12,10 +12,12 @@ from factorgraph.kernels.contraction.decode import Traceback
 from factorgraph.kernels.contraction.lowering import expand, lower
 from factorgraph.kernels.contraction.program import (
     GROUP,
+    MOST_AXES,
     MOST_OFFSETS,
     PICK,
     READER,
     STEP,
+    SUM_STRETCHES,
     TABLE,
     WALK,
     Memory,
@@ -24,13 +26,15 @@ from factorgraph.kernels.contraction.program import (
     Scratch,
 )
 from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.simd import WIDTH
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Column, Floats, Ints, Ragged, aligned, offsets
-from factorgraph.util.parallel import SLICE
+from factorgraph.util.parallel import SLICE, cores
 
 _LARGE_STEP = 3_000_000  # operations; below this, waking a thread costs more than it saves
 _PARTS = 8
+_MORE_SCRATCH = 2**21  # cells, for all threads but the first
 _PIECE = 2**14  # steps
 _MOST_KEPT = 32 * 2**20  # cells of a workspace that is kept, since fresh pages are slow to touch
 
@@ -109,19 +113,19 @@ class CompiledSchedule:
     @cached_property
     def _scratch_sizes(self) -> tuple[int, int]:
         steps = self.program.steps
-        stretches = np.where(steps["tiles"] > 0, GROUP**2, 4 + GROUP)
-        return int((stretches * (steps["block"] + 8)).max()), int(steps["count"].max())
+        stretches = np.where(steps["tiles"] > 0, GROUP**2, SUM_STRETCHES + GROUP)
+        return int((stretches * (steps["block"] + WIDTH)).max()), int(steps["count"].max())
 
     def scratch(self) -> Scratch:
-        blocks, readers = self._scratch_sizes
-        scratch = Scratch(
-            aligned(blocks),
-            np.empty(readers, READER),
-            np.empty(64, np.int64),
-            np.empty(MOST_OFFSETS, np.int64),
-        )
-        scratch.blocks.fill(0.0)
-        return scratch
+        cells, readers = self._scratch_sizes
+        blocks = aligned(cells)
+        blocks.fill(0.0)
+        counts = MOST_AXES, MOST_OFFSETS, GROUP**2
+        return Scratch(blocks, np.empty(readers, READER), *(np.empty(n, np.int64) for n in counts))
+
+    def threads(self, wanted: int | None) -> int:
+        """Each needs scratch of its own, which is large if some variable has very many states."""
+        return min(wanted or cores(), 1 + _MORE_SCRATCH // self._scratch_sizes[0])
 
     @cached_property
     def traceback(self) -> Traceback:
@@ -183,8 +187,8 @@ def _lower_piece(
 
     firsts, inverse = distinct(patterns)
     walks = np.zeros(len(firsts), WALK)
-    blocks = steps["block"].repeat(width)[firsts].astype(np.int64) + 16
-    lists = np.empty(blocks.sum() * PICK // 8, np.uint32)
+    blocks = steps["block"].repeat(width)[firsts].astype(np.int64) + 2 * WIDTH  # with padding
+    lists = np.empty(blocks.sum() * PICK // WIDTH, np.uint32)
     listed = expand(patterns.take(firsts), walks, lists, np.empty(blocks.max(), np.int64))
     tables = operands["table"].copy()
     walks.take(inverse, out=operands, mode="clip")

@@ -124,7 +124,9 @@ class ScheduleRun:
             progress.advance(work / len(parts))
             return extremes
 
-        lows, highs = zip(*in_threads(contract, parts, self._threads), strict=True)
+        lows, highs = zip(
+            *in_threads(contract, parts, compiled.threads(self._threads)), strict=True
+        )
         low, high = min(lows), max(highs)
         if pieces > 1:
             add = {SUM: np.add, LOG_SUM: np.logaddexp, MAX: np.maximum}[mode]

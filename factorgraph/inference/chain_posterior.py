@@ -132,7 +132,7 @@ class ChainPosterior(Picklable):
         return self._result(self._total().copy())
 
     def marginals(self) -> Floats:
-        """p(y_k), (K, C)."""
+        """(K, C): the marginal of each position."""
         marginals, self._unclaimed = self._unclaimed, None
         return self._forward_backward() if marginals is None or self._rounds else marginals
 
@@ -156,7 +156,7 @@ class ChainPosterior(Picklable):
         return rows
 
     def pairwise_marginals(self) -> Floats:
-        """p(y_k, y_{k+1}), (steps, C, C)."""
+        """(steps, C, C): the joint marginal of each two neighbours."""
         return self._pairs(np.arange(len(self._step_positions)), len(self._step_positions))
 
     def expected_counts(self) -> Floats:
@@ -168,7 +168,7 @@ class ChainPosterior(Picklable):
         return counts
 
     def map(self) -> Ints:
-        """A best path, (K,)."""
+        """(K,): the states along a most probable path."""
         possible, path = self._passes.viterbi()
         if not self._check(possible):
             path[~possible.repeat(np.diff(self._ptr))] = -1

@@ -56,10 +56,10 @@ def first_route(
     as_plan: Callable[[Solver], Any],
 ) -> Route:
     """`as_plan` is for the `Solver`."""
+    settings = dataclasses.replace(settings, once=asked.assumed is not None)
     given = frozen, asked, sliced, settings
     if asked.query:
         return by_parts(*given)
-    settings = dataclasses.replace(settings, once=asked.assumed is not None)
     problem = problem_for(frozen, pruned_by(frozen, asked.assumed, sliced), asked.order, settings)
     route = WholeRoute(Solver(auto.choose(asked.engine, problem), frozen, as_plan))
     if not route.refusal or asked.engine != "auto":

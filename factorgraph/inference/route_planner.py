@@ -131,14 +131,10 @@ class RoutePlanner:
             return WholeRoute(Solver(engine, part.whole))
         return route
 
-    @property
-    def _most_cells(self) -> float:
-        return min(self.settings.memory_limit / 64, self.settings.work_limit / 100)
-
     def _clear_gain(self, together: Part) -> float:
         """The work below which groups are taken at once, with no plan made to compare them to."""
         cells = rough_cells(together.pruned)
-        if cells > self._most_cells:
+        if cells > self.settings.roomy_cells:
             return _SOON
         return PER_CELL * cells if cells > 10 * SMALL else 0.0
 
@@ -152,7 +148,7 @@ class RoutePlanner:
     def _cheaper_groups(self, question: Question, to_beat: float) -> PartsRoute | None:
         groups: list[tuple[float, Part, Engine | None]] = []
         budget, total = Budget(to_beat / 2, self._budget), 0.0
-        for part, cells in divided(self.simplifier, question, self._most_cells, budget):
+        for part, cells in divided(self.simplifier, question, self.settings.roomy_cells, budget):
             if len(part.question.subjects) == len(question.subjects):
                 return None
             work, engine = PER_CELL * cells, None

@@ -23,6 +23,10 @@ _MOST_BYTES = 2**23  # of a call's arrays, which are copied so that it can be un
 _LONGEST_LOOP = 50_000
 
 
+class _OutOfTime(Exception):
+    pass
+
+
 class Allowance:
     """The seconds that are left, and how many calls have run uncompiled."""
 
@@ -43,9 +47,10 @@ def attempt(function: Any, compiled: Callable[[], Any], *arguments: Any) -> Any:
         try:
             with np.errstate(all="ignore"):
                 result = _plain(twin(*arguments))
-        except (TimeoutError, ArithmeticError):  # Python raises where machine numbers wrap around
+        except (_OutOfTime, ArithmeticError, ValueError):  # Python may raise where machines don't
             for array, copy in zip(arrays, copies, strict=True):
-                array[...] = copy
+                if array.tobytes() != copy.tobytes():  # other threads may be reading the rest
+                    array[...] = copy
         else:
             Allowance.seconds -= time.perf_counter() - start
             Allowance.calls += 1
@@ -73,7 +78,7 @@ def _range(*bounds: int) -> range:
     """Every kernel that runs long starts loop after loop, so this is where it is stopped."""
     loop = range(*bounds)
     if len(loop) > _LONGEST_LOOP or time.perf_counter() > Allowance.deadline:
-        raise TimeoutError
+        raise _OutOfTime
     return loop
 
 

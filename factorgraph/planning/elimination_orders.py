@@ -29,6 +29,7 @@ _MOST_EFFORT = 4e7
 _MOST_STEPS = 1.5e8  # of the greedy kernel: two seconds or so
 _NOISE = (0.05, 0.3, 1.0, 2.0)
 _OPERATIONS_PER_UNIT = 40.0  # of a trial's effort
+_HURRIED = 0.25  # of the search, for an order that will run once
 _FIRST_PART = 1 / 8  # of the restarts, which comes before refinement
 _CLEAR_GAIN = 2.0  # from refinement: more than the other restarts are likely to bring
 _FAR_PAST = 100.0  # times the work limit: too far for the other restarts to matter
@@ -46,6 +47,8 @@ class Strategy(NamedTuple):
     work_limit: float = WORK_LIMIT
     refines: bool = True
     """Whether "auto" may go beyond the greedy heuristics."""
+    hurries_below: float = 0.0
+    """If the first order has fewer cells, only time is at stake, and the search gets less of it."""
 
 
 def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = None) -> Ints:
@@ -138,6 +141,8 @@ class _Trials:
     def run_each_heuristic(self) -> None:
         first, *others = self._names
         self.run(first)
+        if self.cells < self.strategy.hurries_below:
+            self.strategy = self.strategy._replace(share=_HURRIED * self.strategy.share)
         if self.strategy.name == "auto":
             for name in [*others, "sweep"]:
                 if self.strategy.restarts or self.worth_another(name):

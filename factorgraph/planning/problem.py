@@ -84,9 +84,13 @@ class Problem:
         self.check_room(schedule_bytes(self.pruned))
         if self.order is None:
             settings = self.settings
-            name = self.heuristic or "auto"
             strategy = Strategy(
-                name, settings.restarts, settings.seed, settings.share, settings.work_limit
+                self.heuristic or "auto",
+                settings.restarts,
+                settings.seed,
+                share=0.2 if settings.once and settings.one_pass else 1.0,
+                work_limit=settings.work_limit,
+                hurries_below=settings.roomy_cells if settings.once else 0.0,
             )
             self.order = find_order(self.pruned, strategy)
         return Buckets(self.pruned, self.order[self.pruned.free[self.order]])

@@ -60,11 +60,9 @@ class Settings:
         return Settings.of, (self.options(),)
 
     @property
-    def share(self) -> float:
-        """How much to search for an order, where a plan for many runs gets 1."""
-        if not self.once:
-            return 1.0
-        return 0.1 if self.one_pass else 0.25
+    def roomy_cells(self) -> float:
+        """Tables with fewer cells than this in all are well within both limits."""
+        return min(self.memory_limit / 64, self.work_limit / 100)
 
     def room_beside(self, plan_bytes: float) -> float:
         """A query may work in up to the limit, and together with the plan take twice that."""

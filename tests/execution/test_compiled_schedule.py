@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import factorgraph as fg
 from factorgraph.execution import compiled_schedule
-from support import examples
-from support.graphs import flat_marginals, grid, random_table
+from support import examples, traced_peak
+from support.graphs import flat_marginals, grid, random_table, tangle
 
 
 def dense_graph(seed, cells):
@@ -129,3 +129,25 @@ def test_a_small_product_of_matrices_matches_numpy():
     joint = np.einsum("kil,kjl,ij->kijl", *tables)
     np.testing.assert_allclose(plan.infer().marginal("k"), joint.sum((1, 2, 3)) / joint.sum())
     assert plan.infer().map().log_score == pytest.approx(np.log(joint.max()))
+
+
+@pytest.mark.heavy
+def test_threads_keep_to_the_predicted_memory_beside_a_huge_variable():
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    graph.add_variables(list("ab"), 5)
+    graph.add_variable("huge", 300_001)
+    for scope in (["a", "b"], ["a", "huge"], ["b", "huge"]):
+        graph.add_factor(scope, rng.random([len(graph.variables[v].states) for v in scope]))
+    plan = fg.plan(graph, engine="shafer-shenoy", order=["a", "b", "huge"], threads=8)
+    fg.infer(grid(3, 3)).marginals()  # loading kernels takes memory too
+    assert traced_peak(plan.infer().marginals) < 1.2 * plan.peak_bytes + 20e6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_single_query_searches_as_hard_as_a_plan_where_memory_is_tight(seed):
+    graph = tangle(seed, count=40, zeros=0)
+    limit = {
+        "engine": "shafer-shenoy",
+        "memory_limit": fg.plan(graph, engine="shafer-shenoy").peak_bytes,
+    }
+    assert fg.infer(graph, **limit).plan.order == fg.plan(graph, **limit).order

@@ -1,10 +1,12 @@
 """The order of a flooding sweep, against all variables and then all factors."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import factorgraph as fg
+from factorgraph import models
 from factorgraph.engines.families.belief_propagation import without_beliefs
 from factorgraph.execution.flooding import flooding
 from factorgraph.kernels.factor_messages.delivery import Update
@@ -33,3 +35,13 @@ def test_runs_in_any_order_send_the_messages_of_plain_sweeps(seed, threads):
     for nodes in [np.arange(len(engine.order)), -1 - np.arange(len(engine.couplings))] * 2:
         engine.visit(plain, nodes, SUM, rule)
     assert tiled.to_variable.tobytes() == plain.to_variable.tobytes()
+
+
+@pytest.mark.heavy
+@pytest.mark.filterwarnings("ignore:loopy did not converge")
+@pytest.mark.parametrize(("states", "coupling"), [(2, 0.4), (5, 0.7), (8, 0.7), (8, -0.7)])
+def test_threads_change_no_bit_of_potts_messages(states, coupling):
+    field = np.random.default_rng(0).normal(size=(100 * 100, states))
+    graph = models.potts((100, 100), states, coupling, field)
+    runs = [fg.infer(graph, engine="loopy", max_sweeps=6, threads=n) for n in (1, 2, 3)]
+    assert len({run.marginal_array().tobytes() for run in runs}) == 1

@@ -115,3 +115,12 @@ def test_fused_products_round_as_the_compiled_ones():
     expected = rounding.fused(a, b, c)
     fuse(a, b, c)
     np.testing.assert_array_equal(c, expected)
+
+
+def test_a_timeout_of_the_users_own_gets_through(allowance, monkeypatch):
+    def ring(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(uncompiled, "_twin", lambda function: ring)
+    with pytest.raises(TimeoutError):
+        add_rows([2])

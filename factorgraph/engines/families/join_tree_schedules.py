@@ -17,6 +17,8 @@ from factorgraph.planning.problem import Problem
 from factorgraph.planning.schedule import Placement, Schedule
 from factorgraph.util.arrays import Flags, Ints
 
+_BYTES_PER_STATE = 192.0  # of the largest variable, which is a block: sixteen of scratch, and lists
+
 
 class Passes(NamedTuple):
     """A method's tables at each node, and how it gets beliefs.
@@ -112,7 +114,7 @@ class Schedules:
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem
         results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
-        long_rows = 192.0 * max(0, problem.buckets.sizes.max(initial=0) - 2048)
+        long_rows = _BYTES_PER_STATE * max(0, problem.buckets.sizes.max(initial=0) - 2048)
         return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 
     def _builder(self) -> JoinTreeBuilder:

@@ -10,13 +10,13 @@ import numpy as np
 
 from factorgraph.engines.base import Engine
 from factorgraph.engines.families.join_tree_schedules import Passes, Schedules
+from factorgraph.execution.batch_run import run_batches
 from factorgraph.execution.belief_buffer import BeliefBuffer
 from factorgraph.execution.compiled_schedule import CompiledSchedule, Numbers, as_numbers
 from factorgraph.execution.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.execution.requests import Beliefs, Best, Event, Request
 from factorgraph.execution.schedule_run import ScheduleRun
 from factorgraph.graph.evidence import Evidence
-from factorgraph.kernels.contraction.many_rows import Query, marginals_of_rows
 from factorgraph.planning.join_tree_builder import JoinTreeBuilder
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
@@ -123,30 +123,7 @@ class JunctionTreeEngine(Engine):
 
     def marginals_of_rows(self, rows: Evidence, counted: Flags) -> tuple[Floats, Floats]:
         """Each log Z, and (all states, rows), for whole batches. Rows not `counted` get zeros."""
-        compiled, numbers, packed = self.compiled, self.numbers, self.packed
-        query = Query(
-            where=packed.evidence_map,
-            starts=packed.starts,
-            lows=numbers.lows,
-            steps=compiled.everything,
-            maximises=compiled.no_steps,
-            total=compiled.schedule.total,
-            outputs=compiled.schedule.outputs,
-            cells=packed.cells,
-            unary=np.empty(packed.state_count * self.batch_size),
-            active=np.empty(len(self.order), bool),
-            weights=np.empty(self.batch_size),
-        )
-        log_z = np.where(counted, numbers.constant, -np.inf)
-        out = np.zeros((self.frozen.offsets[-1], len(log_z)))
-        workspace = compiled.workspace(None)
-        machine = compiled.program, compiled.memory(workspace, numbers), workspace.scratch
-        marginals_of_rows(
-            *machine, query, rows.states, rows.log_weights.ravel(), log_z, out.ravel()
-        )
-        compiled.keep(workspace)
-        out[packed.certain] = log_z > -np.inf
-        return log_z, out
+        return run_batches(self.compiled, self.packed, self.numbers, rows, counted)
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         log_z, counts = self.counts_by_row(self.apply(evidence), request)

@@ -119,7 +119,10 @@ def _walk(
     out: Floats,
     keep_arriving: bool,
 ) -> float:
-    """Part of one sequence. Returns its share of log Z, or NaN if linear numbers won't do."""
+    """Part of one sequence. Returns its share of log Z, or NaN if linear numbers won't do.
+
+    `room` is at least the number of states, in whole vectors.
+    """
     k, stop, last, way, to_step = place
     size, logs = chain.size, mode != SUM
     apart = (room + PANEL - 1) // PANEL * PANEL
@@ -198,24 +201,32 @@ def _walk_narrow(
         scale = _inverse(mass, logs)
         if len(out) and not keep_arriving:
             store(out, at, size, times(a, scale, logs))
-        is_due = not -_FAR < mass < _FAR if logs else (last - k) & 7 == 0 or not mass > _FAINT
         if not logs and not mass > SAFE:
             return np.nan
         if k != last:
             table = table_of(steps, k + to_step)
             gain += steps.peaks[np.uint64(table)]
             m = send_narrow(entries, table * size * steps.pitch, steps.pitch, size, room, a, logs)
-        if is_due or k + way == stop:
+        if _must_scale(mass, logs, last - k) or k + way == stop:
             gain, product = _taken_out(gain, product, mass, logs)
             m, scale = times(m, scale, logs), one
-        if not logs and k != last and first_at_least(splat(SAFE), m) < size:
-            store(state, 0, WIDTH, m)
+        least = minimum(m, m * scale)  # it must be safe both as it is and as it would be scaled
+        if not logs and k != last and first_at_least(splat(SAFE), least) < size:
+            store(state, 0, WIDTH, least)
             store(a_k, 0, WIDTH, a)
             if is_lost(chain, steps, table_of(steps, k + to_step), at, a_k, state):
                 return np.nan
         k, ready = k + way, ready - 1
     store(state, 0, WIDTH, m)
     return float(gain + np.log(product))
+
+
+@inlined
+def _must_scale(mass: float, logs: bool, to_go: int) -> bool:
+    """A sum grows at most eightfold in a step, so scaling every eighth keeps it in bounds."""
+    if logs:
+        return not -_FAR < mass < _FAR
+    return to_go & 7 == 0 or mass < _FAINT
 
 
 @inlined

@@ -14,7 +14,7 @@ SAFE = 1e-100
 PANEL = 4 * WIDTH
 """The states whose sums stay in registers together. A message has room for whole panels."""
 
-_CLOSE = 25.0  # nats
+_CLOSE = 25.0  # nats that a shared shift may cost a weight, which is little beside SAFE's 230
 
 
 @inlined

@@ -17,6 +17,7 @@ import numpy as np
 from factorgraph.kernels.contraction.block_reduction import add_logs, reduce, reduce_logs
 from factorgraph.kernels.contraction.program import (
     GROUP,
+    SUM_STRETCHES,
     WHOLE,
     Program,
     Records,
@@ -88,7 +89,7 @@ def contract_blocks(
             terms, start = terms + 1, start + 1
             if terms == step["summed"] or start == end:
                 terms, ends = 0, ends | 1 << g
-        result = 4 * room
+        result = SUM_STRETCHES * room
         if is_direct:
             sums = _Sums(continues, ends, out, at, block)
         elif mode == LOG_SUM:

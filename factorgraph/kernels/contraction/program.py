@@ -49,6 +49,8 @@ TABLE = np.dtype(
 )
 
 GROUP = 4  # the blocks that are multiplied side by side
+MOST_AXES = 64
+SUM_STRETCHES = 4  # blocks of scratch for sums in progress; the results of a group come after them
 MOST_OFFSETS = 4096  # that the inputs of a product of matrices may need together
 READER = np.dtype(  # an input, while its step runs
     [
@@ -99,8 +101,9 @@ class Scratch(NamedTuple):
 
     blocks: Floats
     readers: Records
-    digits: Ints
-    offsets: Ints
+    digits: Ints  # of the odometer
+    offsets: Ints  # for a product of matrices: see `tile_product`
+    targets: Ints  # where each block of a tile goes
 
 
 @viewing

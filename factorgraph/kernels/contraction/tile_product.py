@@ -66,7 +66,7 @@ def contract_tiles(
     across, down = (columns + GROUP - 1) // GROUP, (rows + GROUP - 1) // GROUP
     product, row, column = start // across // down, start // across % down, start % across
     origin = _aim(program, step, readers, product)
-    targets, seen = scratch.digits, nothing_seen(-np.inf if maximise else 0.0)
+    targets, seen = scratch.targets, nothing_seen(-np.inf if maximise else 0.0)
     for _ in range(start, end):
         height, width = lesser(rows - row * GROUP, GROUP), lesser(columns - column * GROUP, GROUP)
         for r in range(len(readers)):
@@ -144,6 +144,7 @@ def _list_inputs(program: Program, step: Any, readers: Records, offsets: Ints, a
 
 @inlined
 def _swap(a: Any, b: Any) -> None:
+    """Two readers, whose `group` and `shift` are not set yet."""
     a["operand"], b["operand"] = b["operand"], a["operand"]
     a["in_arena"], b["in_arena"] = b["in_arena"], a["in_arena"]
     a["layout"], b["layout"] = b["layout"], a["layout"]
@@ -193,14 +194,14 @@ def _multiply(
 
 @inlined
 def _side(
-    inputs: Inputs, first: int, end: int, offsets: Ints, term: int, i: int, left: int, logs: bool
+    inputs: Inputs, first: int, end: int, offsets: Ints, term: int, i: int, rest: int, logs: bool
 ) -> Four:
     """One term's entries in four rows of the left matrix, or four columns of the right."""
     p0 = p1 = p2 = p3 = splat(0.0 if logs else 1.0)
     for r in range(first, end):
         reader = inputs.readers[np.uint64(r)]
         shift = offsets[np.uint64(reader["offsets"] + term)]
-        x0, x1, x2, x3 = read(inputs, reader, shift, i, left, GROUP, logs)
+        x0, x1, x2, x3 = read(inputs, reader, shift, i, rest, GROUP, logs)
         p0, p1 = times(p0, x0, logs), times(p1, x1, logs)
         p2, p3 = times(p2, x2, logs), times(p3, x3, logs)
     return p0, p1, p2, p3
@@ -218,13 +219,13 @@ def _add(sums: Four, a: Vector, b: Four, maximise: bool) -> Four:
 
 @inlined
 def _store(sums: Four, tile: _Tile, row: int, i: int, zero: float, seen: Seen) -> Seen:
-    targets, left = tile.targets[row * GROUP :], tile.block - i
-    store(tile.out, targets[0] + i, left, sums[0])
+    targets, rest = tile.targets[row * GROUP :], tile.block - i
+    store(tile.out, targets[0] + i, rest, sums[0])
     if tile.width > 1:
-        store(tile.out, targets[1] + i, left, sums[1])
+        store(tile.out, targets[1] + i, rest, sums[1])
     if tile.width > 2:
-        store(tile.out, targets[2] + i, left, sums[2])
+        store(tile.out, targets[2] + i, rest, sums[2])
     if tile.width > 3:
-        store(tile.out, targets[3] + i, left, sums[3])
+        store(tile.out, targets[3] + i, rest, sums[3])
     seen = widened(widened(seen, sums[0], zero), sums[1], zero)
     return widened(widened(seen, sums[2], zero), sums[3], zero)

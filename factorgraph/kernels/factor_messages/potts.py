@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.factor_messages.delivery import Update
 from factorgraph.kernels.factor_messages.net import Messages, Net, add
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import MAX, SUM
@@ -33,14 +34,26 @@ def attracts(state: Messages, f: int) -> bool:
 
 
 @inlined
-def deliver_attractive_potts(net: Net, state: Messages, f: int, damping: float) -> None:
+def deliver_attractive_potts(
+    net: Net, state: Messages, f: int, work: Floats, rule: Update, moved: bool
+) -> bool:
     """`from_potts` and `deliver` at once: out[s] = (same - different) in[s] + different sum(in)."""
     e = net.scopes.ptr[f]
-    size = net.message_ptr[e + 1] - net.message_ptr[e]
+    at, size = net.message_ptr[e], net.message_ptr[e + 1] - net.message_ptr[e]
+    measured = 0 if moved else 2 * size  # once some message has moved, no other needs measuring
+    for j in range(0, measured, WIDTH):
+        store(work, j, measured - j, load(state.to_variable, at + j, measured - j, 0.0))
     if size % WIDTH:
-        _deliver_both(net, state, f, size, damping, False)
+        _deliver_both(net, state, f, size, rule.damping, False)
     else:
-        _deliver_both(net, state, f, size, damping, True)
+        _deliver_both(net, state, f, size, rule.damping, True)
+    for j in range(0, measured, WIDTH):
+        old, new = (
+            load(work, j, measured - j, 0.0),
+            load(state.to_variable, at + j, measured - j, 0.0),
+        )
+        moved |= largest(maximum(new - old, old - new)) >= rule.tolerance * (1 - rule.damping)
+    return moved
 
 
 @inlined

@@ -87,8 +87,8 @@ def _visit(net: Net, state: Messages, nodes: Ints, mode: int, rule: Update, work
             change = maximum(change, from_pairs_of_bits(net, state, f, g, rule.damping))
             continue
         form = form_of(state, f)
-        if mode == SUM and moved and form == POTTS and attracts(state, f):
-            deliver_attractive_potts(net, state, f, rule.damping)
+        if mode == SUM and form == POTTS and attracts(state, f):
+            moved = deliver_attractive_potts(net, state, f, work, rule, moved)
             continue
         is_safe = True
         if form == PARITY:
