@@ -64,6 +64,7 @@ class Workspace(NamedTuple):
     tables: Any  # a TABLE record for each
     arena: Floats
     scratch: Scratch
+    placement: Placement
 
 
 class CompiledSchedule:
@@ -89,18 +90,20 @@ class CompiledSchedule:
         return max(min(_PARTS, int(work // (_LARGE_STEP // 2))), int(work // (SLICE // _PARTS)))
 
     def workspace(self, placement: Placement | None) -> Workspace:
-        """Room for one run. Without a placement of its own, it may be as an earlier one left it."""
-        if placement is None:
-            with contextlib.suppress(IndexError):
-                return self._idle.pop()
-        address, size, _ = placement or self.schedule.placement
+        """Room for one run. It may be as an earlier run with the same placement left it."""
+        placement = placement or self.schedule.placement
+        with contextlib.suppress(IndexError):
+            while (idle := self._idle.pop()).placement is not placement:
+                del idle  # before a new one takes its room
+            return idle
+        address, size, _ = placement
         tables = np.zeros(len(self.schedule.cells), TABLE)
         tables["address"][self.schedule.factors :] = address
         tables["cells"], tables["high"] = self.schedule.cells, 1.0
-        return Workspace(tables, aligned(int(size)), self.scratch())
+        return Workspace(tables, aligned(int(size)), self.scratch(), placement)
 
     def memory(self, workspace: Workspace, numbers: Numbers) -> Memory:
-        tables, arena, _ = workspace
+        tables, arena, *_ = workspace
         return Memory(tables, arena, numbers.logs, numbers.linear, self.schedule.factors)
 
     def keep(self, workspace: Workspace) -> None:

@@ -56,7 +56,7 @@ class ScheduleRun:
         placement: Placement | None = None,
     ) -> None:
         """Put the evidence in place. The steps marked in `maximises` will not sum."""
-        self._compiled, self._placement = compiled, placement
+        self._compiled = compiled
         self._workspace = compiled.workspace(placement)
         self._memory = compiled.memory(self._workspace, numbers)
         self._scratch = self._workspace.scratch
@@ -71,7 +71,7 @@ class ScheduleRun:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if error is None and self._placement is None:
+        if error is None:
             self._compiled.keep(self._workspace)
 
     def execute(self, todo: Ints) -> None:

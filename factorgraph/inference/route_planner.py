@@ -10,6 +10,7 @@ from typing import NamedTuple
 from factorgraph.engines.auto import choose
 from factorgraph.engines.base import Engine
 from factorgraph.engines.exact.elimination import Elimination
+from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
 from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.execution.direct_elimination import DirectElimination
 from factorgraph.graph.evidence import Evidence
@@ -34,6 +35,7 @@ PER_CELL = 6.0
 """About how many operations a junction tree takes for each of the `rough_cells`."""
 
 _LUCK = 30  # how much less than its rough cost a search for an order may make a plan
+_PAST_THE_CACHE = 2e6  # cells
 _SOON = 3e8  # operations: less than the search for a wide graph's order would take
 
 
@@ -199,7 +201,7 @@ class RoutePlanner:
             pruned = part.pruned.arc_consistent()
             lean = Elimination(Problem(pruned, one_pass, problem.heuristic, problem.order))
             if self._suits(part, lean):
-                return lean
+                return _merged_if_better(lean) if kind == "log_z" else lean
             problem = Problem(pruned, settings, problem.heuristic, lean.problem.order)
         return choose(self.asked.engine, problem)
 
@@ -208,3 +210,13 @@ class RoutePlanner:
         work = work_of(part, lean)
         fits = not self.settings.excess(work, lean.peak_bytes, lean.plan_bytes)
         return fits and (not self.reused or work > PER_CELL * SMALL)
+
+
+def _merged_if_better(lean: Elimination) -> Engine:
+    """Large messages cost mostly their trip to memory. A clique sends one for several buckets."""
+    if lean.upward_cells > _PAST_THE_CACHE:
+        with contextlib.suppress(TooExpensive):
+            merged = ShaferShenoy(lean.problem)
+            if not merged.excess() and 3 * merged.upward_cells < lean.upward_cells:
+                return merged
+    return lean

@@ -101,7 +101,7 @@ class Router:
             return True
         query = self.asked.query
         was_asked = query is not None and query.kind == question.kind
-        return was_asked or self._on_the_whole(question) - spent <= 2 * self._cost_of_looking
+        return was_asked or self._on_the_whole(question) - spent <= 5 * self._cost_of_looking
 
     def _on_the_whole(self, question: Question) -> float:
         """About its operations there. Only a local question needs the pass back."""

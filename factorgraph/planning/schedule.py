@@ -83,6 +83,11 @@ class Schedule:
         last[self.outputs] = last[self.total] = count
         return self._placed(self.cells, last)
 
+    @cached_property
+    def upward_placement(self) -> Placement:
+        """Room for log Z alone."""
+        return self.placement_for(np.arange(self.upward))
+
     def placement_for(self, steps: Ints) -> Placement:
         """Room for these steps alone, of whose tables only the last one's stays."""
         count = len(self.scope)

@@ -100,7 +100,7 @@ class Elimination(BucketTree):
         )
         if not self._keeps_all:
             schedule = self.schedules.for_marginals
-            upward = schedule.placement_for(np.arange(schedule.upward))
+            upward = schedule.upward_placement
             self.peak_bytes = min(self.peak_bytes, self.schedules.peak_bytes(schedule, upward))
 
     def answers(self, query: Query) -> bool:
@@ -111,7 +111,8 @@ class Elimination(BucketTree):
         schedule = self.compiled.schedule
         placement = None
         if schedule.placement.size > _SMALL_ARENA:
-            placement = schedule.placement_for(steps)
+            is_upward = steps is self.compiled.upward
+            placement = schedule.upward_placement if is_upward else schedule.placement_for(steps)
             if not self._keeps_all:
                 needed = self.schedules.peak_bytes(schedule, placement)
                 self.settings.check("this pass of elimination", 0, needed, self.plan_bytes)

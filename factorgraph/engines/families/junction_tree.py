@@ -63,6 +63,12 @@ class JunctionTreeEngine(Engine):
         return self.upward_operations if self.settings.one_pass else self.operations
 
     @property
+    def upward_cells(self) -> float:
+        """The size of all tables that the upward pass makes."""
+        schedule = self.schedules.for_marginals
+        return float(schedule.cells[schedule.given : schedule.total + 1].sum())
+
+    @property
     def fills_threads(self) -> bool:
         return self.batch_size == 1 and super().fills_threads
 

@@ -15,7 +15,7 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps, room_for, table_of
-from factorgraph.kernels.chain.step import PANEL, SAFE, is_lost, send, send_narrow, weigh
+from factorgraph.kernels.chain.step import PANEL, SAFE, four_rows, is_lost, send, send_four, weigh
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, lesser, plus, times
 from factorgraph.kernels.simd import (
@@ -182,9 +182,10 @@ def _walk_narrow(
     but what is sent on only now and then. Meanwhile `scale` is what m still lacks.
     """
     k, stop, last, way, to_step = place
-    size, entries = chain.size, steps.logs if logs else steps.linear
+    size, held, peak = chain.size, -1, 0.0  # the table whose rows stay in registers
     a_k, weights = state[PANEL:], state[2 * PANEL :]
     m, one = load(state, 0, WIDTH, 0.0), splat(0.0 if logs else 1.0)
+    upper = lower = one, one, one, one
     scale, gain, product, first, ready = one, 0.0, 1.0, 0, 0
     while k != stop:
         if not logs and not ready:
@@ -205,8 +206,16 @@ def _walk_narrow(
             return np.nan
         if k != last:
             table = table_of(steps, k + to_step)
-            gain += steps.peaks[np.uint64(table)]
-            m = send_narrow(entries, table * size * steps.pitch, steps.pitch, size, room, a, logs)
+            if table != held:
+                held, peak = table, steps.peaks[table]
+                upper, lower = (
+                    four_rows(steps, table, size, 0, logs),
+                    four_rows(steps, table, size, 4, logs),
+                )
+            gain += peak
+            m = send_four(a, 0, upper, logs)
+            if room > 4:
+                m = plus(m, send_four(a, 4, lower, logs), logs)
         if _must_scale(mass, logs, last - k) or k + way == stop:
             gain, product = _taken_out(gain, product, mass, logs)
             m, scale = times(m, scale, logs), one
@@ -214,7 +223,7 @@ def _walk_narrow(
         if not logs and k != last and first_at_least(splat(SAFE), least) < size:
             store(state, 0, WIDTH, least)
             store(a_k, 0, WIDTH, a)
-            if is_lost(chain, steps, table_of(steps, k + to_step), at, a_k, state):
+            if is_lost(chain, steps, held, at, a_k, state):
                 return np.nan
         k, ready = k + way, ready - 1
     store(state, 0, WIDTH, m)

@@ -14,6 +14,8 @@ SAFE = 1e-100
 PANEL = 4 * WIDTH
 """The states whose sums stay in registers together. A message has room for whole panels."""
 
+Rows = tuple[Vector, Vector, Vector, Vector]
+
 _CLOSE = 25.0  # nats that a shared shift may cost a weight, which is little beside SAFE's 230
 
 
@@ -79,17 +81,24 @@ def send(
 
 
 @inlined
-def send_narrow(
-    entries: Floats, table: int, pitch: int, size: int, room: int, a: Vector, logs: bool
-) -> Vector:
-    """`send` without the scale, where one vector holds a_k. Its lanes past `size` weigh nothing."""
-    even = odd = splat(-np.inf if logs else 0.0)  # two sums, so that each waits for half the terms
-    for i in range(0, room, 2):
-        row = load(entries, table + lesser(i, size - 1) * pitch, size, 0.0)
-        below = load(entries, table + lesser(i + 1, size - 1) * pitch, size, 0.0)
-        x, y = splat(lane(a, i)), splat(lane(a, i + 1))
-        even = plus_product(even, x, row, logs) if i else times(x, row, logs)
-        odd = plus_product(odd, y, below, logs) if i else times(y, below, logs)
+def four_rows(steps: Steps, table: int, size: int, first: int, logs: bool) -> Rows:
+    """Of a table whose rows fit in a vector. Past its end, the last row stands in."""
+    entries, at, last = steps.logs if logs else steps.linear, table * size * steps.pitch, size - 1
+    return (
+        load(entries, at + lesser(first, last) * steps.pitch, size, 0.0),
+        load(entries, at + lesser(first + 1, last) * steps.pitch, size, 0.0),
+        load(entries, at + lesser(first + 2, last) * steps.pitch, size, 0.0),
+        load(entries, at + lesser(first + 3, last) * steps.pitch, size, 0.0),
+    )
+
+
+@inlined
+def send_four(a: Vector, first: int, rows: Rows, logs: bool) -> Vector:
+    """Four terms of `send`, where one vector holds a_k. Its lanes past the states weigh nothing."""
+    even = times(splat(lane(a, first)), rows[0], logs)  # two sums, so that each waits for less
+    odd = times(splat(lane(a, first + 1)), rows[1], logs)
+    even = plus_product(even, splat(lane(a, first + 2)), rows[2], logs)
+    odd = plus_product(odd, splat(lane(a, first + 3)), rows[3], logs)
     return plus(even, odd, logs)
 
 
