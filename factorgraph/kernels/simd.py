@@ -23,6 +23,7 @@ from factorgraph.util.arrays import Floats
 
 WIDTH = code.WIDTH
 Vector = Floats
+Four = tuple[Vector, Vector, Vector, Vector]
 Lists = NDArray[np.uint32]
 
 _PAIR = (VECTOR, VECTOR)

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps, room_for, table_of
+from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps, ends_of, room_for, table_of
 from factorgraph.kernels.chain.step import PANEL, SAFE, four_rows, is_lost, send, send_four, weigh
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, fill, lesser, plus, times
@@ -37,6 +37,9 @@ AHEAD = 512
 """Weights are made for about so many cells at a time, and at least for one position."""
 
 _FAINT, _FAR = 1e-12, 64.0  # how far an unscaled a_k may stray, as a sum and as a log
+
+Place = tuple[int, int, int, int, int]
+"""Start, stop, the sequence's last position, the way, and what turns a position into its step."""
 
 
 def state_size(size: int) -> int:
@@ -63,11 +66,7 @@ def run_pass(
     way, start, end, out, keep_arriving = part
     room = room_for(chain)
     while (end - start) * way > 0:
-        first = chain.ptr[q]
-        last = chain.ptr[q + 1] - 1
-        if way < 0:
-            first, last = last, first
-        stop = last + way if (end - last) * way > 0 else end
+        first, last, stop = ends_of(chain, q, way, end)
         if start == first:
             fill(state, 0, max(room, PANEL), 0.0 if mode != SUM else 1.0)
         if mode == MAX or in_logs[q] == (mode == LOG_SUM):
@@ -94,7 +93,7 @@ def _walk_by_size(
     steps: Steps,
     mode: int,
     room: int,
-    place: tuple[int, int, int, int, int],
+    place: Place,
     state: Floats,
     out: Floats,
     keep_arriving: bool,
@@ -114,7 +113,7 @@ def _walk(
     steps: Steps,
     mode: int,
     room: int,
-    place: tuple[int, int, int, int, int],
+    place: Place,
     state: Floats,
     out: Floats,
     keep_arriving: bool,
@@ -171,7 +170,7 @@ def _walk_narrow(
     steps: Steps,
     logs: bool,
     room: int,
-    place: tuple[int, int, int, int, int],
+    place: Place,
     state: Floats,
     out: Floats,
     keep_arriving: bool,

@@ -48,3 +48,12 @@ def table_of(steps: Steps, step: int) -> int:
     if len(steps.which):
         return int(steps.which[step])
     return step if len(steps.peaks) > 1 else 0
+
+
+@inlined
+def ends_of(chain: Sequences, q: int, way: int, end: int) -> tuple[int, int, int]:
+    """Sequence q's first and last position this way, and where a walk to `end` stops in it."""
+    first, last = chain.ptr[q], chain.ptr[q + 1] - 1
+    if way < 0:
+        first, last = last, first
+    return first, last, last + way if (end - last) * way > 0 else end

@@ -7,14 +7,23 @@ import numpy as np
 from factorgraph.kernels.chain.sequences import Sequences, Steps
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import LOG_SUM, SUM, extremes, lesser, plus, plus_product, times
-from factorgraph.kernels.simd import WIDTH, Vector, exp, lane, largest, load, maximum, splat, store
+from factorgraph.kernels.simd import (
+    WIDTH,
+    Four,
+    Vector,
+    exp,
+    lane,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+)
 from factorgraph.util.arrays import Floats
 
 SAFE = 1e-100
 PANEL = 4 * WIDTH
 """The states whose sums stay in registers together. A message has room for whole panels."""
-
-Rows = tuple[Vector, Vector, Vector, Vector]
 
 _CLOSE = 25.0  # nats that a shared shift may cost a weight, which is little beside SAFE's 230
 
@@ -81,7 +90,7 @@ def send(
 
 
 @inlined
-def four_rows(steps: Steps, table: int, size: int, first: int, logs: bool) -> Rows:
+def four_rows(steps: Steps, table: int, size: int, first: int, logs: bool) -> Four:
     """Of a table whose rows fit in a vector. Past its end, the last row stands in."""
     entries, at, last = steps.logs if logs else steps.linear, table * size * steps.pitch, size - 1
     return (
@@ -93,7 +102,7 @@ def four_rows(steps: Steps, table: int, size: int, first: int, logs: bool) -> Ro
 
 
 @inlined
-def send_four(a: Vector, first: int, rows: Rows, logs: bool) -> Vector:
+def send_four(a: Vector, first: int, rows: Four, logs: bool) -> Vector:
     """Four terms of `send`, where one vector holds a_k. Its lanes past the states weigh nothing."""
     even = times(splat(lane(a, first)), rows[0], logs)  # two sums, so that each waits for less
     odd = times(splat(lane(a, first + 1)), rows[1], logs)

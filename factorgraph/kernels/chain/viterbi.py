@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
+from factorgraph.kernels.chain.sequences import Sequences, Steps, ends_of, table_of
 from factorgraph.kernels.chain.step import PANEL
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
@@ -44,10 +44,7 @@ def trace_back(
     """
     size, k = chain.size, start
     while k != end:
-        first, last = chain.ptr[q], chain.ptr[q + 1] - 1
-        if way < 0:
-            first, last = last, first
-        stop = last + way if (end - last) * way > 0 else end
+        first, _, stop = ends_of(chain, q, way, end)
         if k == first:
             path[k] = _best_state(best, k * size, best, -1, size, size)
             k += way

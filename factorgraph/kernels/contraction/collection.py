@@ -33,8 +33,8 @@ def collect(
         if table["form"] == LOGS:
             _to_linear(values, size, batch_size)
             table["form"] = LINEAR
-        if batch_size == 1:
-            _collect_one(values, size, targets[i], index, weights[0], out, pitch)
+        if batch_size == 1:  # and so is the pitch
+            _collect_one(values, size, targets[i], index, weights[0], out)
             continue
         for row in range(0, batch_size, WIDTH):
             left, mass = batch_size - row, splat(0.0)
@@ -53,7 +53,7 @@ def collect(
 
 @inlined
 def _collect_one(
-    values: Floats, size: int, first: int, index: Ints, weight: float, out: Floats, pitch: int
+    values: Floats, size: int, first: int, index: Ints, weight: float, out: Floats
 ) -> None:
     mass = 0.0
     for s in range(size):
@@ -61,7 +61,7 @@ def _collect_one(
     if mass > 0:
         for s in range(size):
             target = index[first + s] if len(index) else first + s
-            out[target * pitch] += weight * (values[s] / mass)
+            out[target] += weight * (values[s] / mass)
 
 
 @inlined

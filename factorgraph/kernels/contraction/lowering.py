@@ -5,7 +5,7 @@ contiguously, since all of them order their axes alike. The other, outer axes tu
 odometer, in which those that are summed over turn faster than those that the output keeps.
 
 Take out(a, d) = sum over b and c of f(a, b, c) g(b, d), where a, b, c, d have 2, 3, 20, 16 states.
-The block is (c, d), of 320 cells, and the odometer has b and then a:
+If `splitting` makes the block (c, d), of 320 cells, the odometer has b and then a:
 
     axis  size  stride in f  in g          operand  pattern      layout
     b     3     20           16            out      0, 16, -20   RUNS: 1 run of 16, from 20 terms

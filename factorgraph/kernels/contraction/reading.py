@@ -17,10 +17,8 @@ from factorgraph.kernels.contraction.program import (
     Records,
 )
 from factorgraph.kernels.jit import inlined
-from factorgraph.kernels.simd import Lists, Vector, gather, load, pick, splat
+from factorgraph.kernels.simd import Four, Lists, gather, load, pick, splat
 from factorgraph.util.arrays import Floats
-
-Four = tuple[Vector, Vector, Vector, Vector]
 
 
 class Inputs(NamedTuple):

@@ -19,7 +19,7 @@ import numpy as np
 
 from factorgraph.kernels.contraction.block_reduction import reduce
 from factorgraph.kernels.contraction.program import GROUP, WHOLE, Program, Records, Scratch, line_of
-from factorgraph.kernels.contraction.reading import Four, Inputs, read
+from factorgraph.kernels.contraction.reading import Inputs, read
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import (
     Seen,
@@ -30,7 +30,7 @@ from factorgraph.kernels.semirings import (
     times,
     widened,
 )
-from factorgraph.kernels.simd import WIDTH, Vector, largest, smallest, splat, store
+from factorgraph.kernels.simd import WIDTH, Four, Vector, largest, smallest, splat, store
 from factorgraph.util.arrays import Floats, Ints
 
 
