@@ -28,7 +28,7 @@ from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question
 from factorgraph.planning.spanning_forest import is_forest
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Flags, Ints
 
 _TINY = 24  # bits of joint states: tables are then sure to be quick
 _WORTH_A_SEARCH = 1e9  # operations of tables, where those would be planned anyway
@@ -118,10 +118,15 @@ class SearchRoute(PartsRoute):
     def __init__(self, planner: RoutePlanner, part: Part, tables: Callable[[], Route]) -> None:
         question, asked = part.question, planner.asked.query
         super().__init__(question, [part], [Search(_problem(planner, part), self._limits)])
-        self._plan_tables = tables
+        self._plan_tables, self._known = tables, planner.simplifier.known
         self.is_patient = asked is not None and (
             question.kind == asked.kind == "log_z" or not (question.sums or asked.sums)
         )
+
+    @cached_property
+    def relied_on(self) -> Flags:
+        """The tables are not planned yet, and may rely on any variable that expects no evidence."""
+        return ~(self._known.sliced | self._known.open)
 
     @cached_property
     def tables(self) -> Route:
