@@ -5,7 +5,6 @@ python benchmarks/run.py [PART ...]
 
 import argparse
 import importlib
-import os
 
 PARTS = {
     "requery": "networks",
@@ -48,7 +47,6 @@ def main():
     parts = parser.parse_args().parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}")
-    os.environ["FACTORGRAPH_ALWAYS_COMPILE"] = "1"
     for part in parts:
         getattr(importlib.import_module(PARTS[part]), part)()
 

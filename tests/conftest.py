@@ -1,8 +1,6 @@
 import contextlib
 import os
 
-os.environ["FACTORGRAPH_ALWAYS_COMPILE"] = "1"  # or the clock would choose which code is tested
-
 import numba
 import pytest
 from hypothesis import HealthCheck, settings

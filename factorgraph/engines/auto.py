@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import time
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from factorgraph.planning.plan_sizes import COUNTS, schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
+from factorgraph.util import clock
 
 # Methods for any graph, each with its form for when its tables don't fit in memory.
 _STAND_INS: dict[type[JunctionTreeEngine], type[Conditioning]] = {
@@ -149,7 +149,7 @@ def after_search(cause: str, stop: TooExpensive, was_brief: bool = True) -> str:
 def operations_until(deadline: float) -> float:
     if deadline == math.inf:
         return deadline
-    return max(deadline - time.monotonic(), 0.0) * _PER_SECOND
+    return max(deadline - clock.now(), 0.0) * _PER_SECOND
 
 
 def in_time(engine: Engine, deadline: float) -> Engine:

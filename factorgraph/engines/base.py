@@ -179,7 +179,7 @@ class Engine:
         raise NotImplementedError
 
     def map_until(self, evidence: Evidence, deadline: float) -> Best:
-        """The best so far at that time of `time.monotonic`, if the method can stop early."""
+        """The best so far at that time of `clock.now`, if the method can stop early."""
         return self.map(evidence)
 
     def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:

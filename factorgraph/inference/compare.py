@@ -24,7 +24,6 @@ from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.inference.compared_runs import Run, Task, run_foreign, run_ours
 from factorgraph.inference.comparison import Comparison, Row
 from factorgraph.inference.entry_points import as_order, as_query
-from factorgraph.kernels.uncompiled import Allowance
 from factorgraph.util.checks import FLAG, NOT_NEGATIVE, Rule
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.progress import Progress
@@ -85,13 +84,13 @@ def compare(
             own = {"work_limit": auto.BRIEF if is_unasked else _WORK_LIMIT, **own}
             runs.append(partial(run_ours, engine, title, order, task, own))
     warn_of_unused(sorted(unused), "any of these engines")
-    results, calls = [], Allowance.calls
+    results = []
     with Progress("comparing", len(runs)) as progress:
         for run in runs:
             results.append(run())
             progress.advance()
     estimates = {name: each.estimate_name for name, each in ENGINES.items() if not each.exact}
-    return Comparison(_with_errors(results), tolerance, estimates, Allowance.calls > calls)
+    return Comparison(_with_errors(results), tolerance, estimates)
 
 
 def _as_engines(engines: Any) -> list[Any]:

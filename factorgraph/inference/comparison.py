@@ -54,10 +54,6 @@ _COLUMNS: list[tuple[str, str, Callable[[Any], str]]] = [
     ("map_log_score", "MAP score", "{:z.6f}".format),
 ]
 
-_UNCOMPILED = (
-    "The times are of uncompiled kernels; set FACTORGRAPH_ALWAYS_COMPILE=1 to time compiled ones."
-)
-
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Comparison(Picklable):
@@ -67,8 +63,6 @@ class Comparison(Picklable):
     tolerance: float
     _estimates: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
     """What the log Z of each approximate engine is."""
-    _uncompiled: bool = dataclasses.field(default=False, compare=False)
-    """Whether some kernels ran as plain Python."""
 
     @property
     def agree(self) -> bool:
@@ -93,9 +87,6 @@ class Comparison(Picklable):
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self.rows, self.tolerance, self._estimates
 
-    def __getstate__(self) -> Any:
-        return super().__getstate__() | ({"_uncompiled": True} if self._uncompiled else {})
-
     def _cells(self) -> list[list[str]]:
         shown = [c for c in _COLUMNS if any(getattr(row, c[0]) is not None for row in self.rows)]
         cells = [["engine", *(title for _, title, _ in shown)]]
@@ -118,8 +109,6 @@ class Comparison(Picklable):
                 estimate = self._estimates.get(row.engine)
                 meaning = f"; its log Z is {estimate}" if estimate else ""
                 notes.append(f"{row.name} is approximate{state}{meaning}")
-        if self._uncompiled:
-            notes.append(_UNCOMPILED)
         count = sum(row.exact and not row.skipped for row in self.rows)
         if count > 1 and not any(FAILED in note for note in notes):
             notes.append(f"The {count} exact runs " + ("agree." if self.agree else "DISAGREE."))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -32,6 +31,7 @@ from factorgraph.inference.solver import need_exact
 from factorgraph.inference.trace import Step
 from factorgraph.planning.forms import Needs, keeps_maxima, wide_gates
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
+from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, generator, repeated
 from factorgraph.util.labels import Label, Name
@@ -149,7 +149,7 @@ class Posterior(Picklable):
         deadline = math.inf
         if time_limit is not None:
             need_exact(self._method, "time_limit")
-            deadline = time.monotonic() + time_limit
+            deadline = clock.now() + time_limit
         if self._best is not None:
             if self._keeps_maxima:
                 self._routes.mind_rounding(MAP)

@@ -19,9 +19,6 @@ class DiskCache(FunctionCache):  # type: ignore[misc]
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
 
-    def is_empty(self) -> bool:
-        return not self._cache_file._load_index()
-
     def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
         return contextlib.suppress(Exception)  # unpickling damaged bytes can raise any kind
 

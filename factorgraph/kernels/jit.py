@@ -6,16 +6,16 @@ import contextlib
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from factorgraph.kernels.disk_cache import DiskCache
-from factorgraph.kernels.uncompiled import Allowance, attempt
+from factorgraph.util import clock
 from factorgraph.util.progress import on_terminal
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,34 +31,21 @@ _CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, _SOURCES)))
 
 
 def kernel(function: F, **options: Any) -> F:
-    """Compile a function that Python calls, unless it is as yet quicker to run it `uncompiled`."""
+    """Compile a function that Python calls."""
     if numba.config.DISABLE_JIT:  # compiled code doesn't warn, as of inf - inf in an unused lane
         return np.errstate(all="ignore")(function)
     function.__qualname__ += f"_{_CHECKSUM:x}"
     compiled = numba.njit(**_OPTIONS, **options)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled._cache = DiskCache(function)
-    compile_for = compiled._compile_for_args  # Numba calls this, and then what it returns
-    # Only the kernels of this package are tested to give the same bits in Python.
-    has_twin = not options and function.__module__.startswith(__package__)
-    is_new = cache(lambda: not isinstance(compiled._cache, DiskCache) or compiled._cache.is_empty())
+    compile_for = compiled._compile_for_args
 
-    def for_arguments(*arguments: Any) -> Any:
-        if Allowance.seconds > 0 and is_new():
-            if has_twin and _rounds_as_expected(compiled.targetctx):
-                return partial(attempt, function, partial(compile_for, *arguments))
-            Allowance.seconds = 0.0
-        return compile_for(*arguments)
+    def off_the_clock(*arguments: Any) -> Any:
+        with global_compiler_lock, clock.stopped():
+            return compile_for(*arguments)
 
-    compiled._compile_for_args = for_arguments
+    compiled._compile_for_args = off_the_clock
     return cast(F, compiled)
-
-
-def _rounds_as_expected(context: Any) -> bool:
-    """Whether the processor fuses products with sums, and logarithms come from the C library."""
-    triple, _, features = context.codegen().magic_tuple()
-    fuses = triple.startswith(("aarch64", "arm64")) or {"+avx", "+fma"} <= {*features.split(",")}
-    return fuses and not numba.config.USING_SVML
 
 
 def summing(function: F) -> F:

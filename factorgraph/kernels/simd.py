@@ -2,8 +2,7 @@
 
 Tables have short rows of any length, which LLVM's loop vectoriser handles poorly. These
 functions give kernels explicit vectors, with a count that masks the last, partial one. Each
-Python body states the meaning, and is what runs uncompiled; `vector_code` and `vector_access` emit
-the same in LLVM.
+Python body states the meaning; `vector_code` and `vector_access` emit the same in LLVM.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """The LLVM code behind the functions of `simd`, and how Numba is told to use it.
 
-The code is portable: LLVM splits a vector where the processor's are narrower. No operation may be
-reordered or fused unless it says so, since `rounding` must be able to repeat each one exactly.
+The code is portable: LLVM splits a vector where the processor's are narrower. No operation is
+reordered or fused unless it says so.
 """
 
 from __future__ import annotations

@@ -35,12 +35,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def _enlist() -> None:
-    _thread.pooled = _thread.sharing = True
-
-
-def is_sharing_work() -> bool:
-    """Whether this thread is one of several within `in_threads`."""
-    return getattr(_thread, "sharing", False)
+    _thread.pooled = True
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | None) -> list[R]:
@@ -60,11 +55,9 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
             results[i] = function(items[i])
 
     workers = [_pool(os.getpid()).submit(work) for _ in range(count - 1)]
-    was_sharing, _thread.sharing = is_sharing_work(), True
     try:
         work()
     finally:
-        _thread.sharing = was_sharing
         waiting.clear()
         started = [worker for worker in workers if not worker.cancel()]
         wait(started)

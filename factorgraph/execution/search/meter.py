@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterable
 
+from factorgraph.util import clock
 from factorgraph.util.formatting import show_bytes, show_count
 
 
@@ -38,7 +38,7 @@ class Meter:
 
     def check(self) -> None:
         """Call before each further piece of work."""
-        if self._deadline < math.inf and time.monotonic() >= self._deadline:
+        if self._deadline < math.inf and clock.now() >= self._deadline:
             raise Exhausted("its time_limit")
         while self.spent > self.limit:
             if (limit := next(self._further, None)) is None:
