@@ -25,6 +25,7 @@ _COMMANDS: list[str] = [
     "explore",
     "crf",
     "demo",
+    "compile",
 ]
 
 

@@ -22,14 +22,13 @@ from factorgraph.kernels.contraction.program import (
     WALK,
     Memory,
     Program,
-    Records,
     Scratch,
 )
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.simd import WIDTH
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.planning.schedule import Placement, Schedule
-from factorgraph.util.arrays import Column, Floats, Ints, Ragged, aligned, offsets
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged, Records, aligned, offsets
 from factorgraph.util.parallel import SLICE, cores
 
 _LARGE_STEP = 3_000_000  # operations; below this, waking a thread costs more than it saves

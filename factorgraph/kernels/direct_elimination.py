@@ -13,7 +13,7 @@ import numpy as np
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.simplification.rows import Tables, is_open, next_alive, size_of
 from factorgraph.kernels.table_transfer import exponentiate
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
 MOST_AXES = 24
 """Of a message. Each has two states or more, so that is far past any graph that is small."""
@@ -40,7 +40,7 @@ def eliminate_directly(
     order: Ints,
     arena: Floats,
     index: Ints,
-    work: Ints,
+    work: IntMatrix,
     marginals: Floats,
 ) -> float:
     """Eliminate these variables from these factors, and return log Z.

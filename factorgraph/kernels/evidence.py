@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.jit import kernel
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
 
 class EvidenceMap(NamedTuple):
@@ -19,13 +19,13 @@ class EvidenceMap(NamedTuple):
     offsets: Ints  # of the free variables, in arrays over their kept states
     first: Ints  # as in Layout
     states: Ints
-    shifts: Ints  # (n, 3): a factor, a sliced variable in it, and its stride
+    shifts: IntMatrix  # (n, 3): a factor, a sliced variable in it, and its stride
 
 
 @kernel
 def apply_evidence(
     where: EvidenceMap,
-    rows: Ints,
+    rows: IntMatrix,
     log_weights: Floats,
     unary: Floats,
     active: Flags,

@@ -15,7 +15,7 @@ from factorgraph.kernels.simd import (
     prefetch,
     store,
 )
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints, Ragged
 
 _AHEAD = 8  # factors, whose places may lie anywhere
 
@@ -43,7 +43,7 @@ def transfer(
     original: Floats,
     packed: Floats,
     packing: bool,
-    work: Ints,
+    work: IntMatrix,
 ) -> None:
     """Add each factor's table at `original[theirs[i]]` to `packed[ours[i]]`, or the other way.
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils
 
 from factorgraph.kernels.vector_code import (
@@ -63,7 +61,7 @@ def _address(context: Any, builder: Any, array: Any, at: Any, count: Any) -> Any
 
 def _skips_mask(context: Any, builder: Any, count: Any) -> Any:
     """Only with AVX-512 does a mask cost less than the branch that spares a whole vector of it."""
-    if _has_avx512(context):
+    if _has(context, "avx512f"):
         return cgutils.false_bit
     return builder.icmp_signed(">=", count, count.type(WIDTH))
 
@@ -108,7 +106,7 @@ def gather(context: Any, builder: Any, array: Any, at: Any, lists: Any, row: Any
 
 
 def pick(context: Any, builder: Any, array: Any, at: Any, lists: Any, row: Any) -> Any:
-    view, codegen = context.make_array(ARRAY)(context, builder, array), context.codegen()
+    view = context.make_array(ARRAY)(context, builder, array)
     whole, *halves = (
         _listed(context, builder, lists, builder.add(row, row.type(i)), 3) for i in (0, 3, 6)
     )
@@ -133,10 +131,10 @@ def pick(context: Any, builder: Any, array: Any, at: Any, lists: Any, row: Any) 
         )
         return builder.bitcast(builder.select(later, b, a), ir.VectorType(ir.DoubleType(), 4))
 
-    if not context.enable_boundscheck and _has_avx512(context):
+    if not context.enable_boundscheck and _has(context, "avx512f"):
         a, b = (window(start, FLOATS) for start in whole[:2])
         return call(builder, "llvm.x86.avx512.vpermi2var.pd.512", FLOATS, a, nibbles(whole[2]), b)
-    if _has_avx2(codegen):
+    if _has(context, "avx2"):
         if context.enable_boundscheck:
             _gathered(context, builder, array, at, _offsets(builder, *whole))
         return builder.shuffle_vector(*(half(*each) for each in halves), lane_numbers(range(WIDTH)))
@@ -176,13 +174,6 @@ def _gathered(context: Any, builder: Any, array: Any, at: Any, offsets: list[Any
     return result
 
 
-def _has_avx512(context: Any) -> bool:
-    return "+avx512f" in context.codegen().magic_tuple()[2]
-
-
-@cache
-def _has_avx2(codegen: Any) -> bool:
-    """A processor may be given by name alone, so we see what LLVM makes of a sum of integers."""
-    source = "define T @f(T %a, T %b) {%c = add T %a, %b ret T %c}".replace("T", "<8 x i32>")
-    code = codegen._tm.emit_assembly(binding.parse_assembly(source))
-    return re.search(r"vpaddd\s+%?ymm", code) is not None
+def _has(context: Any, feature: str) -> bool:
+    """Whether the processor that we compile for has a feature."""
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Records = NDArray[Any]  # an array of a structured dtype
+
+# A kernel's annotations are its signature. There a plain array has one axis, and these have two.
+IntMatrix = Annotated[Ints, 2]
+FloatMatrix = Annotated[Floats, 2]
+FlagMatrix = Annotated[Flags, 2]
 
 
 class Ragged(NamedTuple):

@@ -11,10 +11,10 @@ from factorgraph.kernels.counting import state
 from factorgraph.kernels.counting.clauses import FIRST_CLAUSE, STATES
 from factorgraph.kernels.counting.residuals import FIRST_ADDRESS, SLOTS
 from factorgraph.kernels.counting.search import PROPAGATE
-from factorgraph.kernels.counting.state import NONE, Record, Records, Search
+from factorgraph.kernels.counting.state import NONE, Record, Search
 from factorgraph.kernels.log_model import LogModel
 from factorgraph.kernels.ragged import distinct
-from factorgraph.util.arrays import Ints, Ragged, offsets, uniform
+from factorgraph.util.arrays import Ints, Ragged, Records, offsets, uniform
 
 _FIRST_ROOM = 256  # in each array that grows
 _LESSONS = 128

@@ -7,7 +7,7 @@ import numpy as np
 from factorgraph.kernels.branch_and_bound.bounds import Beliefs, max_marginal
 from factorgraph.kernels.branch_and_bound.network import Network, size_of
 from factorgraph.kernels.jit import kernel, viewing
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import FloatMatrix, Floats, Ints
 
 
 @kernel
@@ -71,7 +71,7 @@ def label_components(network: Network, labels: Ints, queue: Ints) -> int:
 
 
 @kernel
-def rate_variables(network: Network, beliefs: Beliefs, softness: float, out: Floats) -> None:
+def rate_variables(network: Network, beliefs: Beliefs, softness: float, out: FloatMatrix) -> None:
     """How much branching on each should help, in `out[0]`; and how much it is in doubt, in `[1]`.
 
     A variable is in doubt if its second best state falls short by little, as measured by

@@ -29,11 +29,11 @@ from factorgraph.kernels.branch_and_bound.table_pool import (
 )
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
 
 @kernel
-def restrict(network: Network, inside: Flags, pool: Pool, states: Ints, axes: Ints) -> None:
+def restrict(network: Network, inside: Flags, pool: Pool, states: Ints, axes: IntMatrix) -> None:
     """Fill the pool with the states that are left, in the components that are marked `inside`.
 
     `states` gets the network's own number for each of those. `axes` is room for one scope.

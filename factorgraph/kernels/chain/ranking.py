@@ -16,18 +16,18 @@ import numpy as np
 from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints
 
 
 class Ranking(NamedTuple):
     """All but `paths` and `found` are indexed [sequence, rank]."""
 
-    paths: Ints  # (ranks, positions)
+    paths: IntMatrix  # (ranks, positions)
     found: Ints  # how many paths each sequence has so far
-    losses: Floats  # how far a path falls short of the best
-    turned: Ints  # the position where it turned off; it offers turns before that
-    offers: Ints  # the turn that it offers, as position * states + state; -1 before the first
-    keys: Floats  # a tournament tree for each sequence, over the losses of those offers
+    losses: FloatMatrix  # how far a path falls short of the best
+    turned: IntMatrix  # the position where it turned off; it offers turns before that
+    offers: IntMatrix  # the turn that it offers, as position * states + state; -1 before the first
+    keys: FloatMatrix  # a tournament tree for each sequence, over the losses of those offers
 
 
 @kernel

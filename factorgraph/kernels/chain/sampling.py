@@ -9,7 +9,7 @@ import numpy as np
 
 from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
 from factorgraph.kernels.jit import kernel
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, IntMatrix
 
 
 @kernel
@@ -21,7 +21,7 @@ def draw_back(
     chance: Floats,
     forward: Floats,
     in_logs: Flags,
-    paths: Ints,
+    paths: IntMatrix,
     weights: Floats,
 ) -> None:
     """Make a draw for each uniform number in `chance`, from draw number `first`, in sequence q, on.

@@ -26,7 +26,7 @@ from factorgraph.kernels.simd import (
     store,
     total,
 )
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, FloatMatrix, Floats, Ints
 
 TILE = 32
 """Results wait in `work`, (4, TILE * room), for up to this many positions."""
@@ -45,7 +45,7 @@ def combine(
     targets: Ints,
     counts: Floats,
     weights: Floats,
-    work: Floats,
+    work: FloatMatrix,
 ) -> None:
     """Turn `forward` (each a_k) into marginals, given `backward` (each arriving m).
 

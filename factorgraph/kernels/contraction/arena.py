@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
-from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.arrays import Flags, IntMatrix, Ints, Ragged
 
 SMALL_TABLE = 256  # smaller tables aren't worth reusing
 HOLES = 64
@@ -20,7 +20,7 @@ def mark_needed(inputs: Ragged, given: int, needed: Flags) -> None:
 
 
 @kernel
-def allocate(cells: Ints, dying: Ragged, address: Ints, holes: Ints) -> int:
+def allocate(cells: Ints, dying: Ragged, address: Ints, holes: IntMatrix) -> int:
     """Place table t in one arena, then free row t of `dying`. Returns the arena's size.
 
     `holes` is (HOLES, 2) of zeros: the start and size of free stretches.

@@ -20,7 +20,6 @@ from factorgraph.kernels.contraction.program import (
     SUM_STRETCHES,
     WHOLE,
     Program,
-    Records,
     Scratch,
     line_of,
 )
@@ -46,7 +45,7 @@ from factorgraph.kernels.simd import (
     splat,
     store,
 )
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Floats, Ints, Records
 
 _FEW = 6  # inputs; with more, the processor loses track of where each is being read
 _AHEAD = 32  # cells

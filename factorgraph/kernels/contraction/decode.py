@@ -8,7 +8,7 @@ import numpy as np
 
 from factorgraph.kernels.contraction.program import ONES, Memory, Program, to_logs
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints, Ragged
 
 
 class Traceback(NamedTuple):
@@ -27,8 +27,8 @@ def decode(
     memory: Memory,
     back: Traceback,
     start: int,
-    states: Ints,
-    chance: Floats,
+    states: IntMatrix,
+    chance: FloatMatrix,
     regrets: Floats,
 ) -> None:
     """Choose the states of `back.steps[start:]` in each row, given those already chosen.

@@ -15,22 +15,23 @@ If `splitting` makes the block (c, d), of 320 cells, the odometer has b and then
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
 from factorgraph.kernels.contraction.program import (
     CELLS,
     CONSTANT,
     PICK,
     RUNS,
+    STEP,
+    WALK,
     WHOLE,
     WINDOWS,
-    Records,
 )
 from factorgraph.kernels.contraction.splitting import split
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
 from factorgraph.kernels.simd import WIDTH, Lists
-from factorgraph.util.arrays import Ints, Ragged
+from factorgraph.util.arrays import IntMatrix, Ints, Ragged, Records
 
 _LEAST_RUN = 8  # an output's runs that are shorter are summed cell by cell
 
@@ -40,11 +41,11 @@ def lower(
     spaces: Ragged,
     scopes: Ragged,
     sizes: Ints,
-    steps: Records,
-    operands: Records,
+    steps: Annotated[Records, STEP],
+    operands: Annotated[Records, WALK],
     axes: Ints,
     patterns: Ragged,
-    work: Ints,
+    work: IntMatrix,
 ) -> int:
     """Split each step's space, and work out how each of its operands moves through it.
 
@@ -154,7 +155,7 @@ def _order_odometer(step: Any, space: Ints, strides: Ints, sizes: Ints, lines: I
 
 
 @kernel
-def expand(patterns: Ragged, walks: Records, index: Lists, cells: Ints) -> int:
+def expand(patterns: Ragged, walks: Annotated[Records, WALK], index: Lists, cells: Ints) -> int:
     """Choose how to walk each distinct pattern, and write its lists. Returns how much they take."""
     used = 0
     for p in range(len(walks)):

@@ -11,8 +11,8 @@ from factorgraph.kernels.contraction.interpreter import begin, run
 from factorgraph.kernels.contraction.program import LOGS, Memory, Program, Scratch
 from factorgraph.kernels.evidence import EvidenceMap, apply_evidence
 from factorgraph.kernels.jit import kernel
-from factorgraph.kernels.semirings import LOG_SUM, as_int, fill
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.kernels.semirings import LOG_SUM, fill
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
 
 class Query(NamedTuple):
@@ -37,7 +37,7 @@ def marginals_of_rows(
     memory: Memory,
     scratch: Scratch,
     query: Query,
-    rows: Ints,
+    rows: IntMatrix,
     log_weights: Floats,
     log_z: Floats,
     out: Floats,
@@ -54,7 +54,7 @@ def marginals_of_rows(
         own, constants = log_weights[first * states : (first + size) * states], log_z[first:]
         some = rows[first : first + size]
         apply_evidence(query.where, some, own, query.unary, query.active, query.starts, constants)
-        begin(memory, query.starts, query.lows, query.unary, query.active, as_int(LOG_SUM))
+        begin(memory, query.starts, query.lows, query.unary, query.active, LOG_SUM)
         run(program, memory, scratch, query.steps, query.maximises)
         total = memory.tables[query.total]
         for row in range(size):

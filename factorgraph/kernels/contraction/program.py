@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.kernels.jit import inlined, viewing
-from factorgraph.util.arrays import Floats, Ints
-
-Records = NDArray[Any]
+from factorgraph.util.arrays import Floats, Ints, Records
 
 STEP = np.dtype(
     [
@@ -80,8 +78,8 @@ PICK = 9  # the numbers that `pick` takes
 class Program(NamedTuple):
     """Steps; each has `count` operands from `first` on, of which the first is its output."""
 
-    steps: Records
-    operands: Records
+    steps: Annotated[Records, STEP]
+    operands: Annotated[Records, WALK]
     axes: Ints
     lists: NDArray[np.uint32]
 
@@ -89,7 +87,7 @@ class Program(NamedTuple):
 class Memory(NamedTuple):
     """The tables of one run. The first `factors` of them lie in `logs` and `linear`."""
 
-    tables: Records
+    tables: Annotated[Records, TABLE]
     arena: Floats
     logs: Floats
     linear: Floats
@@ -100,7 +98,7 @@ class Scratch(NamedTuple):
     """One thread's buffers: the blocks of a group or a tile, and what finds their inputs."""
 
     blocks: Floats
-    readers: Records
+    readers: Annotated[Records, READER]
     digits: Ints  # of the odometer
     offsets: Ints  # for a product of matrices: see `tile_product`
     targets: Ints  # where each block of a tile goes

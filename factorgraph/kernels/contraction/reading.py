@@ -14,11 +14,10 @@ from factorgraph.kernels.contraction.program import (
     WINDOWS,
     Memory,
     Program,
-    Records,
 )
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.simd import Four, Lists, gather, load, pick, splat
-from factorgraph.util.arrays import Floats
+from factorgraph.util.arrays import Floats, Records
 
 
 class Inputs(NamedTuple):

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.kernels.contraction.block_reduction import reduce
-from factorgraph.kernels.contraction.program import GROUP, WHOLE, Program, Records, Scratch, line_of
+from factorgraph.kernels.contraction.program import GROUP, WHOLE, Program, Scratch, line_of
 from factorgraph.kernels.contraction.reading import Inputs, read
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import (
@@ -31,7 +31,7 @@ from factorgraph.kernels.semirings import (
     widened,
 )
 from factorgraph.kernels.simd import WIDTH, Four, Vector, largest, smallest, splat, store
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Floats, Ints, Records
 
 
 class _Tile(NamedTuple):

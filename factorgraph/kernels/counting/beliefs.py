@@ -11,12 +11,15 @@ as in state 0. So the cells of independent parts add: in a 2 x 3 table, row 1 is
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from factorgraph.kernels.counting.state import NONE, Record, Records, record_type
+import numpy as np
+from numpy.typing import NDArray
+
+from factorgraph.kernels.counting.state import NONE, Record, record_type
 from factorgraph.kernels.counting.trace import Circuit
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import Floats, Ints, Ragged, Records
 
 TERM = record_type(ints="cell", floats="probability")
 PART = record_type(ints="first end covered next")
@@ -26,18 +29,18 @@ PROGRESS = record_type(ints="table started uncertain origin heap terms parts wor
 
 
 class Climb(NamedTuple):
-    at: Record
+    at: Annotated[Record, PROGRESS]
     flows: Floats
     parents: Ragged  # the branches that hold each state, and then those that hold each node
     nodes: Ints  # of each branch
     offsets: Ints
-    certain: Ints  # the state of each variable that has but one, else NONE
+    certain: NDArray[np.int32]  # the state of each variable that has but one, else NONE
     first_parts: Ints  # of each branch
     queued: Ints  # whether each node is in the heap
     heap: Ints
     places: Ints  # of each cell in `terms`, while a node's distribution is summed
-    terms: Records
-    parts: Records
+    terms: Annotated[Records, TERM]
+    parts: Annotated[Records, PART]
 
 
 @kernel

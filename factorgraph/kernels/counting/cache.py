@@ -9,11 +9,13 @@ Entries form a stack, so that the newest can be taken back.
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import numpy as np
 
-from factorgraph.kernels.counting.state import NONE, Records, Search
+from factorgraph.kernels.counting.state import ENTRY, NONE, Search
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Ints, Records
 
 _NO_RESIDUAL = 1  # an address that none has
 
@@ -66,7 +68,7 @@ def take_back(s: Search, height: int) -> None:
 
 
 @kernel
-def link(entries: Records, buckets: Ints, first: int, end: int) -> None:
+def link(entries: Annotated[Records, ENTRY], buckets: Ints, first: int, end: int) -> None:
     """Put these entries in their buckets, which must hold all earlier ones and no later."""
     for e in range(first, end):
         bucket = entries[e].low & len(buckets) - 1

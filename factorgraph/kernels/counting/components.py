@@ -8,8 +8,9 @@ key is what the others leave (after Even and Shiloach, 1981). So the largest par
 from __future__ import annotations
 
 from factorgraph.kernels.counting.cache import state_key, table_key
-from factorgraph.kernels.counting.state import NONE, Record, Records, Search
+from factorgraph.kernels.counting.state import NONE, Record, Search
 from factorgraph.kernels.jit import inlined
+from factorgraph.util.arrays import Records
 
 
 @inlined

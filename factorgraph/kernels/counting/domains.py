@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from factorgraph.kernels.counting.state import NONE, Record, Records
+from factorgraph.kernels.counting.state import NONE, Record
 from factorgraph.kernels.jit import inlined
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Ints, Records
 
 DECIDED = -1
 """A reason. Otherwise table t stands as t, and the learned clause at the address c as ~c."""

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from factorgraph.kernels.counting.domains import DECIDED, fix
 from factorgraph.kernels.counting.remainder import undo_frame
-from factorgraph.kernels.counting.state import TRYING_STATE, Record, Records, Search
+from factorgraph.kernels.counting.state import TRYING_STATE, Record, Search
 from factorgraph.kernels.jit import inlined
+from factorgraph.util.arrays import Records
 
 
 @inlined

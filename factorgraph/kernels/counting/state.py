@@ -6,14 +6,13 @@ States are numbered through all variables, as in `LogModel.unary`. Weights are l
 from __future__ import annotations
 
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Floats, Ints, Records
 
-Record: TypeAlias = Any
-Records: TypeAlias = Any  # an array of one of the types below
+Record: TypeAlias = Any  # of one of the types below
 
 NONE = -1
 
@@ -103,33 +102,33 @@ TRYING_STATE, TRYING_ROW = 1, 2
 
 
 class Search(NamedTuple):
-    at: Record
-    variables: Records
-    states: Records
+    at: Annotated[Record, REGISTERS]
+    variables: Annotated[Records, VARIABLE]
+    states: Annotated[Records, STATE]
     unary: Floats
-    tables: Records
+    tables: Annotated[Records, TABLE]
     scopes: Ints
-    uses: Records  # by variable
+    uses: Annotated[Records, USE]  # by variable
 
     words: Ints  # residuals and moves
     cells: Floats  # the same memory
     residual_buckets: Ints
 
     trail: Ints  # the states removed, in order
-    changes: Records
-    frames: Records
-    components: Records
+    changes: Annotated[Records, CHANGE]
+    frames: Annotated[Records, FRAME]
+    components: Annotated[Records, COMPONENT]
     members: Ints
 
     queue: Ints  # variables from which to look for components
     lone: Ints  # variables that one table alone may depend on
-    groups: Records
+    groups: Annotated[Records, GROUP]
 
     clause_words: Ints
-    lessons: Records
+    lessons: Annotated[Records, LESSON]
     causes: Ints
 
-    entries: Records
+    entries: Annotated[Records, ENTRY]
     buckets: Ints
-    branches: Records
+    branches: Annotated[Records, BRANCH]
     items: Ints

@@ -6,18 +6,18 @@ of a node cover the same variables, each once. The last node is the root.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.counting.state import NONE, Records
+from factorgraph.kernels.counting.state import BRANCH, NONE
 from factorgraph.kernels.jit import kernel
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints, Records
 
 
 class Circuit(NamedTuple):
     last_branches: Ints  # of each node; the others follow by `previous`
-    branches: Records
+    branches: Annotated[Records, BRANCH]
     items: Ints
 
 
@@ -70,7 +70,12 @@ def descend(
 
 @kernel
 def draw(
-    circuit: Circuit, owners: Ints, offsets: Ints, uniforms: Floats, stack: Ints, out: Ints
+    circuit: Circuit,
+    owners: Ints,
+    offsets: Ints,
+    uniforms: FloatMatrix,
+    stack: Ints,
+    out: IntMatrix,
 ) -> None:
     """One sample for each row of `uniforms`, which has a number for each variable and one more."""
     for row in range(len(out)):

@@ -19,7 +19,7 @@ from factorgraph.kernels.factor_messages.net import EntryLists, Net, list_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import extremes
 from factorgraph.kernels.table_transfer import exponentiate
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints
 
 _LEAST_MASS = 1e-200  # beside more, a weight that underflows is under 1e-100 of its row
 
@@ -92,7 +92,9 @@ def outward(
 
 
 @kernel
-def choose(forest: Forest, nodes: Ints, chance: Floats, states: Ints, terms: Floats) -> None:
+def choose(
+    forest: Forest, nodes: Ints, chance: FloatMatrix, states: IntMatrix, terms: Floats
+) -> None:
     """On the way out, fill in the entries of `states`, (rows, variables), that are -1.
 
     With `chance`, (rows, nodes) and uniform on [0, 1), it samples. If that is empty, it takes the

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.log_model import LogModel
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints
 
 READ, NO_WEIGHT, TOO_WIDE, REPELS = range(4)
 
@@ -26,8 +26,8 @@ class Pairs(NamedTuple):
     Where a table repels, its first cost is negative.
     """
 
-    ends: Ints  # (pairs, 2)
-    costs: Floats  # (pairs, 2)
+    ends: IntMatrix  # (pairs, 2)
+    costs: FloatMatrix  # (pairs, 2)
     field: Floats  # for each variable: what it gains by being high
 
 

@@ -6,12 +6,17 @@ import numpy as np
 
 from factorgraph.kernels.jit import kernel
 from factorgraph.kernels.simplification.rows import Tables, size_of, stride_of
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints
 
 
 @kernel
 def draw_summed(
-    tables: Tables, summed: Ints, alive: Flags, chance: Floats, states: Ints, totals: Floats
+    tables: Tables,
+    summed: Ints,
+    alive: Flags,
+    chance: FloatMatrix,
+    states: IntMatrix,
+    totals: Floats,
 ) -> None:
     """Finish each row of `states`, last summed first, from the tables that were dropped.
 

@@ -19,7 +19,7 @@ from factorgraph.kernels.simplification.rows import (
     size_of,
     stride_of,
 )
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 from factorgraph.util.magnitudes import PRINTED, STEEP
 
 
@@ -55,7 +55,7 @@ def simplify(
     rounded: Flags,
     question: tuple[Ints, bool, bool, bool],
     left: Remainder,
-    work: Ints,
+    work: IntMatrix,
 ) -> tuple[int, float, float]:
     """Apply both rules to a fixed point, and find what the question needs of the rest.
 

@@ -8,7 +8,7 @@ from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.simplification.needless_tables import Remainder
 from factorgraph.kernels.simplification.rows import Tables, is_open, size_of
 from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, Neighbours, greedy
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, FloatMatrix, IntMatrix, Ints, Ragged
 
 ORDER, FACTORS = 0, 4  # rows of `ints`
 
@@ -21,10 +21,10 @@ def order_part(
     sliced: Flags,
     last: int,
     bound: float,
-    ints: Ints,
-    floats: Floats,
+    ints: IntMatrix,
+    floats: FloatMatrix,
     flags: Flags,
-    edges: Ints,
+    edges: IntMatrix,
 ) -> tuple[int, int, float]:
     """Order the variables that are needed by weighted min-fill, with `last` at the end.
 

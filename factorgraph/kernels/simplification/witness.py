@@ -16,7 +16,7 @@ from factorgraph.kernels.simplification.rows import (
     is_open,
     next_row,
 )
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.arrays import Flags, IntMatrix, Ints
 
 FOUND, REFUTED, UNDECIDED = range(3)
 
@@ -26,7 +26,7 @@ _STEPS_PER_CELL = 2
 
 @kernel
 def search_components(
-    tables: Tables, cells: Ints, chosen: Flags, allowed: Flags, alive: Flags, work: Ints
+    tables: Tables, cells: Ints, chosen: Flags, allowed: Flags, alive: Flags, work: IntMatrix
 ) -> int:
     """Search each component of the `chosen` factors, in time that is linear in its tables.
 

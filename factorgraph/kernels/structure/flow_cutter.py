@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.arrays import FlagMatrix, IntMatrix, Ints, Ragged
 
 UNLIMITED = 2**40
 UNREACHED, _START = -1, -2
@@ -32,9 +32,9 @@ class Network(NamedTuple):
 class Sides(NamedTuple):
     """Each array but the last has a row for the sources and one for the sinks."""
 
-    terminal: Flags  # (2, nodes)
-    via: Ints  # (2, nodes): the arc by which the side reached each node, or UNREACHED
-    queue: Ints  # (2, nodes): the nodes reached, in turn
+    terminal: FlagMatrix  # (2, nodes)
+    via: IntMatrix  # (2, nodes): the arc by which the side reached each node, or UNREACHED
+    queue: IntMatrix  # (2, nodes): the nodes reached, in turn
     reached: Ints  # (2,): how many those are
     passed: Ints  # (2,): how many at the front of the queue are known not to be on the cut
     steps: Ints  # (1,): the work so far

@@ -8,7 +8,7 @@ import numpy as np
 
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints, Ragged
 
 OUT_OF_ROOM, PAUSED = -1.0, -2.0
 STEPS = 3  # where `Neighbours.progress` counts the steps taken, of some nanoseconds each
@@ -23,7 +23,7 @@ class Neighbours(NamedTuple):
     head: Ints  # each vertex's first link, 0 for none, -1 once it is eliminated
     weight: Floats
     log_size: Floats
-    scores: Floats  # (3, vertices): the rows below
+    scores: FloatMatrix  # (3, vertices): the rows below
     keys: Floats  # a tournament tree over the vertices' keys
     progress: Floats  # zeros, or where `greedy` paused: turns, changes pending, total size, steps
 
@@ -41,7 +41,7 @@ def greedy(
     noise: Floats,
     late: Flags,
     bound: float,
-    work: Ints,
+    work: IntMatrix,
 ) -> float:
     """Eliminate the vertex of least fill, or degree, again and again; `late` ones go last.
 

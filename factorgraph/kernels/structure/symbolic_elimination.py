@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import lesser
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints, Ragged
 
 MOST_FRONTAL_CELLS = 4096  # decoding goes through a clique's frontal cells one by one
 # Shafer-Shenoy's work at a node grows with the square of its operands, so we pair them up even
@@ -20,7 +20,7 @@ _STEP_OVERHEAD = 200  # what starting a step costs, in cells
 
 
 @kernel
-def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work: Ints) -> int:
+def eliminate(scopes: Ragged, owned: Ragged, sizes: Ints, buckets: Ragged, work: IntMatrix) -> int:
     """Fill row v of `buckets` with v and its neighbours at the time of its elimination.
 
     `owned` lists the sorted scopes that start with v. `work` is (5, variables) of -1; `work[0, v]`

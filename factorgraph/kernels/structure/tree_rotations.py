@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints, Ragged
 
 WORD = 64
 
@@ -25,10 +25,10 @@ WORD = 64
 class Nodes(NamedTuple):
     """One tree for each component. The leaves come first."""
 
-    children: Ints  # (nodes, 2); -1 for a leaf
-    scopes: Ints  # (nodes, words)
+    children: IntMatrix  # (nodes, 2); -1 for a leaf
+    scopes: IntMatrix  # (nodes, words)
     cells: Floats  # of the product at an inner node; 0 for a leaf
-    powers: Floats  # (words, WORD + 1): the cells of so many variables of each word
+    powers: FloatMatrix  # (words, WORD + 1): the cells of so many variables of each word
 
 
 @kernel

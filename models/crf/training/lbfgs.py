@@ -7,13 +7,11 @@ objective takes. Here the two-loop recursion is five products with the history.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import warn
-from factorgraph.kernels.jit import kernel
-from factorgraph.models.crf.inputs import Reals
+from factorgraph.kernels.crf.spans import differences
 from factorgraph.models.crf.training.orthants import Orthant, Unbounded
 from factorgraph.models.crf.training.preconditioning import Preconditioner
 from factorgraph.models.crf.training.vectors import combine, dot, in_spans, products
@@ -91,7 +89,7 @@ class _Memory:
         """From the old and new points, and the old and new gradients."""
         slot, used = self.count % _MEMORY, min(self.count + 1, _MEMORY)
         outs = self._steps[slot], self._changes[slot], self._change
-        in_spans(_differences, len(self._change), *vectors, only_moved, *outs)
+        in_spans(differences, len(self._change), *vectors, only_moved, *outs)
         self._products[slot] = 0
         self._products[:used, slot] = products(self._steps[:used], self._change)
         self.count = self.count + 1 if self._products[slot, slot] > 0 else 0
@@ -110,23 +108,3 @@ class _Memory:
         self._preconditioner.apply(self._work, out)
         beta = np.linalg.solve(known.T, known.diagonal() * alpha - scale * products(changes, out))
         combine(out, -scale, -beta, steps, out)
-
-
-@kernel
-def _differences(
-    start: int,
-    end: int,
-    old: Floats,
-    new: Floats,
-    old_slope: Floats,
-    new_slope: Floats,
-    only_moved: bool,
-    step: Reals,
-    change: Reals,
-    precise_change: Any,
-) -> None:
-    """With `only_moved`, the weights that stayed at zero tell nothing of the curvature."""
-    for i in range(np.uint64(start), np.uint64(end)):
-        s, y = new[i] - old[i], new_slope[i] - old_slope[i]
-        y = 0.0 if only_moved and s == 0 else y
-        step[i], change[i], precise_change[i] = s, y, y

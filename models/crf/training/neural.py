@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from factorgraph import ModelError
-from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.crf.adam import MEAN, SQUARE, adam
 from factorgraph.models.crf.corpus import Corpus
 from factorgraph.models.crf.inputs import Reals
 from factorgraph.models.crf.options import Options
@@ -19,7 +19,6 @@ from factorgraph.util.arrays import Flags, Ints
 _EPOCHS, _LEAST_STEPS = 30, 600
 _WARM_UP = 0.05  # of all steps
 _LATERAL_PACE = 10  # a step of V moves a score by one weight, a step of a layer by hundreds
-_MEAN, _SQUARE = 0.9, 0.999  # the memories of Adam's two averages
 
 
 class Trainer:
@@ -79,13 +78,13 @@ class Trainer:
         self._steps += 1
         done = (self._steps - 0.5) / (self.epochs * self._batches)
         rate = self._options.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        rate *= math.sqrt(1 - _SQUARE**self._steps) / (1 - _MEAN**self._steps)
+        rate *= math.sqrt(1 - SQUARE**self._steps) / (1 - MEAN**self._steps)
         decay = np.float32(2 * self._options.l2 / self._batches)
         pull = np.float32(self._options.l1 / self._batches)
         edge = self._loss.layout.size**2
         for part, pace in ((slice(edge), _LATERAL_PACE), (slice(edge, None), 1)):
             vectors = self._weights[part], self._slope[part], self._mean[part], self._square[part]
-            _adam(*vectors, np.float32(rate * pace), decay, pull)
+            adam(*vectors, np.float32(rate * pace), decay, pull)
 
     def _total(self, weights: Reals, sequences: Ints) -> float:
         parts = np.array_split(sequences, math.ceil(len(sequences) / self._options.batch_size))
@@ -107,27 +106,3 @@ def _initial(layout: Layout, corpus: Corpus, rng: np.random.Generator) -> Reals:
             layer[:-1] = rng.standard_normal(layer[:-1].shape, np.float32) / math.sqrt(incoming)
         network.layers[-1] *= 0.1
     return weights
-
-
-@kernel
-def _adam(
-    weights: Reals,
-    slope: Reals,
-    mean: Reals,
-    square: Reals,
-    rate: np.float32,
-    decay: np.float32,
-    pull: np.float32,
-) -> None:
-    # Unused weights decay towards float32's subnormal numbers, which are slow; so they stop short.
-    tiny, zero = np.float32(1e-15), np.float32(0)
-    for i in range(len(weights)):
-        g = slope[i] + decay * weights[i]
-        m = mean[i] + np.float32(1 - _MEAN) * (g - mean[i])
-        v = square[i] + np.float32(1 - _SQUARE) * (g * g + tiny - square[i])
-        own_rate = rate / (np.sqrt(v) + np.float32(1e-6))
-        w = weights[i] - own_rate * m
-        w -= max(-own_rate * pull, min(w, own_rate * pull))
-        mean[i] = zero if abs(m) < tiny else m
-        square[i] = v
-        weights[i] = zero if abs(w) < tiny else w

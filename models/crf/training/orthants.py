@@ -8,14 +8,11 @@ own slope, which takes a third as many steps.
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from factorgraph.kernels.jit import kernel, summing
+from factorgraph.kernels.crf.orthants import advance_within, choose_signs, measure_step
 from factorgraph.models.crf.training.preconditioning import Preconditioner
 from factorgraph.models.crf.training.vectors import combine, in_spans
 from factorgraph.util.arrays import Floats
-
-Signs = NDArray[np.int8]
 
 
 class Unbounded:
@@ -48,7 +45,7 @@ class Orthant:
     def enter(self, point: Floats, slope: Floats) -> Floats:
         """Choose the signs, and return the gradient there, penalty included."""
         joint = self._joint
-        in_spans(_choose, len(point), point, slope, self._l1, self._signs, self._steepest)
+        in_spans(choose_signs, len(point), point, slope, self._l1, self._signs, self._steepest)
         if joint is not None:
             # A joint column's slope is mostly that of the others, so we judge by what is left.
             signs, own = np.sign(point[joint.cells]), slope[joint.cells]
@@ -65,12 +62,12 @@ class Orthant:
         self, point: Floats, step: Floats, length: float, promise: float, out: Floats
     ) -> tuple[float, float]:
         """Write where the step ends. Returns the change that it promises, and the penalty."""
-        in_spans(_advance, len(out), point, step, length, self._signs, out)
+        in_spans(advance_within, len(out), point, step, length, self._signs, out)
         if self._joint is not None:
             cells = self._joint.cells
             wanted = point[cells] + length * step[cells]
             out[cells] = self._joint.nearest(wanted, self._signs[cells])
-        sums = in_spans(_measure, len(out), point, out, self._steepest)
+        sums = in_spans(measure_step, len(out), point, out, self._steepest)
         change, size = np.sum(sums, axis=0).tolist()
         large = out[self._large]
         levelled = out[self._large] = self._levelled(large)
@@ -88,35 +85,3 @@ class Orthant:
         stationary = weights.mean(axis=1, keepdims=True) + pulls
         levels: Floats = np.median(np.hstack([weights, stationary]), axis=1, keepdims=True)
         return weights - levels
-
-
-@kernel
-def _choose(
-    start: int, end: int, point: Floats, slope: Floats, l1: float, signs: Signs, steepest: Floats
-) -> None:
-    for i in range(np.uint64(start), np.uint64(end)):
-        sign = np.sign(point[i])
-        if sign == 0 and abs(slope[i]) > l1:
-            sign = -np.sign(slope[i])
-        signs[i] = sign
-        steepest[i] = slope[i] + l1 * sign if sign != 0 else 0.0
-
-
-@kernel
-def _advance(
-    start: int, end: int, point: Floats, step: Floats, length: float, signs: Signs, out: Floats
-) -> None:
-    for i in range(np.uint64(start), np.uint64(end)):
-        moved = point[i] + length * step[i]
-        out[i] = moved if moved * signs[i] > 0 else 0.0
-
-
-@summing
-def _measure(
-    start: int, end: int, old: Floats, new: Floats, steepest: Floats
-) -> tuple[float, float]:
-    change = size = 0.0
-    for i in range(np.uint64(start), np.uint64(end)):
-        change += steepest[i] * (new[i] - old[i])
-        size += abs(new[i])
-    return change, size

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from factorgraph.kernels.jit import kernel
+from factorgraph.kernels.crf import spans
 from factorgraph.models.crf.inputs import Matrix
 from factorgraph.models.crf.training.joint_columns import JointColumns, roots
 from factorgraph.models.crf.training.vectors import in_spans, multiply
@@ -67,7 +67,7 @@ class Preconditioner:
         `doubts` is (parts, columns, labels), and the parts are to be added up.
         """
         lateral, layer = np.split(self._diagonal.reshape(-1, self._size), [self._size])
-        in_spans(_adapt, len(layer), doubts, self._units, self._ridge, self._least, layer)
+        in_spans(spans.adapt, len(layer), doubts, self._units, self._ridge, self._least, layer)
         by_label = doubts[:, -1].sum(axis=0) + self._least
         by_step = np.outer(by_label, by_label) / by_label.sum()
         lateral[:] = (self._ridge + self._least + by_step) ** -0.5
@@ -76,22 +76,6 @@ class Preconditioner:
         multiply(self._diagonal, vector, out)
         if self.joint is not None:
             out[self.joint.cells] = self._pace * self.joint.solve(vector[self.joint.cells])
-
-
-@kernel
-def _adapt(
-    start: int, end: int, doubts: Floats, units: Floats, ridge: float, least: float, out: Floats
-) -> None:
-    for column in range(start, end):
-        row, unit = out[column], units[column]
-        for label in range(len(row)):
-            row[label] = 0.0
-        for part in doubts[:, column]:
-            for label in range(len(row)):
-                row[label] += part[label]
-        for label in range(len(row)):
-            plain = row[label] / unit + least  # as if the feature were an indicator
-            row[label] = np.sqrt(ridge + plain) / (ridge + unit * plain)
 
 
 def _with_bias(rows: Matrix, columns: Ints) -> Any:
