@@ -1,5 +1,6 @@
 """The step of an install that builds the kernels. All else is in pyproject.toml."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 
 BUILD = """
 import sys
+sys.path.insert(0, "")
 from factorgraph.kernels.compilation.build import build
 
 compiled, reused = build(all_levels=sys.argv[1] == "all")
@@ -34,7 +36,10 @@ class BuildKernels(build_ext):
         built = subprocess.run(command, stdout=subprocess.PIPE)
         if built.returncode:
             self.warn("the kernels could not be built, so they will compile on first use")
-        if not self.editable_mode:
+        if self.editable_mode:  # pip writes bytecode only for the files that it installs
+            for folder in self.distribution.package_dir.values():
+                compileall.compile_dir(folder, quiet=1)
+        else:
             self.copy_into_wheel([Path(os.fsdecode(line)) for line in built.stdout.splitlines()])
 
     def copy_into_wheel(self, paths):

@@ -64,7 +64,6 @@ def _own_copy(values: ArrayLike, what: str, threads: int | None) -> tuple[Floats
     with Blame(lambda: what):
         array = as_floats(values)
         source = np.require(array, requirements=["C", "A"]).ravel()
-        source.flags.writeable = False  # of our view only; so that one compilation serves all
         copy = np.empty(array.size)
 
         def is_plain(start: int) -> bool:

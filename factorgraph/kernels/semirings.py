@@ -55,7 +55,7 @@ def plus_product(total: Vector, a: Vector, b: Vector, maximise: bool) -> Vector:
 
 @inlined
 def as_int(number: Any) -> int:
-    """An int64 that is no constant, so that all ways into a kernel share one compilation."""
+    """A narrower integer as an int64, so that the functions that get it are compiled once."""
     return np.int64(number)  # type: ignore[return-value]
 
 

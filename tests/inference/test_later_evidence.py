@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import factorgraph as fg
 from factorgraph import models
-from factorgraph.execution.search.meter import Exhausted, Meter
+from factorgraph.engines.exact.search import Search
 from factorgraph.inference import search_routes
 from support import examples
 from support.brute import Brute
@@ -34,15 +34,15 @@ def with_a_rare_reading(graph):
 @examples(80)
 @given(st.integers(0, 2**32), st.sampled_from(["map", "log_z"]))
 def test_the_tables_behind_a_search_agree_with_brute_force(seed, query):
-    def give_up(meter):
-        raise Exhausted("once")
+    def give_up(*_):
+        raise fg.TooExpensive("at once")
 
     case, rng = random_question(seed), np.random.default_rng(seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search_routes, "_is_tiny", lambda sizes: False)
         patch.setattr(search_routes, "is_forest", lambda pruned: False)
         patch.setattr(search_routes, "_WORTH_A_SEARCH", -1)
-        patch.setattr(Meter, "check", give_up)
+        patch.setattr(Search, "metered", give_up)
         plan = case.posterior("auto", query=query).plan
         rows = [random_evidence(rng, case.graph, 0.25)[0] | case.evidence for _ in range(3)]
         for evidence in rows:

@@ -83,8 +83,7 @@ class Counter:
 
     def _admit(self) -> bool:
         """Read the tables in. Returns False if that already leaves no assignment."""
-        values, starts = self.model.values.view(), self.model.starts.astype(np.int64)
-        values.flags.writeable = False  # one type to compile for
+        values, starts = self.model.values, self.model.starts.astype(np.int64)
         twins, moves = twins_of(self.search, starts), np.zeros(len(starts), np.int64)
         outcome = INTERRUPTED
         while outcome == INTERRUPTED:

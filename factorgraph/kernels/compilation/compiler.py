@@ -12,23 +12,34 @@ from functools import cache
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core.callwrapper import PyCallWrapper
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.llvm_bindings import create_pass_builder
 from numba.core.registry import CPUDispatcher, cpu_target
 
 from factorgraph.kernels.compilation.levels import LEVELS
 from factorgraph.kernels.compilation.signatures import entry_name, signatures_of
 from factorgraph.kernels.compilation.units import modules_of
 
+# Python enters a kernel by way of `_entry`, so Numba need not write its own wrappers.
 _NO_WRAPPERS = {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compile_unit(unit: str, level: str) -> bytes:
+    """An object file, with an entry for each signature of each of the unit's kernels."""
     with global_compiler_lock:
-        return _compiler(level).object_file(kernels_of(unit))
+        translator = _translator(level)
+        library, entries = translator.codegen.create_library(unit), set()
+        for kernel in kernels_of(unit):
+            for number, result in enumerate(translator.dispatcher(kernel).overloads.values()):
+                name = entry_name(kernel.py_func, number)
+                entries.add(name)
+                library.add_ir_module(_entry(result, name))
+                library.add_linking_library(result.library)
+        return _object_file(library.linked(), entries, translator.codegen._tm)
 
 
 def kernels_of(unit: str) -> list[Any]:
@@ -38,6 +49,55 @@ def kernels_of(unit: str) -> list[Any]:
         for value in vars(importlib.import_module(name)).values()
         if isinstance(value, CPUDispatcher) and value.py_func.__module__ == name
     ]
+
+
+class _Translator:
+    """Turns our functions into LLVM IR for one level, each once for the types that it gets."""
+
+    def __init__(self, level: str) -> None:
+        host = cpu_target.target_context
+        host.refresh()  # Numba sets up its runtime on the first refresh, which must be the host's
+        self.codegen = _Codegen(level)
+        self._target = SimpleNamespace(
+            options=cpu_target.options,
+            typing_context=cpu_target.typing_context,
+            target_context=host.subtarget(_internal_codegen=self.codegen),
+        )
+        self._dispatchers: dict[Any, _Dispatcher] = {}
+
+    def dispatcher(self, callee: Any) -> _Dispatcher:
+        """For a kernel, which takes only its declared types, or for an inlined function."""
+        if callee not in self._dispatchers:
+            is_kernel = isinstance(callee, CPUDispatcher)
+            function = callee.py_func if is_kernel else callee
+            dispatcher = _Dispatcher(self._rebound(function), function.numba_options, self._target)
+            if is_kernel:
+                for signature in signatures_of(function):
+                    dispatcher.compile(signature)
+                dispatcher.disable_compile()
+            self._dispatchers[callee] = dispatcher
+        return self._dispatchers[callee]
+
+    def _rebound(self, function: Any) -> Callable[..., Any]:
+        """A copy of the function that calls dispatchers in place of our functions."""
+        names = dict(function.__globals__)
+        for name in function.__code__.co_names:
+            if hasattr(names.get(name), "numba_options"):
+                names[name] = self.dispatcher(names[name])
+        return FunctionType(function.__code__, names, argdefs=function.__defaults__)
+
+
+_translator = cache(_Translator)
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any], target: Any) -> None:
+        self.targetdescr = target
+        super().__init__(function, targetoptions=options | _NO_WRAPPERS)
+
+    def get_call_template(self, given: Any, named: Any) -> Any:
+        """Numba would compile it again for each constant argument, which inlining folds anyway."""
+        return super().get_call_template(tuple(map(types.unliteral, given)), named)
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -53,11 +113,25 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
     def finalize(self) -> None:
         self._finalized = True
 
+    def linked(self) -> Any:
+        """One module with this code, and with all that it calls."""
+        libraries = [self]
+        for library in libraries:
+            if isinstance(library, _Library):
+                callees = dict.fromkeys(library._linking_libraries)
+                libraries += [callee for callee in callees if callee not in libraries]
+                modules = library.modules
+            else:  # one of Numba's own, such as that of `max`
+                modules = [library._get_module_for_linking()]
+            for module in modules:
+                self._final_module.link_in(module, preserve=True)
+        return self._final_module
+
 
 class _Codegen(JITCPUCodegen):  # type: ignore[misc]
     """Numba's code generator, for a level in place of this very processor."""
 
-    _library_class: Any = _Library
+    _library_class = _Library
 
     def __init__(self, level: str) -> None:
         self._level = level
@@ -70,102 +144,30 @@ class _Codegen(JITCPUCodegen):  # type: ignore[misc]
         return ",".join(f"+{feature}" for feature in LEVELS[self._level])
 
     def set_env(self, name: str, environment: Any) -> None:
-        pass
+        """There is no machine code yet to tell."""
 
 
-class _Entry(PyCallWrapper):  # type: ignore[misc]
-    """Unpacks Python's arguments for a kernel. No kernel needs constants that are objects."""
-
+class _Wrapper(PyCallWrapper):  # type: ignore[misc]
     def get_env(self, api: Any, builder: Any) -> None:
-        return None
-
-
-class _Compiler:
-    def __init__(self, level: str) -> None:
-        host = cpu_target.target_context
-        host.refresh()  # Numba sets up its runtime on the first refresh, which must be the host's
-        self._codegen = _Codegen(level)
-        target = SimpleNamespace(
-            options=cpu_target.options,
-            typing_context=cpu_target.typing_context,
-            target_context=host.subtarget(_internal_codegen=self._codegen),
-        )
-        self._Dispatcher = type("Dispatcher", (_Helper,), {"targetdescr": target})
-        self._dispatchers: dict[Any, Any] = {}
-
-    def object_file(self, kernels: list[Any]) -> bytes:
-        library, entries = _Library(self._codegen, "unit"), set()
-        for kernel in kernels:
-            results = self._dispatcher(kernel).overloads.values()
-            for number, result in enumerate(results):
-                entries.add(name := entry_name(kernel.py_func, number))
-                library.add_ir_module(_entry(result, name))
-                library.add_linking_library(result.library)
-        module = _linked(library)
-        for value in (*module.functions, *module.global_variables):
-            if not value.is_declaration and value.name not in entries:
-                value.linkage = "internal"
-        self._optimise(module)
-        return bytes(self._codegen._tm.emit_object(module))
-
-    def _optimise(self, module: Any) -> None:
-        options = binding.create_pipeline_tuning_options(speed_level=3)
-        options.loop_vectorization, options.slp_vectorization = True, False
-        builder = binding.create_pass_builder(self._codegen._tm, options)
-        builder.getModulePassManager().run(module, builder)
-
-    def _dispatcher(self, thing: Any) -> Any:
-        """Numba's dispatcher for a kernel or a helper. A kernel's has only its signatures."""
-        if thing not in self._dispatchers:
-            function = getattr(thing, "py_func", thing)
-            options = function.numba_options | _NO_WRAPPERS
-            dispatcher = self._Dispatcher(self._rebound(function), targetoptions=options)
-            if thing is not function:
-                for signature in signatures_of(function):
-                    dispatcher.compile(signature)
-                dispatcher.disable_compile()
-            self._dispatchers[thing] = dispatcher
-        return self._dispatchers[thing]
-
-    def _rebound(self, function: Any) -> Callable[..., Any]:
-        """A copy of the function that calls dispatchers in place of our functions."""
-        names = dict(function.__globals__)
-        for name in function.__code__.co_names:
-            if hasattr(names.get(name), "numba_options"):
-                names[name] = self._dispatcher(names[name])
-        return FunctionType(function.__code__, names, argdefs=function.__defaults__)
-
-
-_compiler = cache(_Compiler)
-
-
-class _Helper(CPUDispatcher):  # type: ignore[misc]
-    def get_call_template(self, given: Any, named: Any) -> Any:
-        """Numba would compile it again for each constant argument, which inlining folds anyway."""
-        return super().get_call_template(tuple(map(types.unliteral, given)), named)
+        """An environment holds constants that are Python objects, and no kernel has any."""
 
 
 def _entry(result: Any, name: str) -> Any:
-    """A module with the function of this name, by which Python calls a compiled kernel."""
-    context, about = result.target_context, result.fndesc
+    """A module whose function of this name unpacks Python's arguments, and calls a kernel."""
+    context, described = result.target_context, result.fndesc
     module = context.create_module(name)
-    kind = context.call_conv.get_function_type(about.restype, about.argtypes)
-    kernel = ir.Function(module, kind, about.llvm_func_name)
-    entry, _ = _Entry(context, module, kernel, about, None, None, release_gil=True).build()
+    kind = context.call_conv.get_function_type(described.restype, described.argtypes)
+    kernel = ir.Function(module, kind, described.llvm_func_name)
+    entry, _ = _Wrapper(context, module, kernel, described, None, None, release_gil=True).build()
     entry.name = name
     return module
 
 
-def _linked(library: _Library) -> Any:
-    """One module with the library's code, and with all that it calls."""
-    module = binding.parse_assembly(str(library.create_ir_module(library.name)))
-    libraries = [library]
-    for each in libraries:
-        if isinstance(each, _Library):
-            parts = each.modules
-            libraries += [c for c in dict.fromkeys(each._linking_libraries) if c not in libraries]
-        else:  # one of Numba's own, such as that of `max`
-            parts = [each._get_module_for_linking()]
-        for part in parts:
-            module.link_in(part, preserve=True)
-    return module
+def _object_file(module: Any, entries: set[str], machine: Any) -> bytes:
+    """Optimise as Numba does by default. Only the entries keep names, so that units can't clash."""
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name not in entries:
+            value.linkage = "private"
+    passes = create_pass_builder(machine, opt=3, loop_vectorize=True, slp_vectorize=False)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))

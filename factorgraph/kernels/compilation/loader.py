@@ -15,7 +15,7 @@ from numba.core.registry import CPUDispatcher, cpu_target
 
 from factorgraph.kernels.compilation import store
 from factorgraph.kernels.compilation.levels import usable_levels
-from factorgraph.kernels.compilation.signatures import entry_name, fits, signatures_of
+from factorgraph.kernels.compilation.signatures import Signature, entry_name, signature_for
 from factorgraph.kernels.compilation.units import unit_of
 from factorgraph.util import clock
 
@@ -25,31 +25,28 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, targetoptions={"nopython": True})
-        self._known: dict[tuple[Any, ...], Any] = {}
+        self._entries: dict[Signature, Any] = {}
 
     def _compile_for_args(self, *arguments: Any) -> Any:
         """Numba calls this for arguments of types that are new to it, and then what it returns."""
         with global_compiler_lock, clock.stopped():
             given = tuple(map(self.typeof_pyval, arguments))
-            entry = self._entry(self._signature_for(given))
-            if given not in self._known:
-                self._known[given] = entry
+            if given not in self._entries:  # another thread may have come first
+                entry = self._entries[given] = _entry(self.py_func, given)
                 self._insert([each._code for each in given], entry, False)
-            return entry
+            return self._entries[given]
 
-    def _signature_for(self, given: tuple[Any, ...]) -> int:
-        declared = signatures_of(self.py_func)
-        for number, signature in enumerate(declared):
-            if all(map(fits, given, signature)):
-                return number
-        raise TypeError(f"the kernel {self.__name__} takes {declared}, and was given {given}")
 
-    def _entry(self, number: int) -> Any:
-        module = sys.modules[self.py_func.__module__]
-        engine = _loaded(unit_of(module.__name__))
-        address = engine.get_function_address(entry_name(self.py_func, number))
-        environment = _dynfunc.Environment(vars(module))
-        return _dynfunc.make_function(module, self.__name__, "", address, environment, engine)
+def _entry(function: Callable[..., Any], given: Signature) -> Any:
+    """A built-in function that runs the kernel's machine code on arguments of these types."""
+    module, name = sys.modules[function.__module__], function.__name__
+    symbol = entry_name(function, signature_for(function, given))
+    engine = _loaded(unit_of(module.__name__))
+    address = engine.get_function_address(symbol)
+    if not address:
+        raise ImportError(f"the kernel {name} needs its source as a file in factorgraph/kernels")
+    environment = _dynfunc.Environment(vars(module))
+    return _dynfunc.make_function(module, name, "", address, environment, engine)
 
 
 @cache

@@ -36,6 +36,15 @@ def signatures_of(function: Callable[..., Any]) -> list[Signature]:
     return signatures
 
 
+def signature_for(function: Callable[..., Any], given: Signature) -> int:
+    """The number of the kernel's signature that takes arguments of these types."""
+    declared = signatures_of(function)
+    for number, signature in enumerate(declared):
+        if all(map(_fits, given, signature)):
+            return number
+    raise TypeError(f"the kernel {function.__name__} takes {declared}, and was given {given}")
+
+
 def entry_name(function: Callable[..., Any], number: int) -> str:
     """The symbol by which Python enters a kernel, for its signature of that number."""
     return f"{function.__module__}.{function.__name__}.{number}"
@@ -63,19 +72,19 @@ def _named_tuple(cls: type) -> Any:
     return types.BaseTuple.from_types([_numba_type(field, {}) for field in fields], cls)
 
 
-def fits(given: Any, declared: Any) -> bool:
+def _fits(given: Any, declared: Any) -> bool:
     """Whether a value of the `given` type can be passed as it is.
 
-    An int may stand for a float, and an array may be read-only, since kernels write only to arrays
-    that we have made for them.
+    Scalars are converted, but never from a float to an int. An array may be read-only, since
+    kernels write only to arrays that we have made for them.
     """
     if isinstance(given, types.Array):
         return bool(given.copy(readonly=False) == declared)
     if isinstance(given, types.BaseTuple) and isinstance(declared, types.BaseTuple):
-        classes = {getattr(each, "instance_class", tuple) for each in (given, declared)}
-        return len(classes) == 1 and len(given) == len(declared) and all(map(fits, given, declared))
-    if isinstance(declared, types.Float):
-        return isinstance(given, types.Float | types.Integer)
-    if isinstance(declared, types.Integer):
-        return isinstance(given, types.Integer)
+        shapes = {(getattr(each, "instance_class", tuple), len(each)) for each in (given, declared)}
+        return len(shapes) == 1 and all(map(_fits, given, declared))
+    if isinstance(given, types.Float):
+        return isinstance(declared, types.Float)
+    if isinstance(given, types.Integer | types.Boolean):
+        return isinstance(declared, types.Float | types.Integer | types.Boolean)
     return bool(given == declared)

@@ -1,4 +1,4 @@
-"""The exact bits of many answers on small models, for comparing two processes."""
+"""Every engine and query on small models. It prints the answers' bits, to compare two installs."""
 
 import hashlib
 import pickle
@@ -98,9 +98,25 @@ def _chains():
                 show(f"chain {size} {scale}", ask)
 
 
-def report():
+def _sequences():
+    first, step = fg.FactorGraph(), fg.FactorGraph()
+    first.add_variables(["z"], 2)
+    step.add_variables(["past", "z"], 2)
+    step.add_factor(["past", "z"], [[0.9, 0.1], [0.3, 0.7]])
+    online = models.Dynamic(first, step, previous={"past": "z"}).filter()
+    for seen in (1, None, 0):
+        online.update({"z": seen})
+    show("filter", online.log_z)
+    words = [[{"word": word} for word in text.split()] for text in ("a b a", "b b c", "c a")]
+    for options in ({}, {"l1": 0.1}, {"hidden": (4,), "epochs": 2}):
+        crf = models.WindowCRF(**options).fit(words, [list("xyx"), list("yyx"), list("xx")])
+        show(f"crf {options}", lambda crf=crf: crf.transitions_)
+
+
+if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
         _engines()
         _questions_and_batches()
         _wider_models()
         _chains()
+        _sequences()
