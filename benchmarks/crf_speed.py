@@ -1,7 +1,7 @@
 """Linear CRF fits beside python-crfsuite, on the same objective.
 
 Each fit runs in a process of its own, from sequences in memory in the form that its trainer takes,
-until the trainer's default rule stops it. The two take turns. Our kernels are compiled beforehand.
+until the trainer's default rule stops it. The two take turns.
 """
 
 import itertools

@@ -57,6 +57,6 @@ def explorer():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name in ("alarm", "munin2"):
-            visit(browser, name)  # compiles the kernels, if need be
+            visit(browser, name)  # a warm-up
             firsts, clicks = zip(*(visit(browser, name) for _ in range(ROUNDS)), strict=True)
             row(name, spread(firsts, ms), spread([each for some in clicks for each in some], ms))

@@ -9,7 +9,7 @@ from common import heading, median_seconds, race, row, turns_of
 def narrow():
     heading("All marginals, plan reused", "network", "as compiled here", "for AVX2", "slowdown")
     command = [sys.executable, __file__]
-    avx2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+    avx2 = {"NUMBA_CPU_NAME": "x86-64-v3"}
     with (
         tempfile.TemporaryDirectory() as cache,
         turns_of(command) as wide,

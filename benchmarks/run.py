@@ -34,7 +34,7 @@ PARTS = {
     "torch_layer": "torch_layer",
     "explorer": "explorer",
     "scale": "scale",
-    "startup": "scale",
+    "first_run": "first_run",
     "growth": "growth",
     "plan_memory": "plan_memory",
 }

@@ -1,24 +1,14 @@
-"""Large models and start-up. Each is measured in a new process, which this file also is."""
+"""Large models. Each is measured in a new process, which this file also is."""
 
-import os
 import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-from common import heading, ms, race, row, spread
-
-FIRST_ANSWER = """
-import factorgraph as fg
-g = fg.FactorGraph()
-g.add_variables(list("abcd"), 2)
-g.add_factors([list(pair) for pair in ["ab", "bc", "ca", "cd"]], [[1, 2], [3, 0]])
-fg.infer(g, {"d": 0}).marginals()
-"""
+from common import heading, ms, race, row
 
 
 def random_tree(count):
@@ -84,32 +74,6 @@ def in_a_process(work, count):
         [sys.executable, __file__, work, str(count)]
     ).split()
     return float(seconds), f"{int(kilobytes) / 1024:.0f} MiB"
-
-
-def process_seconds(code, cache, compiles=""):
-    environment = {"NUMBA_CACHE_DIR": cache, "FACTORGRAPH_ALWAYS_COMPILE": compiles}
-    command, start = [sys.executable, "-c", code], time.perf_counter()
-    subprocess.check_output(command, env=os.environ | environment | {"MPLBACKEND": "Agg"})
-    return time.perf_counter() - start
-
-
-def startup():
-    columns = "empty cache", "made to compile", "warm cache"
-    heading("A new process, Python's own start included", "work", *columns)
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    for work, code in {
-        "import": "import factorgraph",
-        "marginals on a cycle": FIRST_ANSWER,
-        "the README's first model, with its picture": readme.split("```python")[1].split("```")[0],
-    }.items():
-        empty = []
-        for _ in range(5):
-            with tempfile.TemporaryDirectory() as cache:
-                empty.append(process_seconds(code, cache))
-        with tempfile.TemporaryDirectory() as cache:
-            compiling = process_seconds(code, cache, compiles="1")
-            warm = [process_seconds(code, cache) for _ in range(5)]
-        row(work, spread(empty, ms), ms(compiling), spread(warm, ms))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import typing
 
 # In a clone's root this folder hides an installed copy, which is where `models` and `viz` are.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 from factorgraph import _pickling, constraints
 from factorgraph.errors import (

@@ -126,7 +126,7 @@ class Findings:
 
 
 def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | None:
-    """One for any evidence, so that no click brings in another engine that has to be compiled."""
+    """One for any evidence, so that a click needs no planning."""
     try:
         general = plan(graph, **options)
     except (TooExpensive, EngineError):  # the evidence may yet make it possible

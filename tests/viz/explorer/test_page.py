@@ -39,7 +39,7 @@ def visit(browser):
 
     def open_(url, width=1200, **options):
         page = browser.new_page(viewport={"width": width, "height": 750}, **options)
-        page.set_default_timeout(180_000)  # a first click may compile kernels
+        page.set_default_timeout(180_000)  # with no built kernels, a first click compiles them
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.dismiss()))

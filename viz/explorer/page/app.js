@@ -193,9 +193,7 @@ class App {
 
   enginesPane() {
     const compare = async () => {
-      this.comparison.replaceChildren(
-        hint("Running. An engine's first run compiles it, which can take a minute."),
-      );
+      this.comparison.replaceChildren(hint("Running every engine."));
       const report = await this.ask("compare", {}).finally(() => this.comparison.replaceChildren());
       this.comparison.replaceChildren(...reported(report, 1));
     };
