@@ -17,9 +17,9 @@ ROUNDS = 15
 
 # Each prints the probability of every variable's first state.
 OURS = """
-import sys, factorgraph as fg
+import sys, numpy as np, factorgraph as fg
 marginals = fg.infer(fg.read(sys.argv[1])).marginals()
-print(*(marginals[name].values[0] for name in sorted(marginals)))
+print(*(np.asarray(marginals[name])[0] for name in sorted(marginals)))
 """
 PEER = """
 import sys, pyagrum as gum
