@@ -6,6 +6,8 @@ loop is slow on rows that short; so that case has kernels.
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 from scipy import sparse
 
@@ -25,16 +27,15 @@ def affine(rows: Matrix, layer: Reals) -> Reals:
         return result
     rows = rows.tocsr()
     size = layer.shape[1]
-    result = np.empty((rows.shape[0], size))
-    data = rows.data.astype(np.float64, copy=False)
+    scores = np.empty((rows.shape[0], size))
+    data, weights = (x.astype(np.float64, copy=False).ravel() for x in (rows.data, layer))
 
     def part(start: int) -> None:
         ptr = rows.indptr[start : start + _ROWS + 1]
-        out = result[start:].ravel()
-        gather(ptr, rows.indices, data, layer.ravel(), size, out)
+        gather(ptr, rows.indices, data, weights, size, scores[start:].ravel())
 
-    in_threads(part, range(0, len(result), _ROWS), None)
-    return result
+    in_threads(part, range(0, len(scores), _ROWS), None)
+    return scores
 
 
 def affine_slope(rows: Matrix, slope: Reals, out: Reals) -> None:
@@ -49,7 +50,8 @@ def affine_slope(rows: Matrix, slope: Reals, out: Reals) -> None:
 def add_affine_slope(rows: Matrix, slope: Floats, out: Reals) -> None:
     """The same in float64, added to `out`."""
     if sparse.issparse(rows):
-        scatter(rows.indptr, rows.indices, rows.data, slope.ravel(), out.shape[1], out.ravel())
+        flat = cast(Floats, out.ravel())
+        scatter(rows.indptr, rows.indices, rows.data, slope.ravel(), out.shape[1], flat)
     else:
         out[:-1] += rows.T @ slope
         out[-1] += np.ones(len(slope)) @ slope
