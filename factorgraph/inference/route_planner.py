@@ -97,6 +97,10 @@ class RoutePlanner:
         self._chooses = asked.engine == "auto"
         self.simplifier = Simplifier(frozen, known, lenient=asked.query is not None)
 
+    def knowing(self, known: Known) -> RoutePlanner:
+        """A planner like this one, for other evidence."""
+        return RoutePlanner(self.simplifier.frozen, self.asked, self.settings, known, self.reused)
+
     def route(self, question: Question) -> Route:
         """The cheapest that keeps to the limits, or else one that says why it is refused.
 

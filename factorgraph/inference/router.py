@@ -8,8 +8,6 @@ import math
 from collections.abc import Hashable
 from functools import cached_property
 
-import numpy as np
-
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -63,23 +61,14 @@ class Router:
         return self.route(question, evidence).case(evidence)
 
     def known_of(self, evidence: Evidence) -> Known:
-        """Which variables the evidence, or each of its rows, says more about than was assumed."""
-        assumed, frozen = self.asked.assumed, self.frozen
-        observed, weighted = evidence.states >= 0, evidence.weighted(frozen)
-        if assumed is not None:
-            observed &= assumed.states < 0
-            if len(assumed.log_weights):
-                weights = evidence.log_weights if len(evidence.log_weights) else np.zeros(1)
-                changed = weights != assumed.log_weights
-                weighted[...] = np.logical_or.reduceat(changed, frozen.offsets[:-1], axis=-1)
-        return Known(assumed, observed, weighted)
+        return Known.beyond(self.asked.assumed, evidence, self.frozen)
 
     def route_for(
         self, question: Question, known: Known, spent: float, reused: bool = False
     ) -> Route:
         first = self.first
         if isinstance(first, PartsRoute) and first.serves(question):
-            if not (first.relied_on & (known.sliced | known.open)).any():
+            if first.holds_for(known):
                 return first
             question = first.question if self.asked.query else question
         elif isinstance(first, PartsRoute) and (

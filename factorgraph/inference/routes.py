@@ -18,7 +18,7 @@ from factorgraph.inference.precision import Precision
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import Known, Question
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags
 from factorgraph.util.checks import listing
@@ -80,8 +80,12 @@ class PartsRoute:
             return True
         return bool(np.isin(question.subjects, self.subjects).all())
 
+    def holds_for(self, known: Known) -> bool:
+        """Whether such evidence undoes none of the rules that made the parts."""
+        return not (self._relied_on & (known.sliced | known.open)).any()
+
     @cached_property
-    def relied_on(self) -> Flags:
+    def _relied_on(self) -> Flags:
         marks: Flags = np.logical_or.reduce([part.relied_on for part in self.parts])
         return marks
 

@@ -26,9 +26,9 @@ from factorgraph.inference.routes import PartsRoute, Route
 from factorgraph.planning.greedy_search import rough_cells
 from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import Known, Question
 from factorgraph.planning.spanning_forest import is_forest
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.arrays import Ints
 
 _TINY = 24  # bits of joint states: tables are then sure to be quick
 _WORTH_A_SEARCH = 1e9  # operations of tables, where those would be planned anyway
@@ -115,23 +115,34 @@ class SearchRoute(PartsRoute):
     That is up to `work_limit` if the user asked for this very query, and else briefly.
     """
 
+    _replanned: tuple[bytes, Route] | None = None
+
     def __init__(self, planner: RoutePlanner, part: Part, tables: Callable[[], Route]) -> None:
         question, asked = part.question, planner.asked.query
         super().__init__(question, [part], [Search(_problem(planner, part), self._limits)])
-        self._plan_tables, self._known = tables, planner.simplifier.known
+        self._planner, self._plan_tables = planner, tables
         self.is_patient = asked is not None and (
             question.kind == asked.kind == "log_z" or not (question.sums or asked.sums)
         )
 
     @cached_property
-    def relied_on(self) -> Flags:
-        """The tables are not planned yet, and may rely on any variable that expects no evidence."""
-        return ~(self._known.sliced | self._known.open)
-
-    @cached_property
     def tables(self) -> Route:
         """The route to fall back on. It may be refused, and planning it may raise TooExpensive."""
         return self._plan_tables()
+
+    def tables_for(self, evidence: Evidence) -> Route:
+        """Tables are simplified further than a search is, so this evidence may need other ones.
+
+        The latest of those are kept, for evidence on the same variables.
+        """
+        tables, planner = self.tables, self._planner
+        known = Known.beyond(planner.asked.assumed, evidence, planner.simplifier.frozen)
+        if not isinstance(tables, PartsRoute) or tables.holds_for(known):
+            return tables
+        key, latest = known.sliced.tobytes() + known.open.tobytes(), self._replanned
+        if latest is None or latest[0] != key:
+            latest = self._replanned = key, planner.knowing(known).route(self.question)
+        return latest[1]
 
     @cached_property
     def _rough_work(self) -> float:
@@ -144,20 +155,21 @@ class SearchRoute(PartsRoute):
         yield min(_SHARE * self._rough_work, brief)
         if self._rough_work > 10 * auto.operations_until(deadline):  # no use in planning them
             yield math.inf
-        if tables := self.tables_until(deadline):
+        if tables := _in_time(lambda: self.tables, deadline):
             yield _SHARE * tables.operations
         else:
             yield math.inf if self.is_patient or deadline < math.inf else brief
 
-    def tables_until(self, deadline: float) -> Route | None:
-        """Their route, if it keeps to the limits and would be done in time."""
-        with contextlib.suppress(TooExpensive):
-            if auto.operations_until(deadline) and not (tables := self.tables).refusal:
-                return tables if tables.operations <= auto.operations_until(deadline) else None
-        return None
-
     def case(self, evidence: Evidence) -> CaseOnParts:
         return _Race(self, evidence)
+
+
+def _in_time(plan_tables: Callable[[], Route], deadline: float) -> Route | None:
+    """The tables' route, if it keeps to the limits and would be done by the deadline."""
+    with contextlib.suppress(TooExpensive):
+        if auto.operations_until(deadline) and not (tables := plan_tables()).refusal:
+            return tables if tables.operations <= auto.operations_until(deadline) else None
+    return None
 
 
 def _falling_back(query: str) -> Callable[..., Any]:
@@ -179,8 +191,11 @@ class _Race(CaseOnParts):
         ("log_z", "marginals", "expected_counts", "joint", "marginal_map", "top_k", "sample"),
     )
 
+    def _tables(self) -> Route:
+        return self._route.tables_for(self._evidence)
+
     def tables_after(self, error: TooExpensive) -> Route:
-        tables = self._route.tables
+        tables = self._tables()
         if tables.refusal:
             cause = auto.after_search(tables.refusal, error, not self._route.is_patient)
             raise TooExpensive(cause) from None
@@ -190,11 +205,11 @@ class _Race(CaseOnParts):
         try:
             best = super().map(deadline)
         except TooExpensive as error:
-            tables = self._route.tables_until(deadline)
+            tables = _in_time(self._tables, deadline)
             if tables is None and deadline < math.inf:
                 raise
             tables = tables or self.tables_after(error)
         else:
-            if not best.gap or (tables := self._route.tables_until(deadline)) is None:
+            if not best.gap or (tables := _in_time(self._tables, deadline)) is None:
                 return best
         return tables.case(self._evidence).map()

@@ -67,3 +67,15 @@ class Known(NamedTuple):
     def just(evidence: Evidence) -> Known:
         none = np.zeros(len(evidence.states), bool)
         return Known(evidence, none, none)
+
+    @staticmethod
+    def beyond(assumed: Evidence | None, evidence: Evidence, frozen: FrozenGraph) -> Known:
+        """Which variables the evidence, or each of its rows, says more about than was assumed."""
+        observed, weighted = evidence.states >= 0, evidence.weighted(frozen)
+        if assumed is not None:
+            observed &= assumed.states < 0
+            if len(assumed.log_weights):
+                weights = evidence.log_weights if len(evidence.log_weights) else np.zeros(1)
+                changed = weights != assumed.log_weights
+                weighted[...] = np.logical_or.reduceat(changed, frozen.offsets[:-1], axis=-1)
+        return Known(assumed, observed, weighted)

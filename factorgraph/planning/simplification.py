@@ -36,7 +36,7 @@ class Simplifier:
     def __init__(
         self, frozen: FrozenGraph, known: Known, lenient: bool, factors: Flags | None = None
     ) -> None:
-        self.frozen, self.known = frozen, known
+        self.frozen, self._known = frozen, known
         self._lenient, self._factors = lenient, factors
         self._unknown = self._pinned = known.sliced | known.open
         self._allowed = everything = np.ones(frozen.offsets[-1], bool)
@@ -49,7 +49,7 @@ class Simplifier:
 
     def part(self, question: Question, alive: Flags | None = None) -> Part:
         """`alive` has the states that count, if more is known than the evidence says."""
-        frozen, sliced = self.frozen, self.known.sliced
+        frozen, sliced = self.frozen, self._known.sliced
         tables, sums, conditional, none = tables_of(frozen)
         rounded = conditional if self._lenient else none
         alive = self._allowed if alive is None else alive
@@ -77,7 +77,7 @@ class Simplifier:
 
     def everything(self, question: Question) -> Part:
         """With no rule applied, for an engine that would gain less than the rules cost."""
-        frozen, sliced = self.frozen, self.known.sliced
+        frozen, sliced = self.frozen, self._known.sliced
         factors, edges = np.ones(len(frozen.starts), bool), np.ones(len(frozen.scopes.items), bool)
         left = Remainder(factors, edges, np.empty(0, np.int64), np.ones_like(sliced), factors)
         return Part(frozen, question, left, self._allowed, sliced, True, 0.0, 0.0, None)
@@ -92,7 +92,7 @@ class Simplifier:
 
     def _undominated(self, alive: Flags) -> Flags:
         """Evidence to come could favour any state, so its variables keep them all."""
-        frozen, assumed = self.frozen, self.known.assumed
+        frozen, assumed = self.frozen, self._known.assumed
         weights = np.zeros(len(alive))
         if assumed is not None and len(assumed.log_weights):
             weights = assumed.log_weights
@@ -107,6 +107,6 @@ class Simplifier:
             drop_dominated(tables, weights, left, waiting, _ROWS_PER_CALL, *room)
             if waiting.ends[0] == waiting.ends[1]:
                 break
-            if call == 0 and is_forest(PrunedGraph(frozen, alive, self.known.sliced)):
+            if call == 0 and is_forest(PrunedGraph(frozen, alive, self._known.sliced)):
                 break  # max-product costs less than going on would
         return left

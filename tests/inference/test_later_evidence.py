@@ -62,6 +62,13 @@ def test_a_low_memory_limit_hands_over_with_the_evidence():
     assert plan.infer(likelihoods={"test": [1e-6, 1]}).map()["test"] == "pos"
 
 
+def test_a_search_that_needs_no_tables_serves_later_evidence_with_no_new_plan(monkeypatch):
+    plan = fg.infer(with_a_rare_reading(spin_glass(6)), query="map").plan
+    assert plan.engine == "search"
+    monkeypatch.delattr(search_routes.SearchRoute, "__init__")
+    assert plan.infer({"test": "pos"}).map()["test"] == "pos"
+
+
 @pytest.mark.heavy
 class TestWithDefaultSettings:
     def test_a_dominated_state_can_be_observed(self):
