@@ -32,8 +32,12 @@ class BuildKernels(build_ext):
     """Kernels are built in the checkout, where an editable install and the next build find them."""
 
     def run(self):
-        command = [sys.executable, "-c", BUILD, os.environ.get("FACTORGRAPH_LEVELS", "")]
-        built = subprocess.run(command, stdout=subprocess.PIPE)
+        levels = os.environ.get("FACTORGRAPH_LEVELS", "")
+        if levels not in ("", "all"):
+            sys.exit(f"FACTORGRAPH_LEVELS must be 'all' or unset, not {levels!r}")
+        # A wheel for other machines must be whole. Any other install can do without kernels.
+        command = [sys.executable, "-c", BUILD, levels]
+        built = subprocess.run(command, stdout=subprocess.PIPE, check=levels == "all")
         if built.returncode:
             self.warn("the kernels could not be built, so they will compile on first use")
         if self.editable_mode:  # pip writes bytecode only for the files that it installs

@@ -50,7 +50,7 @@ def _as_today(version: int, cls: type, fields: Iterable[Any]) -> tuple[Any, ...]
 
 
 def _writable(field: Any) -> Any:
-    """joblib's memory maps and out-of-band buffers can be read-only, which kernels refuse."""
+    """joblib's memory maps and out-of-band buffers can be read-only, and we write to fields."""
     if isinstance(field, np.ndarray):
         return np.require(field, requirements=["WRITEABLE", "ENSUREARRAY"])
     return field

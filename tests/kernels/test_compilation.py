@@ -123,6 +123,14 @@ assert all(ThreadPoolExecutor(8).map(lambda _: {call}, range(64)))
     assert install.compiles(code)
 
 
+def test_a_package_in_a_zip_file_compiles_on_first_use(install):
+    archive = shutil.make_archive(install.root / "bundle", "zip", install.root, "factorgraph")
+    shutil.rmtree(install.root / "factorgraph")
+    code = SORT + "import factorgraph; assert 'bundle.zip' in factorgraph.__file__"
+    assert install.compiles(code, PYTHONPATH=archive)
+    assert not install.compiles(code, PYTHONPATH=archive)
+
+
 class TestWhatFits:
     def test_kernels_of_another_numba_are_not_loaded(self, install):
         assert not install.compiles()
@@ -161,6 +169,12 @@ class TestWhatFits:
         append(install.kernels / "simd.py", "# An edit.\n")
         assert install.compiles()
 
+    @pytest.mark.parametrize("edited", ["crf/spans.py", "semirings.py"])
+    def test_source_that_is_edited_while_we_run_is_not_taken_for_the_old(self, install, edited):
+        edit = f"open('factorgraph/kernels/{edited}', 'a').write('# An edit.')"
+        later = "from factorgraph.kernels.crf import spans, sparse_layer"
+        assert "restart Python" in install.run("-c", f"{SORT}{edit}; {later}", status=1).stderr
+
     @pytest.mark.parametrize("unit", units.all_units())
     def test_a_digest_covers_all_that_its_kernels_import(self, unit):
         sources = units.sources_of(unit)
@@ -198,7 +212,7 @@ class TestFaultyFiles:
         assert install.compiles()
         assert install.compiles()
         refused = install.run("-m", "factorgraph", "compile", status=1)
-        assert refused.stderr.startswith("factorgraph: error:")
+        assert refused.stderr.startswith("factorgraph: error: neither")
 
     @pytest.mark.skipif(sys.platform != "linux", reason="the limit on file size needs Linux")
     def test_a_write_that_fails_leaves_nothing(self, install):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor, as_completed
+import signal
+import threading
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,27 +57,48 @@ def build(all_levels: bool = False) -> Build:
             else:
                 jobs.append(_Job(unit, level, folder))
     if jobs:
-        folder.mkdir(parents=True, exist_ok=True)  # so that we fail before the work, if at all
+        if not _is_writable(folder):
+            raise FactorGraphError(
+                f"neither {store.BUILT} nor {folder} is writable; set NUMBA_CACHE_DIR to a folder "
+                "that is"
+            )
         _run_on_all_cores(jobs)
     return Build([job.path for job in jobs], reused)
 
 
 def _is_writable(folder: Path) -> bool:
-    nearest = folder if folder.exists() else folder.parent
+    nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def _run_on_all_cores(jobs: list[_Job]) -> None:
     """The largest go first, so that no core is left with a long one at the end."""
-    pool = ProcessPoolExecutor(min(cores(), len(jobs)), multiprocessing.get_context("spawn"))
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(min(cores(), len(jobs)), context, _end_with_the_parent)
     try:
         running = {pool.submit(_run, job): job for job in sorted(jobs, key=lambda job: -job.size)}
         with Progress("compiling", sum(job.size for job in jobs)) as progress:
             for done in as_completed(running):
                 done.result()
                 progress.advance(running[done].size)
+    except BrokenExecutor:
+        raise FactorGraphError(
+            "a compiling process was killed, perhaps for lack of memory"
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _end_with_the_parent() -> None:
+    """A worker would otherwise go on after Ctrl-C, and outlive a parent that is killed."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _run(job: _Job) -> None:

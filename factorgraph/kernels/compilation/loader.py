@@ -16,7 +16,7 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from factorgraph.kernels.compilation import store
 from factorgraph.kernels.compilation.levels import usable_levels
 from factorgraph.kernels.compilation.signatures import Signature, entry_name, signature_for
-from factorgraph.kernels.compilation.units import unit_of
+from factorgraph.kernels.compilation.units import check_unedited, unit_of
 from factorgraph.util import clock
 
 
@@ -24,6 +24,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     """Numba's dispatcher, which finds code by the arguments' types. We give it that code."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        check_unedited(function.__module__)
         super().__init__(function, targetoptions={"nopython": True})
         self._entries: dict[Signature, Any] = {}
 
