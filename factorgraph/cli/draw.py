@@ -23,7 +23,8 @@ from factorgraph.errors import FormatError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Vocabulary
 from factorgraph.inference.entry_points import infer, plan
-from factorgraph.io.files import atomic_write, write_text
+from factorgraph.io.files import write_text
+from factorgraph.util.atomic import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

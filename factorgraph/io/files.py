@@ -7,15 +7,14 @@ import contextlib
 import gzip
 import lzma
 import os
-import secrets
-import shutil
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from factorgraph.errors import FormatError
+from factorgraph.util.atomic import atomic_write
 from factorgraph.util.checks import PATH, TEXT
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -86,35 +85,9 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-@contextlib.contextmanager
-def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only if the block ends without an error."""
-    PATH.check(path=path)
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device can't be replaced
-        with open(path, "wb") as file:
-            yield file
-        return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename == str(draft):  # the user has never heard of the draft
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-
-
 def write_text(path: FilePath, pieces: Iterable[str]) -> None:
     """Write UTF-8 atomically, compressed if the file is named .gz, .bz2 or .xz."""
+    PATH.check(path=path)
     with atomic_write(path) as file, _through_codec(file, path, "wb") as stream:
         for piece in pieces:
             stream.write(piece.encode())

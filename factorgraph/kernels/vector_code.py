@@ -23,9 +23,9 @@ _INTS = ir.VectorType(ir.IntType(64), WIDTH)
 LANE = ir.IntType(32)
 
 LEAST_EXPONENT = -708.0
-MAGIC = 1.5 * 2**52 + 1023  # adding it leaves round(.) + 1023 in the low bits
-LOG_2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10)  # an exact part, and the rest
-TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_MAGIC = 1.5 * 2**52 + 1023  # adding it leaves round(.) + 1023 in the low bits
+_LOG_2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10)  # an exact part, and the rest
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -159,13 +159,13 @@ def exp(builder: Any, x: Any) -> Any:
 
     floor = constant(LEAST_EXPONENT)
     safe = above(builder, x, floor, x, floor)
-    biased = fused(builder, safe, constant(1 / math.log(2)), constant(MAGIC))
-    k = builder.fsub(biased, constant(MAGIC))
+    biased = fused(builder, safe, constant(1 / math.log(2)), constant(_MAGIC))
+    k = builder.fsub(biased, constant(_MAGIC))
     r = safe
-    for part in LOG_2:
+    for part in _LOG_2:
         r = fused(builder, k, constant(-part), r)
-    series = constant(TAYLOR[0])
-    for term in TAYLOR[1:]:
+    series = constant(_TAYLOR[0])
+    for term in _TAYLOR[1:]:
         series = fused(builder, series, r, constant(term))
     scale = builder.bitcast(
         builder.shl(builder.bitcast(biased, _INTS), _INTS([52] * WIDTH)), FLOATS

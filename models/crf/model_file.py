@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph import FactorGraphError, FormatError
-from factorgraph.io.files import FilePath, atomic_write
+from factorgraph.io.files import FilePath
 from factorgraph.models.builders.window_chain import as_pad
 from factorgraph.models.crf.forbidden_paths import Forbidden
 from factorgraph.models.crf.options import Options, check
 from factorgraph.models.crf.scorers import Layout
 from factorgraph.models.crf.trained_model import Trained
 from factorgraph.models.crf.training.fit import Record, layout_of
+from factorgraph.util.atomic import atomic_write
 from factorgraph.util.checks import PATH
 from factorgraph.util.labels import as_states, as_tuples
 
@@ -78,6 +79,7 @@ def write(path: FilePath, saved: Saved) -> None:
         text = json.dumps(header, default=_as_json, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise FormatError(path, None, f"the model can't be saved: {error}") from None
+    PATH.check(path=path)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)  # undated: equal models, equal files
         archive.writestr(zipfile.ZipInfo(_WEIGHTS), trained.weights.astype("<f8").tobytes())

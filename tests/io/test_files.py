@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
-from factorgraph.io.files import atomic_write
+from factorgraph.util.atomic import atomic_write
 from support.network_files import GARDEN, as_bif, assert_holds, read_as
 
 TEXT = as_bif(GARDEN)

@@ -17,7 +17,7 @@ from PIL import Image
 
 from factorgraph import FactorGraph, ModelError, Step, infer
 from factorgraph.engines.catalogue import names_that_can
-from factorgraph.io.files import atomic_write
+from factorgraph.util.atomic import atomic_write
 from factorgraph.util.checks import FLAG, PATH, TEXT, is_count
 from factorgraph.viz.layouts.notes import annotate
 from factorgraph.viz.mpl.canvas import bar_shapes

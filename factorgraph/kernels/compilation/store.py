@@ -9,8 +9,6 @@ So code for another Python, Numba, processor or source is never found.
 
 from __future__ import annotations
 
-import contextlib
-import uuid
 import zlib
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -19,6 +17,7 @@ import numba
 from numba.misc.appdirs import user_cache_dir
 
 from factorgraph.kernels.compilation.units import digest
+from factorgraph.util.atomic import atomic_write
 
 BUILT = Path(__file__).resolve().parents[1] / "built"
 """Where the kernels that come with the package lie."""
@@ -51,13 +50,8 @@ def read(path: Path) -> bytes | None:
 def write(path: Path, code: bytes) -> None:
     """Another process sees either the whole file or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(_checksum(path, code) + code)
-        draft.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with atomic_write(path) as file:
+        file.write(_checksum(path, code) + code)
 
 
 def _checksum(path: Path, code: bytes) -> bytes:
