@@ -9,8 +9,8 @@ from reach import NAMES, load
 
 from factorgraph.graph.evidence import as_evidence
 from factorgraph.graph.factor_graph import frozen_graph
-from factorgraph.planning.buckets import Buckets
-from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.orders.buckets import Buckets
+from factorgraph.planning.orders.elimination_orders import Strategy, find_order
 from factorgraph.planning.pruning import pruned_by
 
 

@@ -8,6 +8,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.3.0"
 
 from factorgraph import _pickling, constraints
+from factorgraph.comparing.report import Comparison
 from factorgraph.errors import (
     EngineError,
     EvidenceError,
@@ -22,7 +23,6 @@ from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.table import Table
 from factorgraph.graph.views import Factor, FactorGroup, Variable
-from factorgraph.inference.comparison import Comparison
 from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.registry import read, write
 from factorgraph.util.lazy import on_first_use as _on_first_use
@@ -31,27 +31,27 @@ _pickling.publish(__name__, [read, read_evidence, write])
 
 # Numba is slow to import, so what needs it loads on first use.
 _ON_FIRST_USE = {
-    "Batch": "batch",
-    "ChainPosterior": "chain_posterior",
-    "infer_chain": "chain_posterior",
-    "compare": "compare",
-    "infer": "entry_points",
-    "plan": "entry_points",
-    "Plan": "plans",
-    "Posterior": "posterior",
-    "Step": "trace",
+    "Batch": "inference.batch",
+    "ChainPosterior": "chain_arrays.posterior",
+    "infer_chain": "chain_arrays.posterior",
+    "compare": "comparing.compare",
+    "infer": "inference.entry_points",
+    "plan": "inference.entry_points",
+    "Plan": "inference.plans",
+    "Posterior": "inference.posterior",
+    "Step": "inference.trace",
 }
 
 if typing.TYPE_CHECKING:
+    from factorgraph.chain_arrays.posterior import ChainPosterior, infer_chain
+    from factorgraph.comparing.compare import compare
     from factorgraph.inference.batch import Batch
-    from factorgraph.inference.chain_posterior import ChainPosterior, infer_chain
-    from factorgraph.inference.compare import compare
     from factorgraph.inference.entry_points import infer, plan
     from factorgraph.inference.plans import Plan
     from factorgraph.inference.posterior import Posterior
     from factorgraph.inference.trace import Step
 else:
-    __getattr__, __dir__ = _on_first_use(globals(), f"{__name__}.inference", _ON_FIRST_USE)
+    __getattr__, __dir__ = _on_first_use(globals(), __name__, _ON_FIRST_USE)
 
 __all__ = [
     "Assignment",

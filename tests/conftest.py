@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from factorgraph.engines import auto
-from factorgraph.engines.families.sparse_forest import SparseForest
-from factorgraph.execution import direct_elimination
+from factorgraph.engines.junction_tree import direct_elimination
+from factorgraph.engines.messages.sparse_forest import SparseForest
 from factorgraph.graph import lowering
 from factorgraph.graph.kinds import sparse
 from factorgraph.inference import route_planner, router

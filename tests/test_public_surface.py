@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from factorgraph import cli
+from factorgraph.comparing.report import Row
 from factorgraph.engines import ENGINES
-from factorgraph.inference.comparison import Row
 from factorgraph.planning.settings import Settings
 from factorgraph.util.checks import rules_of
 

@@ -15,7 +15,7 @@ from factorgraph.io.files import STANDARD_INPUT
 from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.options import DIALECTS
 from factorgraph.io.registry import read
-from factorgraph.planning.elimination_orders import HEURISTICS
+from factorgraph.planning.orders.elimination_orders import HEURISTICS
 from factorgraph.util.labels import Label, Name
 
 T = TypeVar("T")

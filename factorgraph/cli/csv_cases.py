@@ -12,7 +12,7 @@ from typing import NamedTuple
 from factorgraph.errors import EvidenceError, FormatError, warn
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Spellings, Vocabulary, observe
-from factorgraph.inference.evidence_rows import CellReader
+from factorgraph.inference.rows.reading import CellReader
 from factorgraph.io.files import FilePath, read_text
 from factorgraph.util.checks import repeated, suggestion
 from factorgraph.util.labels import Label, Name

@@ -8,16 +8,16 @@ if typing.TYPE_CHECKING:
 
 # One line for each, in the order that `compare` lists them.
 _ADDRESSES = [
-    "exact.enumeration:Enumeration",
-    "exact.chain:Chain",
-    "exact.tree:Tree",
-    "exact.elimination:Elimination",
-    "exact.shafer_shenoy:ShaferShenoy",
-    "exact.hugin:Hugin",
-    "exact.conditioning:Conditioning",
-    "exact.search:Search",
-    "exact.graph_cut:GraphCut",
-    "approximate.loopy:Loopy",
+    "enumerate:Enumeration",
+    "messages.chain:Chain",
+    "messages.tree:Tree",
+    "junction_tree.elimination:Elimination",
+    "junction_tree.shafer_shenoy:ShaferShenoy",
+    "junction_tree.hugin:Hugin",
+    "junction_tree.conditioning:Conditioning",
+    "search.engine:Search",
+    "graph_cut.engine:GraphCut",
+    "messages.loopy:Loopy",
 ]
 
 ENGINES: "dict[str, type[Engine]]" = {

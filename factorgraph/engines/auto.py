@@ -9,18 +9,18 @@ import numpy as np
 
 from factorgraph.engines.base import Engine, Query
 from factorgraph.engines.catalogue import engine_named
-from factorgraph.engines.exact.chain import Chain
-from factorgraph.engines.exact.conditioning import (
+from factorgraph.engines.junction_tree.base import JunctionTreeEngine
+from factorgraph.engines.junction_tree.conditioning import (
     Conditioning,
     CountingConditioning,
     RankingConditioning,
 )
-from factorgraph.engines.exact.elimination import BucketTree
-from factorgraph.engines.exact.hugin import Hugin
-from factorgraph.engines.exact.search import Search
-from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.exact.tree import Tree
-from factorgraph.engines.families.junction_tree import JunctionTreeEngine
+from factorgraph.engines.junction_tree.elimination import BucketTree
+from factorgraph.engines.junction_tree.hugin import Hugin
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.messages.chain import Chain
+from factorgraph.engines.messages.tree import Tree
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import EngineError, TooExpensive
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.plan_sizes import COUNTS, schedule_bytes

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from factorgraph.execution.requests import Beliefs, Best, Event, Request
+from factorgraph.engines.answers import Beliefs, Best, Event, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.plan_sizes import graph_bytes

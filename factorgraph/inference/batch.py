@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from factorgraph._pickling import Picklable
+from factorgraph.engines.answers import Request
 from factorgraph.errors import TooExpensive, warn
-from factorgraph.execution.requests import Request
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch_routes import BatchRoutes
 from factorgraph.inference.batch_solvers import Answers, RowSolver
 from factorgraph.inference.factor_selection import select
 from factorgraph.inference.listed_counts import dense_counts
-from factorgraph.inference.observed_rows import ObservedRows
 from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.rows.observed import ObservedRows
 from factorgraph.planning.forms import Needs, keeps_maxima
 from factorgraph.planning.question import LOG_Z, MAP, Question
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets, sums_at

@@ -9,9 +9,9 @@ import numpy as np
 
 from factorgraph.errors import TooExpensive
 from factorgraph.inference.batch_solvers import OneByOne, RowSolver, SideBySide, SideBySideOnPart
-from factorgraph.inference.observed_rows import ObservedRows
 from factorgraph.inference.router import Router
 from factorgraph.inference.routes import PartsRoute, Route, WholeRoute
+from factorgraph.inference.rows.observed import ObservedRows
 from factorgraph.planning.question import Known, Question
 from factorgraph.util.arrays import Ints
 from factorgraph.util.magnitudes import is_huge

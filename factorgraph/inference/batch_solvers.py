@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.answers import Request
 from factorgraph.engines.base import Engine
-from factorgraph.engines.families.junction_tree import JunctionTreeEngine
-from factorgraph.execution.packed_tables import AppliedEvidence
-from factorgraph.execution.requests import Request
+from factorgraph.engines.junction_tree.base import JunctionTreeEngine
+from factorgraph.engines.packed_tables import AppliedEvidence
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.case import Case

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from factorgraph.engines import auto
+from factorgraph.engines.answers import Beliefs, Best, Request
 from factorgraph.engines.base import Engine, Query
 from factorgraph.errors import warn
-from factorgraph.execution.requests import Beliefs, Best, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.joint_queries import joint, marginal_map
 from factorgraph.inference.precision import Precision

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from factorgraph.engines.answers import Beliefs, Best, Request
 from factorgraph.errors import warn
-from factorgraph.execution.requests import Beliefs, Best, Request
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.helper_variables import with_determined
 from factorgraph.inference.case import Case

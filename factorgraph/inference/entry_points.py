@@ -15,7 +15,7 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.plans import Plan, planned
 from factorgraph.inference.posterior import Posterior
 from factorgraph.inference.route_planner import Asked
-from factorgraph.planning.elimination_orders import HEURISTICS
+from factorgraph.planning.orders.elimination_orders import HEURISTICS
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Question
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import as_list, repeated, suggestion

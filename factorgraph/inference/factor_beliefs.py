@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from factorgraph.execution.requests import Request
+from factorgraph.engines.answers import Request
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import state_grid

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.answers import Request
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.execution.requests import Request
 from factorgraph.graph.editing import replace, replacement
 from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.frozen_graph import FrozenGraph

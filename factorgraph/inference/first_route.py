@@ -10,7 +10,7 @@ import numpy as np
 
 from factorgraph.engines import auto
 from factorgraph.engines.catalogue import engine_named, is_exact
-from factorgraph.engines.exact.search import Search
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph

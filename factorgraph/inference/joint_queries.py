@@ -8,15 +8,15 @@ import math
 import numpy as np
 
 from factorgraph.engines import auto
-from factorgraph.engines.exact.search import Search
+from factorgraph.engines.answers import Beliefs, Request
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.execution.requests import Beliefs, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import with_determined
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.inference.solver import Solver
-from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.planning.orders.elimination_orders import Strategy, find_order
 from factorgraph.planning.plan_sizes import schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by

@@ -10,8 +10,8 @@ import dataclasses
 
 import numpy as np
 
+from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
 from factorgraph.errors import TooExpensive, warn
-from factorgraph.execution.direct_elimination import DirectElimination
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.possibility import has_weight

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from factorgraph.execution.requests import Request
+from factorgraph.engines.answers import Request
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, offsets
 

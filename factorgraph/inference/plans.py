@@ -19,7 +19,6 @@ from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch import Batch
-from factorgraph.inference.evidence_rows import read_rows
 from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.first_route import by_parts, first_route, in_a_form
 from factorgraph.inference.posterior import Posterior
@@ -27,6 +26,7 @@ from factorgraph.inference.reach import Reach
 from factorgraph.inference.route_planner import Asked, RoutePlanner
 from factorgraph.inference.router import Router
 from factorgraph.inference.routes import PartsRoute, WholeRoute
+from factorgraph.inference.rows.reading import read_rows
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.forms import NO_NEEDS, Needs, cheapest
 from factorgraph.planning.plan_sizes import graph_bytes

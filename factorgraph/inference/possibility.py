@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from factorgraph.engines import auto
-from factorgraph.engines.exact.search import Search
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.budget import Budget
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.problem import Problem
 
 _WIDE = 1e8  # cells

@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from factorgraph._pickling import Picklable
 from factorgraph.display.html import posterior_html
+from factorgraph.engines.answers import Beliefs, Request
 from factorgraph.errors import ImpossibleEvidence, ModelError, TooExpensive, warn
-from factorgraph.execution.requests import Beliefs, Request
 from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.lookup import Selection
@@ -24,7 +24,6 @@ from factorgraph.inference import diagnosis, posterior_counts
 from factorgraph.inference.bounded_maxima import best_by_bounds
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
-from factorgraph.inference.information import entropy, expected_terms, log_probability
 from factorgraph.inference.joint_queries import joint_cells
 from factorgraph.inference.posterior_routes import PosteriorRoutes
 from factorgraph.inference.solver import need_exact
@@ -34,6 +33,7 @@ from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, generator, repeated
+from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
 
 if TYPE_CHECKING:

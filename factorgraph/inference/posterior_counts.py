@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from factorgraph.engines.answers import Request
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.execution.requests import Request
 from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.kinds.base import count_cells
 from factorgraph.graph.lookup import Selection, locate

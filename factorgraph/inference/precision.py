@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.answers import Request
 from factorgraph.errors import TooExpensive
-from factorgraph.execution.requests import Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.solver import Solver

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from factorgraph.engines.auto import choose
 from factorgraph.engines.base import Engine
-from factorgraph.engines.exact.elimination import Elimination
-from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
+from factorgraph.engines.junction_tree.elimination import Elimination
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.execution.direct_elimination import DirectElimination
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import order_with_helpers
@@ -20,7 +20,7 @@ from factorgraph.inference.routes import DirectRoute, PartsRoute, Route, WholeRo
 from factorgraph.inference.solver import Solver
 from factorgraph.planning.budget import Budget, planning_cost
 from factorgraph.planning.division import SMALL, divided
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph

@@ -9,8 +9,8 @@ import numpy as np
 
 from factorgraph.engines import auto
 from factorgraph.engines.base import Engine
-from factorgraph.engines.exact.elimination import Elimination
-from factorgraph.execution.direct_elimination import DirectElimination
+from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
+from factorgraph.engines.junction_tree.elimination import Elimination
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.case import Case
 from factorgraph.inference.case_on_parts import CaseOnParts, DirectCase

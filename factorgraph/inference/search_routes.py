@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from factorgraph.engines import auto
-from factorgraph.engines.exact.graph_cut import GraphCut
-from factorgraph.engines.exact.search import Search
+from factorgraph.engines.answers import Best
+from factorgraph.engines.graph_cut.engine import GraphCut
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import EngineError, TooExpensive
-from factorgraph.execution.requests import Best
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.case_on_parts import CaseOnParts
 from factorgraph.inference.route_planner import PER_CELL, RoutePlanner
 from factorgraph.inference.routes import PartsRoute, Route
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Known, Question

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from factorgraph.engines import auto
+from factorgraph.engines.answers import Beliefs, Event, Request
 from factorgraph.engines.base import Engine, Query
-from factorgraph.engines.families.junction_tree import JunctionTreeEngine
+from factorgraph.engines.junction_tree.base import JunctionTreeEngine
 from factorgraph.errors import EngineError, TooExpensive
-from factorgraph.execution.requests import Beliefs, Event, Request
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 

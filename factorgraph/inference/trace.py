@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph._pickling import reduced
-from factorgraph.execution.requests import Event
+from factorgraph.engines.answers import Event
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table import Table
 from factorgraph.util.labels import Name

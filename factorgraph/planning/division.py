@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from factorgraph.planning.budget import Budget
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.part import Part
 from factorgraph.planning.question import LOG_Z, Question
 from factorgraph.planning.simplification import Simplifier

@@ -17,7 +17,7 @@ from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.kinds.base import count_cells
 from factorgraph.graph.lowering import Lowering
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.planning.spanning_forest import is_forest

@@ -7,7 +7,7 @@ at the peak of planning, fitted to the measurements of `benchmarks/plan_memory.p
 from __future__ import annotations
 
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.planning.buckets import Buckets
+from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.pruning import PrunedGraph
 
 COUNTS = 1.5

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from factorgraph.errors import EngineError
-from factorgraph.planning.buckets import Buckets
-from factorgraph.planning.elimination_orders import Strategy, find_order
-from factorgraph.planning.join_tree import JoinTree, join_tree
+from factorgraph.planning.orders.buckets import Buckets
+from factorgraph.planning.orders.elimination_orders import Strategy, find_order
 from factorgraph.planning.plan_sizes import graph_bytes, schedule_bytes
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
@@ -34,7 +34,8 @@ class Problem:
     ) -> None:
         self.pruned, self.settings = pruned, settings
         self.heuristic, self.order = heuristic, order
-        self._join_trees: dict[tuple[bool, int | None], JoinTree] = {}
+        self.join_trees: dict[tuple[bool, int | None], Any] = {}
+        """The engines of one problem share their join trees through this."""
 
     def on(self, pruned: PrunedGraph) -> Problem:
         """The same problem on a graph with other numbers, or with fewer states."""
@@ -98,12 +99,6 @@ class Problem:
     def check_room(self, more: float) -> None:
         """Refuse to plan further, by this many bytes, unless some room would be left."""
         self.settings.check("this graph", 0, 0, graph_bytes(self.pruned.frozen) + more)
-
-    def join_tree(self, merge: bool, batch_size: int | None) -> JoinTree:
-        """See `planning.join_tree.join_tree`."""
-        if (merge, batch_size) not in self._join_trees:
-            self._join_trees[merge, batch_size] = join_tree(self.buckets, merge, batch_size)
-        return self._join_trees[merge, batch_size]
 
     @cached_property
     def message_work(self) -> tuple[Floats, Ints]:

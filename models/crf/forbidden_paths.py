@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph import EvidenceError, ModelError
+from factorgraph.chain_arrays.passes import ChainPasses, Transitions
 from factorgraph.errors import warn
-from factorgraph.execution.chain_passes import ChainPasses, Transitions
 from factorgraph.models.crf.corpus import clamp
 from factorgraph.models.crf.inputs import PositionError, as_sequences, place
 from factorgraph.models.text.chunks import Scheme, is_chunk_tag

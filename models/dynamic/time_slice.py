@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from factorgraph.execution.circuit import Circuit, Relation
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.planning.elimination_orders import Strategy, find_order
+from factorgraph.models.dynamic.circuit import Circuit, Relation
 from factorgraph.planning.forms import lowered
-from factorgraph.planning.greedy_search import rough_cells
+from factorgraph.planning.orders.elimination_orders import Strategy, find_order
+from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, strides_of

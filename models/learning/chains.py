@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from factorgraph.execution.chain_passes import NONE, ChainPasses, Transitions
+from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.network import structure_of
 from factorgraph.models.learning.counting import Counts

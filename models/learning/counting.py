@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import Batch, Plan
-from factorgraph.execution.requests import Request
+from factorgraph.engines.answers import Request
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.listed_counts import dense_counts
-from factorgraph.inference.observed_rows import ObservedRows
+from factorgraph.inference.rows.observed import ObservedRows
 from factorgraph.util.arrays import Floats, Ints, sums_at
 
 _CELLS_AT_ONCE = 2**18

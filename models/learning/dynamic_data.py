@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from factorgraph import EvidenceError
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.evidence_rows import read_states
+from factorgraph.inference.rows.reading import read_states
 from factorgraph.models.dynamic.model import Dynamic
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters

@@ -11,7 +11,7 @@ import numpy as np
 
 from factorgraph import EvidenceError, ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.evidence_rows import read_states
+from factorgraph.inference.rows.reading import read_states
 from factorgraph.models.builders.hmm import symbol_columns
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import factorgraph as fg
 from factorgraph import models
-from factorgraph.engines.exact.search import Search
+from factorgraph.engines.search.engine import Search
 from factorgraph.inference import search_routes
 from support import examples
 from support.brute import Brute

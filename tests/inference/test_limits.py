@@ -9,12 +9,13 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models
-from factorgraph.engines.exact.chain import Chain
-from factorgraph.engines.exact.shafer_shenoy import ShaferShenoy
-from factorgraph.execution import compiled_schedule
-from factorgraph.execution.chain_passes import ChainPasses
+from factorgraph.chain_arrays.passes import ChainPasses
+from factorgraph.engines.junction_tree import compiled_schedule
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.messages.chain import Chain
 from factorgraph.inference import conflicts, factor_beliefs
-from factorgraph.planning import elimination_orders, greedy_search, settings
+from factorgraph.planning import settings
+from factorgraph.planning.orders import elimination_orders, greedy_search
 from support import traced_peak
 from support.brute import Brute
 from support.graphs import ANY_GRAPH, binary, chain, flat_marginals, grid

@@ -13,8 +13,8 @@ import pytest
 import factorgraph as fg
 from factorgraph import viz
 from factorgraph.engines import auto
-from factorgraph.execution.search.meter import Meter
 from factorgraph.inference import search_routes
+from factorgraph.planning.meter import Meter
 from support.graphs import clues, flat_marginals, grid, sudoku
 
 SEVENTEEN = "000000010400000000020000000000050407008000300001090000300400200050100000000806000"

@@ -10,8 +10,8 @@ import pytest
 
 import factorgraph as fg
 from factorgraph.engines import ENGINES
+from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.base import Engine
-from factorgraph.execution.requests import Beliefs, Best
 from factorgraph.util.checks import Rule, option
 from support import ROOT
 from support.brute import Brute

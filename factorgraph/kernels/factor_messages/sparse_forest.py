@@ -111,7 +111,7 @@ def choose(
 def complete(
     forest: Forest, nodes: Ints, place: int, choices: Ints, ptr: Ints, scores: Floats, states: Ints
 ) -> None:
-    """For `execution.ranking`, with the nodes from the leaves in. `states` starts out as -1."""
+    """For `engines.ranking`, with the nodes from the leaves in. `states` starts out as -1."""
     for n in range(len(nodes) - 1, -1, -1):
         if n < place:
             options = scores[ptr[n] : ptr[n + 1]]

@@ -1,6 +1,6 @@
 """Contraction trees, and the rotations by which annealing improves them.
 
-The rotations are those of Kalachev, Panteleev and Yung; see `planning/annealing.py`.
+The rotations are those of Kalachev, Panteleev and Yung; see `planning/orders/annealing.py`.
 
 A leaf is a table. An inner node multiplies the tables of its two children, and may sum out
 variables that occur nowhere else. What is left is the node's scope.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph import ModelError
-from factorgraph.execution.chain_passes import NONE, ChainPasses, Transitions
+from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
 from factorgraph.models.crf.corpus import Minibatch, clamp, unary_scores
 from factorgraph.models.crf.forbidden_paths import Forbidden
 from factorgraph.models.crf.inputs import Reals

@@ -1,0 +1,1 @@
+"""Chains that are given as arrays of scores: `infer_chain`, and the passes that it runs."""

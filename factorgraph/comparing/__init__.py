@@ -1,0 +1,1 @@
+"""`compare`, which runs several engines on one model."""

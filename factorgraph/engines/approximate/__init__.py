@@ -1,1 +1,0 @@
-"""The approximate engines, one to a file."""

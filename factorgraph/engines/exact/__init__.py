@@ -1,1 +1,0 @@
-"""The exact engines, one to a file."""

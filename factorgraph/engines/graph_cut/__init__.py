@@ -1,0 +1,1 @@
+"""The engine that finds a MAP as a minimum cut."""

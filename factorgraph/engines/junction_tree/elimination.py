@@ -1,0 +1,152 @@
+"""Variable elimination: one bucket per variable, and one pass for each marginal asked.
+
+Dechter (1999), "Bucket elimination: a unifying framework for reasoning". `textbook.eliminate` is
+the same method in plain Python.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.engines.answers import Beliefs
+from factorgraph.engines.base import Query
+from factorgraph.engines.junction_tree.base import JunctionTreeEngine
+from factorgraph.engines.junction_tree.schedule_run import ScheduleRun
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.packed_tables import AppliedEvidence
+from factorgraph.engines.ranking import ranked
+from factorgraph.graph.evidence import Evidence
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.progress import Progress
+
+_DRAWS_PER_CALL = 200_000
+_SMALL_ARENA = 2**17  # cells; placing tables afresh for each pass would not pay
+
+
+class BucketTree(JunctionTreeEngine):
+    """A join tree with one variable to a bucket, whose upward messages are all kept.
+
+    They give each variable's exact conditional, which ranking and sampling read.
+    """
+
+    name = "elimination"
+    merges = False
+    side_by_side = False
+    passes = staticmethod(ShaferShenoy.passes)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.operations = self.upward_operations * (len(self.order) + 1)
+
+    @property
+    def effort(self) -> float:
+        return self.upward_operations
+
+    def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
+        back = self.compiled.traceback
+        summing = back.steps[back.frontal.items < len(self.order) - count]
+        maximises = self.compiled.everything > summing.max(initial=-1)
+        states = np.zeros((1, len(self.order) + 1), np.int64)
+        with self.start(self.apply(evidence), maximises) as run:
+            run.execute(self.compiled.upward)
+            run.decode(states)
+            return float(run.log_z()[0]), self.packed.all_states(evidence, states[:, :-1])[0]
+
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
+        free = len(self.order)
+        samples = np.empty((count, len(evidence.states)), self.frozen.state_type)
+        rows = max(1, _DRAWS_PER_CALL // (self.packed.state_count + len(evidence.states) + 1))
+        with (
+            self.start(self.apply(evidence)) as run,
+            Progress("sampling", count) as progress,
+        ):
+            run.execute(self.compiled.upward)
+            for first in range(0, count, rows):
+                part = np.zeros((min(rows, count - first), free + 1), np.int64)
+                run.decode(part, chance=rng.random((len(part), free)))
+                samples[first : first + rows] = self.packed.all_states(evidence, part[:, :-1])
+                progress.advance(len(part))
+        return samples
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        """A choice is a variable's state."""
+        with self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run:
+            run.execute(self.compiled.upward)
+            if run.log_z()[0] == -np.inf:
+                return []
+
+            def complete(states: Ints, place: int, scores: Floats) -> Ints:
+                run.decode(states[None], start=len(self.order) - place, regrets=scores)
+                return states[:-1]
+
+            found = ranked(k, self.packed.offsets, complete)
+        return list(self.packed.all_states(evidence, np.array(found)))
+
+
+class Elimination(BucketTree):
+    """Eliminating towards a variable's bucket sends one message along each edge of the tree.
+
+    Those are the Shafer-Shenoy messages that point at it, so each pass is the part of that
+    schedule which one marginal needs, run afresh. It drops each message once that has been read.
+    """
+
+    one_at_a_time = True
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._keeps_all = self._hopeless or not self.settings.excess(
+            0, self.peak_bytes, self.plan_bytes
+        )
+        if not self._keeps_all:
+            schedule = self.schedules.for_marginals
+            upward = schedule.upward_placement
+            self.peak_bytes = min(self.peak_bytes, self.schedules.peak_bytes(schedule, upward))
+
+    def answers(self, query: Query) -> bool:
+        return self.can(query) and (self._keeps_all or query in ("log_z", "marginals", "trace"))
+
+    def _pass(self, applied: AppliedEvidence, steps: Ints) -> ScheduleRun:
+        """A run of these steps, with only the last one's table sure to be left."""
+        schedule = self.compiled.schedule
+        placement = None
+        if schedule.placement.size > _SMALL_ARENA:
+            is_upward = steps is self.compiled.upward
+            placement = schedule.upward_placement if is_upward else schedule.placement_for(steps)
+            if not self._keeps_all:
+                needed = self.schedules.peak_bytes(schedule, placement)
+                self.settings.check("this pass of elimination", 0, needed, self.plan_bytes)
+        run = ScheduleRun(
+            self.compiled, self.numbers, applied, self.settings.threads, placement=placement
+        )
+        run.execute(steps)
+        return run
+
+    def log_z(self, evidence: Evidence) -> float:
+        with self._pass(self.apply(evidence), self.compiled.upward) as run:
+            return float(run.log_z()[0])
+
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        packed, schedule = self.packed, self.compiled.schedule
+        applied = self.apply(evidence)
+        places = (
+            np.arange(len(self.order))
+            if variables is None
+            else packed.evidence_map.position[variables]
+        )
+        places = np.unique(places[places >= 0])
+        self.settings.check(
+            f"{len(places):,} passes of elimination", self.upward_operations * len(places), 0
+        )
+        marginals = packed.blank_marginals(evidence)
+        log_z = np.nan if len(places) else self.log_z(evidence)
+        with Progress("elimination", len(places)) as progress:
+            for place in progress.each(places[:, None]):
+                table = schedule.outputs[place]
+                with self._pass(applied, schedule.steps_for(table)) as run:
+                    log_z = float(
+                        np.logaddexp.reduce(run.log_table(table[0])) + applied.constants[0]
+                    )
+                    run.collect(table, packed.offsets[place], packed.cells, marginals)
+                del run  # before the next pass takes its room
+        return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)

@@ -1,0 +1,75 @@
+"""Writing a schedule on a join tree. An engine states its method here, for all nodes at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.engines.junction_tree.join_tree import JoinTree
+from factorgraph.engines.junction_tree.schedule_builder import ScheduleBuilder
+from factorgraph.kernels.ragged import grouped
+from factorgraph.planning.orders.buckets import Buckets
+from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, stack, uniform
+
+
+class JoinTreeBuilder(ScheduleBuilder):
+    """`variables`, `spaces`, `separators` and `factors` name the scopes of those, for `define`.
+
+    In a batch, each of those scopes ends in one more variable, the row. The factors' own tables
+    lack it, since all rows share them.
+    """
+
+    def __init__(self, buckets: Buckets, tree: JoinTree, batch_size: int = 1) -> None:
+        count = len(buckets.sizes)
+        factors = buckets.scopes.size
+        parts = [uniform(np.arange(count)[:, None]), tree.spaces, tree.separators, buckets.scopes]
+        named = stack(*parts)
+        if batch_size > 1:
+            named = _ending_in(named, count)
+        sizes = np.append(buckets.sizes, batch_size)
+        super().__init__(sizes, stack(buckets.scopes, named), factors, factors + count)
+        ends = factors + offsets(np.array([part.size for part in parts]))
+        self.variables, self.spaces, self.separators, self.factors = map(np.arange, ends, ends[1:])
+        self.tree = tree
+        self.nodes = np.arange(tree.spaces.size)
+
+    def upward(self, nodes: Ints) -> Ints:
+        """When the upward pass is at these nodes."""
+        return nodes
+
+    def downward(self, nodes: Ints, sending: bool = False) -> Ints:
+        """When the downward pass is at these nodes. Each reads its beliefs before it sends.
+
+        It starts after the upward pass, at the root, and takes two ticks a node. With three nodes:
+
+            node              0   1   2, the root
+            upward            0   1   2
+            downward          9   7   5
+            ... and sending   10  8   6
+        """
+        return 3 * len(self.nodes) - 2 * nodes + sending
+
+    def operands(self, messages: Ints) -> Ragged:
+        """Each node's factors, evidence weights and children's `messages`."""
+        tree = self.tree
+        nodes = np.concatenate([tree.factor_node, tree.variable_node, tree.parent])
+        return grouped(nodes, np.append(np.arange(self.given), messages[:-1]), len(self.nodes))
+
+    def smallest_separators(self) -> tuple[Ints, Flags]:
+        """The node to read each variable's marginal at, and whether from its separator."""
+        tree = self.tree
+        cells = self.cells[self.separators]
+        by_size = tree.live.nonzero()[0]
+        by_size = by_size[cells[by_size].argsort(kind="stable")]
+        rows = tree.separators.take(by_size)
+        best = np.full(len(self.variables), len(by_size) - 1)  # any node: checked below
+        np.minimum.at(best, rows.items, rows.owners())
+        found = np.zeros(len(best), bool)
+        found[rows.items] = True
+        found &= cells[by_size[best]] < self.cells[self.spaces[tree.variable_node]]
+        return np.where(found, by_size[best], tree.variable_node), found
+
+
+def _ending_in(scopes: Ragged, variable: int) -> Ragged:
+    """With 9, the scopes [0, 1] and [2] become [0, 1, 9] and [2, 9]."""
+    ptr = scopes.ptr + np.arange(len(scopes.ptr))
+    return Ragged(ptr, np.insert(scopes.items, scopes.ptr[1:], variable))

@@ -1,0 +1,134 @@
+"""The schedules of one junction-tree method on one problem, each written when it is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.engines.junction_tree.compiled_schedule import CompiledSchedule
+from factorgraph.engines.junction_tree.join_tree import JoinTree, join_tree
+from factorgraph.engines.junction_tree.join_tree_builder import JoinTreeBuilder
+from factorgraph.engines.junction_tree.schedule import Placement, Schedule
+from factorgraph.engines.packed_tables import PackedTables
+from factorgraph.planning.plan_sizes import COUNTS, graph_bytes, schedule_bytes
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Flags, Ints
+
+_BYTES_PER_STATE = 192.0  # of the largest variable, which is a block: sixteen of scratch, and lists
+
+
+class Passes(NamedTuple):
+    """A method's tables at each node, and how it gets beliefs.
+
+    `beliefs(nodes, scopes, on_separator)` defines the belief of each node's space, or of its
+    separator, summed down to a scope.
+    """
+
+    up: Ints
+    down: Ints
+    beliefs: Callable[[Ints, Ints, Flags], Ints]
+
+
+class Trace(NamedTuple):
+    """A schedule whose outputs are the messages on `tree`, and the node of each message."""
+
+    schedule: Schedule
+    tree: JoinTree
+    nodes: Ints
+
+
+class Schedules:
+    """They hold no numbers, so engines that differ only in those share one of these."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        passes: Callable[[JoinTreeBuilder], Passes],
+        merges: bool,
+        batch_size: int,
+    ) -> None:
+        self._problem, self._passes = problem, passes
+        self._merges, self._batch_size = merges, batch_size
+        self._size = schedule_bytes(problem.pruned, problem.buckets)
+
+    def plan_bytes(self, schedules: float = 1) -> float:
+        return graph_bytes(self._problem.pruned.frozen) + schedules * self._size
+
+    @cached_property
+    def packed(self) -> PackedTables:
+        return PackedTables(self._problem.pruned, self._problem.buckets.order)
+
+    @cached_property
+    def for_marginals(self) -> Schedule:
+        """Its outputs are the free variables' marginals."""
+        self._problem.check_room(self._size)
+        builder = self._builder()
+        nodes, on_separator = builder.smallest_separators()
+        return self._finish(builder, nodes, builder.variables, on_separator)
+
+    @cached_property
+    def for_counts(self) -> Schedule:
+        """Its outputs are the merged factors' beliefs."""
+        self._problem.check_room((1 + COUNTS) * self._size)
+        builder = self._builder()
+        on_separator = np.zeros(len(builder.factors), bool)
+        return self._finish(builder, builder.tree.factor_node, builder.factors, on_separator)
+
+    @cached_property
+    def for_trace(self) -> Trace:
+        """On the plain tree, without partial products. Only cliques have a way down."""
+        self._problem.check_room(2 * self._size)
+        tree = self._join_tree(batch_size=None)
+        builder = JoinTreeBuilder(self._problem.buckets, tree)
+        passes = self._passes(builder)
+        messages, nodes = passes.up, builder.nodes
+        if self._merges:
+            messages = np.append(messages, passes.down[-2::-1])
+            nodes = np.append(nodes, nodes[-2::-1])
+        return Trace(builder.finish(passes.up[-1], messages), tree, nodes)
+
+    @cached_property
+    def compiled_marginals(self) -> CompiledSchedule:
+        return CompiledSchedule(self.for_marginals)
+
+    @cached_property
+    def compiled_counts(self) -> CompiledSchedule:
+        needed = self.peak_bytes(self.for_counts), self.plan_bytes(1 + COUNTS)
+        self._problem.settings.check("factor marginals", 0, *needed)
+        return CompiledSchedule(self.for_counts)
+
+    @cached_property
+    def compiled_trace(self) -> CompiledSchedule:
+        schedule = self.for_trace.schedule
+        self._problem.settings.check("a trace", 0, 2 * self.peak_bytes(schedule))
+        return CompiledSchedule(schedule)
+
+    def save_memory(self) -> None:
+        for name in ("for_counts", "compiled_counts", "for_trace", "compiled_trace"):
+            vars(self).pop(name, None)
+        self.compiled_marginals.save_memory()
+
+    def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
+        problem = self._problem
+        results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
+        long_rows = _BYTES_PER_STATE * max(0, problem.buckets.sizes.max(initial=0) - 2048)
+        return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
+
+    def _join_tree(self, batch_size: int | None) -> JoinTree:
+        made, key = self._problem.join_trees, (self._merges, batch_size)
+        tree: JoinTree = made.get(key) or join_tree(self._problem.buckets, *key)
+        made[key] = tree
+        return tree
+
+    def _builder(self) -> JoinTreeBuilder:
+        tree = self._join_tree(self._batch_size)
+        return JoinTreeBuilder(self._problem.buckets, tree, self._batch_size)
+
+    def _finish(
+        self, builder: JoinTreeBuilder, nodes: Ints, scopes: Ints, on_separator: Flags
+    ) -> Schedule:
+        passes = self._passes(builder)
+        return builder.finish(passes.up[-1], passes.beliefs(nodes, scopes, on_separator))

@@ -1,0 +1,221 @@
+"""The MAP by branch and bound.
+
+At each node, passes of messages give an upper bound and rule out states, and the rest is reduced
+to a smaller network. That repeats while it helps. Then the node falls into components, or is narrow
+enough to eliminate, or branches on one variable. The search dives from the open node with the
+highest bound, as in Allouche et al. (2015), "Anytime hybrid best-first search".
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.engines.search.ledger import Ledger
+from factorgraph.engines.search.models import cells_left
+from factorgraph.engines.search.reducer import Reduced, Reducer
+from factorgraph.kernels.branch_and_bound.bounds import Beliefs, tighten
+from factorgraph.kernels.branch_and_bound.choices import (
+    decode,
+    label_components,
+    rate_variables,
+    scale_of,
+)
+from factorgraph.kernels.branch_and_bound.dominance import rule_out_dominated
+from factorgraph.kernels.branch_and_bound.network import Network
+from factorgraph.kernels.log_model import LogModel
+from factorgraph.planning.meter import Meter
+from factorgraph.planning.orders.greedy_search import GreedySearch
+from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.parallel import SLICE
+
+# An assignment counts as better only by more than these: see docs/numerics.md.
+_SHARE_OF_SCORE = 1e-13
+_FOR_EACH_VARIABLE = 1e-12
+
+# Variables with small buckets are maximised out at every node. What counts as small grows with the
+# number of branches, since larger tables give tighter bounds but take longer.
+_FIRST_BUCKET, _BUCKET_PER_BRANCH, _LAST_BUCKET = 128, 64, 4096  # cells
+_ROUNDS = 8  # of messages, between two tries at an assignment
+_LEAST_GAIN = 0.1  # the share of the gap that a round must close, for another to follow
+_WORTH_REDUCING = 0.1  # the share of dead states at which the rounds stop for a reduction
+_SOFTNESS = 0.2  # of the gap: see `rate_variables`
+_FEW_STATES = 8  # with more, a branch takes the better half and not the best alone
+_ELIMINATING = 0.2  # the most work that goes into eliminating, for each unit of the rest
+_MOST_ELIMINATED = 2.5e7  # cells at one node
+
+
+class Workspace:
+    """What the searches on one model share. They may rule out more of its states, but no fewer."""
+
+    def __init__(self, model: LogModel, meter: Meter) -> None:
+        self.meter, self.ledger = meter, Ledger(meter)
+        cells, count = cells_left(model), len(model.offsets) - 1
+        largest = max(int(cells.max(initial=0)), _LAST_BUCKET)
+        self.reducer = Reducer(_as_network(model), meter, self.ledger)
+        self.reducer.make_room(2 * int(cells.sum()) + 64 * count + 4 * _LAST_BUCKET, largest)
+        self._receipt = self.ledger.take(8 * (8 * count + 3 * len(model.unary) + 2 * largest))
+        scratch = np.empty(2 * largest + 16)
+        self.beliefs = Beliefs(np.empty(count), np.empty(len(model.unary)), scratch)
+        self.scores = np.empty(len(model.unary))
+        self.unit = _FOR_EACH_VARIABLE * max(scale_of(model.unary), scale_of(model.values))
+        self.eliminated = 0.0  # operations
+        self.small_bucket = _FIRST_BUCKET
+
+
+class _Node(NamedTuple):
+    rest: Reduced
+    bound: float
+
+
+class BranchAndBound:
+    """The best assignment that scores above a floor.
+
+    If the meter stops `run`, `best` is the best so far, and none scores above `upper_bound`.
+    """
+
+    def __init__(self, space: Workspace, floor: float = -np.inf) -> None:
+        self.best: Ints | None = None
+        self.score = -np.inf
+        self._space, self._floor, self._slack = space, floor, 0.0
+        self._open: list[tuple[bool, float, int, _Node]] = []
+        self._tickets = itertools.count(0, -1)
+        self._bound = np.inf  # of the node in hand
+
+    @property
+    def upper_bound(self) -> float:
+        return max(self._floor, self._bound, *(entry[-1].bound for entry in self._open))
+
+    def run(self, model: LogModel) -> None:
+        self._solve(_as_network(model), np.ones(len(model.offsets) - 1, bool))
+
+    def _solve(self, network: Network, inside: Flags) -> None:
+        self._slack = self._space.unit * np.count_nonzero(inside)
+        node: _Node | None = self._reduced(Reduced(network, 0.0, None), inside)
+        while node is not None or self._open:
+            node = node or heapq.heappop(self._open)[-1]
+            self._bound = node.bound
+            node = self._visit(node.rest) if node.bound > self._floor else None
+
+    def _visit(self, rest: Reduced) -> _Node | None:
+        """Returns the node to go on with, if any."""
+        count = len(rest.network.offsets) - 1
+        if not count or rest.constant == -np.inf:
+            self._offer(rest, np.empty(0, np.int64), 0.0)
+            return None
+        bound, dead = self._tighten(rest)
+        if self._bound <= self._floor:
+            return None
+        if dead or self._ruled_out_dominated(rest.network):
+            return self._reduced(rest)
+        labels, queue = np.empty((2, count), np.int64)
+        if label_components(rest.network, labels, queue) > 1:
+            return self._without_smaller_components(rest, labels, bound)
+        return self._eliminated(rest) or self._branch(rest)
+
+    def _tighten(self, rest: Reduced) -> tuple[float, int]:
+        """Lower the bound and raise the floor while that pays.
+
+        Returns the bound that the messages now give on the network, and how many states are dead.
+        """
+        space, network = self._space, rest.network
+        work = 3e4 + 2 * len(network.values) + 100.0 * len(network.items)
+        chosen = np.empty(len(network.offsets) - 1, np.int64)
+        while True:
+            floor = self._floor
+            rounds = min(_ROUNDS if floor > -np.inf else 2, 1 + int(SLICE / work))
+            bound, made, is_settled = tighten(
+                network, floor - rest.constant, rounds, _LEAST_GAIN, space.beliefs
+            )
+            space.meter.spend(work * made)
+            self._bound = min(self._bound, bound + rest.constant)
+            if bound <= floor - rest.constant:
+                self._bound = -np.inf
+                return bound, 0
+            self._offer(rest, chosen, decode(network, space.beliefs.scratch, space.scores, chosen))
+            if self._bound <= self._floor:
+                return bound, 0
+            space.meter.check()
+            dead = int(np.count_nonzero(network.unary == -np.inf))
+            is_stuck = self._floor == floor and (is_settled or floor == -np.inf)
+            if is_stuck or dead > _WORTH_REDUCING * len(network.unary):
+                return bound, dead
+
+    def _offer(self, rest: Reduced, chosen: Ints, score: float) -> None:
+        score += rest.constant
+        if score > self._floor:
+            self.best, self.score = rest.restored(chosen), score
+            self._floor = score + _SHARE_OF_SCORE * abs(score) + self._slack
+
+    def _ruled_out_dominated(self, network: Network) -> int:
+        self._space.meter.spend(2.0 * len(network.values) + 30 * len(network.items))
+        return rule_out_dominated(network, self._space.beliefs)
+
+    def _reduced(self, rest: Reduced, inside: Flags | None = None) -> _Node:
+        space = self._space
+        return _Node(space.reducer.reduced(rest, space.small_bucket, inside), self._bound)
+
+    def _without_smaller_components(
+        self, rest: Reduced, labels: Ints, bound: float
+    ) -> _Node | None:
+        """Those with up to half of the variables are solved first, so the recursion is shallow."""
+        network, space = rest.network, self._space
+        sizes = np.bincount(labels)
+        rising = sizes.argsort(kind="stable")
+        is_small = np.empty(len(sizes), bool)
+        is_small[rising] = sizes[rising].cumsum() <= len(labels) / 2
+        inside = is_small[labels]
+        others = bound - space.beliefs.peaks[: len(labels)][inside].sum()
+        search = BranchAndBound(space, self._floor - rest.constant - others)
+        search._solve(network, inside)
+        if search.best is None:
+            return None
+        cells = network.offsets[:-1][inside] + search.best[inside]
+        kept = network.unary[cells]
+        network.unary[inside.repeat(np.diff(network.offsets))] = -np.inf
+        network.unary[cells] = kept
+        return self._reduced(rest)
+
+    def _eliminated(self, rest: Reduced) -> _Node | None:
+        """None if that would cost too much beside the work done so far."""
+        network, space = rest.network, self._space
+        before = space.meter.spent
+        credit = _ELIMINATING * (before - space.eliminated) - space.eliminated
+        most = min(credit / 8, _MOST_ELIMINATED, space.ledger.room / 128)
+        if most < 4 * len(network.values):
+            return None
+        sizes = np.diff(network.offsets).astype(float)
+        search = GreedySearch(Ragged(network.ptr, network.items), sizes)
+        order, cells = search.run("min-fill", None, np.zeros(len(sizes), bool), most)
+        space.meter.spend(3e4 + 5 * search.steps)
+        node = None
+        if cells < np.inf:
+            space.reducer.make_room(len(network.values) + int(cells) + 1, int(cells) + 1)
+            node = _Node(space.reducer.reduced(rest, np.inf, order=order), self._bound)
+        space.eliminated += space.meter.spent - before
+        return node
+
+    def _branch(self, rest: Reduced) -> _Node:
+        """Where memory is short, the latest node comes first, so that few stay open."""
+        network, space = rest.network, self._space
+        ratings, gap = np.empty((2, len(network.offsets) - 1)), self._bound - self._floor
+        rate_variables(network, space.beliefs, _SOFTNESS * gap if gap < np.inf else 1.0, ratings)
+        v = int(ratings[0].argmax())
+        first, end = network.offsets[v : v + 2].tolist()
+        ranked = first + (-space.beliefs.shortfalls[first:end]).argsort(kind="stable")
+        taken = len(ranked) // 2 if len(ranked) > _FEW_STATES else 1
+        space.small_bucket = min(space.small_bucket + _BUCKET_PER_BRANCH, _LAST_BUCKET)
+        other = space.reducer.twin(rest)
+        other.network.unary[ranked[:taken]] = network.unary[ranked[taken:]] = -np.inf
+        has_room = space.ledger.room > space.ledger.held
+        turn = has_room, -self._bound if has_room else 0.0, next(self._tickets)
+        heapq.heappush(self._open, (*turn, _Node(other, self._bound)))
+        return self._reduced(rest)
+
+
+def _as_network(model: LogModel) -> Network:
+    no_edges = np.empty(0, np.int64)
+    return Network(*model, no_edges, np.empty(0), no_edges, no_edges, no_edges)

@@ -1,0 +1,116 @@
+"""Search: branch and bound for maxima, and branching with a cache of components for sums."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from factorgraph.engines.answers import Beliefs, Best, Request
+from factorgraph.engines.metered import MeteredEngine, Patience
+from factorgraph.engines.search import counting, models
+from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
+from factorgraph.engines.search.ranking import best_assignments
+from factorgraph.graph.evidence import Evidence
+from factorgraph.kernels.log_model import LogModel
+from factorgraph.planning.meter import Exhausted
+from factorgraph.planning.problem import Problem
+from factorgraph.util.arrays import Ints, ranges
+
+
+class Search(MeteredEngine):
+    """A query may fill all the memory that it is allowed, so rows of a batch take turns."""
+
+    name = "search"
+
+    def __init__(self, problem: Problem, patience: Patience = lambda _: [math.inf]) -> None:
+        super().__init__(problem, patience)
+        frozen = self.frozen
+        added = models.selector_cells(frozen)
+        self.plan_bytes += 16 * added
+        self.operations = 100.0 * len(frozen.scopes.items) + 4 * (len(frozen.values) + added)
+        self.peak_bytes = max(self.settings.room_beside(self.plan_bytes), 1.0)
+
+    @classmethod
+    def wants_pruning(cls, problem: Problem) -> bool:
+        return False
+
+    @property
+    def fills_threads(self) -> bool:
+        return True
+
+    def pack(self) -> LogModel:
+        return models.without_evidence(self.frozen)
+
+    def _given(self, evidence: Evidence) -> LogModel:
+        return models.given(self.numbers, self.frozen, self.problem.pruned.alive, evidence)
+
+    def log_z(self, evidence: Evidence) -> float:
+        with self.metered() as meter:
+            return counting.log_z(self._given(evidence), meter)
+
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        with self.metered() as meter:
+            trace = counting.traced(self._given(evidence), meter)
+        count = self.frozen.offsets[-1]
+        if trace.log_z == -np.inf:
+            return Beliefs(-np.inf, np.zeros(count))
+        with self.metered(patient=True) as meter:
+            return Beliefs(trace.log_z, trace.marginals(meter)[:count])
+
+    def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
+        """Those of a list are its selector's marginal."""
+        model, frozen, out = self._given(evidence), self.frozen, np.zeros(request.size)
+        with self.metered() as meter:
+            trace = counting.traced(model, meter)
+        if trace.log_z == -np.inf:
+            return Beliefs(-np.inf, out)
+        listed = frozen.is_listed[request.factors]
+        with self.metered(patient=True) as meter:
+            trace.add_beliefs(request.factors[~listed], request.targets[~listed], out, meter)
+            if listed.any():
+                lists = request.factors[listed]
+                selectors = len(frozen.sizes) - 1 + frozen.is_listed.cumsum()[lists]
+                states = ranges(model.offsets[selectors], frozen.cells[lists])
+                targets = ranges(request.targets[listed], frozen.cells[lists])
+                np.add.at(out, targets, trace.marginals(meter)[states])
+        return Beliefs(trace.log_z, out)
+
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
+        model = self._given(evidence)
+        with self.metered() as meter:
+            trace = counting.traced(model, meter)
+        samples = np.empty((count, len(model.offsets) - 1), np.int64)
+        with self.metered(patient=True) as meter:
+            trace.sample(count, rng, samples, meter)
+        return samples[:, : len(self.frozen.sizes)].astype(self.frozen.state_type)
+
+    def map(self, evidence: Evidence) -> Best:
+        return self.map_until(evidence, math.inf)
+
+    def map_until(self, evidence: Evidence, deadline: float) -> Best:
+        model, gap = self._given(evidence), 0.0
+        with self.metered(deadline) as meter:
+            search = BranchAndBound(Workspace(model, meter))
+            try:
+                search.run(model)
+            except Exhausted:
+                if search.best is None or deadline == math.inf:
+                    raise
+                gap = search.upper_bound - search.score
+        return Best(None if search.best is None else search.best[: len(self.frozen.sizes)], gap=gap)
+
+    def has_weight(self, evidence: Evidence) -> bool:
+        """With every weight 0 or 1, the first assignment that is found ends the search."""
+        model = self._given(evidence)
+        unary, values = (np.where(x > -np.inf, 0.0, x) for x in (model.unary, model.values))
+        model = model._replace(unary=unary, values=values)
+        with self.metered() as meter:
+            search = BranchAndBound(Workspace(model, meter))
+            search.run(model)
+        return search.best is not None
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        with self.metered() as meter:
+            found = best_assignments(self._given(evidence), k, meter)
+        return [states[: len(self.frozen.sizes)] for states in found]

@@ -1,0 +1,152 @@
+"""Makes smaller networks from larger ones, in a workspace that it keeps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.engines.search.ledger import Ledger, Receipt
+from factorgraph.kernels.branch_and_bound.network import Network
+from factorgraph.kernels.branch_and_bound.reduction import (
+    eliminate,
+    gather,
+    measure,
+    restore,
+    restrict,
+)
+from factorgraph.kernels.branch_and_bound.table_pool import Pool
+from factorgraph.kernels.tournament import nodes_for
+from factorgraph.planning.meter import Meter
+from factorgraph.util.arrays import Flags, Ints
+
+NO_ORDER = np.empty(0, np.int64)
+
+_OVERHEAD = 6e4  # operations, for the calls and allocations of one reduction
+_OBJECTS = 2000  # bytes, for the headers of a dozen arrays
+
+
+class WayBack(NamedTuple):
+    """From an assignment of a reduced network to one of the network that it came from."""
+
+    earlier: WayBack | None  # and from there on
+    offsets: Ints
+    sizes: Ints
+    states: Ints
+    trail: Ints
+    kept: Ints
+    receipt: Receipt
+
+
+class Reduced(NamedTuple):
+    network: Network
+    constant: float  # what its assignments score besides
+    way: WayBack | None
+    receipts: tuple[Receipt, ...] = ()
+
+    def restored(self, chosen: Ints) -> Ints:
+        """The states of the first network's variables, from those of this one's."""
+        way = self.way
+        while way is not None:
+            fuller = np.zeros(len(way.sizes), np.int64)
+            fuller[way.kept] = chosen
+            restore(way.offsets, way.sizes, way.states, way.trail, fuller)
+            way, chosen = way.earlier, fuller
+        return chosen
+
+
+class Reducer:
+    """For a network and all that come of it. Call `make_room` first."""
+
+    def __init__(self, network: Network, meter: Meter, ledger: Ledger) -> None:
+        self._meter, self._ledger = meter, ledger
+        count, tables = len(network.offsets) - 1, len(network.ptr) + len(network.offsets) + 1
+        edges = 2 * len(network.items) + 1024
+        messages = 2 * int(np.diff(network.offsets)[network.items].sum()) + 4096
+        numbers = 3 * tables + 5 * edges + messages + 11 * count + 2 * len(network.unary)
+        self._receipt = ledger.take(8 * numbers)
+        ints = np.empty((5, count), np.int64)
+        self._pool = Pool(
+            offsets=network.offsets,
+            unary=np.empty(len(network.unary)),
+            ptr=np.empty(tables, np.int64),
+            items=np.empty(edges, np.int64),
+            starts=np.empty(tables, np.int64),
+            values=np.empty(0),
+            message_starts=np.empty(edges + 1, np.int64),
+            messages=np.empty(messages),
+            owners=np.empty(edges, np.int64),
+            is_live=np.empty(tables, bool),
+            sizes=ints[0],
+            degrees=ints[1],
+            head=ints[2],
+            earlier=np.empty(edges, np.int64),
+            marks=ints[3],
+            positions=NO_ORDER,
+            counts=np.zeros(3, np.int64),
+            constant=np.zeros(1),
+        )
+        self._near, self._keys = ints[4], np.empty(nodes_for(count))
+        self._axes, self._lengths = np.empty((2, 64), np.int64), np.empty(6, np.int64)
+        self._everything = np.ones(count, bool)
+
+    def make_room(self, cells: int, largest: int) -> None:
+        """For tables with this many cells in all, and buckets up to the `largest`."""
+        if cells > len(self._pool.values):
+            self._for_tables = self._ledger.take(16 * cells)
+            self._pool = self._pool._replace(values=np.empty(cells))
+            self._trail = np.empty(cells + len(self._pool.items), np.int64)
+        if largest > len(self._pool.positions):
+            self._for_buckets = self._ledger.take(16 * largest)
+            self._pool = self._pool._replace(positions=np.empty(largest, np.int64))
+            self._bucket = np.empty(largest)
+
+    def reduced(
+        self, start: Reduced, limit: float, inside: Flags | None = None, order: Ints = NO_ORDER
+    ) -> Reduced:
+        """See the kernels `restrict` and `eliminate` for the arguments."""
+        network = start.network
+        count = len(network.offsets) - 1
+        sizes, states = np.empty(count, np.int64), np.empty(len(network.unary), np.int64)
+        pool = self._pool._replace(offsets=network.offsets, sizes=sizes)
+        inside = self._everything[:count] if inside is None else inside
+        restrict(network, inside, pool, states, self._axes)
+        sizes = sizes.copy()
+        keys = self._keys[: nodes_for(count)]
+        eliminate(pool, order, limit, self._trail, keys, self._near, self._bucket)
+        measure(pool, self._lengths)
+        smaller, kept, receipt = self._blank(*self._lengths.tolist())
+        gather(pool, smaller, kept)
+        _, steps, end = pool.counts.tolist()
+        self._meter.spend(_OVERHEAD + 1.5 * steps)
+        for_way = self._ledger.take(_OBJECTS + 8 * (3 * count + len(states) + end))
+        trail = self._trail[:end].copy()
+        way = WayBack(start.way, network.offsets, sizes, states, trail, kept, for_way)
+        return Reduced(smaller, start.constant + float(pool.constant[0]), way, (receipt,))
+
+    def twin(self, given: Reduced) -> Reduced:
+        """With states and messages of its own."""
+        network = given.network
+        receipt = self._ledger.take(_OBJECTS + network.unary.nbytes + network.messages.nbytes)
+        network = network._replace(unary=network.unary.copy(), messages=network.messages.copy())
+        return Reduced(network, given.constant, given.way, (*given.receipts, receipt))
+
+    def _blank(
+        self, count: int, states: int, tables: int, edges: int, cells: int, messages: int
+    ) -> tuple[Network, Ints, Receipt]:
+        numbers = 2 * count + states + 2 * tables + 4 * edges + cells + messages
+        receipt = self._ledger.take(_OBJECTS + 8 * numbers)
+        network = Network(
+            offsets=np.empty(count + 1, np.int64),
+            unary=np.empty(states),
+            ptr=np.empty(tables + 1, np.int64),
+            items=np.empty(edges, np.int64),
+            starts=np.empty(tables + 1, np.int64),
+            values=np.empty(cells),
+            message_starts=np.empty(edges + 1, np.int64),
+            messages=np.empty(messages),
+            owners=np.empty(edges, np.int64),
+            around_ptr=np.empty(count + 1, np.int64),
+            around=np.empty(edges, np.int64),
+        )
+        return network, np.empty(count, np.int64), receipt

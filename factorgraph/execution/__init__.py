@@ -1,1 +1,0 @@
-"""Packs a graph's tables for the kernels, and drives them. Nothing here is an engine."""

@@ -1,0 +1,1 @@
+"""Tables of cases, read into rows of evidence."""

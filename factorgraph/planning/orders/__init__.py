@@ -1,0 +1,1 @@
+"""Elimination orders: greedy heuristics, annealing and nested dissection."""

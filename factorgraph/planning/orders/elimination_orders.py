@@ -1,0 +1,187 @@
+"""Elimination orders, and the search for a good one.
+
+The greedy heuristics are those of Koller and Friedman, Probabilistic Graphical Models, chapter 9.
+The one that users call "sweep" eliminates in reverse breadth-first order. For a wide graph,
+"auto" hands the best of their orders on to `refinement`.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from factorgraph.planning.orders.buckets import Buckets
+from factorgraph.planning.orders.greedy_search import BEYOND_REACH, GreedySearch, is_hopeless
+from factorgraph.planning.orders.refinement import Effort, cost, may_refine, refined
+from factorgraph.planning.pruning import PrunedGraph
+from factorgraph.planning.settings import WORK_LIMIT
+from factorgraph.planning.spanning_forest import is_forest, spanning_forest
+from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.progress import Progress
+
+HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
+
+_CELLS_PER_UNIT = 60.0  # table cells that inference covers while a trial makes one unit of effort
+_MOST_EFFORT = 4e7
+_MOST_STEPS = 1.5e8  # of the greedy kernel: two seconds or so
+_NOISE = (0.05, 0.3, 1.0, 2.0)
+_OPERATIONS_PER_UNIT = 40.0  # of a trial's effort
+_HURRIED = 0.25  # of the search, for an order that will run once
+_FIRST_PART = 1 / 8  # of the restarts, which comes before refinement
+_CLEAR_GAIN = 2.0  # from refinement: more than the other restarts are likely to bring
+_FAR_PAST = 100.0  # times the work limit: too far for the other restarts to matter
+_NARROW, _FEWEST_IF_NARROW = 13, 1e9  # up to this width and these cells, refinement gains little
+
+
+class Strategy(NamedTuple):
+    """A heuristic or "auto", and how many randomised trials to add: None leaves that to us."""
+
+    name: str = "auto"
+    restarts: int | None = None
+    seed: int = 0
+    share: float = 1.0
+    """Of the usual search, how much the order's runs are worth."""
+    work_limit: float = WORK_LIMIT
+    refines: bool = True
+    """Whether "auto" may go beyond the greedy heuristics."""
+    hurries_below: float = 0.0
+    """If the first order has fewer cells, only time is at stake, and the search gets less of it."""
+
+
+def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = None) -> Ints:
+    """An order of the free variables with small tables; those marked `late` go last.
+
+    Effort is counted in steps and not by the clock, so the result is the same on every run.
+    """
+    trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late, strategy)
+    if is_hopeless(pruned):
+        trials.run("sweep")
+        return trials.order
+    trials.run_each_heuristic()
+    refinement = None
+    if strategy.restarts:
+        trials.restart(strategy.restarts)
+        refinement = _refinement(trials, least=_OPERATIONS_PER_UNIT * trials.spent)
+    elif _is_worth_more(trials):
+        trials.restart(part=_FIRST_PART)
+        refinement = _refinement(trials)
+        if refinement is None or _may_lose_to_restarts(refinement, trials):
+            trials.restart()
+    if refinement is not None:
+        greedy = Buckets(pruned, trials.order)
+        return min(greedy, refinement, key=lambda each: cost(each, greedy.width)).order
+    if not len(trials.order) and len(pruned.variables):
+        trials.run("sweep")  # greedy trials give up on hopeless graphs, but a plan must be shown
+    return trials.order
+
+
+def _is_worth_more(trials: _Trials) -> bool:
+    """Whether the effort is ours to choose, and the best order so far is costly."""
+    strategy = trials.strategy
+    if strategy.restarts is not None or strategy.name != "auto":
+        return False
+    costly = trials.worth_another() or may_refine(trials.pruned, strategy.share * trials.cells)
+    return costly and (bool(trials.late.any()) or not is_forest(trials.pruned))
+
+
+def _refinement(trials: _Trials, least: float = 0.0) -> Buckets | None:
+    """What comes of refining the trials' best order; None where that is not worth trying."""
+    pruned, strategy = trials.pruned, trials.strategy
+    cells = strategy.share * trials.cells
+    if strategy.name != "auto" or not strategy.refines or not may_refine(pruned, cells):
+        return None
+    start = Buckets(pruned, trials.order)
+    if start.width <= _NARROW and cells < _FEWEST_IF_NARROW:
+        return None
+    effort = Effort(strategy.share, strategy.work_limit, least=least)
+    return refined(pruned, start, trials.late, effort, strategy.seed)
+
+
+def _may_lose_to_restarts(refinement: Buckets, trials: _Trials) -> bool:
+    """Whether the rest of the restarts could still find a better order, and one that is of use."""
+    strategy, cells = trials.strategy, float(refinement.cells.sum())
+    is_near_reach = strategy.share * cells <= _FAR_PAST * strategy.work_limit
+    return is_near_reach and _CLEAR_GAIN * cells > trials.cells
+
+
+def _heuristics(pruned: PrunedGraph, name: str) -> list[str]:
+    if name != "auto":
+        return [name]
+    uneven = len(set(pruned.sizes[pruned.variables].tolist())) > 1
+    return ["weighted-min-fill", "min-fill"] if uneven else ["min-fill"]
+
+
+class _Trials:
+    """The best order so far, with the total size of its tables, and the effort `spent`."""
+
+    def __init__(self, pruned: PrunedGraph, late: Flags, strategy: Strategy) -> None:
+        self.pruned, self.late, self.strategy = pruned, late, strategy
+        self._names = _heuristics(pruned, strategy.name)
+        self.order = np.empty(0, np.int64)
+        self.cells = math.inf
+        self._search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
+        self.spent = 0.0
+        self._effort = 1.0  # of one trial
+        self._restarts = 0
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.strategy.seed)
+
+    def worth_another(self, name: str = "", part: float = 1.0) -> bool:
+        """Whether searching has so far cost less than this part of running the best order."""
+        worth = min(self.strategy.share * self.cells / _CELLS_PER_UNIT, _MOST_EFFORT)
+        return self.spent + self._effort <= part * worth and (
+            name == "sweep" or self._search.steps < part * _MOST_STEPS
+        )
+
+    def run_each_heuristic(self) -> None:
+        first, *others = self._names
+        self.run(first)
+        if self.cells < self.strategy.hurries_below:
+            self.strategy = self.strategy._replace(share=_HURRIED * self.strategy.share)
+        if self.strategy.name == "auto":
+            for name in [*others, "sweep"]:
+                if self.strategy.restarts or self.worth_another(name):
+                    self.run(name)
+
+    def restart(self, count: int | None = None, part: float = 1.0) -> None:
+        """Go on with randomised trials: up to this many, or else for this part of their worth."""
+
+        def goes_on() -> bool:
+            if count:
+                return self._restarts < count
+            return self.worth_another(part=part) and self.cells < BEYOND_REACH
+
+        with Progress("ordering", count or part * _MOST_EFFORT / self._effort) as progress:
+            while goes_on():
+                lap, turn = divmod(self._restarts, len(self._names))
+                noise = 1 + _NOISE[lap % len(_NOISE)] * self._rng.random(len(self.late))
+                self.run(self._names[turn], noise)
+                self._restarts += 1
+                progress.advance()
+
+    def run(self, name: str, noise: Floats | None = None) -> None:
+        order, cells = self._breadth_first(noise) if name == "sweep" else self._greedy(name, noise)
+        self.spent += self._effort
+        if cells < self.cells or (name == "sweep" and not len(self.order)):
+            self.order, self.cells = order, cells
+
+    def _breadth_first(self, noise: Floats | None) -> tuple[Ints, float]:
+        pruned = self.pruned
+        seeds = None if noise is None else pruned.variables[noise[pruned.variables].argsort()]
+        far_first = spanning_forest(pruned, seeds).order[::-1].copy()
+        candidates = [far_first, spanning_forest(pruned, far_first).order[::-1]]
+        orders = [order[self.late[order].argsort(kind="stable")] for order in candidates]
+        costs = [float(Buckets(pruned, order).cells.sum()) for order in orders]
+        return orders[int(costs[1] < costs[0])], min(costs)
+
+    def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
+        search, count = self._search, len(self.late)
+        order, cells = search.run(name, noise, self.late, min(self.cells, BEYOND_REACH))
+        effort = 200.0 + count + search.edges * (1 + search.edges / (4 * count + 1))
+        self._effort = max(self._effort, effort)
+        return order[self.pruned.free[order]], cells
