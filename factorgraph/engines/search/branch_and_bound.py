@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.search.ledger import Ledger
 from factorgraph.engines.search.models import cells_left
 from factorgraph.engines.search.reducer import Reduced, Reducer
 from factorgraph.kernels.branch_and_bound.bounds import Beliefs, tighten
@@ -52,12 +51,12 @@ class Workspace:
     """What the searches on one model share. They may rule out more of its states, but no fewer."""
 
     def __init__(self, model: LogModel, meter: Meter) -> None:
-        self.meter, self.ledger = meter, Ledger(meter)
+        self.meter = meter
         cells, count = cells_left(model), len(model.offsets) - 1
         largest = max(int(cells.max(initial=0)), _LAST_BUCKET)
-        self.reducer = Reducer(_as_network(model), meter, self.ledger)
+        self.reducer = Reducer(_as_network(model), meter)
         self.reducer.make_room(2 * int(cells.sum()) + 64 * count + 4 * _LAST_BUCKET, largest)
-        self._receipt = self.ledger.take(8 * (8 * count + 3 * len(model.unary) + 2 * largest))
+        self._receipt = self.meter.take(8 * (8 * count + 3 * len(model.unary) + 2 * largest))
         scratch = np.empty(2 * largest + 16)
         self.beliefs = Beliefs(np.empty(count), np.empty(len(model.unary)), scratch)
         self.scores = np.empty(len(model.unary))
@@ -184,7 +183,7 @@ class BranchAndBound:
         network, space = rest.network, self._space
         before = space.meter.spent
         credit = _ELIMINATING * (before - space.eliminated) - space.eliminated
-        most = min(credit / 8, _MOST_ELIMINATED, space.ledger.room / 128)
+        most = min(credit / 8, _MOST_ELIMINATED, space.meter.room / 128)
         if most < 4 * len(network.values):
             return None
         sizes = np.diff(network.offsets).astype(float)
@@ -210,7 +209,7 @@ class BranchAndBound:
         space.small_bucket = min(space.small_bucket + _BUCKET_PER_BRANCH, _LAST_BUCKET)
         other = space.reducer.twin(rest)
         other.network.unary[ranked[:taken]] = network.unary[ranked[taken:]] = -np.inf
-        has_room = space.ledger.room > space.ledger.held
+        has_room = space.meter.room > space.meter.held
         turn = has_room, -self._bound if has_room else 0.0, next(self._tickets)
         heapq.heappush(self._open, (*turn, _Node(other, self._bound)))
         return self._reduced(rest)

@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
-from factorgraph.engines.search.ledger import Receipt
 from factorgraph.kernels.log_model import LogModel
-from factorgraph.planning.meter import Meter
+from factorgraph.planning.meter import Meter, Receipt
 from factorgraph.util.arrays import Flags, Ints
 
 
@@ -41,7 +40,7 @@ def best_assignments(model: LogModel, k: int, meter: Meter) -> list[Ints]:
             search.run(model._replace(unary=np.where(allowed, model.unary, -np.inf)))
             meter.check()
             if search.best is not None:
-                receipt = space.ledger.take(search.best.nbytes + allowed.nbytes + 500)
+                receipt = space.meter.take(search.best.nbytes + allowed.nbytes + 500)
                 candidate = _Candidate(search.score, search.best, allowed.copy(), receipt)
                 bisect.insort(candidates, candidate, key=lambda each: -each.score)
                 del candidates[wanted:]

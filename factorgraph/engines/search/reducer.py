@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.search.ledger import Ledger, Receipt
 from factorgraph.kernels.branch_and_bound.network import Network
 from factorgraph.kernels.branch_and_bound.reduction import (
     eliminate,
@@ -17,7 +16,7 @@ from factorgraph.kernels.branch_and_bound.reduction import (
 )
 from factorgraph.kernels.branch_and_bound.table_pool import Pool
 from factorgraph.kernels.tournament import nodes_for
-from factorgraph.planning.meter import Meter
+from factorgraph.planning.meter import Meter, Receipt
 from factorgraph.util.arrays import Flags, Ints
 
 NO_ORDER = np.empty(0, np.int64)
@@ -58,13 +57,13 @@ class Reduced(NamedTuple):
 class Reducer:
     """For a network and all that come of it. Call `make_room` first."""
 
-    def __init__(self, network: Network, meter: Meter, ledger: Ledger) -> None:
-        self._meter, self._ledger = meter, ledger
+    def __init__(self, network: Network, meter: Meter) -> None:
+        self._meter = meter
         count, tables = len(network.offsets) - 1, len(network.ptr) + len(network.offsets) + 1
         edges = 2 * len(network.items) + 1024
         messages = 2 * int(np.diff(network.offsets)[network.items].sum()) + 4096
         numbers = 3 * tables + 5 * edges + messages + 11 * count + 2 * len(network.unary)
-        self._receipt = ledger.take(8 * numbers)
+        self._receipt = meter.take(8 * numbers)
         ints = np.empty((5, count), np.int64)
         self._pool = Pool(
             offsets=network.offsets,
@@ -93,11 +92,11 @@ class Reducer:
     def make_room(self, cells: int, largest: int) -> None:
         """For tables with this many cells in all, and buckets up to the `largest`."""
         if cells > len(self._pool.values):
-            self._for_tables = self._ledger.take(16 * cells)
+            self._for_tables = self._meter.take(16 * cells)
             self._pool = self._pool._replace(values=np.empty(cells))
             self._trail = np.empty(cells + len(self._pool.items), np.int64)
         if largest > len(self._pool.positions):
-            self._for_buckets = self._ledger.take(16 * largest)
+            self._for_buckets = self._meter.take(16 * largest)
             self._pool = self._pool._replace(positions=np.empty(largest, np.int64))
             self._bucket = np.empty(largest)
 
@@ -119,7 +118,7 @@ class Reducer:
         gather(pool, smaller, kept)
         _, steps, end = pool.counts.tolist()
         self._meter.spend(_OVERHEAD + 1.5 * steps)
-        for_way = self._ledger.take(_OBJECTS + 8 * (3 * count + len(states) + end))
+        for_way = self._meter.take(_OBJECTS + 8 * (3 * count + len(states) + end))
         trail = self._trail[:end].copy()
         way = WayBack(start.way, network.offsets, sizes, states, trail, kept, for_way)
         return Reduced(smaller, start.constant + float(pool.constant[0]), way, (receipt,))
@@ -127,7 +126,7 @@ class Reducer:
     def twin(self, given: Reduced) -> Reduced:
         """With states and messages of its own."""
         network = given.network
-        receipt = self._ledger.take(_OBJECTS + network.unary.nbytes + network.messages.nbytes)
+        receipt = self._meter.take(_OBJECTS + network.unary.nbytes + network.messages.nbytes)
         network = network._replace(unary=network.unary.copy(), messages=network.messages.copy())
         return Reduced(network, given.constant, given.way, (*given.receipts, receipt))
 
@@ -135,7 +134,7 @@ class Reducer:
         self, count: int, states: int, tables: int, edges: int, cells: int, messages: int
     ) -> tuple[Network, Ints, Receipt]:
         numbers = 2 * count + states + 2 * tables + 4 * edges + cells + messages
-        receipt = self._ledger.take(_OBJECTS + 8 * numbers)
+        receipt = self._meter.take(_OBJECTS + 8 * numbers)
         network = Network(
             offsets=np.empty(count + 1, np.int64),
             unary=np.empty(states),
