@@ -21,8 +21,9 @@ class PrunedGraph:
     `scopes` has the free variables of each merged factor.
     """
 
-    _consistent: Flags | None = None
-    """The states that arc consistency leaves, once that has run."""
+    _is_consistent = False
+    _consistent: PrunedGraph | None = None
+    """The result of `arc_consistent`, once it is known and unless it is this graph itself."""
 
     def __init__(self, frozen: FrozenGraph, alive: Flags, sliced: Flags) -> None:
         self.frozen, self.alive, self.sliced = frozen, alive, sliced
@@ -69,25 +70,28 @@ class PrunedGraph:
         return stack(self.couplings, uniform(lone[:, None]))
 
     def arc_consistent(self) -> PrunedGraph:
-        """Without the states that the graph's zeros rule out, given those already gone."""
-        if self._consistent is None:
-            self._consistent = _propagate(self.frozen, self.alive)
-        if self._consistent is self.alive:
-            return self
-        pruned = PrunedGraph(self.frozen, self._consistent, self.sliced)
-        pruned._consistent = pruned.alive
-        return pruned
+        """The graph without the states that its zeros rule out. Each call gives the same object."""
+        if self._consistent is None and not self._is_consistent:
+            alive = _propagate(self.frozen, self.alive)
+            if alive is self.alive:
+                self._is_consistent = True
+            else:
+                self._consistent = PrunedGraph(self.frozen, alive, self.sliced)
+                self._consistent._is_consistent = True
+        return self._consistent or self
 
     def with_graph(self, frozen: FrozenGraph) -> PrunedGraph:
         """The same pruning of a graph with other numbers, which keep the zeros that it rests on."""
         twin = copy.copy(self)
-        twin.frozen, twin._consistent = frozen, None
+        twin.frozen, twin._is_consistent, twin._consistent = frozen, False, None
         return twin
 
     def save_memory(self) -> None:
         """Let go of what is quick to make again."""
         vars(self).pop("variables", None)
         vars(self).pop("couplings", None)
+        if self._consistent is not None:
+            self._consistent.save_memory()
 
     def slicing(self, variables: Ints) -> PrunedGraph:
         sliced = self.sliced.copy()

@@ -14,7 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.planning.orders.buckets import Buckets
-from factorgraph.planning.orders.greedy_search import BEYOND_REACH, GreedySearch, is_hopeless
+from factorgraph.planning.orders.greedy_search import (
+    BEYOND_REACH,
+    default_heuristics,
+    first_trial,
+    is_hopeless,
+    search_on,
+)
 from factorgraph.planning.orders.refinement import Effort, cost, may_refine, refined
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import WORK_LIMIT
@@ -107,22 +113,15 @@ def _may_lose_to_restarts(refinement: Buckets, trials: _Trials) -> bool:
     return is_near_reach and _CLEAR_GAIN * cells > trials.cells
 
 
-def _heuristics(pruned: PrunedGraph, name: str) -> list[str]:
-    if name != "auto":
-        return [name]
-    uneven = len(set(pruned.sizes[pruned.variables].tolist())) > 1
-    return ["weighted-min-fill", "min-fill"] if uneven else ["min-fill"]
-
-
 class _Trials:
     """The best order so far, with the total size of its tables, and the effort `spent`."""
 
     def __init__(self, pruned: PrunedGraph, late: Flags, strategy: Strategy) -> None:
         self.pruned, self.late, self.strategy = pruned, late, strategy
-        self._names = _heuristics(pruned, strategy.name)
+        self._names = default_heuristics(pruned) if strategy.name == "auto" else [strategy.name]
         self.order = np.empty(0, np.int64)
         self.cells = math.inf
-        self._search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
+        self._search = search_on(pruned)
         self.spent = 0.0
         self._effort = 1.0  # of one trial
         self._restarts = 0
@@ -181,7 +180,10 @@ class _Trials:
 
     def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
         search, count = self._search, len(self.late)
-        order, cells = search.run(name, noise, self.late, min(self.cells, BEYOND_REACH))
+        if not self.spent and self.strategy.name == "auto" and not self.late.any():
+            order, cells, _, search.edges, search.steps, search.room = first_trial(self.pruned)
+        else:
+            order, cells = search.run(name, noise, self.late, min(self.cells, BEYOND_REACH))
         effort = 200.0 + count + search.edges * (1 + search.edges / (4 * count + 1))
         self._effort = max(self._effort, effort)
         return order[self.pruned.free[order]], cells

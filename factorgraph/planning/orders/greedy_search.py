@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,6 +28,21 @@ _MOST_EDGES = 45  # for each variable
 _SAMPLE = 20_000  # couplings
 
 
+class FirstTrial(NamedTuple):
+    """A greedy trial without noise. `rough_cells` and `find_order` both begin with it."""
+
+    order: Ints  # of the free variables
+    cells: float  # inf if they passed the bound
+    bound: float
+    edges: int  # this and the next two are the counts with which the trial left its GreedySearch
+    steps: float
+    room: int
+
+
+_FIRST_TRIALS: WeakKeyDictionary[PrunedGraph, FirstTrial] = WeakKeyDictionary()
+_IS_HOPELESS: WeakKeyDictionary[PrunedGraph, bool] = WeakKeyDictionary()
+
+
 class GreedySearch:
     """Trials on one graph. `edges` counts those of the last, and `steps` the work of all.
 
@@ -36,7 +53,7 @@ class GreedySearch:
         self, couplings: Ragged, sizes: Floats, at_pause: Callable[[float], None] = lambda _: None
     ) -> None:
         self._couplings, self._sizes, self._at_pause = couplings, sizes, at_pause
-        self._room = 4 * int((couplings.lengths() ** 2).sum()) + 256
+        self.room = 4 * int((couplings.lengths() ** 2).sum()) + 256
         self.edges, self.steps = 0, 0.0
 
     def run(self, name: str, noise: Floats | None, late: Flags, bound: float) -> tuple[Ints, float]:
@@ -45,8 +62,8 @@ class GreedySearch:
         ones = np.ones(count)
         while True:
             graph = Neighbours(
-                edges=np.zeros(1 << (self._room // 2).bit_length(), np.int64),
-                lists=np.zeros(self._room, np.int64),
+                edges=np.zeros(1 << (self.room // 2).bit_length(), np.int64),
+                lists=np.zeros(self.room, np.int64),
                 head=np.zeros(count, np.int64),
                 weight=self._sizes if name == "weighted-min-fill" else ones,
                 log_size=np.log(self._sizes),
@@ -58,25 +75,51 @@ class GreedySearch:
             how = name != "min-degree", ones if noise is None else noise, late, bound
             while (cells := greedy(self._couplings, graph, *how, work)) == PAUSED:
                 self._at_pause(self.steps + graph.progress[STEPS])  # and Ctrl-C is heard
-            self.steps += graph.progress[STEPS] + self._room / 4  # fresh memory takes time too
+            self.steps += graph.progress[STEPS] + self.room / 4  # fresh memory takes time too
             if cells != OUT_OF_ROOM:
                 self.edges = int(graph.lists[0]) // 4
                 return work[0], cells
-            self._room *= 4
+            self.room *= 4
+
+
+def search_on(pruned: PrunedGraph) -> GreedySearch:
+    return GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
+
+
+def default_heuristics(pruned: PrunedGraph) -> list[str]:
+    """Weighting by domain size makes a difference only if the sizes differ."""
+    sizes = pruned.sizes[pruned.variables]
+    return ["weighted-min-fill", "min-fill"] if (sizes != sizes[:1]).any() else ["min-fill"]
+
+
+def first_trial(pruned: PrunedGraph, bound: float = BEYOND_REACH) -> FirstTrial:
+    """Run the first default heuristic, unless an earlier run on this graph can stand for that."""
+    trial = _FIRST_TRIALS.get(pruned)
+    if trial is None or (trial.cells == math.inf and trial.bound < bound):
+        search, none_late = search_on(pruned), np.zeros_like(pruned.free)
+        order, cells = search.run(default_heuristics(pruned)[0], None, none_late, bound)
+        order = order[pruned.free[order]]
+        trial = FirstTrial(order, cells, bound, search.edges, search.steps, search.room)
+        _FIRST_TRIALS[pruned] = trial
+    return trial
 
 
 def rough_cells(pruned: PrunedGraph, bound: float = math.inf) -> float:
-    """The size of all buckets in one greedy order; inf if that passes the bound."""
+    """The size of all buckets in one greedy order, or inf if that passes the bound.
+
+    A later `find_order` on the same object starts from this order and doesn't compute it again.
+    """
     if is_hopeless(pruned):
         return math.inf
-    search = GreedySearch(pruned.couplings, np.where(pruned.free, pruned.sizes, 1.0))
-    no_late = np.zeros_like(pruned.free)
-    return search.run("weighted-min-fill", None, no_late, min(bound, BEYOND_REACH))[1]
+    cells = first_trial(pruned, min(bound, BEYOND_REACH)).cells
+    return cells if cells <= bound else math.inf
 
 
 def is_hopeless(pruned: PrunedGraph) -> bool:
     """Whether a greedy trial would give up, as can be seen in far less time than it takes."""
-    return has_dense_part(pruned.couplings) or _fails_on_a_sample(pruned)
+    if pruned not in _IS_HOPELESS:
+        _IS_HOPELESS[pruned] = has_dense_part(pruned.couplings) or _fails_on_a_sample(pruned)
+    return _IS_HOPELESS[pruned]
 
 
 def has_dense_part(couplings: Ragged) -> bool:

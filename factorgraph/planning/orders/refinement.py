@@ -15,7 +15,7 @@ import numpy as np
 from factorgraph.planning.orders.annealing import anneal, round_operations
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.contraction_tree import ContractionTree
-from factorgraph.planning.orders.greedy_search import BEYOND_REACH, GreedySearch
+from factorgraph.planning.orders.greedy_search import BEYOND_REACH, search_on
 from factorgraph.planning.orders.separators import Dissection
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Flags
@@ -128,7 +128,7 @@ class _Attempts:
         pruned = self._pruned
         sizes = np.where(pruned.free, pruned.sizes, 1.0)
         dissection = Dissection(pruned.couplings, sizes, allowed / _PER_FLOW_STEP)
-        search = GreedySearch(pruned.couplings, sizes)
+        search = search_on(pruned)
         best, least = None, BEYOND_REACH
         for last in islice(dissection.multisectors(self._late, self._rng), _SEPARATORS):
             order, cells = search.run("weighted-min-fill", None, last, least)

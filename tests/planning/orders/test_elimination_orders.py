@@ -1,12 +1,18 @@
 import itertools
 import subprocess
 import sys
+import weakref
 
 import networkx as nx
 import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph.graph.factor_graph import frozen_graph
+from factorgraph.planning.orders import greedy_search
+from factorgraph.planning.orders.elimination_orders import Strategy, find_order
+from factorgraph.planning.orders.greedy_search import rough_cells
+from factorgraph.planning.pruning import pruned_by
 from support.graphs import grid
 
 ORDERS = ["auto", "min-fill", "weighted-min-fill", "min-degree", "sweep"]
@@ -75,3 +81,34 @@ def test_the_default_plan_is_the_same_in_every_process():
         [sys.executable, "-c", code], cwd=sys.modules["support"].ROOT / "tests", text=True
     )
     assert output.strip() == str(fg.plan(grid(9, 9, 3)).order)
+
+
+@pytest.mark.parametrize("sizes", [2, np.arange(36) % 3 + 2])
+@pytest.mark.parametrize("bound", [10.0, np.inf])
+def test_a_rough_count_changes_no_order_and_its_trial_is_reused(
+    shape_of, monkeypatch, sizes, bound
+):
+    fresh, counted = (shape_of(nx.grid_2d_graph(6, 6), sizes).pruned for _ in range(2))
+    greedy, runs = greedy_search.greedy, []
+    monkeypatch.setattr(greedy_search, "greedy", lambda *given: runs.append(1) or greedy(*given))
+    expected, alone = find_order(fresh, Strategy(restarts=3)), len(runs)
+    cells = rough_cells(counted, bound)
+    assert (cells == np.inf) == (bound == 10)
+    assert rough_cells(counted, bound) == cells
+    assert np.array_equal(find_order(counted, Strategy(restarts=3)), expected)
+    assert len(runs) == 2 * alone + (bound == 10)
+    assert rough_cells(counted, 10.0) == np.inf
+
+
+def test_arc_consistency_gives_one_object_that_needs_no_garbage_collector():
+    graph = fg.FactorGraph()
+    graph.add_variables(["a", "b"], 3)
+    graph.add_factor(["a", "b"], [[1, 1, 0], [1, 1, 0], [1, 1, 0]])
+    pruned = pruned_by(frozen_graph(graph), None)
+    consistent = pruned.arc_consistent()
+    assert consistent.sizes.tolist() == [3, 2]
+    assert consistent is pruned.arc_consistent() is consistent.arc_consistent()
+    assert rough_cells(consistent) < 10
+    reference = weakref.ref(consistent)
+    del pruned, consistent
+    assert reference() is None
