@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, size_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simplification.rows import Tables, is_open, next_alive, size_of
+from factorgraph.kernels.simplification.rows import is_open, next_alive
 from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
@@ -32,7 +33,7 @@ class Operands(NamedTuple):
 
 @kernel
 def eliminate_directly(
-    tables: Tables,
+    graph: FlatGraph,
     factors: Ints,
     used: Flags,
     allowed: Flags,
@@ -55,13 +56,13 @@ def eliminate_directly(
     operands.waiting[count] = -1
     for turn in range(count):
         place[order[turn]], operands.waiting[turn] = turn, -1
-    _list_factors(tables, factors, used, allowed, operands, place, count)
+    _list_factors(graph, factors, used, allowed, operands, place, count)
 
     log_z, top = 0.0, 0
     for turn in range(count):
         v, message = order[turn], given + turn
-        cells = _list_message(tables, operands, message, turn, v)
-        first, end = tables.offsets[v], tables.offsets[v + 1]
+        cells = _list_message(graph, operands, message, turn, v)
+        first, end = graph.offsets[v], graph.offsets[v + 1]
         # The product has a row for each state of v that is allowed, behind the message's room.
         result, product = arena[top : top + cells], arena[top + cells :]
         size = 0
@@ -73,8 +74,8 @@ def eliminate_directly(
                 size += cells
         t = operands.waiting[turn]
         while t >= 0:
-            stride = _list_cells(tables, operands, t, message, v, index)
-            source, at = tables.values if t < given else arena, 0
+            stride = _list_cells(graph, operands, t, message, v, index)
+            source, at = graph.values if t < given else arena, 0
             for s in range(end - first):
                 if allowed[first + s]:
                     row, table = product[at:], source[operands.address[t] + s * stride :]
@@ -94,7 +95,7 @@ def eliminate_directly(
 
     t = operands.waiting[count]
     while t >= 0:
-        log_z += tables.values[operands.address[t]] if t < given else 0.0
+        log_z += graph.values[operands.address[t]] if t < given else 0.0
         t = operands.following[t]
     return log_z
 
@@ -112,7 +113,7 @@ def _normalise(weights: Floats, allowed: Flags, marginal: Floats) -> None:
 
 @inlined
 def _list_factors(
-    tables: Tables,
+    graph: FlatGraph,
     factors: Ints,
     used: Flags,
     allowed: Flags,
@@ -124,15 +125,15 @@ def _list_factors(
     at = operands.ptr[0] = 0
     for t in range(len(factors)):
         f = factors[t]
-        address, stride = tables.starts[f], 1
-        for e in range(tables.ptr[f + 1] - 1, tables.ptr[f] - 1, -1):
-            v = tables.items[e]
-            if used[e] and is_open(tables, v, allowed):
+        address, stride = graph.starts[f], 1
+        for e in range(graph.ptr[f + 1] - 1, graph.ptr[f] - 1, -1):
+            v = graph.items[e]
+            if used[e] and is_open(graph, v, allowed):
                 operands.variables[at], operands.strides[at] = v, stride
                 at += 1
             else:
-                address += next_alive(tables, v, allowed, 0) * stride
-            stride *= size_of(tables, v)
+                address += next_alive(graph, v, allowed, 0) * stride
+            stride *= size_of(graph, v)
         operands.address[t], operands.ptr[t + 1] = address, at
         _put_in_bucket(operands, t, place, count)
 
@@ -147,7 +148,7 @@ def _put_in_bucket(operands: Operands, t: int, place: Ints, count: int) -> None:
 
 
 @inlined
-def _list_message(tables: Tables, operands: Operands, message: int, turn: int, v: int) -> int:
+def _list_message(graph: FlatGraph, operands: Operands, message: int, turn: int, v: int) -> int:
     """Its axes are those of the bucket's operands but v, the first fastest. Returns its size."""
     at, cells = operands.ptr[message], 1
     t = operands.waiting[turn]
@@ -157,7 +158,7 @@ def _list_message(tables: Tables, operands: Operands, message: int, turn: int, v
             if u != v and _stride_in(operands, operands.ptr[message], at, u) == 0:
                 operands.variables[at], operands.strides[at] = u, cells
                 at += 1
-                cells *= size_of(tables, u)
+                cells *= size_of(graph, u)
         t = operands.following[t]
     operands.ptr[message + 1] = at
     return cells
@@ -173,7 +174,7 @@ def _stride_in(operands: Operands, first: int, end: int, v: int) -> int:
 
 @inlined
 def _list_cells(
-    tables: Tables, operands: Operands, t: int, message: int, v: int, index: Ints
+    graph: FlatGraph, operands: Operands, t: int, message: int, v: int, index: Ints
 ) -> int:
     """Where operand t has each of the message's cells. Returns its stride along v.
 
@@ -183,7 +184,7 @@ def _list_cells(
     index[0], cells = 0, 1
     for a in range(operands.ptr[message], operands.ptr[message + 1]):
         u = operands.variables[a]
-        size, stride = size_of(tables, u), _stride_in(operands, first, end, u)
+        size, stride = size_of(graph, u), _stride_in(operands, first, end, u)
         for s in range(1, size):
             later = index[s * cells :]
             for j in range(cells):

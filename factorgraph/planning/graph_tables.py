@@ -1,4 +1,4 @@
-"""A graph as the kernels of simplification read it, made once for each frozen graph."""
+"""A frozen graph as the kernels read it."""
 
 from __future__ import annotations
 
@@ -8,15 +8,28 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.kernels.ragged import distinct, grouped
-from factorgraph.kernels.simplification.needless_tables import RowSums
-from factorgraph.kernels.simplification.rows import Tables
+from factorgraph.kernels.flat_graph import FlatGraph
+from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.simplification.needless_tables import TableFacts
 from factorgraph.util.arrays import Flags, Ints, Ragged
 
 
+def flat_graph(frozen: FrozenGraph, factors: Ints | None = None) -> FlatGraph:
+    """Table i is factor i, or `factors[i]`. It shares the graph's arrays, and has no adjacency.
+
+    The values of a listed factor are not a dense table, so kernels must be kept from reading them.
+    """
+    scopes, starts = frozen.scopes, frozen.starts
+    if factors is not None:
+        scopes, starts = scopes.take(factors), starts[factors]
+    return FlatGraph(frozen.offsets, np.zeros(frozen.offsets[-1]), *scopes, starts, frozen.values)
+
+
 class GraphTables(NamedTuple):
-    tables: Tables
-    sums: RowSums
+    """What the kernels of simplification read. It is made once for each frozen graph."""
+
+    tables: FlatGraph
+    facts: TableFacts
     conditional: Flags  # the edges to the children of tables that are marked so
     no_edges: Flags
 
@@ -32,17 +45,13 @@ def tables_of(frozen: FrozenGraph) -> GraphTables:
 
 
 def _made(frozen: FrozenGraph) -> GraphTables:
-    scopes = frozen.scopes
-    edges, owners = len(scopes.items), scopes.owners()
-    around = grouped(scopes.items, np.arange(edges), len(frozen.sizes))
-    tables = Tables(
-        *scopes, owners, *around, frozen.offsets, frozen.starts, frozen.values, frozen.is_listed
-    )
-    everything = np.ones(frozen.offsets[-1], bool)
-    sums = RowSums(np.full(edges, np.nan), np.empty(edges), _twins(frozen), everything)
-    child = np.full(scopes.size, -1)
+    graph, everything = flat_graph(frozen).with_adjacency(), np.ones(frozen.offsets[-1], bool)
+    edges = len(graph.items)
+    low, high = np.full(edges, np.nan), np.empty(edges)
+    facts = TableFacts(frozen.is_listed, low, high, _twins(frozen), everything)
+    child = np.full(len(graph.starts), -1)
     child[list(frozen.children)] = list(frozen.children.values())
-    return GraphTables(tables, sums, scopes.items == child[owners], np.zeros(edges, bool))
+    return GraphTables(graph, facts, graph.items == child[graph.owners], np.zeros(edges, bool))
 
 
 def _twins(frozen: FrozenGraph) -> Ints:

@@ -16,8 +16,9 @@ import numpy as np
 
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.simplification.needless_tables import Remainder
-from factorgraph.kernels.simplification.rows import Tables, restrict
+from factorgraph.kernels.simplification.rows import restrict
 from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Question
@@ -53,7 +54,7 @@ class Part:
     """The states that went, although the evidence allows them."""
 
     @property
-    def tables(self) -> Tables:
+    def tables(self) -> FlatGraph:
         return tables_of(self.whole).tables
 
     @property

@@ -9,8 +9,9 @@ import numpy as np
 
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.kernels.ragged import distinct, each_sorted, transposed
+from factorgraph.kernels.ragged import distinct, each_sorted
 from factorgraph.kernels.structure.arc_consistency import prune
+from factorgraph.planning.graph_tables import flat_graph
 from factorgraph.util.arrays import Flags, Ints, Ragged, stack, uniform
 
 
@@ -130,12 +131,7 @@ def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
     if not frozen.with_zeros.any():
         return alive
     factors = (frozen.with_zeros & ~frozen.is_listed & (frozen.scopes.lengths() > 0)).nonzero()[0]
-    scopes = frozen.scopes.take(factors)
-    left = alive.copy()
-    touching = transposed(scopes, len(frozen.sizes))
-    work = np.zeros(2 * len(factors) + 64, np.int64)
-    starts = frozen.starts[factors]
-    supported = np.zeros_like(alive)
-    if not prune(scopes, touching, starts, frozen.values, frozen.offsets, left, supported, work):
+    left, work = alive.copy(), np.zeros(2 * len(factors) + 64, np.int64)
+    if not prune(flat_graph(frozen, factors).with_adjacency(), left, np.zeros_like(alive), work):
         return _first_states(frozen)
     return alive if np.array_equal(left, alive) else left

@@ -6,7 +6,7 @@ import pytest
 
 from factorgraph.kernels.contraction.arena import mark_needed
 from factorgraph.kernels.crf.spans import products
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.table_transfer import copy_gentle
 from factorgraph.util.arrays import Ragged
 
@@ -32,7 +32,7 @@ def test_another_dtype_or_layout_is_refused_and_not_misread(source):
 
 def test_a_tuple_is_checked_field_by_field():
     ptr, items, needed = np.array([0, 1]), np.array([0]), np.array([False, True])
-    for wrong in (Ragged(ptr, items.astype(np.int32)), (ptr, items), LogModel(*[ptr] * 6)):
+    for wrong in (Ragged(ptr, items.astype(np.int32)), (ptr, items), FlatGraph(*[ptr] * 6)):
         with pytest.raises(TypeError, match="the kernel mark_needed takes"):
             mark_needed(wrong, 1, needed)
     with pytest.raises(TypeError, match="the kernel mark_needed takes"):

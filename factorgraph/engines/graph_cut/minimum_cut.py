@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.search.models import without_evidence
 from factorgraph.errors import EngineError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.graph_cut import capacities
@@ -18,6 +17,7 @@ from factorgraph.kernels.graph_cut.maximum_flow import (
     plant,
     push,
 )
+from factorgraph.planning.graph_tables import flat_graph
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Floats, Ints
@@ -44,7 +44,7 @@ class FlowNetwork:
         find_states(frozen.offsets, pruned.alive, self._low, self._high)
         room = len(frozen.scopes.items) // 2
         pairs = Pairs(np.empty((room, 2), np.int64), np.empty((room, 2)), np.zeros(len(self._low)))
-        verdict, number, size = read_tables(without_evidence(frozen), self._low, self._high, pairs)
+        verdict, number, size = read_tables(flat_graph(frozen), self._low, self._high, pairs)
         if verdict == capacities.TOO_WIDE:
             raise _unsuited(f"factors on two variables at most, but {self._title(number)} has more")
         if verdict == capacities.REPELS:

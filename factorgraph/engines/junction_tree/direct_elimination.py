@@ -32,7 +32,7 @@ class DirectElimination:
         subjects, tables = part.question.subjects.tolist(), part.tables
         if len(subjects) > _MOST_PASSES or part.whole.is_steep:
             return None
-        if part.whole.factors.listed and tables.listed[part.remainder.factors].any():
+        if part.whole.factors.listed and part.whole.is_listed[part.remainder.factors].any():
             return None
         room = len(tables.items) + 4 * (len(tables.starts) + len(tables.offsets))
         ints, floats = np.empty((10, room), np.int64), np.empty((8, room))

@@ -25,10 +25,10 @@ from factorgraph.kernels.branch_and_bound.choices import (
 )
 from factorgraph.kernels.branch_and_bound.dominance import rule_out_dominated
 from factorgraph.kernels.branch_and_bound.network import Network
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.orders.greedy_search import GreedySearch
-from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.parallel import SLICE
 
 # An assignment counts as better only by more than these: see docs/numerics.md.
@@ -50,11 +50,11 @@ _MOST_ELIMINATED = 2.5e7  # cells at one node
 class Workspace:
     """What the searches on one model share. They may rule out more of its states, but no fewer."""
 
-    def __init__(self, model: LogModel, meter: Meter) -> None:
+    def __init__(self, model: FlatGraph, meter: Meter) -> None:
         self.meter = meter
         cells, count = cells_left(model), len(model.offsets) - 1
         largest = max(int(cells.max(initial=0)), _LAST_BUCKET)
-        self.reducer = Reducer(_as_network(model), meter)
+        self.reducer = Reducer(model, meter)
         self.reducer.make_room(2 * int(cells.sum()) + 64 * count + 4 * _LAST_BUCKET, largest)
         self._receipt = self.meter.take(8 * (8 * count + 3 * len(model.unary) + 2 * largest))
         scratch = np.empty(2 * largest + 16)
@@ -88,8 +88,8 @@ class BranchAndBound:
     def upper_bound(self) -> float:
         return max(self._floor, self._bound, *(entry[-1].bound for entry in self._open))
 
-    def run(self, model: LogModel) -> None:
-        self._solve(_as_network(model), np.ones(len(model.offsets) - 1, bool))
+    def run(self, model: FlatGraph) -> None:
+        self._solve(Network(model), np.ones(len(model.offsets) - 1, bool))
 
     def _solve(self, network: Network, inside: Flags) -> None:
         self._slack = self._space.unit * np.count_nonzero(inside)
@@ -101,17 +101,17 @@ class BranchAndBound:
 
     def _visit(self, rest: Reduced) -> _Node | None:
         """Returns the node to go on with, if any."""
-        count = len(rest.network.offsets) - 1
+        count = len(rest.graph.offsets) - 1
         if not count or rest.constant == -np.inf:
             self._offer(rest, np.empty(0, np.int64), 0.0)
             return None
         bound, dead = self._tighten(rest)
         if self._bound <= self._floor:
             return None
-        if dead or self._ruled_out_dominated(rest.network):
+        if dead or self._ruled_out_dominated(rest.graph):
             return self._reduced(rest)
         labels, queue = np.empty((2, count), np.int64)
-        if label_components(rest.network, labels, queue) > 1:
+        if label_components(rest.graph, labels, queue) > 1:
             return self._without_smaller_components(rest, labels, bound)
         return self._eliminated(rest) or self._branch(rest)
 
@@ -120,9 +120,9 @@ class BranchAndBound:
 
         Returns the bound that the messages now give on the network, and how many states are dead.
         """
-        space, network = self._space, rest.network
-        work = 3e4 + 2 * len(network.values) + 100.0 * len(network.items)
-        chosen = np.empty(len(network.offsets) - 1, np.int64)
+        space, network, graph = self._space, rest.network, rest.graph
+        work = 3e4 + 2 * len(graph.values) + 100.0 * len(graph.items)
+        chosen = np.empty(len(graph.offsets) - 1, np.int64)
         while True:
             floor = self._floor
             rounds = min(_ROUNDS if floor > -np.inf else 2, 1 + int(SLICE / work))
@@ -138,9 +138,9 @@ class BranchAndBound:
             if self._bound <= self._floor:
                 return bound, 0
             space.meter.check()
-            dead = int(np.count_nonzero(network.unary == -np.inf))
+            dead = int(np.count_nonzero(graph.unary == -np.inf))
             is_stuck = self._floor == floor and (is_settled or floor == -np.inf)
-            if is_stuck or dead > _WORTH_REDUCING * len(network.unary):
+            if is_stuck or dead > _WORTH_REDUCING * len(graph.unary):
                 return bound, dead
 
     def _offer(self, rest: Reduced, chosen: Ints, score: float) -> None:
@@ -149,9 +149,9 @@ class BranchAndBound:
             self.best, self.score = rest.restored(chosen), score
             self._floor = score + _SHARE_OF_SCORE * abs(score) + self._slack
 
-    def _ruled_out_dominated(self, network: Network) -> int:
-        self._space.meter.spend(2.0 * len(network.values) + 30 * len(network.items))
-        return rule_out_dominated(network, self._space.beliefs)
+    def _ruled_out_dominated(self, graph: FlatGraph) -> int:
+        self._space.meter.spend(2.0 * len(graph.values) + 30 * len(graph.items))
+        return rule_out_dominated(graph, self._space.beliefs)
 
     def _reduced(self, rest: Reduced, inside: Flags | None = None) -> _Node:
         space = self._space
@@ -161,7 +161,7 @@ class BranchAndBound:
         self, rest: Reduced, labels: Ints, bound: float
     ) -> _Node | None:
         """Those with up to half of the variables are solved first, so the recursion is shallow."""
-        network, space = rest.network, self._space
+        graph, space = rest.graph, self._space
         sizes = np.bincount(labels)
         rising = sizes.argsort(kind="stable")
         is_small = np.empty(len(sizes), bool)
@@ -169,52 +169,47 @@ class BranchAndBound:
         inside = is_small[labels]
         others = bound - space.beliefs.peaks[: len(labels)][inside].sum()
         search = BranchAndBound(space, self._floor - rest.constant - others)
-        search._solve(network, inside)
+        search._solve(rest.network, inside)
         if search.best is None:
             return None
-        cells = network.offsets[:-1][inside] + search.best[inside]
-        kept = network.unary[cells]
-        network.unary[inside.repeat(np.diff(network.offsets))] = -np.inf
-        network.unary[cells] = kept
+        cells = graph.offsets[:-1][inside] + search.best[inside]
+        kept = graph.unary[cells]
+        graph.unary[inside.repeat(graph.sizes)] = -np.inf
+        graph.unary[cells] = kept
         return self._reduced(rest)
 
     def _eliminated(self, rest: Reduced) -> _Node | None:
         """None if that would cost too much beside the work done so far."""
-        network, space = rest.network, self._space
+        graph, space = rest.graph, self._space
         before = space.meter.spent
         credit = _ELIMINATING * (before - space.eliminated) - space.eliminated
         most = min(credit / 8, _MOST_ELIMINATED, space.meter.room / 128)
-        if most < 4 * len(network.values):
+        if most < 4 * len(graph.values):
             return None
-        sizes = np.diff(network.offsets).astype(float)
-        search = GreedySearch(Ragged(network.ptr, network.items), sizes)
+        sizes = graph.sizes.astype(float)
+        search = GreedySearch(graph.scopes, sizes)
         order, cells = search.run("min-fill", None, np.zeros(len(sizes), bool), most)
         space.meter.spend(3e4 + 5 * search.steps)
         node = None
         if cells < np.inf:
-            space.reducer.make_room(len(network.values) + int(cells) + 1, int(cells) + 1)
+            space.reducer.make_room(len(graph.values) + int(cells) + 1, int(cells) + 1)
             node = _Node(space.reducer.reduced(rest, np.inf, order=order), self._bound)
         space.eliminated += space.meter.spent - before
         return node
 
     def _branch(self, rest: Reduced) -> _Node:
         """Where memory is short, the latest node comes first, so that few stay open."""
-        network, space = rest.network, self._space
-        ratings, gap = np.empty((2, len(network.offsets) - 1)), self._bound - self._floor
-        rate_variables(network, space.beliefs, _SOFTNESS * gap if gap < np.inf else 1.0, ratings)
+        graph, space = rest.graph, self._space
+        ratings, gap = np.empty((2, len(graph.offsets) - 1)), self._bound - self._floor
+        rate_variables(graph, space.beliefs, _SOFTNESS * gap if gap < np.inf else 1.0, ratings)
         v = int(ratings[0].argmax())
-        first, end = network.offsets[v : v + 2].tolist()
+        first, end = graph.offsets[v : v + 2].tolist()
         ranked = first + (-space.beliefs.shortfalls[first:end]).argsort(kind="stable")
         taken = len(ranked) // 2 if len(ranked) > _FEW_STATES else 1
         space.small_bucket = min(space.small_bucket + _BUCKET_PER_BRANCH, _LAST_BUCKET)
         other = space.reducer.twin(rest)
-        other.network.unary[ranked[:taken]] = network.unary[ranked[taken:]] = -np.inf
+        other.graph.unary[ranked[:taken]] = graph.unary[ranked[taken:]] = -np.inf
         has_room = space.meter.room > space.meter.held
         turn = has_room, -self._bound if has_room else 0.0, next(self._tickets)
         heapq.heappush(self._open, (*turn, _Node(other, self._bound)))
         return self._reduced(rest)
-
-
-def _as_network(model: LogModel) -> Network:
-    no_edges = np.empty(0, np.int64)
-    return Network(*model, no_edges, np.empty(0), no_edges, no_edges, no_edges)

@@ -15,7 +15,7 @@ from factorgraph.kernels.counting.clauses import STATES, forget
 from factorgraph.kernels.counting.propagation import INTERRUPTED, SETTLED, admit
 from factorgraph.kernels.counting.search import AT_ROOT, DONE, SPLIT, advance
 from factorgraph.kernels.counting.state import NONE
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
 from factorgraph.util.parallel import SLICE
 
@@ -29,7 +29,7 @@ _CACHE_SHARE = 0.75  # of the free memory, which a cache that could evict may ta
 class Counter:
     """One search. Call `settle`, then `start`, then `run` until it is `done`."""
 
-    def __init__(self, model: LogModel, meter: Meter, tracing: bool) -> None:
+    def __init__(self, model: FlatGraph, meter: Meter, tracing: bool) -> None:
         self.model, self._meter = model, meter
         self.search = new_search(model, meter, tracing)
         self._forgot_at = self._beside = 0

@@ -11,7 +11,7 @@ from factorgraph.kernels.counting.clauses import FIRST_CLAUSE, STATES
 from factorgraph.kernels.counting.residuals import FIRST_ADDRESS, SLOTS
 from factorgraph.kernels.counting.search import PROPAGATE
 from factorgraph.kernels.counting.state import NONE, Record, Search
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import distinct
 from factorgraph.planning.meter import Meter
 from factorgraph.util.arrays import Ints, Ragged, Records, offsets, uniform
@@ -23,9 +23,9 @@ _COST_OF_A_BYTE = 1.5  # operations
 _SCRATCH_BYTES = 64  # for each use and state: scopes, orders and NumPy's temporaries
 
 
-def new_search(model: LogModel, meter: Meter, tracing: bool) -> Search:
-    sizes = np.diff(model.offsets)
-    scopes = Ragged(model.ptr, model.items)
+def new_search(model: FlatGraph, meter: Meter, tracing: bool) -> Search:
+    sizes = model.sizes
+    scopes = model.scopes
     scopes = scopes.where(sizes[scopes.items] > 1)  # which leaves the order of the cells as it is
     count, states = len(sizes), len(model.unary)
     residuals = min(float(scopes.products(sizes).sum()), meter.memory / 256, 2.0**22)
@@ -79,7 +79,7 @@ def new_search(model: LogModel, meter: Meter, tracing: bool) -> Search:
     return search
 
 
-def bytes_around(model: LogModel) -> int:
+def bytes_around(model: FlatGraph) -> int:
     """What a count needs beside its own arrays and the model's values."""
     return _SCRATCH_BYTES * (len(model.items) + len(model.unary))
 
@@ -107,7 +107,7 @@ def _registers(tracing: bool) -> Record:
     return at
 
 
-def _variables(model: LogModel, sizes: Ints, scopes: Ragged) -> Records:
+def _variables(model: FlatGraph, sizes: Ints, scopes: Ragged) -> Records:
     variables, firsts = np.zeros(len(sizes), state.VARIABLE), model.offsets[:-1]
     uses = offsets(np.bincount(scopes.items, minlength=len(sizes)))
     variables["first"], variables["fixed_at"] = firsts, NONE

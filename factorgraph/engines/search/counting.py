@@ -8,7 +8,7 @@ from factorgraph.engines.search import narrow_sum
 from factorgraph.engines.search.counter import Counter
 from factorgraph.engines.search.counting_strategy import Contest
 from factorgraph.engines.search.trace import Trace
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
 from factorgraph.util.arrays import Ints
 
@@ -17,7 +17,7 @@ __all__ = ["Trace", "any_assignment", "log_z", "traced"]
 _SEARCH_SHARE = 0.25  # of what elimination would cost, which the search gets first
 
 
-def log_z(model: LogModel, meter: Meter) -> float:
+def log_z(model: FlatGraph, meter: Meter) -> float:
     """-inf if no assignment has weight. When memory is short, the cache forgets."""
     contest = Contest(model, meter, tracing=False)
     while not contest.winner:
@@ -30,7 +30,7 @@ def log_z(model: LogModel, meter: Meter) -> float:
     return contest.winner.log_z
 
 
-def traced(model: LogModel, meter: Meter) -> Trace:
+def traced(model: FlatGraph, meter: Meter) -> Trace:
     """The search, kept as a circuit. `log_z` can cost far less, since it skips barren variables."""
     contest = Contest(model, meter, tracing=True)
     while not contest.winner:
@@ -40,7 +40,7 @@ def traced(model: LogModel, meter: Meter) -> Trace:
     return Trace(model, winner, meter)
 
 
-def any_assignment(model: LogModel, meter: Meter) -> Ints | None:
+def any_assignment(model: FlatGraph, meter: Meter) -> Ints | None:
     """One with weight, the same on every run; None if there is none."""
     counter = Counter(model, meter, tracing=True)
     counter.settle(0.0)

@@ -15,7 +15,7 @@ import numpy as np
 from factorgraph.engines.search.branching_order import Order, Orders
 from factorgraph.engines.search.counter import Counter
 from factorgraph.engines.search.rewriting import residual_model, rewritten
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.orders.greedy_search import BEYOND_REACH
 
@@ -40,7 +40,7 @@ class Contest:
     `searched` counts the operations that the favourite has had.
     """
 
-    def __init__(self, model: LogModel, meter: Meter, tracing: bool) -> None:
+    def __init__(self, model: FlatGraph, meter: Meter, tracing: bool) -> None:
         has_zeros = bool(model.values.min(initial=0.0) == -np.inf)
         root, easy = _simplified(model, meter, tracing, _PROBING if has_zeros else 0.0)
         self.model, self.searched = root.model, 0.0
@@ -104,7 +104,7 @@ class Contest:
 
 
 def _simplified(
-    model: LogModel, meter: Meter, tracing: bool, probing: float
+    model: FlatGraph, meter: Meter, tracing: bool, probing: float
 ) -> tuple[Counter, Order | None]:
     """A counter at its root, and an order if the model turns out to be easy."""
     end, rounds = meter.spent + _SIMPLIFYING, 0

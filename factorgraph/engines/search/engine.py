@@ -12,7 +12,7 @@ from factorgraph.engines.search import counting, models
 from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
 from factorgraph.engines.search.ranking import best_assignments
 from factorgraph.graph.evidence import Evidence
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Ints, ranges
@@ -39,10 +39,10 @@ class Search(MeteredEngine):
     def fills_threads(self) -> bool:
         return True
 
-    def pack(self) -> LogModel:
+    def pack(self) -> FlatGraph:
         return models.without_evidence(self.frozen)
 
-    def _given(self, evidence: Evidence) -> LogModel:
+    def _given(self, evidence: Evidence) -> FlatGraph:
         return models.given(self.numbers, self.frozen, self.problem.pruned.alive, evidence)
 
     def log_z(self, evidence: Evidence) -> float:

@@ -1,4 +1,4 @@
-"""A frozen graph and its evidence as a `LogModel`.
+"""A frozen graph and its evidence as a `FlatGraph`.
 
 Factor f is the model's table f, if it is dense. A list of entries becomes a further variable, its
 *selector*, with a state for each entry, and tables that tie each variable of the list to that.
@@ -10,19 +10,20 @@ import numpy as np
 
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.kernels.log_model import LogModel
-from factorgraph.util.arrays import Flags, Floats, Ragged, offsets, stack, uniform
+from factorgraph.kernels.flat_graph import FlatGraph
+from factorgraph.planning.graph_tables import flat_graph
+from factorgraph.util.arrays import Flags, Floats, offsets, stack, uniform
 
 
-def without_evidence(frozen: FrozenGraph) -> LogModel:
+def without_evidence(frozen: FrozenGraph) -> FlatGraph:
     """The selectors come in the order of their factors."""
-    unary, scopes = np.zeros(frozen.offsets[-1]), frozen.scopes
+    graph, scopes = flat_graph(frozen), frozen.scopes
     if not frozen.factors.listed:
-        return LogModel(frozen.offsets, unary, *scopes, frozen.starts, frozen.values)
+        return graph
     lists = frozen.is_listed.nonzero()[0]
     values, first_ties, end = [frozen.values, np.zeros(1)], {}, len(frozen.values) + 1
     starts = [np.where(frozen.is_listed, len(frozen.values), frozen.starts)]
-    pairs, unaries = [], [unary]
+    pairs, unaries = [], [graph.unary]
     for selector, f in enumerate(lists.tolist(), len(frozen.sizes)):
         entries, scope = frozen.factors.listed[f], scopes.row(f)
         ptr = offsets(len(entries) * frozen.sizes[scope])
@@ -36,7 +37,7 @@ def without_evidence(frozen: FrozenGraph) -> LogModel:
     dense = scopes.where(~frozen.is_listed[scopes.owners()])  # a list leaves a table of one 0
     scopes = stack(dense, uniform(np.concatenate(pairs)))
     sizes = np.append(frozen.sizes, frozen.cells[lists])
-    return LogModel(
+    return FlatGraph(
         offsets(sizes),
         np.concatenate(unaries),
         *scopes,
@@ -52,7 +53,7 @@ def selector_cells(frozen: FrozenGraph) -> float:
     return float(frozen.sizes[scopes.items] @ frozen.cells[lists][scopes.owners()].astype(float))
 
 
-def given(model: LogModel, frozen: FrozenGraph, alive: Flags, evidence: Evidence) -> LogModel:
+def given(model: FlatGraph, frozen: FrozenGraph, alive: Flags, evidence: Evidence) -> FlatGraph:
     """With the evidence, and with only these of the graph's states."""
     unary = model.unary.copy()
     own = unary[: len(alive)]
@@ -62,7 +63,7 @@ def given(model: LogModel, frozen: FrozenGraph, alive: Flags, evidence: Evidence
     return model._replace(unary=unary)
 
 
-def cells_left(model: LogModel) -> Floats:
+def cells_left(model: FlatGraph) -> Floats:
     """The size of each table without the states that are ruled out."""
     sizes = np.add.reduceat(model.unary > -np.inf, model.offsets[:-1], dtype=np.int64)
-    return Ragged(model.ptr, model.items).products(np.maximum(sizes, 1))
+    return model.scopes.products(np.maximum(sizes, 1))

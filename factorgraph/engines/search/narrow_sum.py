@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.engines.search.branching_order import Order
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import Floats, Ints
 
 _CELL_COST, _VARIABLE_COST, _TABLE_COST = 12, 40_000, 15_000  # operations
 _FACTOR_BYTES = 1000  # of Python's objects
@@ -29,10 +29,10 @@ class _Factor(NamedTuple):
     values: Floats
 
 
-def cost(model: LogModel, order: Order, memory: float) -> float:
+def cost(model: FlatGraph, order: Order, memory: float) -> float:
     """In operations; inf if it would not fit."""
-    sizes = np.diff(model.offsets)
-    tables = Ragged(model.ptr, model.items).products(sizes).sum()
+    sizes = model.sizes
+    tables = model.scopes.products(sizes).sum()
     messages, blocks = order.cells / 2, 4 * min(order.cells, max(_BLOCK, sizes.max()))
     nbytes = 8 * (2 * tables + messages + blocks) + _FACTOR_BYTES * (len(sizes) + len(model.starts))
     if order.cells > _MOST_CELLS or nbytes > memory:
@@ -40,7 +40,7 @@ def cost(model: LogModel, order: Order, memory: float) -> float:
     return _CELL_COST * order.cells + _VARIABLE_COST * len(sizes) + _TABLE_COST * len(model.starts)
 
 
-def log_z(model: LogModel, order: Order, meter: Meter) -> float:
+def log_z(model: FlatGraph, order: Order, meter: Meter) -> float:
     """Each variable has a possible state, and the order has all those that are in a table."""
     unaries = np.split(model.unary, model.offsets[1:-1])
     possible = [np.flatnonzero(unary > -np.inf) for unary in unaries]
@@ -67,7 +67,7 @@ def log_z(model: LogModel, order: Order, meter: Meter) -> float:
     return sum(constants)
 
 
-def _table(model: LogModel, t: int, turns: Ints, possible: list[Ints]) -> _Factor:
+def _table(model: FlatGraph, t: int, turns: Ints, possible: list[Ints]) -> _Factor:
     """At the possible states, and with its axes in the order of elimination."""
     scope = model.items[model.ptr[t] : model.ptr[t + 1]]
     shape = model.offsets[scope + 1] - model.offsets[scope]

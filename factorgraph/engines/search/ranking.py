@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter, Receipt
 from factorgraph.util.arrays import Flags, Ints
 
@@ -26,7 +26,7 @@ class _Candidate(NamedTuple):
     receipt: Receipt
 
 
-def best_assignments(model: LogModel, k: int, meter: Meter) -> list[Ints]:
+def best_assignments(model: FlatGraph, k: int, meter: Meter) -> list[Ints]:
     """Fewer if fewer have weight."""
     space = Workspace(model, meter)
     found: list[Ints] = []

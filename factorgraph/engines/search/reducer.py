@@ -15,6 +15,7 @@ from factorgraph.kernels.branch_and_bound.reduction import (
     restrict,
 )
 from factorgraph.kernels.branch_and_bound.table_pool import Pool
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.tournament import nodes_for
 from factorgraph.planning.meter import Meter, Receipt
 from factorgraph.util.arrays import Flags, Ints
@@ -43,6 +44,10 @@ class Reduced(NamedTuple):
     way: WayBack | None
     receipts: tuple[Receipt, ...] = ()
 
+    @property
+    def graph(self) -> FlatGraph:
+        return self.network.graph
+
     def restored(self, chosen: Ints) -> Ints:
         """The states of the first network's variables, from those of this one's."""
         way = self.way
@@ -57,24 +62,27 @@ class Reduced(NamedTuple):
 class Reducer:
     """For a network and all that come of it. Call `make_room` first."""
 
-    def __init__(self, network: Network, meter: Meter) -> None:
+    def __init__(self, graph: FlatGraph, meter: Meter) -> None:
         self._meter = meter
-        count, tables = len(network.offsets) - 1, len(network.ptr) + len(network.offsets) + 1
-        edges = 2 * len(network.items) + 1024
-        messages = 2 * int(np.diff(network.offsets)[network.items].sum()) + 4096
-        numbers = 3 * tables + 5 * edges + messages + 11 * count + 2 * len(network.unary)
+        count, tables = len(graph.offsets) - 1, len(graph.ptr) + len(graph.offsets) + 1
+        edges = 2 * len(graph.items) + 1024
+        messages = 2 * int(graph.sizes[graph.items].sum()) + 4096
+        numbers = 3 * tables + 5 * edges + messages + 11 * count + 2 * len(graph.unary)
         self._receipt = meter.take(8 * numbers)
         ints = np.empty((5, count), np.int64)
-        self._pool = Pool(
-            offsets=network.offsets,
-            unary=np.empty(len(network.unary)),
+        room = FlatGraph(
+            offsets=graph.offsets,
+            unary=np.empty(len(graph.unary)),
             ptr=np.empty(tables, np.int64),
             items=np.empty(edges, np.int64),
             starts=np.empty(tables, np.int64),
             values=np.empty(0),
+            owners=np.empty(edges, np.int64),
+        )
+        self._pool = Pool(
+            graph=room,
             message_starts=np.empty(edges + 1, np.int64),
             messages=np.empty(messages),
-            owners=np.empty(edges, np.int64),
             is_live=np.empty(tables, bool),
             sizes=ints[0],
             degrees=ints[1],
@@ -91,10 +99,11 @@ class Reducer:
 
     def make_room(self, cells: int, largest: int) -> None:
         """For tables with this many cells in all, and buckets up to the `largest`."""
-        if cells > len(self._pool.values):
+        room = self._pool.graph
+        if cells > len(room.values):
             self._for_tables = self._meter.take(16 * cells)
-            self._pool = self._pool._replace(values=np.empty(cells))
-            self._trail = np.empty(cells + len(self._pool.items), np.int64)
+            self._pool = self._pool._replace(graph=room._replace(values=np.empty(cells)))
+            self._trail = np.empty(cells + len(room.items), np.int64)
         if largest > len(self._pool.positions):
             self._for_buckets = self._meter.take(16 * largest)
             self._pool = self._pool._replace(positions=np.empty(largest, np.int64))
@@ -104,12 +113,13 @@ class Reducer:
         self, start: Reduced, limit: float, inside: Flags | None = None, order: Ints = NO_ORDER
     ) -> Reduced:
         """See the kernels `restrict` and `eliminate` for the arguments."""
-        network = start.network
-        count = len(network.offsets) - 1
-        sizes, states = np.empty(count, np.int64), np.empty(len(network.unary), np.int64)
-        pool = self._pool._replace(offsets=network.offsets, sizes=sizes)
+        graph = start.graph
+        count = len(graph.offsets) - 1
+        sizes, states = np.empty(count, np.int64), np.empty(len(graph.unary), np.int64)
+        room = FlatGraph(graph.offsets, *self._pool.graph[1:])  # states keep their places
+        pool = self._pool._replace(graph=room, sizes=sizes)
         inside = self._everything[:count] if inside is None else inside
-        restrict(network, inside, pool, states, self._axes)
+        restrict(start.network, inside, pool, states, self._axes)
         sizes = sizes.copy()
         keys = self._keys[: nodes_for(count)]
         eliminate(pool, order, limit, self._trail, keys, self._near, self._bucket)
@@ -120,14 +130,14 @@ class Reducer:
         self._meter.spend(_OVERHEAD + 1.5 * steps)
         for_way = self._meter.take(_OBJECTS + 8 * (3 * count + len(states) + end))
         trail = self._trail[:end].copy()
-        way = WayBack(start.way, network.offsets, sizes, states, trail, kept, for_way)
+        way = WayBack(start.way, graph.offsets, sizes, states, trail, kept, for_way)
         return Reduced(smaller, start.constant + float(pool.constant[0]), way, (receipt,))
 
     def twin(self, given: Reduced) -> Reduced:
         """With states and messages of its own."""
-        network = given.network
-        receipt = self._meter.take(_OBJECTS + network.unary.nbytes + network.messages.nbytes)
-        network = network._replace(unary=network.unary.copy(), messages=network.messages.copy())
+        graph, starts, messages = given.network
+        receipt = self._meter.take(_OBJECTS + graph.unary.nbytes + messages.nbytes)
+        network = Network(graph._replace(unary=graph.unary.copy()), starts, messages.copy())
         return Reduced(network, given.constant, given.way, (*given.receipts, receipt))
 
     def _blank(
@@ -135,17 +145,16 @@ class Reducer:
     ) -> tuple[Network, Ints, Receipt]:
         numbers = 2 * count + states + 2 * tables + 4 * edges + cells + messages
         receipt = self._meter.take(_OBJECTS + 8 * numbers)
-        network = Network(
+        graph = FlatGraph(
             offsets=np.empty(count + 1, np.int64),
             unary=np.empty(states),
             ptr=np.empty(tables + 1, np.int64),
             items=np.empty(edges, np.int64),
             starts=np.empty(tables + 1, np.int64),
             values=np.empty(cells),
-            message_starts=np.empty(edges + 1, np.int64),
-            messages=np.empty(messages),
             owners=np.empty(edges, np.int64),
             around_ptr=np.empty(count + 1, np.int64),
             around=np.empty(edges, np.int64),
         )
+        network = Network(graph, np.empty(edges + 1, np.int64), np.empty(messages))
         return network, np.empty(count, np.int64), receipt

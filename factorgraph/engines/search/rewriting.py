@@ -18,7 +18,7 @@ from factorgraph.engines.search.counter_layout import open_scopes
 from factorgraph.kernels.counting.merging import find_hosts, gather_buckets, multiply
 from factorgraph.kernels.counting.residuals import SLOTS
 from factorgraph.kernels.counting.state import NONE, Search
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import grouped, transposed
 from factorgraph.planning.meter import Meter
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, offsets, ranges, stack, uniform
@@ -38,14 +38,14 @@ class _Tables(NamedTuple):
     values: Floats
 
 
-def rewritten(s: Search, meter: Meter, held: int) -> LogModel | None:
+def rewritten(s: Search, meter: Meter, held: int) -> FlatGraph | None:
     """None if nothing would be gained, or it would cost too much. The search stands at its root."""
     held += 16 * (s.at.words + len(s.unary)) + _BYTES_PER_USE * len(s.uses)
     if held > meter.memory:
         return None
     meter.spend(_FIXED_COST + _USE_COST * len(s.uses))
     model, literals = _open_model(s), _literals(s)
-    hosts = _supersets(_renamed(model, literals), np.diff(model.offsets), meter)
+    hosts = _supersets(_renamed(model, literals), model.sizes, meter)
     if not s.at.tracing and not _changed(model, literals, hosts).any():
         model, hosts = _buckets(model)
     changed = _changed(model, literals, hosts)
@@ -61,10 +61,10 @@ def rewritten(s: Search, meter: Meter, held: int) -> LogModel | None:
     return _assembled(model.offsets, model.unary, *parts)
 
 
-def residual_model(s: Search) -> LogModel:
+def residual_model(s: Search) -> FlatGraph:
     """The model as the search has it at its root."""
     model = _open_model(s)
-    tables = _Tables(Ragged(model.ptr, model.items), model.starts, model.values)
+    tables = _Tables(model.scopes, model.starts, model.values)
     return _assembled(model.offsets, model.unary, tables, _constant(s))
 
 
@@ -72,7 +72,7 @@ def _constant(s: Search) -> _Tables:
     return _Tables(uniform(np.zeros((1, 0), np.int64)), np.zeros(1, int), s.frames["product"][:1])
 
 
-def _open_model(s: Search) -> LogModel:
+def _open_model(s: Search) -> FlatGraph:
     """All but the root's product. A variable that is fixed or summed out keeps one state."""
     variables, (tables, scopes) = s.variables, open_scopes(s)
     summed, fixed = variables["owner"] == NONE, variables["fixed_at"] != NONE
@@ -81,7 +81,7 @@ def _open_model(s: Search) -> LogModel:
     unary[variables["first"][summed]] = unary[variables["value"][fixed]] = 0.0
     starts = s.tables["residual"][tables] + SLOTS + s.tables["slots"][tables]
     firsts = offsets(variables["states"].astype(np.int64))
-    return LogModel(firsts, unary, *scopes, starts, s.cells[: s.at.words])
+    return FlatGraph(firsts, unary, *scopes, starts, s.cells[: s.at.words])
 
 
 def _literals(s: Search) -> Ints:
@@ -107,9 +107,9 @@ def _supersets(scopes: Ragged, sizes: Ints, meter: Meter) -> Ints:
     return hosts
 
 
-def _buckets(model: LogModel) -> tuple[LogModel, Ints]:
+def _buckets(model: FlatGraph) -> tuple[FlatGraph, Ints]:
     """Hosts that gather the tables of some variables, whose unary weights become tables too."""
-    scopes, sizes = Ragged(model.ptr, model.items), np.diff(model.offsets)
+    scopes, sizes = model.scopes, model.sizes
     uses, hosts = transposed(scopes, len(sizes)), np.full(scopes.size, NONE)
     used = np.flatnonzero(uses.lengths())
     order, marks = used[uses.lengths()[used].argsort(kind="stable")], np.full(len(sizes), NONE)
@@ -122,17 +122,17 @@ def _buckets(model: LogModel) -> tuple[LogModel, Ints]:
     return model, np.append(hosts, hosts[uses.items[uses.ptr[chosen]]])
 
 
-def _changed(model: LogModel, literals: Ints, hosts: Ints) -> Flags:
+def _changed(model: FlatGraph, literals: Ints, hosts: Ints) -> Flags:
     changed: Flags = np.bincount(hosts)[hosts] > 1
-    changed[Ragged(model.ptr, model.items).owners()[literals[model.items] >> 1 != model.items]] = 1
+    changed[model.scopes.owners()[literals[model.items] >> 1 != model.items]] = 1
     return changed
 
 
 def _products(
-    model: LogModel, literals: Ints, factors: Ragged, meter: Meter, held: int
+    model: FlatGraph, literals: Ints, factors: Ragged, meter: Meter, held: int
 ) -> _Tables | None:
     """A table for each row of `factors`."""
-    sizes, parts = np.diff(model.offsets), Ragged(model.ptr, model.items).take(factors.items)
+    sizes, parts = model.sizes, model.scopes.take(factors.items)
     joined = Ragged(parts.ptr[factors.ptr], literals[parts.items] >> 1)
     scopes = _without_repeats(joined, len(sizes))
     cells = scopes.products(sizes)
@@ -146,7 +146,7 @@ def _products(
     return _Tables(scopes, starts[:-1], values)
 
 
-def _renamed(model: LogModel, literals: Ints) -> Ragged:
+def _renamed(model: FlatGraph, literals: Ints) -> Ragged:
     return _without_repeats(Ragged(model.ptr, literals[model.items] >> 1), len(literals))
 
 
@@ -156,12 +156,12 @@ def _without_repeats(rows: Ragged, count: int) -> Ragged:
     return Ragged(rows.ptr, pairs % count).where(np.diff(pairs, prepend=-1) > 0)
 
 
-def _tables_of(model: LogModel, tables: Ints) -> _Tables:
-    return _Tables(Ragged(model.ptr, model.items).take(tables), model.starts[tables], model.values)
+def _tables_of(model: FlatGraph, tables: Ints) -> _Tables:
+    return _Tables(model.scopes.take(tables), model.starts[tables], model.values)
 
 
-def _assembled(firsts: Ints, unary: Floats, *parts: _Tables) -> LogModel:
+def _assembled(firsts: Ints, unary: Floats, *parts: _Tables) -> FlatGraph:
     scopes, starts, values = zip(*parts, strict=True)
     shifts = np.cumsum([0, *map(len, values)])
-    shifted = [part + shift for part, shift in zip(starts, shifts, strict=False)]
-    return LogModel(firsts, unary, *stack(*scopes), np.concatenate(shifted), np.concatenate(values))
+    shifted = np.concatenate([part + shift for part, shift in zip(starts, shifts, strict=False)])
+    return FlatGraph(firsts, unary, *stack(*scopes), shifted, np.concatenate(values))

@@ -12,7 +12,7 @@ from factorgraph.engines.search.counter import PAUSE_AFTER, Counter
 from factorgraph.kernels.counting import beliefs
 from factorgraph.kernels.counting.state import NONE
 from factorgraph.kernels.counting.trace import Circuit, descend, draw, find_nodes, normalize
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import grouped
 from factorgraph.planning.meter import Meter
 from factorgraph.util.arrays import Floats, Ints, Ragged
@@ -25,7 +25,7 @@ _INDEX_COST = 30  # for each item, to list its parents
 class Trace:
     """Queries other than `log_z` need an assignment with weight. None of them changes the trace."""
 
-    def __init__(self, model: LogModel, counter: Counter, meter: Meter) -> None:
+    def __init__(self, model: FlatGraph, counter: Counter, meter: Meter) -> None:
         self.log_z, search = counter.log_z, counter.search
         meter.check_room(counter.nbytes + 8 * search.at.entries)
         self._offsets = np.array(model.offsets, np.int64)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.branch_and_bound.network import Network, message_of
+from factorgraph.kernels.branch_and_bound.network import Network, message_of, table_of
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, states_of
 from factorgraph.kernels.jit import inlined, kernel, viewing
 from factorgraph.kernels.simd import WIDTH, largest, load, maximum, splat, store
 from factorgraph.util.arrays import Floats
@@ -36,11 +37,12 @@ def tighten(
     It stops after these rounds, or once a round closes less than the share `least_gain` of the gap
     to the floor. Returns the bound, the rounds made, and whether it stopped before it had to.
     """
-    count = len(network.offsets) - 1
-    for edge in range(len(network.items)):
-        message, first = message_of(network, edge), network.offsets[network.items[edge]]
+    graph = network.graph
+    count = len(graph.offsets) - 1
+    for edge in range(len(graph.items)):
+        message, first = message_of(network, edge), graph.offsets[graph.items[edge]]
         for s in range(len(message)):
-            if network.unary[first + s] == -np.inf:
+            if graph.unary[first + s] == -np.inf:
                 message[s] = -np.inf
     bound = earlier = np.inf
     lost = lost_earlier = 0
@@ -73,26 +75,27 @@ def tighten(
 
 
 @inlined
-def _ends(network: Network, edge: int, forward: bool) -> tuple[bool, bool]:
+def _ends(graph: FlatGraph, edge: int, forward: bool) -> tuple[bool, bool]:
     """Whether this pass meets the edge first of all in its table, and whether last."""
-    t = network.owners[edge]
-    is_first, is_last = edge == network.ptr[t], edge == network.ptr[t + 1] - 1
+    t = graph.owners[edge]
+    is_first, is_last = edge == graph.ptr[t], edge == graph.ptr[t + 1] - 1
     return (is_first, is_last) if forward else (is_last, is_first)
 
 
 @inlined
 def _collect(network: Network, v: int, forward: bool, beliefs: Beliefs) -> float:
     """Leave v's belief in `shortfalls`, with NaN or -inf for a dead state. Returns its peak."""
-    unary = network.unary[network.offsets[v] : network.offsets[v + 1]]
-    belief = beliefs.shortfalls[network.offsets[v] :]
+    graph = network.graph
+    unary = graph.unary[states_of(graph, v)]
+    belief = beliefs.shortfalls[graph.offsets[v] :]
     for s in range(len(unary)):
         belief[s] = unary[s]
-    for edge in network.around[network.around_ptr[v] : network.around_ptr[v + 1]]:
+    for edge in edges_of(graph, v):
         message = message_of(network, edge)
-        if not _ends(network, edge, forward)[0]:  # or else the table has nothing new to give
-            t = network.owners[edge]
-            table = network.values[network.starts[t] : network.starts[t + 1]]
-            best = max_marginal(network, table, network.ptr[t], edge, beliefs.scratch)
+        if not _ends(graph, edge, forward)[0]:  # or else the table has nothing new to give
+            t = graph.owners[edge]
+            table = table_of(graph, t)
+            best = max_marginal(network, table, graph.ptr[t], edge, beliefs.scratch)
             for s in range(len(unary)):
                 message[s] = -best[s]
         for s in range(len(unary)):
@@ -108,23 +111,24 @@ def _distribute(
     network: Network, v: int, forward: bool, room: float, beliefs: Beliefs
 ) -> tuple[int, float]:
     """Returns the number of states ruled out, and the size of v's messages."""
-    unary = network.unary[network.offsets[v] : network.offsets[v + 1]]
-    shortfall, lost = beliefs.shortfalls[network.offsets[v] :], 0
+    graph = network.graph
+    unary = graph.unary[states_of(graph, v)]
+    shortfall, lost = beliefs.shortfalls[graph.offsets[v] :], 0
     for s in range(len(unary)):
         shortfall[s] -= beliefs.peaks[v]
         if not (shortfall[s] == 0 or shortfall[s] > -room):
             lost += unary[s] > -np.inf
             unary[s] = shortfall[s] = -np.inf
-    edges = network.around[network.around_ptr[v] : network.around_ptr[v + 1]]
+    edges = edges_of(graph, v)
     behind = ahead = 0
     for edge in edges:
-        is_first, is_last = _ends(network, edge, forward)
+        is_first, is_last = _ends(graph, edge, forward)
         behind += not is_first
         ahead += not is_last
     share, magnitude = 1.0 / max(behind, ahead, 1), 0.0
     for edge in edges:
         message, most = message_of(network, edge), 0.0
-        weight = 0.0 if _ends(network, edge, forward)[1] else share
+        weight = 0.0 if _ends(graph, edge, forward)[1] else share
         for s in range(len(unary)):
             if unary[s] == -np.inf:
                 message[s] = -np.inf
@@ -147,7 +151,7 @@ def max_marginal(network: Network, table: Floats, first: int, edge: int, scratch
     for e in range(first, edge):
         table = _without_first_axis(table, message_of(network, e), free)
         free, other = other, free
-    for e in range(network.ptr[network.owners[edge] + 1] - 1, edge, -1):
+    for e in range(network.graph.ptr[network.graph.owners[edge] + 1] - 1, edge, -1):
         table = _without_last_axis(table, message_of(network, e), free)
         free, other = other, free
     return table

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.kernels.branch_and_bound.bounds import Beliefs, max_marginal
-from factorgraph.kernels.branch_and_bound.network import Network, size_of
+from factorgraph.kernels.branch_and_bound.network import Network
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, scope_of, size_of, states_of
 from factorgraph.kernels.jit import kernel, viewing
 from factorgraph.util.arrays import FloatMatrix, Floats, Ints
 
@@ -13,12 +14,13 @@ from factorgraph.util.arrays import FloatMatrix, Floats, Ints
 @kernel
 def decode(network: Network, scratch: Floats, scores: Floats, chosen: Ints) -> float:
     """Give each variable in turn its best state, given those before it. Returns the total score."""
+    graph = network.graph
     for v in range(len(chosen)):
-        size = size_of(network, v)
+        size = size_of(graph, v)
         for s in range(size):
-            scores[s] = network.unary[network.offsets[v] + s]
-        for edge in network.around[network.around_ptr[v] : network.around_ptr[v + 1]]:
-            rest = _given(network, network.owners[edge], edge, chosen)
+            scores[s] = graph.unary[graph.offsets[v] + s]
+        for edge in edges_of(graph, v):
+            rest = _given(graph, graph.owners[edge], edge, chosen)
             best = max_marginal(network, rest, edge, edge, scratch)
             for s in range(size):
                 scores[s] += best[s]
@@ -30,26 +32,26 @@ def decode(network: Network, scratch: Floats, scores: Floats, chosen: Ints) -> f
             return -np.inf
     total = 0.0
     for v in range(len(chosen)):
-        total += network.unary[network.offsets[v] + chosen[v]]
-    for t in range(len(network.ptr) - 1):
-        total += _given(network, t, network.ptr[t + 1], chosen)[0]
+        total += graph.unary[graph.offsets[v] + chosen[v]]
+    for t in range(len(graph.ptr) - 1):
+        total += _given(graph, t, graph.ptr[t + 1], chosen)[0]
     return total
 
 
 @viewing
-def _given(network: Network, t: int, end: int, chosen: Ints) -> Floats:
+def _given(graph: FlatGraph, t: int, end: int, chosen: Ints) -> Floats:
     """What is left of a table once the edges before `end` have their chosen states."""
     cell, cells = 0, 1
-    for edge in range(network.ptr[t], end):
-        cell = cell * size_of(network, network.items[edge]) + chosen[network.items[edge]]
-    for edge in range(end, network.ptr[t + 1]):
-        cells *= size_of(network, network.items[edge])
-    start = network.starts[t] + cell * cells
-    return network.values[start : start + cells]
+    for edge in range(graph.ptr[t], end):
+        cell = cell * size_of(graph, graph.items[edge]) + chosen[graph.items[edge]]
+    for edge in range(end, graph.ptr[t + 1]):
+        cells *= size_of(graph, graph.items[edge])
+    start = graph.starts[t] + cell * cells
+    return graph.values[start : start + cells]
 
 
 @kernel
-def label_components(network: Network, labels: Ints, queue: Ints) -> int:
+def label_components(graph: FlatGraph, labels: Ints, queue: Ints) -> int:
     """Number them from 0, and return how many there are."""
     labels[:] = -1
     count = 0
@@ -60,9 +62,9 @@ def label_components(network: Network, labels: Ints, queue: Ints) -> int:
         while waiting:
             waiting -= 1
             v = queue[waiting]
-            for edge in network.around[network.around_ptr[v] : network.around_ptr[v + 1]]:
-                t = network.owners[edge]
-                for u in network.items[network.ptr[t] : network.ptr[t + 1]]:
+            for edge in edges_of(graph, v):
+                t = graph.owners[edge]
+                for u in scope_of(graph, t):
                     if labels[u] < 0:
                         labels[u], queue[waiting] = count, u
                         waiting += 1
@@ -71,7 +73,7 @@ def label_components(network: Network, labels: Ints, queue: Ints) -> int:
 
 
 @kernel
-def rate_variables(network: Network, beliefs: Beliefs, softness: float, out: FloatMatrix) -> None:
+def rate_variables(graph: FlatGraph, beliefs: Beliefs, softness: float, out: FloatMatrix) -> None:
     """How much branching on each should help, in `out[0]`; and how much it is in doubt, in `[1]`.
 
     A variable is in doubt if its second best state falls short by little, as measured by
@@ -81,20 +83,20 @@ def rate_variables(network: Network, beliefs: Beliefs, softness: float, out: Flo
     ratings, doubts = out[0], out[1]
     for v in range(len(ratings)):
         best = second = -np.inf
-        for shortfall in beliefs.shortfalls[network.offsets[v] : network.offsets[v + 1]]:
+        for shortfall in beliefs.shortfalls[states_of(graph, v)]:
             second = max(second, min(best, shortfall))
             best = max(best, shortfall)
         doubts[v] = softness / (softness - second)
         ratings[v] = 0.0
-    for t in range(len(network.ptr) - 1):
-        scope, total = network.items[network.ptr[t] : network.ptr[t + 1]], 0.0
+    for t in range(len(graph.ptr) - 1):
+        scope, total = scope_of(graph, t), 0.0
         for v in scope:
             total += doubts[v]
         for v in scope:
             ratings[v] += doubts[v] * total
     for v in range(len(ratings)):
         running = 0.0
-        for shortfall in beliefs.shortfalls[network.offsets[v] : network.offsets[v + 1]]:
+        for shortfall in beliefs.shortfalls[states_of(graph, v)]:
             running += softness / (softness - shortfall)
         ratings[v] /= running * np.sqrt(running)
 

@@ -4,39 +4,36 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from factorgraph.kernels.jit import inlined, viewing
+import numpy as np
+
+from factorgraph.kernels.flat_graph import FlatGraph
+from factorgraph.kernels.jit import viewing
 from factorgraph.util.arrays import Floats, Ints
 
 
 class Network(NamedTuple):
-    """Log tables, and a message on each *edge*, which is one axis of one table.
+    """A graph with a message on each edge.
 
     A message is added to its table and taken from its variable. That changes no assignment's score,
     so whatever the messages are, the peaks of all tables and variables add up to an upper bound.
     The tables themselves never hold the messages, and so keep their precision.
 
-    In a reduced network every scope is in rising order and has at least two variables. The graph
-    as the user gave it needs only the first six fields.
+    The graph at the root of a search has neither messages nor adjacency. A reduced one has both.
+    Its scopes are in rising order and have at least two variables, and its tables lie end to end,
+    with one more entry in `starts` for the end of the last.
     """
 
-    offsets: Ints  # of each variable's states
-    unary: Floats  # -inf for a state that is ruled out
-    ptr: Ints  # table t has the edges from `ptr[t]` to `ptr[t + 1]`
-    items: Ints  # each edge's variable
-    starts: Ints  # of each table in `values`
-    values: Floats
-    message_starts: Ints  # of each edge in `messages`
-    messages: Floats
-    owners: Ints  # each edge's table
-    around_ptr: Ints  # variable v has the edges `around[around_ptr[v] : around_ptr[v + 1]]`
-    around: Ints
-
-
-@inlined
-def size_of(network: Network, v: int) -> int:
-    return int(network.offsets[v + 1] - network.offsets[v])
+    graph: FlatGraph
+    message_starts: Ints = np.empty(0, np.int64)  # of each edge in `messages`
+    messages: Floats = np.empty(0)
 
 
 @viewing
 def message_of(network: Network, edge: int) -> Floats:
     return network.messages[network.message_starts[edge] : network.message_starts[edge + 1]]
+
+
+@viewing
+def table_of(graph: FlatGraph, t: int) -> Floats:
+    """A table of a graph whose tables lie end to end."""
+    return graph.values[graph.starts[t] : graph.starts[t + 1]]

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.branch_and_bound.network import Network, message_of, size_of
+from factorgraph.kernels.branch_and_bound.network import Network, message_of, table_of
 from factorgraph.kernels.branch_and_bound.table_pool import (
     STEPS,
     TABLES,
@@ -25,8 +25,8 @@ from factorgraph.kernels.branch_and_bound.table_pool import (
     next_live_edge,
     retire,
     settle,
-    table_of,
 )
+from factorgraph.kernels.flat_graph import scope_of, size_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
@@ -38,67 +38,69 @@ def restrict(network: Network, inside: Flags, pool: Pool, states: Ints, axes: In
 
     `states` gets the network's own number for each of those. `axes` is room for one scope.
     """
+    graph = network.graph
     pool.counts[:] = 0
     pool.constant[0] = 0.0
-    pool.ptr[0] = pool.starts[0] = pool.message_starts[0] = 0
+    pool.graph.ptr[0] = pool.graph.starts[0] = pool.message_starts[0] = 0
     for v in range(len(inside)):
-        first, size = network.offsets[v], 0
+        first, size = graph.offsets[v], 0
         states[first] = 0
-        for s in range(size_of(network, v)):
-            if network.unary[first + s] > -np.inf:
-                states[first + size], pool.unary[first + size] = s, network.unary[first + s]
+        for s in range(size_of(graph, v)):
+            if graph.unary[first + s] > -np.inf:
+                states[first + size], pool.graph.unary[first + size] = s, graph.unary[first + s]
                 size += 1
         if inside[v] and size <= 1:
-            pool.constant[0] += pool.unary[first] if size else -np.inf
+            pool.constant[0] += pool.graph.unary[first] if size else -np.inf
         pool.sizes[v] = size if inside[v] and size > 1 else 0
         pool.degrees[v], pool.head[v], pool.marks[v] = 0, -1, 0
-    for t in range(len(network.ptr) - 1):
-        if network.ptr[t] == network.ptr[t + 1] or inside[network.items[network.ptr[t]]]:
+    for t in range(len(graph.ptr) - 1):
+        if graph.ptr[t] == graph.ptr[t + 1] or inside[graph.items[graph.ptr[t]]]:
             _draft_restricted(network, t, pool, states, axes)
             settle(pool)
 
 
 @inlined
 def _draft_restricted(network: Network, t: int, pool: Pool, states: Ints, axes: Ints) -> None:
-    start, stride, count = network.starts[t], 1, 0
+    graph = network.graph
+    start, stride, count = graph.starts[t], 1, 0
     edges, strides = axes[0], axes[1]  # of the variables that stay, in rising order
-    for edge in range(network.ptr[t + 1] - 1, network.ptr[t] - 1, -1):
-        v = network.items[edge]
+    for edge in range(graph.ptr[t + 1] - 1, graph.ptr[t] - 1, -1):
+        v = graph.items[edge]
         if pool.sizes[v]:
             i = count
-            while i and network.items[edges[i - 1]] > v:
+            while i and graph.items[edges[i - 1]] > v:
                 edges[i], strides[i] = edges[i - 1], strides[i - 1]
                 i -= 1
             edges[i], strides[i] = edge, stride
             count += 1
         else:
-            start += stride * states[network.offsets[v]]
-        stride *= size_of(network, v)
+            start += stride * states[graph.offsets[v]]
+        stride *= size_of(graph, v)
     draft = begin(pool)
     for i in range(count):
-        v = network.items[edges[i]]
+        v = graph.items[edges[i]]
         add_axis(pool, v)
         if len(network.messages):
-            ours = pool.messages[pool.message_starts[pool.ptr[draft] + i] :]
-            own_states = states[network.offsets[v] : network.offsets[v] + pool.sizes[v]]
+            ours = pool.messages[pool.message_starts[pool.graph.ptr[draft] + i] :]
+            own_states = states[graph.offsets[v] : graph.offsets[v] + pool.sizes[v]]
             _carry_over(message_of(network, edges[i]), own_states, ours)
-    table, index, cells = table_of(pool, draft), pool.positions, 1
+    table, index, cells = table_of(pool.graph, draft), pool.positions, 1
     pool.counts[STEPS] += 2 * len(table)
     if not count:
-        table[0] = network.values[start]
+        table[0] = graph.values[start]
         return
     index[0] = 0  # for all axes but the first, the network's cell for each of ours
     for i in range(count - 1, 0, -1):
-        v = network.items[edges[i]]
+        v = graph.items[edges[i]]
         for s in range(pool.sizes[v] - 1, -1, -1):
-            step, further = strides[i] * states[network.offsets[v] + s], index[s * cells :]
+            step, further = strides[i] * states[graph.offsets[v] + s], index[s * cells :]
             for j in range(cells):
                 further[j] = index[j] + step
         cells *= pool.sizes[v]
-    v = network.items[edges[0]]
+    v = graph.items[edges[0]]
     for s in range(pool.sizes[v]):
         row = table[s * cells :]
-        source = network.values[start + strides[0] * states[network.offsets[v] + s] :]
+        source = graph.values[start + strides[0] * states[graph.offsets[v] + s] :]
         for j in range(cells):
             row[j] = source[np.uint64(index[j])]
 
@@ -145,18 +147,18 @@ def eliminate(
 @inlined
 def _neighbours(pool: Pool, v: int, limit: float, near: Ints) -> tuple[int, float]:
     """List them in `near`. Returns their number and their joint states: inf if those are many."""
+    graph = pool.graph
     count, cells = 0, 1.0
     pool.marks[v] = 1
     edge = first_live_edge(pool, v)
     while edge >= 0 and cells < np.inf:
-        t = pool.owners[edge]
-        for other in range(pool.ptr[t], pool.ptr[t + 1]):
-            u = pool.items[other]
+        t = graph.owners[edge]
+        for u in scope_of(graph, t):
             if not pool.marks[u]:
                 pool.marks[u], near[count] = 1, u
                 cells *= pool.sizes[u]
                 count += 1
-        limit = max(limit, pool.starts[t + 1] - pool.starts[t])
+        limit = max(limit, graph.starts[t + 1] - graph.starts[t])
         if cells * pool.sizes[v] > limit:
             cells = np.inf
         edge = next_live_edge(pool, edge)
@@ -169,20 +171,22 @@ def _neighbours(pool: Pool, v: int, limit: float, near: Ints) -> tuple[int, floa
 
 @inlined
 def _has_room(pool: Pool, v: int, near: Ints, cells: float, trail: Ints, bucket: Floats) -> bool:
+    graph = pool.graph
     t, states = pool.counts[TABLES], 0
     for u in near:
         states += pool.sizes[u]
     return bool(
         cells * pool.sizes[v] <= len(bucket)
-        and pool.starts[t] + cells <= len(pool.values)
-        and pool.ptr[t] + len(near) < len(pool.items)
-        and pool.message_starts[pool.ptr[t]] + states <= len(pool.messages)
+        and graph.starts[t] + cells <= len(graph.values)
+        and graph.ptr[t] + len(near) < len(graph.items)
+        and pool.message_starts[graph.ptr[t]] + states <= len(pool.messages)
         and pool.counts[TRAIL] + cells + len(near) + 2 <= len(trail)
     )
 
 
 @inlined
 def _maximise_out(pool: Pool, v: int, near: Ints, trail: Ints, bucket: Floats) -> None:
+    graph = pool.graph
     for i in range(1, len(near)):
         while i and near[i - 1] > near[i]:
             near[i - 1], near[i] = near[i], near[i - 1]
@@ -190,16 +194,16 @@ def _maximise_out(pool: Pool, v: int, near: Ints, trail: Ints, bucket: Floats) -
     draft = begin(pool)
     for u in near:
         add_axis(pool, u)
-    best = table_of(pool, draft)
+    best = table_of(graph, draft)
     cells, size = len(best), pool.sizes[v]
     for s in range(size):
-        bucket[s * cells : (s + 1) * cells] = pool.unary[pool.offsets[v] + s]
+        bucket[s * cells : (s + 1) * cells] = graph.unary[graph.offsets[v] + s]
     edge = first_live_edge(pool, v)
     while edge >= 0:
-        t = pool.owners[edge]
+        t = graph.owners[edge]
         stride = align(pool, draft, t)
         for s in range(size):
-            row, source = bucket[s * cells :], table_of(pool, t)[s * stride :]
+            row, source = bucket[s * cells :], table_of(graph, t)[s * stride :]
             for i in range(cells):
                 row[i] += source[np.uint64(pool.positions[i])]
         pool.counts[STEPS] += size * cells
@@ -233,39 +237,41 @@ def measure(pool: Pool, lengths: Ints) -> None:
     for t in range(pool.counts[TABLES]):
         if pool.is_live[t]:
             lengths[2] += 1
-            lengths[4] += pool.starts[t + 1] - pool.starts[t]
+            lengths[4] += pool.graph.starts[t + 1] - pool.graph.starts[t]
 
 
 @kernel
 def gather(pool: Pool, out: Network, kept: Ints) -> None:
     """Copy the network out of the pool. `kept` gets the pool's number for each of its variables."""
+    source, target = pool.graph, out.graph
     count = 0
-    out.offsets[0] = out.ptr[0] = out.starts[0] = out.message_starts[0] = 0
-    out.around_ptr[0] = filled = 0
+    target.offsets[0] = target.ptr[0] = target.starts[0] = out.message_starts[0] = 0
+    target.around_ptr[0] = filled = 0
     for v in range(len(pool.sizes)):
         if pool.sizes[v]:
             kept[count], pool.marks[v] = v, count
-            out.offsets[count + 1] = out.offsets[count] + pool.sizes[v]
-            out.around_ptr[count + 1] = filled  # it rises to the end of v's edges as they come
+            first, size = target.offsets[count], pool.sizes[v]
+            target.offsets[count + 1] = first + size
+            target.around_ptr[count + 1] = filled  # it rises to the end of v's edges as they come
             filled += pool.degrees[v]
-            _copy(pool.unary[pool.offsets[v] :], out.unary[out.offsets[count] :], pool.sizes[v])
+            _copy(source.unary[source.offsets[v] :], target.unary[first:], size)
             count += 1
     count = to = 0
     for t in range(pool.counts[TABLES]):
         if not pool.is_live[t]:
             continue
-        for edge in range(pool.ptr[t], pool.ptr[t + 1]):
-            v, size = pool.marks[pool.items[edge]], pool.sizes[pool.items[edge]]
-            out.items[to], out.owners[to] = v, count
-            out.around[out.around_ptr[v + 1]] = to
-            out.around_ptr[v + 1] += 1
+        for edge in range(source.ptr[t], source.ptr[t + 1]):
+            v, size = pool.marks[source.items[edge]], pool.sizes[source.items[edge]]
+            target.items[to], target.owners[to] = v, count
+            target.around[target.around_ptr[v + 1]] = to
+            target.around_ptr[v + 1] += 1
             start = out.message_starts[to]
             _copy(pool.messages[pool.message_starts[edge] :], out.messages[start:], size)
             to += 1
             out.message_starts[to] = start + size
-        table = table_of(pool, t)
-        _copy(table, out.values[out.starts[count] :], len(table))
-        out.ptr[count + 1], out.starts[count + 1] = to, out.starts[count] + len(table)
+        table = table_of(source, t)
+        _copy(table, target.values[target.starts[count] :], len(table))
+        target.ptr[count + 1], target.starts[count + 1] = to, target.starts[count] + len(table)
         count += 1
 
 

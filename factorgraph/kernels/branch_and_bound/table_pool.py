@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorgraph.kernels.jit import inlined, viewing
+from factorgraph.kernels.branch_and_bound.network import table_of
+from factorgraph.kernels.flat_graph import FlatGraph, scope_of
+from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Flags, Floats, Ints
 
 TABLES, STEPS, TRAIL = 0, 1, 2  # the entries of `Pool.counts`
@@ -17,17 +19,14 @@ _FEW_LOOKS, _ALL_LOOKS = 16, 5 * 10**6  # see `_looks`
 
 
 class Pool(NamedTuple):
-    """The first eight fields are as in `Network`, but a variable uses only its first `sizes[v]`."""
+    """A network with room to grow. A variable uses only its first `sizes[v]` states.
 
-    offsets: Ints
-    unary: Floats
-    ptr: Ints
-    items: Ints
-    starts: Ints
-    values: Floats
+    The edges of a variable are a linked list, which stands in for the graph's `around`.
+    """
+
+    graph: FlatGraph
     message_starts: Ints
     messages: Floats
-    owners: Ints
     is_live: Flags  # for each table
     sizes: Ints  # 0 once a variable is gone
     degrees: Ints  # how many live tables each variable is in
@@ -42,33 +41,30 @@ class Pool(NamedTuple):
 @inlined
 def add_axis(pool: Pool, v: int) -> None:
     """To the draft, with a message of zeros. Start a draft with `begin`."""
+    graph = pool.graph
     t = pool.counts[TABLES]
-    edge = pool.ptr[t + 1]
-    pool.ptr[t + 1] += 1
-    pool.items[edge], pool.owners[edge] = v, t
+    edge = graph.ptr[t + 1]
+    graph.ptr[t + 1] += 1
+    graph.items[edge], graph.owners[edge] = v, t
     start = pool.message_starts[edge]
     pool.message_starts[edge + 1] = start + pool.sizes[v]
     for s in range(pool.sizes[v]):
         pool.messages[start + s] = 0.0
-    pool.starts[t + 1] += (pool.starts[t + 1] - pool.starts[t]) * (pool.sizes[v] - 1)
+    graph.starts[t + 1] += (graph.starts[t + 1] - graph.starts[t]) * (pool.sizes[v] - 1)
 
 
 @inlined
 def begin(pool: Pool) -> int:
     """A draft with no axis and one cell."""
+    graph = pool.graph
     t = pool.counts[TABLES]
-    pool.ptr[t + 1], pool.starts[t + 1] = pool.ptr[t], pool.starts[t] + 1
+    graph.ptr[t + 1], graph.starts[t + 1] = graph.ptr[t], graph.starts[t] + 1
     return int(t)
-
-
-@viewing
-def table_of(pool: Pool, t: int) -> Floats:
-    return pool.values[pool.starts[t] : pool.starts[t + 1]]
 
 
 @inlined
 def first_live_edge(pool: Pool, v: int) -> int:
-    while pool.head[v] >= 0 and not pool.is_live[pool.owners[pool.head[v]]]:
+    while pool.head[v] >= 0 and not pool.is_live[pool.graph.owners[pool.head[v]]]:
         pool.head[v] = pool.earlier[pool.head[v]]
     return int(pool.head[v])
 
@@ -76,7 +72,7 @@ def first_live_edge(pool: Pool, v: int) -> int:
 @inlined
 def next_live_edge(pool: Pool, edge: int) -> int:
     """Of the same variable, or -1. Dead ones leave the list on the way."""
-    while pool.earlier[edge] >= 0 and not pool.is_live[pool.owners[pool.earlier[edge]]]:
+    while pool.earlier[edge] >= 0 and not pool.is_live[pool.graph.owners[pool.earlier[edge]]]:
         pool.earlier[edge] = pool.earlier[pool.earlier[edge]]
     return int(pool.earlier[edge])
 
@@ -84,8 +80,8 @@ def next_live_edge(pool: Pool, edge: int) -> int:
 @inlined
 def retire(pool: Pool, t: int) -> None:
     pool.is_live[t] = False
-    for edge in range(pool.ptr[t], pool.ptr[t + 1]):
-        pool.degrees[pool.items[edge]] -= 1
+    for v in scope_of(pool.graph, t):
+        pool.degrees[v] -= 1
 
 
 @inlined
@@ -95,16 +91,17 @@ def align(pool: Pool, host: int, guest: int) -> int:
     A host on (a, b) and a guest on (b, c), all with two states, give 0, 2, 0, 2. The result is the
     stride of the guest's one variable that the host lacks, here 1, or 0 if there is none.
     """
+    graph = pool.graph
     index, count, stride, spare = pool.positions, 1, 1, 0
     index[0] = 0
-    theirs = pool.ptr[guest + 1] - 1
-    for ours in range(pool.ptr[host + 1] - 1, pool.ptr[host] - 1, -1):
-        v, step = pool.items[ours], 0
-        if theirs >= pool.ptr[guest] and pool.items[theirs] > v:
+    theirs = graph.ptr[guest + 1] - 1
+    for ours in range(graph.ptr[host + 1] - 1, graph.ptr[host] - 1, -1):
+        v, step = graph.items[ours], 0
+        if theirs >= graph.ptr[guest] and graph.items[theirs] > v:
             spare = stride
-            stride *= pool.sizes[pool.items[theirs]]
+            stride *= pool.sizes[graph.items[theirs]]
             theirs -= 1
-        if theirs >= pool.ptr[guest] and pool.items[theirs] == v:
+        if theirs >= graph.ptr[guest] and graph.items[theirs] == v:
             to, source = pool.message_starts[ours], pool.message_starts[theirs]
             for s in range(pool.sizes[v]):
                 pool.messages[to + s] += pool.messages[source + s]
@@ -117,22 +114,23 @@ def align(pool: Pool, host: int, guest: int) -> int:
                 further[i] = index[i] + s * step
         count *= pool.sizes[v]
     pool.counts[STEPS] += 30 + count
-    return stride if theirs >= pool.ptr[guest] else spare
+    return stride if theirs >= graph.ptr[guest] else spare
 
 
 @inlined
 def settle(pool: Pool) -> None:
     """The draft goes into the constant, a variable or a table on its scope, or else is kept."""
+    graph = pool.graph
     draft = pool.counts[TABLES]
     _drop_ignored_axes(pool, draft)
-    scope, table = pool.items[pool.ptr[draft] : pool.ptr[draft + 1]], table_of(pool, draft)
+    scope, table = scope_of(graph, draft), table_of(graph, draft)
     pool.counts[STEPS] += 100
     if len(scope) == 0:
         pool.constant[0] += table[0]
         return
     if len(scope) == 1:
         for s in range(len(table)):
-            pool.unary[pool.offsets[scope[0]] + s] += table[s]
+            graph.unary[graph.offsets[scope[0]] + s] += table[s]
         return
     quietest = busiest = scope[0]
     for v in scope:
@@ -153,27 +151,28 @@ def settle(pool: Pool) -> None:
 
 @inlined
 def _drop_ignored_axes(pool: Pool, t: int) -> None:
-    outer, kept = 1, pool.ptr[t]
+    graph = pool.graph
+    outer, kept = 1, graph.ptr[t]
     source = pool.message_starts[kept]
-    for edge in range(pool.ptr[t], pool.ptr[t + 1]):
-        v, table = pool.items[edge], table_of(pool, t)
+    for edge in range(graph.ptr[t], graph.ptr[t + 1]):
+        v, table = graph.items[edge], table_of(graph, t)
         size = pool.sizes[v]
         inner = len(table) // (outer * size)
         if _ignores(table, outer, size, inner):
             for i in range(outer):
                 for j in range(inner):
                     table[i * inner + j] = table[i * size * inner + j]
-            pool.starts[t + 1] = pool.starts[t] + outer * inner
+            graph.starts[t + 1] = graph.starts[t] + outer * inner
         else:
             to = pool.message_starts[kept]
             for s in range(size):
                 pool.messages[to + s] = pool.messages[source + s]
-            pool.items[kept] = v
+            graph.items[kept] = v
             kept += 1
             pool.message_starts[kept] = to + size
             outer *= size
         source += size
-    pool.ptr[t + 1] = kept
+    graph.ptr[t + 1] = kept
 
 
 @inlined
@@ -189,8 +188,8 @@ def _ignores(table: Floats, outer: int, size: int, inner: int) -> bool:
 @inlined
 def _marked_axes(pool: Pool, t: int) -> int:
     count = 0
-    for edge in range(pool.ptr[t], pool.ptr[t + 1]):
-        count += pool.marks[pool.items[edge]]
+    for v in scope_of(pool.graph, t):
+        count += pool.marks[v]
     pool.counts[STEPS] += 10
     return int(count)
 
@@ -206,8 +205,8 @@ def _host(pool: Pool, v: int, length: int) -> int:
     """A table of v that has all of the marked variables, or -1."""
     edge = first_live_edge(pool, v)
     for _ in range(min(pool.degrees[v], _looks(pool))):
-        if _marked_axes(pool, pool.owners[edge]) == length:
-            return int(pool.owners[edge])
+        if _marked_axes(pool, pool.graph.owners[edge]) == length:
+            return int(pool.graph.owners[edge])
         edge = next_live_edge(pool, edge)
     return -1
 
@@ -215,10 +214,11 @@ def _host(pool: Pool, v: int, length: int) -> int:
 @inlined
 def _absorb_smaller(pool: Pool, host: int, v: int) -> None:
     """Those tables of v that have only marked variables."""
+    graph = pool.graph
     edge = first_live_edge(pool, v)
     for _ in range(min(pool.degrees[v], _looks(pool))):
-        t = pool.owners[edge]
-        if _marked_axes(pool, t) == pool.ptr[t + 1] - pool.ptr[t]:
+        t = graph.owners[edge]
+        if _marked_axes(pool, t) == graph.ptr[t + 1] - graph.ptr[t]:
             _absorb(pool, host, t)
             retire(pool, t)
         edge = next_live_edge(pool, edge)
@@ -227,15 +227,16 @@ def _absorb_smaller(pool: Pool, host: int, v: int) -> None:
 @inlined
 def _absorb(pool: Pool, host: int, guest: int) -> None:
     align(pool, host, guest)
-    ours, theirs = table_of(pool, host), table_of(pool, guest)
+    ours, theirs = table_of(pool.graph, host), table_of(pool.graph, guest)
     for i in range(len(ours)):
         ours[i] += theirs[np.uint64(pool.positions[i])]
 
 
 @inlined
 def _keep(pool: Pool, t: int) -> None:
-    for edge in range(pool.ptr[t], pool.ptr[t + 1]):
-        v = pool.items[edge]
+    graph = pool.graph
+    for edge in range(graph.ptr[t], graph.ptr[t + 1]):
+        v = graph.items[edge]
         pool.earlier[edge], pool.head[v] = pool.head[v], edge
         pool.degrees[v] += 1
     pool.is_live[t] = True

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from factorgraph.kernels.flat_graph import FlatGraph, scope_of, size_of
 from factorgraph.kernels.jit import kernel
-from factorgraph.kernels.log_model import LogModel
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 _MOST_CANDIDATES = 128  # for the host of one table
@@ -69,28 +69,28 @@ def gather_buckets(
 
 @kernel
 def multiply(
-    model: LogModel, literals: Ints, factors: Ragged, scopes: Ragged, digits: Ints, out: Floats
+    graph: FlatGraph, literals: Ints, factors: Ragged, scopes: Ragged, digits: Ints, out: Floats
 ) -> None:
     """Write, end to end, the product of each row of `factors` over that row of `scopes`.
 
     The variable v is read as the literal `literals[v]`. `digits` is 0 for each variable.
     """
-    offsets, cell = model.offsets, 0
+    cell = 0
     for row in range(len(factors.ptr) - 1):
         place = scopes.ptr[row]
         while place >= scopes.ptr[row]:
             weight = 0.0
             for t in factors.items[factors.ptr[row] : factors.ptr[row + 1]]:
                 index = 0
-                for v in model.items[model.ptr[t] : model.ptr[t + 1]]:
+                for v in scope_of(graph, t):
                     state = digits[literals[v] >> 1] ^ literals[v] & 1
-                    index = index * (offsets[v + 1] - offsets[v]) + state
-                weight += model.values[model.starts[t] + index]
+                    index = index * size_of(graph, v) + state
+                weight += graph.values[graph.starts[t] + index]
             out[cell] = weight
             cell, place = cell + 1, scopes.ptr[row + 1] - 1
             while place >= scopes.ptr[row]:  # count on, with a carry
                 v = scopes.items[place]
                 digits[v] += 1
-                if digits[v] < offsets[v + 1] - offsets[v]:
+                if digits[v] < size_of(graph, v):
                     break
                 digits[v], place = 0, place - 1

@@ -1,6 +1,6 @@
 """All that a search holds, so that it can stop after any step and go on later.
 
-States are numbered through all variables, as in `LogModel.unary`. Weights are logs.
+States are numbered through all variables, as in `FlatGraph.unary`. Weights are logs.
 """
 
 from __future__ import annotations

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from factorgraph.kernels.flat_graph import FlatGraph, size_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.log_model import LogModel
 from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints
 
 READ, NO_WEIGHT, TOO_WIDE, REPELS = range(4)
@@ -52,28 +52,28 @@ def find_states(offsets: Ints, alive: Flags, low: Ints, high: Ints) -> None:
 
 
 @kernel
-def read_tables(model: LogModel, low: Ints, high: Ints, out: Pairs) -> tuple[int, int, float]:
+def read_tables(graph: FlatGraph, low: Ints, high: Ints, out: Pairs) -> tuple[int, int, float]:
     """The states must be arc consistent. Returns a verdict, a number and a size.
 
     If all was `READ`, those are of the pairs and of the largest entry that rounded a field. Or else
     the number is that of the table to blame.
     """
     count, largest = 0, 0.0
-    for t in range(len(model.starts)):
-        cell, stride, u, v, u_step, v_step = model.starts[t], 1, -1, -1, 0, 0
-        for edge in range(model.ptr[t + 1] - 1, model.ptr[t] - 1, -1):
-            w = model.items[edge]
+    for t in range(len(graph.starts)):
+        cell, stride, u, v, u_step, v_step = graph.starts[t], 1, -1, -1, 0, 0
+        for edge in range(graph.ptr[t + 1] - 1, graph.ptr[t] - 1, -1):
+            w = graph.items[edge]
             cell += stride * low[w]
             if low[w] != high[w]:
                 if v >= 0:
                     return TOO_WIDE, t, 0.0
                 v, v_step, u, u_step = u, u_step, w, stride * (high[w] - low[w])
-            stride *= model.offsets[w + 1] - model.offsets[w]
-        neither, both = model.values[cell], model.values[cell + u_step + v_step]
+            stride *= size_of(graph, w)
+        neither, both = graph.values[cell], graph.values[cell + u_step + v_step]
         if neither == -np.inf or both == -np.inf:
             return NO_WEIGHT if u < 0 else REPELS, t, 0.0
         if v >= 0:
-            only_u, only_v = model.values[cell + u_step], model.values[cell + v_step]
+            only_u, only_v = graph.values[cell + u_step], graph.values[cell + v_step]
             _add_pair(out, count, u, v, only_u - neither, only_v - neither, both - neither)
             if out.costs[count, 0] < 0:
                 sizes = abs(neither) + abs(both) + abs(only_u) + abs(only_v)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, size_of, states_of, stride_of
 from factorgraph.kernels.jit import kernel
-from factorgraph.kernels.simplification.rows import Tables, size_of, stride_of
 from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints
 
 
 @kernel
 def draw_summed(
-    tables: Tables,
+    graph: FlatGraph,
     summed: Ints,
     alive: Flags,
     chance: FloatMatrix,
@@ -24,21 +24,21 @@ def draw_summed(
     """
     for i in range(len(summed) - 1, -1, -1):
         edge = summed[i]
-        f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
-        open_states = alive[tables.offsets[v] : tables.offsets[v + 1]]
+        f, v, stride = graph.owners[edge], graph.items[edge], stride_of(graph, edge)
+        open_states = alive[states_of(graph, v)]
         for row in range(len(states)):
             at = 0
-            for e in range(tables.ptr[f], tables.ptr[f + 1]):
-                other = tables.items[e]
-                at = at * size_of(tables, other) + (0 if e == edge else states[row, other])
-            at += tables.starts[f]
+            for e in range(graph.ptr[f], graph.ptr[f + 1]):
+                other = graph.items[e]
+                at = at * size_of(graph, other) + (0 if e == edge else states[row, other])
+            at += graph.starts[f]
             peak, total = -np.inf, 0.0
             for s in range(len(open_states)):
-                if open_states[s] and tables.values[at + s * stride] > peak:
-                    peak = tables.values[at + s * stride]
+                if open_states[s] and graph.values[at + s * stride] > peak:
+                    peak = graph.values[at + s * stride]
             for s in range(len(open_states)):
                 if open_states[s]:
-                    total += np.exp(tables.values[at + s * stride] - peak)
+                    total += np.exp(graph.values[at + s * stride] - peak)
                 totals[s] = total
             s = 0
             while totals[s] < total and totals[s] <= chance[i, row] * total:

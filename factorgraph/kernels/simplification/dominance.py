@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, size_of, states_of, stride_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simplification.rows import Tables, first_row, next_row, size_of, stride_of
+from factorgraph.kernels.simplification.rows import first_row, next_row
 from factorgraph.util.arrays import Flags, Floats, Ints
 
 _MOST_RIVALS = 32  # a variable with more states tries only one, or the work would be their square
@@ -27,7 +28,7 @@ class Waiting(NamedTuple):
 
 @kernel
 def drop_dominated(
-    tables: Tables,
+    graph: FlatGraph,
     log_weights: Floats,
     alive: Flags,
     waiting: Waiting,
@@ -43,48 +44,47 @@ def drop_dominated(
     while ends[0] < ends[1] and steps > 0:
         v = queue[ends[0] % len(queue)]
         ends[0] += 1
-        states = alive[tables.offsets[v] : tables.offsets[v + 1]]
-        weights = log_weights[tables.offsets[v] : tables.offsets[v + 1]]
-        best = _score_in_one_context(tables, v, weights, alive, scores, digits)
+        states = alive[states_of(graph, v)]
+        weights = log_weights[states_of(graph, v)]
+        best = _score_in_one_context(graph, v, weights, alive, scores, digits)
         first, end = (best, best + 1) if len(states) > _MOST_RIVALS else (0, len(states))
         lost = False
         for s in range(len(states)):
             for rival in range(first, end):
                 if rival != s and states[s] and states[rival] and scores[rival] >= scores[s]:
                     lead = weights[s] - weights[rival]
-                    beaten, rows = _is_dominated(tables, v, s, rival, lead, alive, digits)
+                    beaten, rows = _is_dominated(graph, v, s, rival, lead, alive, digits)
                     states[s] = not beaten
                     lost |= beaten
                     steps -= rows
         steps -= 10
         if lost:
-            _wake_neighbours(tables, v, waiting)
+            _wake_neighbours(graph, v, waiting)
         idle[v] = True
 
 
 @inlined
 def _score_in_one_context(
-    tables: Tables, v: int, weights: Floats, alive: Flags, scores: Floats, digits: Ints
+    graph: FlatGraph, v: int, weights: Floats, alive: Flags, scores: Floats, digits: Ints
 ) -> int:
     """A rival must be as good with the neighbours in their first states. Returns the best there."""
     for s in range(len(weights)):
         scores[s] = weights[s]
-    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-        edge = tables.around[i]
-        at = first_row(tables, tables.owners[edge], edge, alive, digits)
-        stride = stride_of(tables, edge)
+    for edge in edges_of(graph, v):
+        at = first_row(graph, graph.owners[edge], edge, alive, digits)
+        stride = stride_of(graph, edge)
         for s in range(len(weights)):
-            scores[s] += tables.values[at + s * stride]
+            scores[s] += graph.values[at + s * stride]
     best = -1
-    for s in range(size_of(tables, v)):
-        if alive[tables.offsets[v] + s] and (best < 0 or scores[s] > scores[best]):
+    for s in range(size_of(graph, v)):
+        if alive[graph.offsets[v] + s] and (best < 0 or scores[s] > scores[best]):
             best = s
     return best
 
 
 @inlined
 def _is_dominated(
-    tables: Tables, v: int, s: int, rival: int, lead: float, alive: Flags, digits: Ints
+    graph: FlatGraph, v: int, s: int, rival: int, lead: float, alive: Flags, digits: Ints
 ) -> tuple[bool, int]:
     """Whether the most that s can gain on its rival, table by table, adds up to no more than 0.
 
@@ -93,19 +93,18 @@ def _is_dominated(
     """
     gains, losses = (lead, 0.0) if lead > 0 else (0.0, -lead)
     rows = 0
-    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-        edge = tables.around[i]
-        f, stride = tables.owners[edge], stride_of(tables, edge)
+    for edge in edges_of(graph, v):
+        f, stride = graph.owners[edge], stride_of(graph, edge)
         most = -np.inf
-        at = first_row(tables, f, edge, alive, digits)
+        at = first_row(graph, f, edge, alive, digits)
         while at >= 0:
             rows += 1
-            ours, theirs = tables.values[at + s * stride], tables.values[at + rival * stride]
+            ours, theirs = graph.values[at + s * stride], graph.values[at + rival * stride]
             if ours > -np.inf and ours - theirs > most:
                 most = ours - theirs
             if most == np.inf:
                 return False, rows
-            at = next_row(tables, f, edge, alive, digits, at)
+            at = next_row(graph, f, edge, alive, digits, at)
         if most > 0:
             gains += most
         else:
@@ -114,12 +113,12 @@ def _is_dominated(
 
 
 @inlined
-def _wake_neighbours(tables: Tables, v: int, waiting: Waiting) -> None:
+def _wake_neighbours(graph: FlatGraph, v: int, waiting: Waiting) -> None:
     queue, ends, idle = waiting
-    for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-        f = tables.owners[tables.around[i]]
-        for e in range(tables.ptr[f], tables.ptr[f + 1]):
-            other = tables.items[e]
+    for edge in edges_of(graph, v):
+        f = graph.owners[edge]
+        for e in range(graph.ptr[f], graph.ptr[f + 1]):
+            other = graph.items[e]
             if idle[other]:
                 idle[other], queue[ends[1] % len(queue)] = False, other
                 ends[1] += 1

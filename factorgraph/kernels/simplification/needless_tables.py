@@ -10,25 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, size_of, states_of, stride_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simplification.rows import (
-    Tables,
-    first_row,
-    next_alive,
-    next_row,
-    size_of,
-    stride_of,
-)
+from factorgraph.kernels.simplification.rows import first_row, next_alive, next_row
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 from factorgraph.util.magnitudes import PRINTED, STEEP
 
 
-class RowSums(NamedTuple):
-    """The least and greatest log sum of the rows along each edge, kept from one call to the next.
+class TableFacts(NamedTuple):
+    """What is known of a graph's tables whatever the evidence, kept from one call to the next.
 
-    `low` is NaN until it is known. Tied factors share the entries of their `twin`.
+    `low` and `high` have the least and the greatest log sum of the rows along each edge. `low` is
+    NaN until it is known. Tied factors share the entries of their `twin`.
     """
 
+    listed: Flags  # the factors whose values are no dense table, and so can't be walked
     low: Floats
     high: Floats
     twin: Ints
@@ -47,8 +43,8 @@ class Remainder(NamedTuple):
 
 @kernel
 def simplify(
-    tables: Tables,
-    sums: RowSums,
+    graph: FlatGraph,
+    facts: TableFacts,
     alive: Flags,
     pinned: Flags,
     sliced: Flags,
@@ -67,15 +63,15 @@ def simplify(
     """
     subjects, on_factors, may_sum, is_local = question
     counts, degree, queue, digits = work[0], work[1], work[2], work[3]
-    _start(tables, subjects, on_factors, left)
+    _start(graph, subjects, on_factors, left)
     head = tail = dropped = 0
     constant = error = 0.0
     for v in range(len(pinned)):
         counts[v], degree[v] = 0, 1
-        for s in range(tables.offsets[v], tables.offsets[v + 1]):
+        for s in range(graph.offsets[v], graph.offsets[v + 1]):
             counts[v] += alive[s]
-        for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-            degree[v] += left.kept[tables.owners[tables.around[i]]]
+        for edge in edges_of(graph, v):
+            degree[v] += left.kept[graph.owners[edge]]
         tail = _one_fewer(v, degree, queue, tail)
     # Whether a table ignores an axis depends on no other table, so one look at each is enough. It
     # comes after the first rule has had its turn, when far fewer may be left.
@@ -85,36 +81,36 @@ def simplify(
             head += 1
             if degree[v] != 1 or counts[v] == 1 or pinned[v] or left.variables[v]:
                 continue
-            edge = _only_edge(tables, left, v)
-            if tables.listed[tables.owners[edge]]:
+            edge = _only_edge(graph, left, v)
+            if facts.listed[graph.owners[edge]]:
                 continue
-            low, high = _sums_along(tables, sums, edge, alive, counts, rounded[edge], digits)
+            low, high = _sums_along(graph, facts, edge, alive, counts, rounded[edge], digits)
             if not _is_constant(low, high, rounded[edge]):
                 continue
             constant += low if low > 0 else high if high < 0 else 0.0
             error += 0.0 if _is_constant(low, high, False) else high - low
-            f = tables.owners[edge]
+            f = graph.owners[edge]
             left.kept[f], left.summed[dropped] = False, edge
             dropped += 1
-            for e in range(tables.ptr[f], tables.ptr[f + 1]):
+            for e in range(graph.ptr[f], graph.ptr[f + 1]):
                 if left.used[e]:
-                    tail = _one_fewer(tables.items[e], degree, queue, tail)
+                    tail = _one_fewer(graph.items[e], degree, queue, tail)
         if turn == 0:
-            for e in range(len(tables.items)):
-                f, v = tables.owners[e], tables.items[e]
+            for e in range(len(graph.items)):
+                f, v = graph.owners[e], graph.items[e]
                 matters = left.kept[f] and not left.factors[f] and counts[v] > 1
-                if matters and not tables.listed[f] and _is_ignored(tables, e, alive, digits):
+                if matters and not facts.listed[f] and _is_ignored(graph, e, alive, digits):
                     left.used[e] = False
                     tail = _one_fewer(v, degree, queue, tail)
     if is_local:
-        _need_what_is_connected(tables, left, counts, sliced, queue)
+        _need_what_is_connected(graph, left, counts, sliced, queue)
     else:
-        _need_all_that_is_left(tables, left, dropped)
+        _need_all_that_is_left(graph, left, dropped)
     return dropped, constant, error
 
 
 @inlined
-def _start(tables: Tables, subjects: Ints, on_factors: bool, left: Remainder) -> None:
+def _start(graph: FlatGraph, subjects: Ints, on_factors: bool, left: Remainder) -> None:
     """So far, only the subjects are needed."""
     for e in range(len(left.used)):
         left.used[e] = True
@@ -125,8 +121,8 @@ def _start(tables: Tables, subjects: Ints, on_factors: bool, left: Remainder) ->
     for i in range(len(subjects)):
         if on_factors:
             left.factors[subjects[i]] = True
-            for e in range(tables.ptr[subjects[i]], tables.ptr[subjects[i] + 1]):
-                left.variables[tables.items[e]] = True
+            for e in range(graph.ptr[subjects[i]], graph.ptr[subjects[i] + 1]):
+                left.variables[graph.items[e]] = True
         else:
             left.variables[subjects[i]] = True
 
@@ -142,11 +138,11 @@ def _one_fewer(v: int, degree: Ints, queue: Ints, tail: int) -> int:
 
 
 @inlined
-def _only_edge(tables: Tables, left: Remainder, v: int) -> int:
-    i = tables.around_ptr[v]
-    while not (left.used[tables.around[i]] and left.kept[tables.owners[tables.around[i]]]):
-        i += 1
-    return int(tables.around[i])
+def _only_edge(graph: FlatGraph, left: Remainder, v: int) -> int:
+    for edge in edges_of(graph, v):
+        if left.used[edge] and left.kept[graph.owners[edge]]:
+            return int(edge)
+    return -1
 
 
 @inlined
@@ -159,8 +155,8 @@ def _is_constant(low: float, high: float, rounded: bool) -> bool:
 
 @inlined
 def _sums_along(
-    tables: Tables,
-    sums: RowSums,
+    graph: FlatGraph,
+    facts: TableFacts,
     edge: int,
     alive: Flags,
     counts: Ints,
@@ -168,61 +164,61 @@ def _sums_along(
     digits: Ints,
 ) -> tuple[float, float]:
     """Bounds on the log sums of the rows that are alive: from all rows, if that settles it."""
-    f, v = tables.owners[edge], tables.items[edge]
+    f, v = graph.owners[edge], graph.items[edge]
     whole = True
-    for e in range(tables.ptr[f], tables.ptr[f + 1]):
-        whole &= counts[tables.items[e]] == size_of(tables, tables.items[e])
-    if counts[v] == size_of(tables, v):
-        known = tables.ptr[sums.twin[f]] + edge - tables.ptr[f]
-        if np.isnan(sums.low[known]):
-            low, high = _row_sums(tables, edge, sums.everything, digits)
-            sums.high[known] = high  # first, since another thread may be reading
-            sums.low[known] = low
-        if whole or _is_constant(sums.low[known], sums.high[known], rounded):
-            return sums.low[known], sums.high[known]
-    return _row_sums(tables, edge, alive, digits)
+    for e in range(graph.ptr[f], graph.ptr[f + 1]):
+        whole &= counts[graph.items[e]] == size_of(graph, graph.items[e])
+    if counts[v] == size_of(graph, v):
+        known = graph.ptr[facts.twin[f]] + edge - graph.ptr[f]
+        if np.isnan(facts.low[known]):
+            low, high = _row_sums(graph, edge, facts.everything, digits)
+            facts.high[known] = high  # first, since another thread may be reading
+            facts.low[known] = low
+        if whole or _is_constant(facts.low[known], facts.high[known], rounded):
+            return facts.low[known], facts.high[known]
+    return _row_sums(graph, edge, alive, digits)
 
 
 @kernel
-def _row_sums(tables: Tables, edge: int, alive: Flags, digits: Ints) -> tuple[float, float]:
+def _row_sums(graph: FlatGraph, edge: int, alive: Flags, digits: Ints) -> tuple[float, float]:
     """The least and the greatest log sum. It stops once they are too far apart for any rule."""
-    f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
-    open_states = alive[tables.offsets[v] : tables.offsets[v + 1]]
+    f, v, stride = graph.owners[edge], graph.items[edge], stride_of(graph, edge)
+    open_states = alive[states_of(graph, v)]
     low, high = np.inf, -np.inf
-    at = first_row(tables, f, edge, alive, digits)
+    at = first_row(graph, f, edge, alive, digits)
     while at >= 0 and high - low <= 2 * PRINTED:
         peak, total = -np.inf, 0.0
         for s in range(len(open_states)):
-            if open_states[s] and tables.values[at + s * stride] > peak:
-                peak = tables.values[at + s * stride]
+            if open_states[s] and graph.values[at + s * stride] > peak:
+                peak = graph.values[at + s * stride]
         for s in range(len(open_states)):
-            if open_states[s] and tables.values[at + s * stride] > -np.inf:
-                total += np.exp(tables.values[at + s * stride] - peak)
+            if open_states[s] and graph.values[at + s * stride] > -np.inf:
+                total += np.exp(graph.values[at + s * stride] - peak)
         if total == 0:
             return -np.inf, np.inf
         total = peak + np.log(total)
         low, high = total if total < low else low, total if total > high else high
-        at = next_row(tables, f, edge, alive, digits, at)
+        at = next_row(graph, f, edge, alive, digits, at)
     return low, high
 
 
 @inlined
-def _is_ignored(tables: Tables, edge: int, alive: Flags, digits: Ints) -> bool:
-    f, v, stride = tables.owners[edge], tables.items[edge], stride_of(tables, edge)
-    first = next_alive(tables, v, alive, 0)
-    at = first_row(tables, f, edge, alive, digits)
+def _is_ignored(graph: FlatGraph, edge: int, alive: Flags, digits: Ints) -> bool:
+    f, v, stride = graph.owners[edge], graph.items[edge], stride_of(graph, edge)
+    first = next_alive(graph, v, alive, 0)
+    at = first_row(graph, f, edge, alive, digits)
     while at >= 0:
-        for s in range(first + 1, size_of(tables, v)):
-            differs = tables.values[at + s * stride] != tables.values[at + first * stride]
-            if differs and alive[tables.offsets[v] + s]:
+        for s in range(first + 1, size_of(graph, v)):
+            differs = graph.values[at + s * stride] != graph.values[at + first * stride]
+            if differs and alive[graph.offsets[v] + s]:
                 return False
-        at = next_row(tables, f, edge, alive, digits, at)
+        at = next_row(graph, f, edge, alive, digits, at)
     return True
 
 
 @inlined
 def _need_what_is_connected(
-    tables: Tables, left: Remainder, counts: Ints, sliced: Flags, queue: Ints
+    graph: FlatGraph, left: Remainder, counts: Ints, sliced: Flags, queue: Ints
 ) -> None:
     """A variable that is observed connects nothing: it is needed, but the search stops there."""
     head = tail = 0
@@ -235,22 +231,22 @@ def _need_what_is_connected(
         head += 1
         if counts[v] == 1 or sliced[v]:
             continue
-        for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-            f = tables.owners[tables.around[i]]
-            if left.factors[f] or not (left.kept[f] and left.used[tables.around[i]]):
+        for edge in edges_of(graph, v):
+            f = graph.owners[edge]
+            if left.factors[f] or not (left.kept[f] and left.used[edge]):
                 continue
             left.factors[f] = True
-            for e in range(tables.ptr[f], tables.ptr[f + 1]):
-                if left.used[e] and not left.variables[tables.items[e]]:
-                    left.variables[tables.items[e]], queue[tail] = True, tables.items[e]
+            for e in range(graph.ptr[f], graph.ptr[f + 1]):
+                if left.used[e] and not left.variables[graph.items[e]]:
+                    left.variables[graph.items[e]], queue[tail] = True, graph.items[e]
                     tail += 1
 
 
 @inlined
-def _need_all_that_is_left(tables: Tables, left: Remainder, dropped: int) -> None:
+def _need_all_that_is_left(graph: FlatGraph, left: Remainder, dropped: int) -> None:
     for f in range(len(left.factors)):
         left.factors[f] = left.kept[f]
     for v in range(len(left.variables)):
         left.variables[v] = True
     for i in range(dropped):
-        left.variables[tables.items[left.summed[i]]] = False
+        left.variables[graph.items[left.summed[i]]] = False

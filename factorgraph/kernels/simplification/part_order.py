@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, size_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.simplification.needless_tables import Remainder
-from factorgraph.kernels.simplification.rows import Tables, is_open, size_of
+from factorgraph.kernels.simplification.rows import is_open
 from factorgraph.kernels.structure.greedy_order import OUT_OF_ROOM, Neighbours, greedy
 from factorgraph.util.arrays import Flags, FloatMatrix, IntMatrix, Ints, Ragged
 
@@ -15,7 +16,7 @@ ORDER, FACTORS = 0, 4  # rows of `ints`
 
 @kernel
 def order_part(
-    tables: Tables,
+    graph: FlatGraph,
     left: Remainder,
     alive: Flags,
     sliced: Flags,
@@ -40,27 +41,27 @@ def order_part(
     for v in range(len(left.variables)):
         if left.variables[v]:
             variables[count], place[v], flags[count], ones[count] = v, count, v == last, 1.0
-            sizes[count] = size_of(tables, v) if is_open(tables, v, alive) and not sliced[v] else 1
+            sizes[count] = size_of(graph, v) if is_open(graph, v, alive) and not sliced[v] else 1
             log_sizes[count] = np.log(sizes[count])
             count += 1
     listed = at = ptr[0] = 0
     for f in range(len(left.factors)):
         if left.factors[f]:
-            for e in range(tables.ptr[f], tables.ptr[f + 1]):
-                if left.used[e] and sizes[place[tables.items[e]]] > 1:
-                    items[at] = place[tables.items[e]]
+            for e in range(graph.ptr[f], graph.ptr[f + 1]):
+                if left.used[e] and sizes[place[graph.items[e]]] > 1:
+                    items[at] = place[graph.items[e]]
                     at += 1
             ints[FACTORS, listed], ptr[listed + 1] = f, at
             listed += 1
 
     nodes, room, cells = _power_above(2 * count), _power_above(8 * at + 16), OUT_OF_ROOM
     while cells == OUT_OF_ROOM and room <= edges.shape[1]:
-        graph = Neighbours(
+        neighbours = Neighbours(
             edges[0, :room], edges[1, :room], head, sizes, log_sizes, floats, keys[:nodes], progress
         )
-        _clear(graph, ints, count)
+        _clear(neighbours, ints, count)
         scopes = Ragged(ptr[: listed + 1], items)
-        cells = greedy(scopes, graph, True, ones[:count], flags, bound, ints)
+        cells = greedy(scopes, neighbours, True, ones[:count], flags, bound, ints)
         room *= 4
     if not 0 <= cells < np.inf:
         return count, listed, np.inf
@@ -78,14 +79,14 @@ def _power_above(count: int) -> int:
 
 
 @inlined
-def _clear(graph: Neighbours, work: Ints, count: int) -> None:
-    for i in range(len(graph.edges)):
-        graph.edges[i] = 0
-    for i in range(len(graph.keys)):
-        graph.keys[i] = np.inf
-    graph.lists[0] = 0
+def _clear(neighbours: Neighbours, work: Ints, count: int) -> None:
+    for i in range(len(neighbours.edges)):
+        neighbours.edges[i] = 0
+    for i in range(len(neighbours.keys)):
+        neighbours.keys[i] = np.inf
+    neighbours.lists[0] = 0
     for row in range(4):
-        graph.progress[row] = 0.0
+        neighbours.progress[row] = 0.0
     for v in range(count):
-        graph.head[v] = work[3, v] = 0
-        graph.scores[0, v] = graph.scores[1, v] = graph.scores[2, v] = 0.0
+        neighbours.head[v] = work[3, v] = 0
+        neighbours.scores[0, v] = neighbours.scores[1, v] = neighbours.scores[2, v] = 0.0

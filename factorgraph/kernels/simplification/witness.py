@@ -9,13 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simplification.rows import (
-    Tables,
-    first_row,
-    is_open,
-    next_row,
-)
+from factorgraph.kernels.simplification.rows import first_row, is_open, next_row
 from factorgraph.util.arrays import Flags, IntMatrix, Ints
 
 FOUND, REFUTED, UNDECIDED = range(3)
@@ -26,7 +22,7 @@ _STEPS_PER_CELL = 2
 
 @kernel
 def search_components(
-    tables: Tables, cells: Ints, chosen: Flags, allowed: Flags, alive: Flags, work: IntMatrix
+    graph: FlatGraph, cells: Ints, chosen: Flags, allowed: Flags, alive: Flags, work: IntMatrix
 ) -> int:
     """Search each component of the `chosen` factors, in time that is linear in its tables.
 
@@ -46,20 +42,20 @@ def search_components(
             f = factors[done]
             done += 1
             steps += _STEPS_PER_CELL * cells[f]
-            for e in range(tables.ptr[f + 1] - 1, tables.ptr[f] - 1, -1):
-                v = tables.items[e]
-                if placed[v] or not is_open(tables, v, allowed):
+            for e in range(graph.ptr[f + 1] - 1, graph.ptr[f] - 1, -1):
+                v = graph.items[e]
+                if placed[v] or not is_open(graph, v, allowed):
                     continue
                 variables[count], placed[v] = v, 1
                 count += 1
-                for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-                    other = tables.owners[tables.around[i]]
+                for edge in edges_of(graph, v):
+                    other = graph.owners[edge]
                     if chosen[other] and not listed[other]:
                         factors[found], listed[other] = other, 1
                         found += 1
-        if not count and _cells_to_support(tables, seed, alive, digits) < 0:
+        if not count and _cells_to_support(graph, seed, alive, digits) < 0:
             return REFUTED
-        outcome = _search(tables, chosen, variables[:count], allowed, alive, digits, steps)
+        outcome = _search(graph, chosen, variables[:count], allowed, alive, digits, steps)
         if outcome == REFUTED:
             return REFUTED
         if outcome == UNDECIDED:
@@ -71,7 +67,7 @@ def search_components(
 
 @inlined
 def _search(
-    tables: Tables,
+    graph: FlatGraph,
     chosen: Flags,
     variables: Ints,
     allowed: Flags,
@@ -82,7 +78,7 @@ def _search(
     depth = 0
     while depth < len(variables):
         v = variables[depth]
-        settled, read = _settle(tables, chosen, v, allowed, alive, digits)
+        settled, read = _settle(graph, chosen, v, allowed, alive, digits)
         steps -= read
         depth += 1
         if settled:
@@ -94,26 +90,26 @@ def _search(
         while depth:
             depth -= 1
             u = variables[depth] = variables[depth - 1] if depth else v
-            for s in range(tables.offsets[u], tables.offsets[u + 1]):
+            for s in range(graph.offsets[u], graph.offsets[u + 1]):
                 alive[s] = allowed[s]
     return FOUND
 
 
 @inlined
 def _settle(
-    tables: Tables, chosen: Flags, v: int, allowed: Flags, alive: Flags, digits: Ints
+    graph: FlatGraph, chosen: Flags, v: int, allowed: Flags, alive: Flags, digits: Ints
 ) -> tuple[bool, int]:
     """Leave v only its first state that has support, if any. Also returns the cells read."""
-    first, end = tables.offsets[v], tables.offsets[v + 1]
+    first, end = graph.offsets[v], graph.offsets[v + 1]
     for s in range(first, end):
         alive[s] = False
     total = 0
     for s in range(first, end):
         alive[s] = allowed[s]
-        for i in range(tables.around_ptr[v], tables.around_ptr[v + 1]):
-            f = tables.owners[tables.around[i]]
+        for edge in edges_of(graph, v):
+            f = graph.owners[edge]
             if alive[s] and chosen[f]:
-                read = _cells_to_support(tables, f, alive, digits)
+                read = _cells_to_support(graph, f, alive, digits)
                 alive[s] = read > 0
                 total += abs(read)
         if alive[s]:
@@ -122,13 +118,13 @@ def _settle(
 
 
 @kernel
-def _cells_to_support(tables: Tables, f: int, alive: Flags, digits: Ints) -> int:
+def _cells_to_support(graph: FlatGraph, f: int, alive: Flags, digits: Ints) -> int:
     """How many cells were read to find one alive with weight; negative if there is none."""
     read = 0
-    at = first_row(tables, f, -1, alive, digits)
+    at = first_row(graph, f, -1, alive, digits)
     while at >= 0:
         read += 1
-        if tables.values[at] > -np.inf:
+        if graph.values[at] > -np.inf:
             return read
-        at = next_row(tables, f, -1, alive, digits, at)
+        at = next_row(graph, f, -1, alive, digits, at)
     return -read

@@ -4,26 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, scope_of, size_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, Ints
 
 
 @kernel
-def prune(
-    scopes: Ragged,
-    touching: Ragged,
-    starts: Ints,
-    values: Floats,
-    offsets: Ints,
-    alive: Flags,
-    supported: Flags,
-    work: Ints,
-) -> bool:
+def prune(graph: FlatGraph, alive: Flags, supported: Flags, work: Ints) -> bool:
     """Clear entries of `alive` to a fixed point; False if a variable loses every state.
 
-    `touching` lists each variable's factors. `work` has 2 * factors + 64 zeros.
+    `supported` is False for every state, and `work` has 2 * factors + 64 zeros.
     """
-    count = len(starts)
+    count = len(graph.starts)
     queue, settled, digits = work[:count], work[count : 2 * count], work[2 * count :]
     for f in range(count):
         queue[f] = f
@@ -31,11 +23,10 @@ def prune(
     while head < tail:
         f = queue[head % count]
         head += 1
-        scope = scopes.items[scopes.ptr[f] : scopes.ptr[f + 1]]
-        _find_support(scope, values, starts[f], offsets, alive, supported, digits)
-        for i in range(len(scope)):
-            v, left, lost = scope[i], False, False
-            for s in range(offsets[v], offsets[v + 1]):
+        _find_support(graph, f, alive, supported, digits)
+        for v in scope_of(graph, f):
+            left = lost = False
+            for s in range(graph.offsets[v], graph.offsets[v + 1]):
                 lost |= alive[s] != supported[s]
                 left |= supported[s]
                 alive[s] = supported[s]
@@ -43,8 +34,8 @@ def prune(
             if not left:
                 return False
             if lost:
-                for j in range(touching.ptr[v], touching.ptr[v + 1]):
-                    other = touching.items[j]
+                for edge in edges_of(graph, v):
+                    other = graph.owners[edge]
                     if settled[other]:
                         settled[other], queue[tail % count] = 0, other
                         tail += 1
@@ -53,19 +44,12 @@ def prune(
 
 
 @inlined
-def _find_support(
-    scope: Ints,
-    values: Floats,
-    at: int,
-    offsets: Ints,
-    alive: Flags,
-    supported: Flags,
-    digits: Ints,
-) -> None:
+def _find_support(graph: FlatGraph, f: int, alive: Flags, supported: Flags, digits: Ints) -> None:
     """Mark the states that occur in a cell with weight whose states are all alive."""
+    scope, offsets, at = scope_of(graph, f), graph.offsets, graph.starts[f]
     last = len(scope) - 1
     first = offsets[scope[last]]
-    size = offsets[scope[last] + 1] - offsets[scope[last]]
+    size = size_of(graph, scope[last])
     may_count, marks = alive[first:], supported[first:]
     axis = 0
     while axis >= 0:
@@ -73,7 +57,7 @@ def _find_support(
         for a in range(last):
             open_row &= alive[offsets[scope[a]] + digits[a]]
         if open_row:
-            row = values[at : at + size]
+            row = graph.values[at : at + size]
             for s in range(size):  # no branch, since zeros lie anywhere
                 counts = (row[s] > -np.inf) & may_count[s]
                 marks[s] |= counts
@@ -85,7 +69,7 @@ def _find_support(
         axis = last - 1
         while axis >= 0:
             digits[axis] += 1
-            if digits[axis] < offsets[scope[axis] + 1] - offsets[scope[axis]]:
+            if digits[axis] < size_of(graph, scope[axis]):
                 break
             digits[axis] = 0
             axis -= 1

@@ -20,7 +20,7 @@ from factorgraph.engines.search import (
 from factorgraph.engines.search.branching_order import Order, Orders
 from factorgraph.engines.search.counting import any_assignment, log_z, traced
 from factorgraph.kernels.counting import clauses
-from factorgraph.kernels.log_model import LogModel
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.util.arrays import offsets
 
@@ -60,7 +60,7 @@ def model_of(sizes, factors, unary=None):
     tables = {id(table): np.ravel(table) for _, table in factors}
     lengths = np.array([len(table) for table in tables.values()], np.int64)
     starts = dict(zip(tables, offsets(lengths), strict=False))
-    return LogModel(
+    return FlatGraph(
         offsets=firsts,
         unary=np.zeros(firsts[-1]) if unary is None else np.array(unary, float),
         ptr=offsets(np.array([len(scope) for scope, _ in factors], np.int64)),
@@ -89,7 +89,7 @@ def scores_of(model, assignments):
 
 
 def all_assignments(model):
-    sizes = np.diff(model.offsets)
+    sizes = model.sizes
     return np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
 
 
