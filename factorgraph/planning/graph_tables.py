@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.variable_store import Numbering, VariableStore
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.simplification.needless_tables import TableFacts
-from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.arrays import Column, Flags, Ints, Ragged, offsets, ranges
 
 
 def flat_graph(frozen: FrozenGraph, factors: Ints | None = None) -> FlatGraph:
@@ -23,6 +25,22 @@ def flat_graph(frozen: FrozenGraph, factors: Ints | None = None) -> FlatGraph:
     if factors is not None:
         scopes, starts = scopes.take(factors), starts[factors]
     return FlatGraph(frozen.offsets, np.zeros(frozen.offsets[-1]), *scopes, starts, frozen.values)
+
+
+def frozen_from(graph: FlatGraph) -> FrozenGraph:
+    """The way back, for engines alone. Variables have no labels, and `unary` is left out."""
+    sizes, count = graph.sizes, len(graph.offsets) - 1
+    variables = VariableStore().sharing(
+        names=range(count), index=Numbering(count), sizes=Column(sizes)
+    )
+    cells = graph.scopes.products(sizes).astype(np.int64)
+    factors = FactorStore().sharing(
+        scope_ptr=Column(graph.ptr),
+        scope_items=Column(graph.items),
+        starts=Column(offsets(cells)[:-1]),
+        values=Column(graph.values[ranges(graph.starts, cells)]),  # anything may lie between tables
+    )
+    return FrozenGraph(variables, factors, {})
 
 
 class GraphTables(NamedTuple):

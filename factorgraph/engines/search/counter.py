@@ -44,13 +44,9 @@ class Counter:
         at.probes_left = at.trials_left = NONE
         self.run(math.inf)
 
-    def start(self, order: Order | None, hasty: bool = False) -> None:
-        """Branch in the reverse of an order; without one, by degree and by activity.
-
-        A `hasty` search leaves each component after its first branch with weight.
-        """
+    def start(self, order: Order | None) -> None:
+        """Branch in the reverse of an order; without one, by degree and by activity."""
         at = self.search.at
-        at.hasty = hasty
         if order:
             self.search.variables["priority"][order.variables] = np.arange(len(order.variables))
             at.window = _ORDERED_WINDOW

@@ -1,31 +1,43 @@
-"""Exact sums by search: branch, propagate zeros, split into components, and cache those."""
+"""Exact sums by search: branch, propagate zeros, split into components, and cache those.
+
+Simplifying may leave a model narrow. A cell of a table costs far less than a branch of the search,
+so `log_z` then hands what is left to the elimination engine.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.search import narrow_sum
-from factorgraph.engines.search.counter import Counter
+from factorgraph.engines.junction_tree.elimination import Elimination
+from factorgraph.engines.search.branching_order import Order
 from factorgraph.engines.search.counting_strategy import Contest
 from factorgraph.engines.search.trace import Trace
+from factorgraph.errors import TooExpensive
+from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
+from factorgraph.planning.graph_tables import frozen_from
 from factorgraph.planning.meter import Meter
-from factorgraph.util.arrays import Ints
-
-__all__ = ["Trace", "any_assignment", "log_z", "traced"]
+from factorgraph.planning.problem import Problem
+from factorgraph.planning.pruning import pruned_by
+from factorgraph.planning.settings import Settings
+from factorgraph.util.magnitudes import STEEP
 
 _SEARCH_SHARE = 0.25  # of what elimination would cost, which the search gets first
+_CELL_COST, _EDGE_COST, _PLAN_COST = 4, 1000, 2e6  # operations of elimination
+_EDGE_BYTES = 1000  # of its plan
 
 
 def log_z(model: FlatGraph, meter: Meter) -> float:
-    """-inf if no assignment has weight. When memory is short, the cache forgets."""
-    contest = Contest(model, meter, tracing=False)
+    """Returns -inf if no assignment has weight. When memory is short, the cache forgets."""
+    contest, tried = Contest(model, meter, tracing=False), None
     while not contest.winner:
         model, order = contest.model, contest.order
-        room = meter.memory - model.values.nbytes
-        if order and contest.searched > _SEARCH_SHARE * narrow_sum.cost(model, order, room):
-            del contest  # and its memory
-            return narrow_sum.log_z(model, order, meter)
+        if order and order is not tried and contest.searched > _SEARCH_SHARE * _cost(model, order):
+            tried, evidence = order, Evidence(np.full(len(model.sizes), -1), model.unary)
+            if engine := _elimination(model, evidence, order, meter.memory, contest.nbytes):
+                del contest  # and its memory
+                meter.charge(_cost(model, order))
+                return engine.log_z(evidence)
         contest.take_turn()
     return contest.winner.log_z
 
@@ -40,14 +52,30 @@ def traced(model: FlatGraph, meter: Meter) -> Trace:
     return Trace(model, winner, meter)
 
 
-def any_assignment(model: FlatGraph, meter: Meter) -> Ints | None:
-    """One with weight, the same on every run; None if there is none."""
-    counter = Counter(model, meter, tracing=True)
-    counter.settle(0.0)
-    counter.start(None, hasty=True)
-    counter.run(np.inf)
-    if counter.log_z == -np.inf:
+def _cost(model: FlatGraph, order: Order) -> float:
+    """About how many operations it takes to plan and run elimination in this order."""
+    return _PLAN_COST + _EDGE_COST * len(model.items) + _CELL_COST * order.cells
+
+
+def _elimination(
+    model: FlatGraph, evidence: Evidence, order: Order, memory: float, held: int
+) -> Elimination | None:
+    """An engine that sums the model in this order, or None if it needs more memory.
+
+    Planning must also fit beside the bytes that the search has `held`. A model with a huge weight
+    gets None too, since the engine shifts each table to a peak of 0, which rounds the rest of it.
+    """
+    room = memory - 32 * model.scopes.products(model.sizes).sum()  # for copies of the tables
+    if room - held < _EDGE_BYTES * (len(model.items) + len(model.unary)):
         return None
-    states = np.empty((1, len(model.offsets) - 1), np.int64)
-    Trace(model, counter, meter).sample(1, np.random.default_rng(0), states, meter)
-    return states.ravel()
+    frozen = frozen_from(model)
+    if max(frozen.values.max(), model.unary.max()) > STEEP:
+        return None
+    in_no_table = np.setdiff1d(np.arange(len(frozen.sizes)), order.variables)
+    settings = Settings(memory_limit=room, threads=1)
+    variables = np.append(order.variables, in_no_table)
+    try:
+        engine = Elimination(Problem(pruned_by(frozen, evidence), settings, None, variables))
+    except TooExpensive:
+        return None
+    return engine if engine.peak_bytes + engine.plan_bytes <= room else None

@@ -67,7 +67,7 @@ class Contest:
             self._favourite.run(math.inf)
             return
         turn = min(max(self.searched / 2, _FIRST_TURN), _LONGEST_TURN)
-        self._favourite.run(turn, beside=self._held - self._favourite.nbytes)
+        self._favourite.run(turn, beside=self.nbytes - self._favourite.nbytes)
         self.searched += turn
         if not self.winner and self.searched >= _RIVAL_AFTER:
             self._run_rival(turn, self.order.cells)
@@ -76,17 +76,17 @@ class Contest:
 
     def _run_rival(self, turn: float, cells: float) -> None:
         """It branches by activity. Once it is dropped, it stays so."""
-        crowded = self._held + self._favourite.nbytes > _CONTEST_SHARE * self._meter.memory
+        crowded = self.nbytes + self._favourite.nbytes > _CONTEST_SHARE * self._meter.memory
         if crowded or cells <= _SAFE_CELLS:
             self._rival, self._wants_rival = None, False
         if self._wants_rival:
             self._rival = self._rival or self._started(None)
             share = turn / 4 if cells < _LIKELY_CELLS else turn
-            self._rival.run(share, beside=self._held - self._rival.nbytes)
+            self._rival.run(share, beside=self.nbytes - self._rival.nbytes)
 
     def _seek_order(self, best: Order) -> None:
         budget = min(self.searched / 2, math.sqrt(_ORDERS_SCALE * self.searched))
-        self.order = self._orders.improved(best, budget, self._held)
+        self.order = self._orders.improved(best, budget, self.nbytes)
         if _RESTART_GAIN * self.order.cells <= self._cells_in_use:
             del self._favourite  # before its successor takes memory
             self._favourite, self._cells_in_use = self._started(self.order), self.order.cells
@@ -98,7 +98,7 @@ class Contest:
         return counter
 
     @property
-    def _held(self) -> int:
+    def nbytes(self) -> int:
         rival = self._rival.nbytes if self._rival else 0
         return self.model.values.nbytes + self._favourite.nbytes + rival
 

@@ -205,8 +205,6 @@ def _end_branch(s: Search, frame: Record) -> int:
     if not at.depth:
         return DONE
     _undo_branch(s, frame)
-    if at.hasty and frame.total > -np.inf:
-        return _RETURN
     variable = s.variables[frame.variable]
     if frame.decided and frame.next_state < variable.first + variable.states:
         return _BEGIN

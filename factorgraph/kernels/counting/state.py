@@ -86,7 +86,7 @@ REGISTERS = record_type(
     "words wanted members components entries branches items queue lone conflict low high count "
     "clause_words clauses most_clauses conflicts inferences lessons admitted decisions "
     "wanted_use wanted_state probing probed probes_left tried_use tried_row trials_left "
-    "started hasty",
+    "started",
     floats="bump activity_weight degree_weight",
 )
 """The scalars. One named after an array says how much of that is in use.

@@ -9,16 +9,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from factorgraph.engines.search import (
-    counter,
-    counter_layout,
-    counting,
-    counting_strategy,
-    narrow_sum,
-    trace,
-)
+from factorgraph.engines.search import counter, counter_layout, counting, counting_strategy, trace
 from factorgraph.engines.search.branching_order import Order, Orders
-from factorgraph.engines.search.counting import any_assignment, log_z, traced
+from factorgraph.engines.search.counting import log_z, traced
 from factorgraph.kernels.counting import clauses
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
@@ -44,7 +37,6 @@ def _every_way(request, monkeypatch):
         monkeypatch.setattr(counting_strategy, "_FIRST_TURN", 1000)
     if request.param == "eliminated":
         monkeypatch.setattr(counting, "_SEARCH_SHARE", -1)
-        monkeypatch.setattr(narrow_sum, "_BLOCK", 8)
 
 
 every_way = pytest.mark.usefixtures("_every_way")
@@ -105,11 +97,8 @@ def assert_as_brute_force(model):
     found = traced(model, unlimited())
     assert log_z(model, unlimited()) == pytest.approx(expected, rel=1e-12, abs=1e-9)
     assert found.log_z == pytest.approx(expected, rel=1e-12, abs=1e-9)
-    witness = any_assignment(model, unlimited())
     if expected == -INF:
-        assert witness is None
         return
-    assert scores_of(model, witness[None]) > -INF
     assignments, weights = assignments[scores > -INF], np.exp(scores[scores > -INF] - expected)
     states, count = (model.offsets[:-1] + assignments).T.ravel(), len(model.unary)
     marginals = np.bincount(states, np.tile(weights, assignments.shape[1]), count)
@@ -318,9 +307,22 @@ def test_the_search_starts_again_in_a_much_better_order(monkeypatch):
     assert_as_brute_force(model)
 
 
-def test_one_assignment_costs_little_where_counting_all_is_out_of_reach():
-    model = colouring(list(itertools.combinations(range(14), 2)), 14)
-    assert sorted(any_assignment(model, Meter(1e7, INF))) == list(range(14))
+def test_a_narrow_model_is_left_to_elimination_if_that_fits(monkeypatch):
+    model, runs, eliminate = grid(11), [], counting.Elimination.log_z
+    monkeypatch.setattr(counting.Elimination, "log_z", lambda *a: runs.append(1) or eliminate(*a))
+    eliminated = log_z(model, unlimited())
+    assert len(runs) == 1
+    monkeypatch.setattr(counting, "_EDGE_BYTES", 1e9)
+    assert log_z(model, Meter(INF, 1e9)) == pytest.approx(eliminated, rel=1e-12)
+    assert len(runs) == 1
+
+
+@every_way
+def test_a_huge_entry_that_never_counts_rounds_no_other():
+    table = np.array([1e18, 0.3, 1.3, 0.7])
+    never_both_first = clause((0, 0), (1, 0), (2, 0)), clause((0, 0), (1, 0), (2, 1))
+    others = [(pair, np.log([1.0, 2, 3, 5])) for pair in [(0, 3), (1, 3), (2, 3)]]
+    assert_as_brute_force(model_of([2] * 4, [((0, 1), table), *never_both_first, *others]))
 
 
 @pytest.mark.parametrize(
