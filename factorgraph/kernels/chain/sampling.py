@@ -5,9 +5,8 @@ p(y_k = i | y_{k+1} = j) is proportional to a_k[i] * table[i, j]
 
 from __future__ import annotations
 
-import numpy as np
-
 from factorgraph.kernels.chain.sequences import Sequences, Steps, table_of
+from factorgraph.kernels.drawing import draw_from_logs, draw_from_weights
 from factorgraph.kernels.jit import kernel
 from factorgraph.util.arrays import Flags, Floats, IntMatrix
 
@@ -30,33 +29,23 @@ def draw_back(
     samples of lengths 2 and 1, to [0, 1], [0, 0], [1, 1], [1, 0], [0, 2], [1, 2].
     """
     size, ptr = chain.size, chain.ptr
+    weights = weights[:size]
     for n in range(len(chance)):
         if first + n == len(paths) * ptr[q + 1]:
             q += 1
         sample, back = divmod(first + n - len(paths) * ptr[q], ptr[q + 1] - ptr[q])
         k = ptr[q + 1] - 1 - back
         logs = in_logs[q]
-        for i in range(size):
+        for i in range(len(weights)):
             weights[i] = forward[k * size + i]
         if back:
             row = (table_of(backward, k - q) * size + paths[sample, k + 1]) * backward.pitch
-            for i in range(size):
+            for i in range(len(weights)):
                 if logs:
                     weights[i] += backward.logs[row + i]
                 else:
                     weights[i] *= backward.linear[row + i]
         if logs:
-            peak = -np.inf
-            for i in range(size):
-                peak = weights[i] if weights[i] > peak else peak
-            for i in range(size):
-                weights[i] = np.exp(weights[i] - peak)
-        left = 0.0
-        for i in range(size):
-            left += weights[i]
-        left *= chance[n]
-        state = 0
-        for i in range(size):  # the last state with any weight that the number reaches
-            state = i if (left >= 0) & (weights[i] > 0) else state
-            left -= weights[i]
-        paths[sample, k] = state
+            paths[sample, k] = draw_from_logs(weights, chance[n])
+        else:
+            paths[sample, k] = draw_from_weights(weights, chance[n])

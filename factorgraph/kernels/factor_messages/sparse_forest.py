@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.kernels.drawing import draw_from_logs
 from factorgraph.kernels.factor_messages.net import EntryLists, Net, list_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.semirings import extremes
@@ -102,8 +103,8 @@ def choose(
     """
     for n in range(len(nodes)):
         for row in range(len(states)):
-            count = _score_options(forest, nodes[n], states[row], terms)
-            option = _pick(terms[:count], chance[row, n] if chance.size else -1.0)
+            options = terms[: _score_options(forest, nodes[n], states[row], terms)]
+            option = draw_from_logs(options, chance[row, n]) if chance.size else _best(options)
             _take(forest, nodes[n], option, states[row])
 
 
@@ -115,7 +116,7 @@ def complete(
     for n in range(len(nodes) - 1, -1, -1):
         if n < place:
             options = scores[ptr[n] : ptr[n + 1]]
-            choices[n] = _pick(options[: _score_options(forest, nodes[n], states, options)], -1.0)
+            choices[n] = _best(options[: _score_options(forest, nodes[n], states, options)])
         _take(forest, nodes[n], choices[n], states)
 
 
@@ -154,21 +155,11 @@ def _take(forest: Forest, node: int, option: int, states: Ints) -> None:
 
 
 @inlined
-def _pick(scores: Floats, luck: float) -> int:
-    """The first best if `luck` is negative, and else a draw. It uses the scores up."""
+def _best(scores: Floats) -> int:
     best = 0
     for i in range(len(scores)):
         best = i if scores[i] > scores[best] else best
-    if luck < 0:
-        return best
-    top, mass = scores[best], 0.0
-    for i in range(len(scores)):
-        mass += np.exp(scores[i] - top)
-        scores[i] = mass
-    i = 0
-    while scores[i] < mass and scores[i] <= luck * mass:
-        i += 1
-    return i
+    return best
 
 
 @inlined
