@@ -9,12 +9,11 @@ import numpy as np
 from factorgraph.engines.search.counter_layout import open_scopes
 from factorgraph.kernels.counting.state import Search
 from factorgraph.planning.meter import Meter
-from factorgraph.planning.orders.greedy_search import GreedySearch, has_dense_part
+from factorgraph.planning.orders.greedy_search import GreedySearch, has_dense_part, noisy_trials
 from factorgraph.util.arrays import Floats, Ints, Ragged
 
 _STEP_COST = 12  # operations for a step of the greedy kernel
 _TRIAL_COST = 50_000
-_NOISE = (0.05, 0.3, 1.0)
 _BYTES_PER_PAIR = 256  # of variables in a scope, with room for fill
 
 
@@ -33,8 +32,8 @@ class Orders:
         self._scopes = Ragged(scopes.ptr, items)
         self._greedy, self._meter = GreedySearch(self._scopes, sizes, self._at_pause), meter
         self._nbytes = _BYTES_PER_PAIR * (scopes.lengths() ** 2).sum()
-        self._rng, self._trials, self.spent = np.random.default_rng(0), 0, 0.0
-        self._paid_steps = 0.0
+        self._noisy = noisy_trials(["weighted-min-fill", "min-fill"], len(sizes), seed=0)
+        self.spent = self._paid_steps = 0.0
 
     def first(self, bound: float, held: int) -> Order | None:
         """By min-fill. None if its cells pass the bound, or `held` bytes leave no room."""
@@ -47,10 +46,7 @@ class Orders:
     def improved(self, best: Order, budget: float, held: int) -> Order:
         """Make noisy trials until `spent` reaches the budget."""
         while self.spent < budget and self._fits(held):
-            self._trials += 1
-            name = "weighted-min-fill" if self._trials % 2 else "min-fill"
-            noise = _NOISE[self._trials % len(_NOISE)] * self._rng.random(len(self._variables))
-            best = self._run(name, 1 + noise, best.cells) or best
+            best = self._run(*next(self._noisy), best.cells) or best
         return best
 
     def _fits(self, held: int) -> bool:

@@ -8,7 +8,6 @@ The one that users call "sweep" eliminates in reverse breadth-first order. For a
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from factorgraph.planning.orders.greedy_search import (
     default_heuristics,
     first_trial,
     is_hopeless,
+    noisy_trials,
     search_on,
 )
 from factorgraph.planning.orders.refinement import Effort, cost, may_refine, refined
@@ -33,7 +33,6 @@ HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 _CELLS_PER_UNIT = 60.0  # table cells that inference covers while a trial makes one unit of effort
 _MOST_EFFORT = 4e7
 _MOST_STEPS = 1.5e8  # of the greedy kernel: two seconds or so
-_NOISE = (0.05, 0.3, 1.0, 2.0)
 _OPERATIONS_PER_UNIT = 40.0  # of a trial's effort
 _HURRIED = 0.25  # of the search, for an order that will run once
 _FIRST_PART = 1 / 8  # of the restarts, which comes before refinement
@@ -125,10 +124,7 @@ class _Trials:
         self.spent = 0.0
         self._effort = 1.0  # of one trial
         self._restarts = 0
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.strategy.seed)
+        self._noisy = noisy_trials(self._names, len(late), strategy.seed)
 
     def worth_another(self, name: str = "", part: float = 1.0) -> bool:
         """Whether searching has so far cost less than this part of running the best order."""
@@ -157,9 +153,7 @@ class _Trials:
 
         with Progress("ordering", count or part * _MOST_EFFORT / self._effort) as progress:
             while goes_on():
-                lap, turn = divmod(self._restarts, len(self._names))
-                noise = 1 + _NOISE[lap % len(_NOISE)] * self._rng.random(len(self.late))
-                self.run(self._names[turn], noise)
+                self.run(*next(self._noisy))
                 self._restarts += 1
                 progress.advance()
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -24,6 +25,7 @@ from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, places
 BEYOND_REACH = 1e18
 """Cells. No luck with restarts would make such a graph tractable."""
 
+_NOISE = (0.05, 0.3, 1.0, 2.0)  # the most by which a noisy trial raises a score, as a share of it
 _MOST_EDGES = 45  # for each variable
 _SAMPLE = 20_000  # couplings
 
@@ -80,6 +82,13 @@ class GreedySearch:
                 self.edges = int(graph.lists[0]) // 4
                 return work[0], cells
             self.room *= 4
+
+
+def noisy_trials(names: list[str], count: int, seed: int) -> Iterator[tuple[str, Floats]]:
+    """Endless arguments for `GreedySearch.run`: each heuristic in turn, at each level of noise."""
+    rng = np.random.default_rng(seed)
+    for level, name in itertools.cycle(itertools.product(_NOISE, names)):
+        yield name, 1 + level * rng.random(count)
 
 
 def search_on(pruned: PrunedGraph) -> GreedySearch:
