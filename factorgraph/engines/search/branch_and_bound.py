@@ -19,16 +19,16 @@ from factorgraph.engines.search.reducer import Reduced, Reducer
 from factorgraph.kernels.branch_and_bound.bounds import Beliefs, tighten
 from factorgraph.kernels.branch_and_bound.choices import (
     decode,
-    label_components,
     rate_variables,
+    rule_out_dominated,
     scale_of,
 )
-from factorgraph.kernels.branch_and_bound.dominance import rule_out_dominated
 from factorgraph.kernels.branch_and_bound.network import Network
 from factorgraph.kernels.flat_graph import FlatGraph
+from factorgraph.kernels.structure.breadth_first import components
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.orders.greedy_search import GreedySearch
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.arrays import Flags, Ints, Ragged
 from factorgraph.util.parallel import SLICE
 
 # An assignment counts as better only by more than these: see docs/numerics.md.
@@ -110,8 +110,10 @@ class BranchAndBound:
             return None
         if dead or self._ruled_out_dominated(rest.graph):
             return self._reduced(rest)
-        labels, queue = np.empty((2, count), np.int64)
-        if label_components(rest.graph, labels, queue) > 1:
+        graph = rest.graph
+        touching = Ragged(graph.around_ptr, graph.owners[graph.around])
+        labels = components(graph.scopes, touching, np.arange(count))[1]
+        if labels.any():
             return self._without_smaller_components(rest, labels, bound)
         return self._eliminated(rest) or self._branch(rest)
 

@@ -81,10 +81,10 @@ class Reducer:
         )
         self._pool = Pool(
             graph=room,
+            sizes=ints[0],
             message_starts=np.empty(edges + 1, np.int64),
             messages=np.empty(messages),
             is_live=np.empty(tables, bool),
-            sizes=ints[0],
             degrees=ints[1],
             head=ints[2],
             earlier=np.empty(edges, np.int64),
@@ -117,7 +117,7 @@ class Reducer:
         count = len(graph.offsets) - 1
         sizes, states = np.empty(count, np.int64), np.empty(len(graph.unary), np.int64)
         room = FlatGraph(graph.offsets, *self._pool.graph[1:])  # states keep their places
-        pool = self._pool._replace(graph=room, sizes=sizes)
+        pool = Pool(room, sizes, *self._pool[2:])
         inside = self._everything[:count] if inside is None else inside
         restrict(start.network, inside, pool, states, self._axes)
         sizes = sizes.copy()

@@ -1,4 +1,4 @@
-"""What the search reads from a bounded network: a good assignment, its components, and a branch."""
+"""What the search reads from a bounded network: a good assignment, bad states and a branch."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from factorgraph.kernels.branch_and_bound.bounds import Beliefs, max_marginal
 from factorgraph.kernels.branch_and_bound.network import Network
 from factorgraph.kernels.flat_graph import FlatGraph, edges_of, scope_of, size_of, states_of
 from factorgraph.kernels.jit import kernel, viewing
+from factorgraph.kernels.simplification.dominance import ALL_ALIVE, is_dominated
 from factorgraph.util.arrays import FloatMatrix, Floats, Ints
 
 
@@ -51,24 +52,23 @@ def _given(graph: FlatGraph, t: int, end: int, chosen: Ints) -> Floats:
 
 
 @kernel
-def label_components(graph: FlatGraph, labels: Ints, queue: Ints) -> int:
-    """Number them from 0, and return how many there are."""
-    labels[:] = -1
-    count = 0
-    for root in range(len(labels)):
-        if labels[root] >= 0:
-            continue
-        labels[root], queue[0], waiting = count, root, 1
-        while waiting:
-            waiting -= 1
-            v = queue[waiting]
-            for edge in edges_of(graph, v):
-                t = graph.owners[edge]
-                for u in scope_of(graph, t):
-                    if labels[u] < 0:
-                        labels[u], queue[waiting] = count, u
-                        waiting += 1
-        count += 1
+def rule_out_dominated(graph: FlatGraph, beliefs: Beliefs) -> int:
+    """Rule out the states that the best of their variable, by the beliefs, dominates.
+
+    Returns how many there are. No state may be ruled out beforehand.
+    """
+    count, no_digits = 0, graph.items[:0]
+    for v in range(len(graph.offsets) - 1):
+        unary = graph.unary[states_of(graph, v)]
+        shortfalls = beliefs.shortfalls[states_of(graph, v)]
+        best = 0
+        for s in range(len(unary)):
+            best = s if shortfalls[s] > shortfalls[best] else best
+        for s in range(len(unary)):
+            lead = unary[s] - unary[best]
+            if s != best and is_dominated(graph, v, s, best, lead, ALL_ALIVE, no_digits)[0]:
+                unary[s] = -np.inf
+                count += 1
     return count
 
 

@@ -26,7 +26,7 @@ from factorgraph.kernels.branch_and_bound.table_pool import (
     retire,
     settle,
 )
-from factorgraph.kernels.flat_graph import scope_of, size_of
+from factorgraph.kernels.flat_graph import size_of
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.tournament import set_key, winner
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
@@ -153,7 +153,8 @@ def _neighbours(pool: Pool, v: int, limit: float, near: Ints) -> tuple[int, floa
     edge = first_live_edge(pool, v)
     while edge >= 0 and cells < np.inf:
         t = graph.owners[edge]
-        for u in scope_of(graph, t):
+        for other in range(graph.ptr[t], graph.ptr[t + 1]):
+            u = graph.items[other]
             if not pool.marks[u]:
                 pool.marks[u], near[count] = 1, u
                 cells *= pool.sizes[u]

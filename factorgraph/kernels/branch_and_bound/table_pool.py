@@ -25,10 +25,10 @@ class Pool(NamedTuple):
     """
 
     graph: FlatGraph
+    sizes: Ints  # 0 once a variable is gone
     message_starts: Ints
     messages: Floats
     is_live: Flags  # for each table
-    sizes: Ints  # 0 once a variable is gone
     degrees: Ints  # how many live tables each variable is in
     head: Ints  # each variable's latest edge, or -1
     earlier: Ints  # for each edge, the one before it on the same variable
@@ -188,8 +188,8 @@ def _ignores(table: Floats, outer: int, size: int, inner: int) -> bool:
 @inlined
 def _marked_axes(pool: Pool, t: int) -> int:
     count = 0
-    for v in scope_of(pool.graph, t):
-        count += pool.marks[v]
+    for edge in range(pool.graph.ptr[t], pool.graph.ptr[t + 1]):
+        count += pool.marks[pool.graph.items[edge]]
     pool.counts[STEPS] += 10
     return int(count)
 

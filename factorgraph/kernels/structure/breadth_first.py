@@ -2,11 +2,41 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.kernels.simd import prefetch
 from factorgraph.util.arrays import Flags, Ints, Ragged
 
 _AHEAD = 6  # places in the queue
+
+
+def components(scopes: Ragged, touching: Ragged, seeds: Ints) -> tuple[Ints, Ints]:
+    """The variables that the seeds lead to, breadth first, and every variable's component.
+
+    Components are numbered from 0 in the order of their seeds. A variable in none gets -1.
+    """
+    order, labels = np.empty(touching.size, np.int64), np.empty(touching.size, np.int64)
+    reached = _label(scopes, touching, seeds, order, labels, np.zeros(scopes.size, bool))
+    return order[:reached], labels
+
+
+@kernel
+def _label(
+    scopes: Ragged, touching: Ragged, seeds: Ints, order: Ints, labels: Ints, used: Flags
+) -> int:
+    """`labels` first gets each variable's parent, and then that parent's label in its place."""
+    order[:] = labels[:] = -1
+    breadth_first(scopes, touching, seeds, order, labels, used)
+    count = reached = 0
+    for v in order:
+        if v < 0:
+            break
+        is_root = labels[v] == v
+        labels[v] = count if is_root else labels[labels[v]]
+        count += is_root
+        reached += 1
+    return reached
 
 
 @kernel

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.ragged import grouped, transposed
-from factorgraph.kernels.structure.breadth_first import breadth_first
+from factorgraph.kernels.structure.breadth_first import components
 from factorgraph.kernels.structure.flow_cutter import (
     TOO_HEAVY,
     UNLIMITED,
@@ -159,17 +159,12 @@ def _network(edges: Ints, weights: Ints, heaviest: int) -> Network:
 def _largest_component(edges: Ints, kept: Flags) -> tuple[Ints, Ints]:
     """Its vertices, and its edges over their places in that list."""
     edges = edges[kept[edges[:, 0]] & kept[edges[:, 1]]]
-    order, parent = _search(edges, len(kept), kept.nonzero()[0])
-    component = np.cumsum(parent[order] == order)
-    part = order[component == np.bincount(component, minlength=1).argmax()]
+    order, labels = _search(edges, len(kept), kept.nonzero()[0])
+    part = order[labels[order] == np.bincount(labels[order], minlength=1).argmax()]
     edges = places(part, len(kept))[edges]
     return part, edges[edges[:, 0] >= 0]
 
 
 def _search(edges: Ints, count: int, seeds: Ints) -> tuple[Ints, Ints]:
-    """The vertices that the seeds lead to, breadth first, and where each was reached from."""
     scopes = uniform(edges)
-    order, parent = np.full((2, count), -1, np.int64)
-    used = np.zeros(len(edges), bool)
-    breadth_first(scopes, transposed(scopes, count), seeds, order, parent, used)
-    return order[order >= 0], parent
+    return components(scopes, transposed(scopes, count), seeds)
