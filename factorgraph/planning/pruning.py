@@ -44,7 +44,7 @@ class PrunedGraph:
 
     @property
     def full_scopes(self) -> Ragged:
-        """Those of the merged factors, with their sliced variables."""
+        """The scopes of the merged factors, with their sliced variables."""
         return self._merging[1]
 
     @cached_property

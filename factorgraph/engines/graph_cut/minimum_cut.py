@@ -29,7 +29,7 @@ _PER_STEP = 8  # operations
 
 
 class FlowNetwork:
-    """Of an arc consistent graph with nothing sliced. Raises EngineError if it has none."""
+    """The network of an arc consistent graph with nothing sliced; EngineError if it has none."""
 
     def __init__(self, pruned: PrunedGraph) -> None:
         frozen = self._frozen = pruned.frozen
@@ -74,7 +74,7 @@ class FlowNetwork:
         return Pairs(ends, costs + moved[:, None] * [-1, 1], pairs.field)
 
     def best(self, evidence: Evidence, meter: Meter) -> Ints | None:
-        """None if no assignment has weight."""
+        """The best assignment, or None if none has weight."""
         supply = self._supply(evidence)
         if supply is None:
             return None

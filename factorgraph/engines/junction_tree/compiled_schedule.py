@@ -10,7 +10,7 @@ import numpy as np
 
 from factorgraph.engines.junction_tree.schedule import Placement, Schedule
 from factorgraph.kernels.contraction.decode import Traceback
-from factorgraph.kernels.contraction.lowering import expand, lower
+from factorgraph.kernels.contraction.loop_layout import expand, lay_out_loops
 from factorgraph.kernels.contraction.program import (
     GROUP,
     MOST_AXES,
@@ -67,11 +67,11 @@ class Workspace(NamedTuple):
 
 
 class CompiledSchedule:
-    """A lowered schedule. It holds no numbers, so plans that differ only in those share it."""
+    """A schedule as a program. It holds no numbers, so plans that differ only in those share it."""
 
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
-        self.program = _lower(schedule)
+        self.program = _program(schedule)
         self.everything = np.arange(len(schedule.space))
         self.upward = self.everything[: schedule.upward]
         self.no_steps = np.zeros(len(schedule.space), bool)
@@ -148,8 +148,8 @@ class CompiledSchedule:
         )
 
 
-def _lower(schedule: Schedule) -> Program:
-    """A piece at a time, since lowering takes several times the room of its result."""
+def _program(schedule: Schedule) -> Program:
+    """Loops are laid out a piece at a time, since that takes several times the result's room."""
     inputs = schedule.inputs
     count = len(schedule.space)
     steps, operands = np.zeros(count, STEP), np.zeros(count + len(inputs.items), WALK)
@@ -166,7 +166,7 @@ def _lower(schedule: Schedule) -> Program:
         piece, walks = steps[start:end], operands[ptr[start] : ptr[end]]
         spaces = schedule.scopes.take(schedule.space[start:end])
         piece["first"] -= ptr[start]
-        more_axes, more_lists = _lower_piece(spaces, scopes, schedule.sizes, piece, walks)
+        more_axes, more_lists = _lay_out_piece(spaces, scopes, schedule.sizes, piece, walks)
         piece["first"] += ptr[start]
         piece["axes"] += axes.size
         walks["index"] += lists.size
@@ -175,7 +175,7 @@ def _lower(schedule: Schedule) -> Program:
     return Program(steps, operands, axes.array, lists.array)
 
 
-def _lower_piece(
+def _lay_out_piece(
     spaces: Ragged, scopes: Ragged, sizes: Ints, steps: Records, operands: Records
 ) -> tuple[Ints, Any]:
     """Fill in these steps and their operands, and return their `axes` and `lists`."""
@@ -183,7 +183,7 @@ def _lower_piece(
     room = int((spaces.lengths() + 2) @ (width + 1))
     axes = np.empty(room, np.int64)
     patterns = Ragged(np.zeros(len(operands) + 1, np.int64), np.empty(room, np.int64))
-    used = lower(
+    used = lay_out_loops(
         spaces, scopes, sizes, steps, operands, axes, patterns, np.empty((3, 64), np.int64)
     )
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.elimination_orders import Strategy, find_order
-from factorgraph.planning.orders.refinement import Effort, may_refine, refined
+from factorgraph.planning.orders.refinement import Allowance, may_refine, refined
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Floats, Ints
@@ -63,8 +63,8 @@ def _ordered_afresh(problem: Problem, sliced: PrunedGraph, slices: float) -> Int
     candidates = Buckets(sliced, order), Buckets(sliced, find_order(sliced, greedy_only))
     best = min(candidates, key=lambda each: each.cells.sum())
     if automatic and settings.restarts != 0 and may_refine(sliced, slices * best.cells.sum()):
-        effort = Effort(slices, settings.work_limit, _PART)
-        best = refined(sliced, best, np.zeros_like(sliced.free), effort, settings.seed)
+        allowance = Allowance(slices, settings.work_limit, _PART)
+        best = refined(sliced, best, np.zeros_like(sliced.free), allowance, settings.seed)
     return best.order
 
 

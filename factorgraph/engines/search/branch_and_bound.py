@@ -43,7 +43,7 @@ _LEAST_GAIN = 0.1  # the share of the gap that a round must close, for another t
 _WORTH_REDUCING = 0.1  # the share of dead states at which the rounds stop for a reduction
 _SOFTNESS = 0.2  # of the gap: see `rate_variables`
 _FEW_STATES = 8  # with more, a branch takes the better half and not the best alone
-_ELIMINATING = 0.2  # the most work that goes into eliminating, for each unit of the rest
+_ELIMINATION_SHARE = 0.2  # the most work that goes into eliminating, for each unit of the rest
 _MOST_ELIMINATED = 2.5e7  # cells at one node
 
 
@@ -162,7 +162,7 @@ class BranchAndBound:
     def _without_smaller_components(
         self, rest: Reduced, labels: Ints, bound: float
     ) -> _Node | None:
-        """Those with up to half of the variables are solved first, so the recursion is shallow."""
+        """Solve components with up to half of the variables, which keeps the recursion shallow."""
         graph, space = rest.graph, self._space
         sizes = np.bincount(labels)
         rising = sizes.argsort(kind="stable")
@@ -181,10 +181,10 @@ class BranchAndBound:
         return self._reduced(rest)
 
     def _eliminated(self, rest: Reduced) -> _Node | None:
-        """None if that would cost too much beside the work done so far."""
+        """Maximise out every variable, unless that would cost too much beside the work so far."""
         graph, space = rest.graph, self._space
         before = space.meter.spent
-        credit = _ELIMINATING * (before - space.eliminated) - space.eliminated
+        credit = _ELIMINATION_SHARE * (before - space.eliminated) - space.eliminated
         most = min(credit / 8, _MOST_ELIMINATED, space.meter.room / 128)
         if most < 4 * len(graph.values):
             return None

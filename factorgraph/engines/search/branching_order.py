@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.engines.search.counter_layout import open_scopes
-from factorgraph.kernels.counting.state import Search
+from factorgraph.kernels.counting.state import CountState
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.orders.greedy_search import GreedySearch, has_dense_part, noisy_trials
 from factorgraph.util.arrays import Floats, Ints, Ragged
@@ -25,7 +25,7 @@ class Order(NamedTuple):
 class Orders:
     """Greedy trials on one graph. `spent` counts their operations."""
 
-    def __init__(self, s: Search, meter: Meter) -> None:
+    def __init__(self, s: CountState, meter: Meter) -> None:
         scopes = open_scopes(s)[1]
         self._variables, items = np.unique(scopes.items, return_inverse=True)
         sizes = s.variables["left"][self._variables].astype(np.float64)
@@ -36,7 +36,7 @@ class Orders:
         self.spent = self._paid_steps = 0.0
 
     def first(self, bound: float, held: int) -> Order | None:
-        """By min-fill. None if its cells pass the bound, or `held` bytes leave no room."""
+        """The min-fill order, or None if its cells pass the bound or `held` bytes leave no room."""
         if not len(self._variables):
             return Order(self._variables, 0.0)
         if not self._fits(held) or has_dense_part(self._scopes):

@@ -10,7 +10,7 @@ from factorgraph.kernels.counting import state
 from factorgraph.kernels.counting.clauses import FIRST_CLAUSE, STATES
 from factorgraph.kernels.counting.residuals import FIRST_ADDRESS, SLOTS
 from factorgraph.kernels.counting.search import PROPAGATE
-from factorgraph.kernels.counting.state import NONE, Record, Search
+from factorgraph.kernels.counting.state import NONE, CountState, Record
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import distinct
 from factorgraph.planning.meter import Meter
@@ -23,13 +23,13 @@ _COST_OF_A_BYTE = 1.5  # operations
 _SCRATCH_BYTES = 64  # for each use and state: scopes, orders and NumPy's temporaries
 
 
-def new_search(model: FlatGraph, meter: Meter, tracing: bool) -> Search:
+def initial_state(model: FlatGraph, meter: Meter, keeps_nodes: bool) -> CountState:
     sizes = model.sizes
     scopes = model.scopes
     scopes = scopes.where(sizes[scopes.items] > 1)  # which leaves the order of the cells as it is
     count, states = len(sizes), len(model.unary)
     residuals = min(float(scopes.products(sizes).sum()), meter.memory / 256, 2.0**22)
-    traced = _FIRST_ROOM + 2 * tracing * (count + states)
+    kept = _FIRST_ROOM + 2 * keeps_nodes * (count + states)
     blank: dict[str, tuple[int, Any]] = {
         "words": (4 * _FIRST_ROOM, np.int64),
         "residual_buckets": (1 << int(residuals).bit_length(), np.int64),
@@ -46,8 +46,8 @@ def new_search(model: FlatGraph, meter: Meter, tracing: bool) -> Search:
         "causes": (states, np.int64),
         "entries": (_FIRST_ROOM, state.ENTRY),
         "buckets": (_FIRST_ROOM, np.int64),
-        "branches": (traced, state.BRANCH),
-        "items": (traced, np.int64),
+        "branches": (kept, state.BRANCH),
+        "items": (kept, np.int64),
     }
     filled: list[tuple[int, Any]] = [
         (count, state.VARIABLE),
@@ -61,8 +61,8 @@ def new_search(model: FlatGraph, meter: Meter, tracing: bool) -> Search:
     meter.check()  # so that a search which can't even begin allocates nothing
     arrays = {name: np.zeros(n, kind) for name, (n, kind) in blank.items()}
     tables, uses = _tables_and_uses(scopes, sizes)
-    search = Search(
-        at=_registers(tracing),
+    search = CountState(
+        at=_registers(keeps_nodes),
         variables=_variables(model, sizes, scopes),
         states=_states(sizes),
         unary=np.array(model.unary, np.float64),
@@ -84,7 +84,7 @@ def bytes_around(model: FlatGraph) -> int:
     return _SCRATCH_BYTES * (len(model.items) + len(model.unary))
 
 
-def open_scopes(search: Search) -> tuple[Ints, Ragged]:
+def open_scopes(search: CountState) -> tuple[Ints, Ragged]:
     """The tables that are not yet constant, and the variables on which they depend."""
     scopes = Ragged(np.append(search.tables["first"], len(search.scopes)), search.scopes)
     owners, axes = scopes.owners(), search.tables["axes"]
@@ -93,15 +93,15 @@ def open_scopes(search: Search) -> tuple[Ints, Ragged]:
     return tables, scopes.where(live).take(tables)
 
 
-def twins_of(search: Search, starts: Ints) -> Ints:
+def twins_of(search: CountState, starts: Ints) -> Ints:
     """For each table, the first with the same start and shape."""
     firsts, kinds = distinct(uniform(np.column_stack([starts, search.tables["form"]])))
     return firsts[kinds]
 
 
-def _registers(tracing: bool) -> Record:
+def _registers(keeps_nodes: bool) -> Record:
     at = np.zeros(1, state.REGISTERS)[0]
-    at.step, at.tracing, at.level, at.wanted_use = PROPAGATE, tracing, NONE, NONE
+    at.step, at.keeps_nodes, at.level, at.wanted_use = PROPAGATE, keeps_nodes, NONE, NONE
     at.words, at.clause_words, at.components = FIRST_ADDRESS, FIRST_CLAUSE, 1
     at.most_clauses, at.bump = _FIRST_MOST_CLAUSES, 1.0
     return at

@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.junction_tree.elimination import Elimination
+from factorgraph.engines.search.and_or_graph import AndOrGraph
 from factorgraph.engines.search.branching_order import Order
 from factorgraph.engines.search.counting_strategy import Contest
-from factorgraph.engines.search.trace import Trace
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
@@ -29,7 +29,7 @@ _EDGE_BYTES = 1000  # of its plan
 
 def log_z(model: FlatGraph, meter: Meter) -> float:
     """Returns -inf if no assignment has weight. When memory is short, the cache forgets."""
-    contest, tried = Contest(model, meter, tracing=False), None
+    contest, tried = Contest(model, meter, keeps_nodes=False), None
     while not contest.winner:
         model, order = contest.model, contest.order
         if order and order is not tried and contest.searched > _SEARCH_SHARE * _cost(model, order):
@@ -42,14 +42,14 @@ def log_z(model: FlatGraph, meter: Meter) -> float:
     return contest.winner.log_z
 
 
-def traced(model: FlatGraph, meter: Meter) -> Trace:
-    """The search, kept as a circuit. `log_z` can cost far less, since it skips barren variables."""
-    contest = Contest(model, meter, tracing=True)
+def and_or_graph(model: FlatGraph, meter: Meter) -> AndOrGraph:
+    """Search, and keep every node. `log_z` can cost far less, since it skips barren variables."""
+    contest = Contest(model, meter, keeps_nodes=True)
     while not contest.winner:
         contest.take_turn()
     winner = contest.winner
     del contest
-    return Trace(model, winner, meter)
+    return AndOrGraph(model, winner, meter)
 
 
 def _cost(model: FlatGraph, order: Order) -> float:

@@ -40,21 +40,21 @@ class Contest:
     `searched` counts the operations that the favourite has had.
     """
 
-    def __init__(self, model: FlatGraph, meter: Meter, tracing: bool) -> None:
+    def __init__(self, model: FlatGraph, meter: Meter, keeps_nodes: bool) -> None:
         has_zeros = bool(model.values.min(initial=0.0) == -np.inf)
-        root, easy = _simplified(model, meter, tracing, _PROBING if has_zeros else 0.0)
+        root, easy = _simplified(model, meter, keeps_nodes, _PROBING if has_zeros else 0.0)
         self.model, self.searched = root.model, 0.0
         self.order: Order | None = None
-        self._meter, self._tracing, self._wants_rival = meter, tracing, has_zeros
+        self._meter, self._keeps_nodes, self._wants_rival = meter, keeps_nodes, has_zeros
         self._favourite = root
         self._rival: Counter | None = None
         if easy or root.done:
             root.start(easy)
             return
-        self._orders = Orders(root.search, meter)
+        self._orders = Orders(root.state, meter)
         order = self._orders.first(BEYOND_REACH, root.nbytes)
         if order and 2 * root.nbytes <= meter.memory:
-            self.model, self.order = residual_model(root.search), order
+            self.model, self.order = residual_model(root.state), order
             self._cells_in_use = order.cells
         root.start(order)
 
@@ -75,7 +75,7 @@ class Contest:
             self._seek_order(self.order)
 
     def _run_rival(self, turn: float, cells: float) -> None:
-        """It branches by activity. Once it is dropped, it stays so."""
+        """Give a turn to the search that branches by activity. Once dropped, it never returns."""
         crowded = self.nbytes + self._favourite.nbytes > _CONTEST_SHARE * self._meter.memory
         if crowded or cells <= _SAFE_CELLS:
             self._rival, self._wants_rival = None, False
@@ -92,7 +92,7 @@ class Contest:
             self._favourite, self._cells_in_use = self._started(self.order), self.order.cells
 
     def _started(self, order: Order | None) -> Counter:
-        counter = Counter(self.model, self._meter, self._tracing)
+        counter = Counter(self.model, self._meter, self._keeps_nodes)
         counter.settle(0.0)
         counter.start(order)
         return counter
@@ -104,20 +104,20 @@ class Contest:
 
 
 def _simplified(
-    model: FlatGraph, meter: Meter, tracing: bool, probing: float
+    model: FlatGraph, meter: Meter, keeps_nodes: bool, probing: float
 ) -> tuple[Counter, Order | None]:
     """A counter at its root, and an order if the model turns out to be easy."""
     end, rounds = meter.spent + _SIMPLIFYING, 0
     while True:
-        counter = Counter(model, meter, tracing)
+        counter = Counter(model, meter, keeps_nodes)
         counter.settle(probing)
         if counter.done:
             return counter, None
-        easy = _EASY_CELLS + _EASY_CELLS_PER_USE * len(counter.search.uses)
-        order = Orders(counter.search, meter).first(easy, counter.nbytes)
+        easy = _EASY_CELLS + _EASY_CELLS_PER_USE * len(counter.state.uses)
+        order = Orders(counter.state, meter).first(easy, counter.nbytes)
         if order or rounds == _MOST_ROUNDS or (rounds and meter.spent > end):
             return counter, order
-        simpler = rewritten(counter.search, meter, counter.nbytes)
+        simpler = rewritten(counter.state, meter, counter.nbytes)
         if simpler is None:
             return counter, None
         model, rounds = simpler, rounds + 1

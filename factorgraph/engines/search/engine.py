@@ -51,7 +51,7 @@ class Search(MeteredEngine):
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         with self.metered() as meter:
-            trace = counting.traced(self._given(evidence), meter)
+            trace = counting.and_or_graph(self._given(evidence), meter)
         count = self.frozen.offsets[-1]
         if trace.log_z == -np.inf:
             return Beliefs(-np.inf, np.zeros(count))
@@ -62,7 +62,7 @@ class Search(MeteredEngine):
         """Those of a list are its selector's marginal."""
         model, frozen, out = self._given(evidence), self.frozen, np.zeros(request.size)
         with self.metered() as meter:
-            trace = counting.traced(model, meter)
+            trace = counting.and_or_graph(model, meter)
         if trace.log_z == -np.inf:
             return Beliefs(-np.inf, out)
         listed = frozen.is_listed[request.factors]
@@ -79,7 +79,7 @@ class Search(MeteredEngine):
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         model = self._given(evidence)
         with self.metered() as meter:
-            trace = counting.traced(model, meter)
+            trace = counting.and_or_graph(model, meter)
         samples = np.empty((count, len(model.offsets) - 1), np.int64)
         with self.metered(patient=True) as meter:
             trace.sample(count, rng, samples, meter)

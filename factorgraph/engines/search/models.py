@@ -16,7 +16,7 @@ from factorgraph.util.arrays import Flags, Floats, offsets, stack, uniform
 
 
 def without_evidence(frozen: FrozenGraph) -> FlatGraph:
-    """The selectors come in the order of their factors."""
+    """The graph with a selector for each list. Selectors come in the order of their factors."""
     graph, scopes = flat_graph(frozen), frozen.scopes
     if not frozen.factors.listed:
         return graph
@@ -54,7 +54,7 @@ def selector_cells(frozen: FrozenGraph) -> float:
 
 
 def given(model: FlatGraph, frozen: FrozenGraph, alive: Flags, evidence: Evidence) -> FlatGraph:
-    """With the evidence, and with only these of the graph's states."""
+    """The model with the evidence in `unary`, and with only the states that are `alive`."""
     unary = model.unary.copy()
     own = unary[: len(alive)]
     if len(evidence.log_weights):

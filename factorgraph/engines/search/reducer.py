@@ -7,13 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.branch_and_bound.network import Network
-from factorgraph.kernels.branch_and_bound.reduction import (
-    eliminate,
-    gather,
-    measure,
-    restore,
-    restrict,
-)
+from factorgraph.kernels.branch_and_bound.reduction import eliminate, gather, restore, restrict
 from factorgraph.kernels.branch_and_bound.table_pool import Pool
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.tournament import nodes_for
@@ -27,7 +21,7 @@ _OBJECTS = 2000  # bytes, for the headers of a dozen arrays
 
 
 class WayBack(NamedTuple):
-    """From an assignment of a reduced network to one of the network that it came from."""
+    """What turns an assignment of a reduced network into one of the network that it came from."""
 
     earlier: WayBack | None  # and from there on
     offsets: Ints
@@ -60,7 +54,7 @@ class Reduced(NamedTuple):
 
 
 class Reducer:
-    """For a network and all that come of it. Call `make_room` first."""
+    """Reduces one graph, and all networks that come of it. Call `make_room` first."""
 
     def __init__(self, graph: FlatGraph, meter: Meter) -> None:
         self._meter = meter
@@ -94,11 +88,11 @@ class Reducer:
             constant=np.zeros(1),
         )
         self._near, self._keys = ints[4], np.empty(nodes_for(count))
-        self._axes, self._lengths = np.empty((2, 64), np.int64), np.empty(6, np.int64)
+        self._axes = np.empty((2, 64), np.int64)
         self._everything = np.ones(count, bool)
 
     def make_room(self, cells: int, largest: int) -> None:
-        """For tables with this many cells in all, and buckets up to the `largest`."""
+        """Make room for tables with this many cells in all, and for buckets up to the `largest`."""
         room = self._pool.graph
         if cells > len(room.values):
             self._for_tables = self._meter.take(16 * cells)
@@ -122,9 +116,8 @@ class Reducer:
         restrict(start.network, inside, pool, states, self._axes)
         sizes = sizes.copy()
         keys = self._keys[: nodes_for(count)]
-        eliminate(pool, order, limit, self._trail, keys, self._near, self._bucket)
-        measure(pool, self._lengths)
-        smaller, kept, receipt = self._blank(*self._lengths.tolist())
+        lengths = eliminate(pool, order, limit, self._trail, keys, self._near, self._bucket)
+        smaller, kept, receipt = self._blank(*lengths)
         gather(pool, smaller, kept)
         _, steps, end = pool.counts.tolist()
         self._meter.spend(_OVERHEAD + 1.5 * steps)
@@ -134,7 +127,7 @@ class Reducer:
         return Reduced(smaller, start.constant + float(pool.constant[0]), way, (receipt,))
 
     def twin(self, given: Reduced) -> Reduced:
-        """With states and messages of its own."""
+        """A copy that shares the tables, but has unary weights and messages of its own."""
         graph, starts, messages = given.network
         receipt = self._meter.take(_OBJECTS + graph.unary.nbytes + messages.nbytes)
         network = Network(graph._replace(unary=graph.unary.copy()), starts, messages.copy())

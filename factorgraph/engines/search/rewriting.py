@@ -2,10 +2,10 @@
 
 - A variable that is equivalent to another is replaced by it, in all tables but a new one.
 - A table whose scope lies within that of another is multiplied into it.
-- When neither applies and no trace is kept, the tables of a variable are multiplied if their
+- When neither applies and no nodes are kept, the tables of a variable are multiplied if their
   product is small. The next count sums that variable out at its root.
 
-Z stays the same. With a trace, so does the weight of every assignment.
+Z stays the same. If nodes are kept, so does the weight of every assignment.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 from factorgraph.engines.search.counter_layout import open_scopes
 from factorgraph.kernels.counting.merging import find_hosts, gather_buckets, multiply
 from factorgraph.kernels.counting.residuals import SLOTS
-from factorgraph.kernels.counting.state import NONE, Search
+from factorgraph.kernels.counting.state import NONE, CountState
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import grouped, transposed
 from factorgraph.planning.meter import Meter
@@ -38,15 +38,15 @@ class _Tables(NamedTuple):
     values: Floats
 
 
-def rewritten(s: Search, meter: Meter, held: int) -> FlatGraph | None:
-    """None if nothing would be gained, or it would cost too much. The search stands at its root."""
+def rewritten(s: CountState, meter: Meter, held: int) -> FlatGraph | None:
+    """Rewrite the model of a search at its root. None if that gains nothing or costs too much."""
     held += 16 * (s.at.words + len(s.unary)) + _BYTES_PER_USE * len(s.uses)
     if held > meter.memory:
         return None
     meter.spend(_FIXED_COST + _USE_COST * len(s.uses))
     model, literals = _open_model(s), _literals(s)
     hosts = _supersets(_renamed(model, literals), model.sizes, meter)
-    if not s.at.tracing and not _changed(model, literals, hosts).any():
+    if not s.at.keeps_nodes and not _changed(model, literals, hosts).any():
         model, hosts = _buckets(model)
     changed = _changed(model, literals, hosts)
     if not changed.any():
@@ -61,19 +61,19 @@ def rewritten(s: Search, meter: Meter, held: int) -> FlatGraph | None:
     return _assembled(model.offsets, model.unary, *parts)
 
 
-def residual_model(s: Search) -> FlatGraph:
+def residual_model(s: CountState) -> FlatGraph:
     """The model as the search has it at its root."""
     model = _open_model(s)
     tables = _Tables(model.scopes, model.starts, model.values)
     return _assembled(model.offsets, model.unary, tables, _constant(s))
 
 
-def _constant(s: Search) -> _Tables:
+def _constant(s: CountState) -> _Tables:
     return _Tables(uniform(np.zeros((1, 0), np.int64)), np.zeros(1, int), s.frames["product"][:1])
 
 
-def _open_model(s: Search) -> FlatGraph:
-    """All but the root's product. A variable that is fixed or summed out keeps one state."""
+def _open_model(s: CountState) -> FlatGraph:
+    """The model without the root's product. A fixed or summed variable keeps one state."""
     variables, (tables, scopes) = s.variables, open_scopes(s)
     summed, fixed = variables["owner"] == NONE, variables["fixed_at"] != NONE
     out = (s.states["removed_at"] != NONE) | summed[s.states["variable"]]
@@ -84,7 +84,7 @@ def _open_model(s: Search) -> FlatGraph:
     return FlatGraph(firsts, unary, *scopes, starts, s.cells[: s.at.words])
 
 
-def _literals(s: Search) -> Ints:
+def _literals(s: CountState) -> Ints:
     """What each variable is to be replaced by: 2v is v, and 2v + 1 its negation."""
     literals = s.variables["same_as"].astype(np.int64)
     while ((further := literals[literals >> 1] ^ literals & 1) != literals).any():

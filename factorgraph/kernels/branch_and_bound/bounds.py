@@ -18,7 +18,7 @@ from factorgraph.kernels.jit import inlined, kernel, viewing
 from factorgraph.kernels.simd import WIDTH, largest, load, maximum, splat, store
 from factorgraph.util.arrays import Floats
 
-ROUNDING = 1e-15
+_ROUNDING = 1e-15
 """A bound is raised by this share of the messages' total size, which covers their rounding."""
 
 
@@ -62,7 +62,7 @@ def tighten(
             lost += ruled_out
             total += peak
             size += magnitude + abs(peak)
-        bound = total + ROUNDING * size
+        bound = total + _ROUNDING * size
         if bound <= floor:
             return bound, turn // 2 + 1, True
         if turn == 0:

@@ -107,7 +107,7 @@ def _draft_restricted(network: Network, t: int, pool: Pool, states: Ints, axes: 
 
 @inlined
 def _carry_over(message: Floats, states: Ints, out: Floats) -> None:
-    """With a peak of 0, so that no huge offset outlives the state that caused it."""
+    """Copy a message with a peak of 0, so that no huge offset outlives the state that caused it."""
     peak = -np.inf
     for s in states:
         peak = max(peak, message[s])
@@ -118,12 +118,12 @@ def _carry_over(message: Floats, states: Ints, out: Floats) -> None:
 @kernel
 def eliminate(
     pool: Pool, order: Ints, limit: float, trail: Ints, keys: Floats, near: Ints, bucket: Floats
-) -> None:
+) -> tuple[int, int, int, int, int, int]:
     """Maximise out the variables of `order`, or if that is empty, those with small buckets.
 
     A bucket is small if it has at most `limit` cells, or hardly more than one of its tables.
     Variables stay where there is no room. `keys` is a tournament tree, `near` has room for every
-    variable, and `bucket` for the cells of one.
+    variable, and `bucket` for the cells of one. Returns the `_lengths` of what is left.
     """
     if not len(order):
         keys[:] = np.inf
@@ -142,11 +142,12 @@ def eliminate(
                 end = pool.counts[TRAIL] - 2
                 for u in trail[end - count : end]:
                     set_key(keys, u, _neighbours(pool, u, limit, near)[1])
+    return _lengths(pool)
 
 
 @inlined
 def _neighbours(pool: Pool, v: int, limit: float, near: Ints) -> tuple[int, float]:
-    """List them in `near`. Returns their number and their joint states: inf if those are many."""
+    """List v's neighbours in `near`. Returns their number and joint states: inf if too many."""
     graph = pool.graph
     count, cells = 0, 1.0
     pool.marks[v] = 1
@@ -226,19 +227,20 @@ def _maximise_out(pool: Pool, v: int, near: Ints, trail: Ints, bucket: Floats) -
     settle(pool)
 
 
-@kernel
-def measure(pool: Pool, lengths: Ints) -> None:
+@inlined
+def _lengths(pool: Pool) -> tuple[int, int, int, int, int, int]:
     """Count the variables, states, tables, edges, cells and messages that are in the pool."""
-    lengths[:] = 0
+    variables = states = tables = edges = cells = messages = 0
     for v in range(len(pool.sizes)):
-        lengths[0] += pool.sizes[v] > 0
-        lengths[1] += pool.sizes[v]
-        lengths[3] += pool.degrees[v]
-        lengths[5] += pool.degrees[v] * pool.sizes[v]
+        variables += pool.sizes[v] > 0
+        states += pool.sizes[v]
+        edges += pool.degrees[v]
+        messages += pool.degrees[v] * pool.sizes[v]
     for t in range(pool.counts[TABLES]):
         if pool.is_live[t]:
-            lengths[2] += 1
-            lengths[4] += pool.graph.starts[t + 1] - pool.graph.starts[t]
+            tables += 1
+            cells += pool.graph.starts[t + 1] - pool.graph.starts[t]
+    return variables, states, tables, edges, cells, messages
 
 
 @kernel

@@ -15,7 +15,7 @@ from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Flags, Floats, Ints
 
 TABLES, STEPS, TRAIL = 0, 1, 2  # the entries of `Pool.counts`
-_FEW_LOOKS, _ALL_LOOKS = 16, 5 * 10**6  # see `_looks`
+_LEAST_COMPARISONS, _TOTAL_COMPARISONS = 16, 5 * 10**6  # see `_comparisons`
 
 
 class Pool(NamedTuple):
@@ -40,7 +40,7 @@ class Pool(NamedTuple):
 
 @inlined
 def add_axis(pool: Pool, v: int) -> None:
-    """To the draft, with a message of zeros. Start a draft with `begin`."""
+    """Add v to the draft, with a message of zeros. Start a draft with `begin`."""
     graph = pool.graph
     t = pool.counts[TABLES]
     edge = graph.ptr[t + 1]
@@ -55,7 +55,7 @@ def add_axis(pool: Pool, v: int) -> None:
 
 @inlined
 def begin(pool: Pool) -> int:
-    """A draft with no axis and one cell."""
+    """Start a draft with no axis and one cell, and return its number."""
     graph = pool.graph
     t = pool.counts[TABLES]
     graph.ptr[t + 1], graph.starts[t + 1] = graph.ptr[t], graph.starts[t] + 1
@@ -71,7 +71,7 @@ def first_live_edge(pool: Pool, v: int) -> int:
 
 @inlined
 def next_live_edge(pool: Pool, edge: int) -> int:
-    """Of the same variable, or -1. Dead ones leave the list on the way."""
+    """The next live edge of the same variable, or -1. Dead ones leave the list on the way."""
     while pool.earlier[edge] >= 0 and not pool.is_live[pool.graph.owners[pool.earlier[edge]]]:
         pool.earlier[edge] = pool.earlier[pool.earlier[edge]]
     return int(pool.earlier[edge])
@@ -195,16 +195,16 @@ def _marked_axes(pool: Pool, t: int) -> int:
 
 
 @inlined
-def _looks(pool: Pool) -> int:
+def _comparisons(pool: Pool) -> int:
     """How many of a variable's latest tables a draft is compared with. Merging is optional."""
-    return max(_FEW_LOOKS, _ALL_LOOKS // len(pool.is_live))
+    return max(_LEAST_COMPARISONS, _TOTAL_COMPARISONS // len(pool.is_live))
 
 
 @inlined
 def _host(pool: Pool, v: int, length: int) -> int:
     """A table of v that has all of the marked variables, or -1."""
     edge = first_live_edge(pool, v)
-    for _ in range(min(pool.degrees[v], _looks(pool))):
+    for _ in range(min(pool.degrees[v], _comparisons(pool))):
         if _marked_axes(pool, pool.graph.owners[edge]) == length:
             return int(pool.graph.owners[edge])
         edge = next_live_edge(pool, edge)
@@ -213,10 +213,10 @@ def _host(pool: Pool, v: int, length: int) -> int:
 
 @inlined
 def _absorb_smaller(pool: Pool, host: int, v: int) -> None:
-    """Those tables of v that have only marked variables."""
+    """Multiply into the host those tables of v that have only marked variables."""
     graph = pool.graph
     edge = first_live_edge(pool, v)
-    for _ in range(min(pool.degrees[v], _looks(pool))):
+    for _ in range(min(pool.degrees[v], _comparisons(pool))):
         t = graph.owners[edge]
         if _marked_axes(pool, t) == graph.ptr[t + 1] - graph.ptr[t]:
             _absorb(pool, host, t)

@@ -1,4 +1,4 @@
-"""A lowered schedule, and the tables of one run of it."""
+"""A schedule with its loops laid out, and the tables of one run of it."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""The joint marginals of tables, from a trace.
+"""The joint marginals of tables, from the AND/OR graph of a search.
 
-The search drops a table as soon as it is constant, so the trace does not name its cells. Instead,
+The search drops a table as soon as it is constant, so the graph does not name its cells. Instead,
 each node that covers a part of the scope gets the distribution of that part, from the states up.
 Where a branch first covers the whole scope, its distribution times its flow is added to the result.
 
@@ -16,8 +16,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from factorgraph.kernels.counting.and_or_nodes import AndOrNodes
 from factorgraph.kernels.counting.state import NONE, Record, record_type
-from factorgraph.kernels.counting.trace import Circuit
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.util.arrays import Floats, Ints, Ragged, Records
 
@@ -45,7 +45,7 @@ class Climb(NamedTuple):
 
 @kernel
 def add_beliefs(
-    circuit: Circuit, c: Climb, scopes: Ragged, targets: Ints, out: Floats, pause: int
+    graph: AndOrNodes, c: Climb, scopes: Ragged, targets: Ints, out: Floats, pause: int
 ) -> None:
     """Go on until all tables are done, the work passes `pause`, or `terms` is too short."""
     at = c.at
@@ -58,7 +58,7 @@ def add_beliefs(
             if not at.uncertain:
                 out[targets[at.table] + at.origin] += 1.0
         elif at.heap:
-            _visit(circuit, c, _pop(c), out[targets[at.table] + at.origin :])
+            _visit(graph, c, _pop(c), out[targets[at.table] + at.origin :])
         else:
             at.table += 1
             at.started = at.terms = at.parts = 0
@@ -97,13 +97,13 @@ def _hand_up(c: Climb, row: int, first: int, covered: int) -> None:
 
 
 @inlined
-def _visit(circuit: Circuit, c: Climb, node: int, out: Floats) -> None:
+def _visit(graph: AndOrNodes, c: Climb, node: int, out: Floats) -> None:
     at, terms = c.at, c.terms
     first, products, covered = at.terms, at.terms + len(c.places), 0
-    b = circuit.last_branches[node]
+    b = graph.last_branches[node]
     while b != NONE:
         if c.first_parts[b] != NONE:
-            count, covered = _multiply(c, b, circuit.branches[b].weight, products)
+            count, covered = _multiply(c, b, graph.branches[b].weight, products)
             for i in range(products, products + count):
                 cell = terms[i].cell
                 if covered == at.uncertain:
@@ -116,7 +116,7 @@ def _visit(circuit: Circuit, c: Climb, node: int, out: Floats) -> None:
                     at.terms += 1
                 terms[place].probability += terms[i].probability
             at.work += 40 + 8 * count
-        b = circuit.branches[b].previous
+        b = graph.branches[b].previous
     if covered < at.uncertain:
         _hand_up(c, c.offsets[-1] + node, first, covered)
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.kernels.counting.state import NONE, Record, Search
+from factorgraph.kernels.counting.state import NONE, CountState, Record
 from factorgraph.kernels.jit import inlined
 
 
 @inlined
-def choose(s: Search, c: int) -> int:
+def choose(s: CountState, c: int) -> int:
     at, component = s.at, s.components[c]
     if component.label == c and component.count > at.window:  # other lists are inherited, in order
         _sort_by_priority(s, component.first, component.end)
@@ -44,7 +44,7 @@ def _belongs(variable: Record, component: Record) -> bool:
 
 
 @inlined
-def _copy_list(s: Search, component: Record) -> None:
+def _copy_list(s: CountState, component: Record) -> None:
     """Give a component a list of its own, without the variables that it has lost."""
     first, i = s.at.members, component.first
     while s.at.members < first + component.count:
@@ -57,7 +57,7 @@ def _copy_list(s: Search, component: Record) -> None:
 
 
 @inlined
-def _sort_by_priority(s: Search, first: int, end: int) -> None:
+def _sort_by_priority(s: CountState, first: int, end: int) -> None:
     """Shell's sort, highest first."""
     members, gap = s.members, end - first
     while gap > 1:

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import numpy as np
 
-from factorgraph.kernels.counting.state import ENTRY, NONE, Search
+from factorgraph.kernels.counting.state import ENTRY, NONE, CountState
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.util.arrays import Ints, Records
 
@@ -49,7 +49,7 @@ def look_up(entries: Records, buckets: Ints, low: int, high: int) -> int:
 
 
 @inlined
-def store(s: Search, low: int, high: int, value: float, last_branch: int) -> int:
+def store(s: CountState, low: int, high: int, value: float, last_branch: int) -> int:
     e: int = s.at.entries
     s.at.entries += 1
     entry, bucket = s.entries[e], low & len(s.buckets) - 1
@@ -60,7 +60,7 @@ def store(s: Search, low: int, high: int, value: float, last_branch: int) -> int
 
 
 @inlined
-def take_back(s: Search, height: int) -> None:
+def take_back(s: CountState, height: int) -> None:
     while s.at.entries > height:
         s.at.entries -= 1
         entry = s.entries[s.at.entries]

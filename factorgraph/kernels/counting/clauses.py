@@ -8,7 +8,7 @@ They force states in the current component only.
 from __future__ import annotations
 
 from factorgraph.kernels.counting.domains import fix
-from factorgraph.kernels.counting.state import NONE, Search
+from factorgraph.kernels.counting.state import NONE, CountState
 from factorgraph.kernels.jit import inlined, kernel
 
 # The words of a clause. Its first two states are watched, and NEXT and NEXT + 1 go on with their
@@ -20,7 +20,7 @@ _SHORT = 3  # clauses of this size are kept whether used or not
 
 
 @inlined
-def watch(s: Search, clause: int) -> None:
+def watch(s: CountState, clause: int) -> None:
     words = s.clause_words
     if words[clause + SIZE] > 1:
         for side in range(2):
@@ -30,7 +30,7 @@ def watch(s: Search, clause: int) -> None:
 
 
 @inlined
-def visit_watchers(s: Search, x: int, label: int) -> bool:
+def visit_watchers(s: CountState, x: int, label: int) -> bool:
     """Find other states to watch now that x is removed. Returns False at a conflict."""
     words, states = s.clause_words, s.states
     clause, link = states[x].watcher, 0  # `link` is the word that points at the clause
@@ -60,7 +60,7 @@ def visit_watchers(s: Search, x: int, label: int) -> bool:
 
 
 @inlined
-def apply_lessons(s: Search, label: int) -> bool:
+def apply_lessons(s: CountState, label: int) -> bool:
     """Force what recent clauses imply, which their watches miss after a backtrack."""
     kept, consistent = 0, True
     s.at.work += 5 * s.at.lessons
@@ -78,7 +78,7 @@ def apply_lessons(s: Search, label: int) -> bool:
 
 
 @inlined
-def _force(s: Search, clause: int, x: int, label: int) -> bool:
+def _force(s: CountState, clause: int, x: int, label: int) -> bool:
     """All states of the clause but x are removed. Returns False if x is too."""
     if s.states[x].removed_at != NONE:
         s.at.conflict = ~clause
@@ -92,7 +92,7 @@ def _force(s: Search, clause: int, x: int, label: int) -> bool:
 
 
 @kernel
-def forget(s: Search, unused_since: int) -> None:
+def forget(s: CountState, unused_since: int) -> None:
     """Drop the clauses that no conflict has used since that one, unless they are reasons."""
     at, words = s.at, s.clause_words
     for x in range(len(s.states)):
@@ -117,7 +117,7 @@ def forget(s: Search, unused_since: int) -> None:
 
 
 @inlined
-def _readdress(s: Search, old: int, new: int) -> None:
+def _readdress(s: CountState, old: int, new: int) -> None:
     """Tell the states that a clause has removed of its new place."""
     for i in range(new + STATES, new + STATES + s.clause_words[new + SIZE]):
         variable = s.variables[s.states[s.clause_words[i]].variable]

@@ -8,13 +8,13 @@ key is what the others leave (after Even and Shiloach, 1981). So the largest par
 from __future__ import annotations
 
 from factorgraph.kernels.counting.cache import state_key, table_key
-from factorgraph.kernels.counting.state import NONE, Record, Search
+from factorgraph.kernels.counting.state import NONE, CountState, Record
 from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Records
 
 
 @inlined
-def split(s: Search, parent: Record) -> None:
+def split(s: CountState, parent: Record) -> None:
     """Push the parts on the stack of components."""
     at, first_part = s.at, s.at.components
     _seed(s)
@@ -33,7 +33,7 @@ def split(s: Search, parent: Record) -> None:
 
 
 @inlined
-def _seed(s: Search) -> None:
+def _seed(s: CountState) -> None:
     count = 0
     for i in range(s.at.queue):
         variable = s.variables[s.queue[i]]
@@ -46,7 +46,7 @@ def _seed(s: Search) -> None:
 
 
 @inlined
-def _grow(s: Search) -> None:
+def _grow(s: CountState) -> None:
     """Leaves in `at.count` the size of the group that is still open, if any."""
     at, groups, now = s.at, s.groups, s.at.stamp
     done, end, open_groups, work = 0, at.queue, at.queue, 0
@@ -99,7 +99,7 @@ def _root(groups: Records, g: int) -> int:
 
 
 @inlined
-def _list_closed_groups(s: Search) -> None:
+def _list_closed_groups(s: CountState) -> None:
     at = s.at
     for i in range(at.queue):
         variable = s.variables[s.queue[i]]
@@ -118,7 +118,7 @@ def _list_closed_groups(s: Search) -> None:
 
 
 @inlined
-def _find_key(s: Search, part: Record) -> None:
+def _find_key(s: CountState, part: Record) -> None:
     part.low = part.high = 0
     for i in range(part.first, part.end):
         variable = s.variables[s.members[i]]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from factorgraph.kernels.counting.clauses import SIZE, STATES, USED, watch
 from factorgraph.kernels.counting.domains import DECIDED
-from factorgraph.kernels.counting.state import NONE, Search
+from factorgraph.kernels.counting.state import NONE, CountState
 from factorgraph.kernels.jit import inlined
 
 _DECAY = 0.99  # of activities, at each conflict
 
 
 @inlined
-def learn(s: Search) -> None:
+def learn(s: CountState) -> None:
     """Replace removals by their causes until one is left from the last level, or its decision."""
     at, states, words = s.at, s.states, s.clause_words
     count, level = _causes_of_conflict(s), NONE
@@ -52,7 +52,7 @@ def learn(s: Search) -> None:
 
 
 @inlined
-def _causes_of_conflict(s: Search) -> int:
+def _causes_of_conflict(s: CountState) -> int:
     """List in `causes` removed states that can't all be: those of a variable or of a clause."""
     if s.at.conflict < 0:
         return _states_of_clause(s, ~s.at.conflict, s.at.trail)
@@ -63,7 +63,7 @@ def _causes_of_conflict(s: Search) -> int:
 
 
 @inlined
-def _causes(s: Search, x: int) -> int:
+def _causes(s: CountState, x: int) -> int:
     """List in `causes` earlier removals that imply that of x."""
     state, count = s.states[x], 0
     if state.reason < 0:
@@ -81,7 +81,7 @@ def _causes(s: Search, x: int) -> int:
 
 
 @inlined
-def _states_of_clause(s: Search, clause: int, removed_before: int) -> int:
+def _states_of_clause(s: CountState, clause: int, removed_before: int) -> int:
     words, count = s.clause_words, 0
     words[clause + USED] = s.at.conflicts
     for i in range(clause + STATES, clause + STATES + words[clause + SIZE]):
@@ -93,7 +93,7 @@ def _states_of_clause(s: Search, clause: int, removed_before: int) -> int:
 
 
 @inlined
-def _shortened(s: Search, first: int, end: int, level: int) -> int:
+def _shortened(s: CountState, first: int, end: int, level: int) -> int:
     """Leave out states whose causes are all in the clause, and clear the marks. Gives the size."""
     words, kept = s.clause_words, first
     for i in range(first, end):
@@ -112,7 +112,7 @@ def _shortened(s: Search, first: int, end: int, level: int) -> int:
 
 
 @inlined
-def _keep(s: Search, clause: int) -> None:
+def _keep(s: CountState, clause: int) -> None:
     """Watch the two states that were removed last, and note that the very last is now forced."""
     at, words, first = s.at, s.clause_words, clause + STATES
     end = first + words[clause + SIZE]
@@ -132,7 +132,7 @@ def _keep(s: Search, clause: int) -> None:
 
 
 @inlined
-def _decay(s: Search) -> None:
+def _decay(s: CountState) -> None:
     """Activities count in units of `bump`, so raising that lowers them all."""
     s.at.bump /= _DECAY
     if s.at.bump > 1e100:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from factorgraph.kernels.counting.domains import DECIDED, fix
 from factorgraph.kernels.counting.remainder import undo_frame
-from factorgraph.kernels.counting.state import TRYING_STATE, Record, Search
+from factorgraph.kernels.counting.state import TRYING_STATE, CountState, Record
 from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Records
 
 
 @inlined
-def begin_probe(s: Search) -> None:
+def begin_probe(s: CountState) -> None:
     """Open a frame for the next variable, unless there is nothing to learn from it."""
     at = s.at
     v = at.probed = (at.probed + 1) % len(s.variables)
@@ -29,7 +29,7 @@ def begin_probe(s: Search) -> None:
 
 
 @inlined
-def judge_probe(s: Search, frame: Record, failed: bool) -> None:
+def judge_probe(s: CountState, frame: Record, failed: bool) -> None:
     """Take back a probe. Then start the second, or close the frame and fix what both have shown."""
     at, first = s.at, s.variables[frame.variable].first
     second = frame.next_state == first + 2
@@ -51,7 +51,7 @@ def judge_probe(s: Search, frame: Record, failed: bool) -> None:
 
 
 @inlined
-def _note(s: Search, frame: Record) -> None:
+def _note(s: CountState, frame: Record) -> None:
     for i in range(frame.trail, s.at.trail):
         variable = s.variables[s.states[s.trail[i]].variable]
         if variable.fixed_at == i:
@@ -59,7 +59,7 @@ def _note(s: Search, frame: Record) -> None:
 
 
 @inlined
-def _compare(s: Search, frame: Record) -> int:
+def _compare(s: CountState, frame: Record) -> int:
     """Record equivalences, and list in `causes` the states that both probes have fixed."""
     count = 0
     for i in range(frame.trail, s.at.trail):

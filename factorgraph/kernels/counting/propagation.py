@@ -17,7 +17,7 @@ from factorgraph.kernels.counting.residuals import (
     finish_move,
     workspace,
 )
-from factorgraph.kernels.counting.state import NONE, Record, Search
+from factorgraph.kernels.counting.state import NONE, CountState, Record
 from factorgraph.kernels.jit import inlined, kernel
 from factorgraph.util.arrays import Floats, Ints
 
@@ -25,7 +25,7 @@ SETTLED, CONFLICT, NEEDS_MOVE, INTERRUPTED = range(4)
 
 
 @kernel
-def admit(s: Search, values: Floats, starts: Ints, twins: Ints, moves: Ints) -> int:
+def admit(s: CountState, values: Floats, starts: Ints, twins: Ints, moves: Ints) -> int:
     """Give each table its first residual. Table t has the content of table `twins[t]` <= t."""
     at = s.at
     if not at.admitted:
@@ -57,7 +57,7 @@ def admit(s: Search, values: Floats, starts: Ints, twins: Ints, moves: Ints) -> 
 
 
 @inlined
-def propagate(s: Search, frame: Record) -> int:
+def propagate(s: CountState, frame: Record) -> int:
     """Follow up the removals on the trail. It can be called again after any return but CONFLICT."""
     at = s.at
     label = s.components[frame.component].label
@@ -86,7 +86,7 @@ def propagate(s: Search, frame: Record) -> int:
 
 
 @inlined
-def supply_move(s: Search) -> None:
+def supply_move(s: CountState) -> None:
     """Build the move that was last found missing, if there is room."""
     use, state = s.uses[s.at.wanted_use], s.at.wanted_state
     table = s.tables[use.table]
@@ -94,7 +94,7 @@ def supply_move(s: Search) -> None:
 
 
 @inlined
-def take_move(s: Search, frame: Record, t: int, move: int) -> None:
+def take_move(s: CountState, frame: Record, t: int, move: int) -> None:
     table, change = s.tables[t], s.changes[s.at.changes]
     s.at.changes += 1
     s.at.work += 15
@@ -105,7 +105,7 @@ def take_move(s: Search, frame: Record, t: int, move: int) -> None:
 
 
 @inlined
-def remove_all(s: Search, t: int, move: int) -> bool:
+def remove_all(s: CountState, t: int, move: int) -> bool:
     """Remove the states that a move rules out. Returns whether every variable has one left."""
     i, end = move + REMOVALS, s.words[move + END]
     while i < end:

@@ -9,12 +9,12 @@ from factorgraph.kernels.counting.cache import state_key, table_key
 from factorgraph.kernels.counting.domains import restore
 from factorgraph.kernels.counting.propagation import take_move
 from factorgraph.kernels.counting.residuals import AXES, CONSTANT, NO_MOVE, SUMMED
-from factorgraph.kernels.counting.state import NONE, Record, Search
+from factorgraph.kernels.counting.state import NONE, CountState, Record
 from factorgraph.kernels.jit import inlined
 
 
 @inlined
-def absorb_removals(s: Search, frame: Record) -> None:
+def absorb_removals(s: CountState, frame: Record) -> None:
     at, component = s.at, s.components[frame.component]
     at.low, at.high, at.count = component.low, component.high, component.count
     at.stamp += 1
@@ -34,7 +34,7 @@ def absorb_removals(s: Search, frame: Record) -> None:
 
 
 @inlined
-def absorb_changes(s: Search, frame: Record) -> bool:
+def absorb_changes(s: CountState, frame: Record) -> bool:
     """Also sums out each variable that is in one table only. Returns False if a move is missing.
 
     In a Bayesian network that drops a barren variable, after which its parents may be barren.
@@ -52,7 +52,7 @@ def absorb_changes(s: Search, frame: Record) -> bool:
 
 
 @inlined
-def undo_frame(s: Search, frame: Record) -> None:
+def undo_frame(s: CountState, frame: Record) -> None:
     """Put tables, degrees and states back as they were when the frame's branch began."""
     at, height = s.at, frame.changes
     at.work += 12 * (at.changes - height)
@@ -70,7 +70,7 @@ def undo_frame(s: Search, frame: Record) -> None:
 
 
 @inlined
-def _absorb(s: Search, change: Record) -> None:
+def _absorb(s: CountState, change: Record) -> None:
     at = s.at
     at.work += 45
     low, high = table_key(change.table, change.before)
@@ -92,19 +92,19 @@ def _absorb(s: Search, change: Record) -> None:
 
 
 @inlined
-def _touch(s: Search, v: int, new_degree: bool) -> None:
+def _touch(s: CountState, v: int, new_degree: bool) -> None:
     at, variable = s.at, s.variables[v]
     if variable.seen_in != at.stamp:
         variable.seen_in = at.stamp
         s.queue[at.queue] = v
         at.queue += 1
-    if new_degree and variable.degree == 1 and variable.plain and not at.tracing:
+    if new_degree and variable.degree == 1 and variable.plain and not at.keeps_nodes:
         s.lone[at.lone] = v
         at.lone += 1
 
 
 @inlined
-def _sum_out(s: Search, frame: Record, v: int) -> bool:
+def _sum_out(s: CountState, frame: Record, v: int) -> bool:
     at, variable = s.at, s.variables[v]
     if variable.degree != 1:
         return True

@@ -13,7 +13,7 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.kernels.counting.cache import scrambled
-from factorgraph.kernels.counting.state import Record, Search
+from factorgraph.kernels.counting.state import CountState, Record
 from factorgraph.kernels.jit import inlined
 from factorgraph.util.arrays import Floats
 
@@ -32,7 +32,7 @@ _ROUNDING = 4e-15  # by which the logs of sums may differ and count as equal
 
 
 @inlined
-def workspace(s: Search, table: Record, count: int) -> int:
+def workspace(s: CountState, table: Record, count: int) -> int:
     """Where so many cells can be put for `finish_move`; 0 if `words` has to grow first."""
     start: int = s.at.words + REMOVALS + SLOTS + 3 * table.slots
     s.at.wanted = start + count
@@ -40,7 +40,7 @@ def workspace(s: Search, table: Record, count: int) -> int:
 
 
 @inlined
-def shape_around(s: Search, table: Record, axis: int) -> tuple[int, int, int]:
+def shape_around(s: CountState, table: Record, axis: int) -> tuple[int, int, int]:
     """The shape of the table's residual as (outer, size, inner), with this axis in the middle."""
     outer, size, inner = 1, 1, 1
     for other in range(table.end - table.first):
@@ -56,7 +56,7 @@ def shape_around(s: Search, table: Record, axis: int) -> tuple[int, int, int]:
 
 
 @inlined
-def build_move(s: Search, table: Record, axis: int, state: int) -> int:
+def build_move(s: CountState, table: Record, axis: int, state: int) -> int:
     """Fix an axis of the table's residual, or sum over it if `state` is its size."""
     outer, size, inner = shape_around(s, table, axis)
     start = workspace(s, table, outer * inner)
@@ -75,7 +75,9 @@ def build_move(s: Search, table: Record, axis: int, state: int) -> int:
 
 
 @inlined
-def finish_move(s: Search, table: Record, axes: int, start: int, count: int, summed: int) -> int:
+def finish_move(
+    s: CountState, table: Record, axes: int, start: int, count: int, summed: int
+) -> int:
     """The move to the cells at `start`: it removes impossible states, and drops idle axes."""
     move: int = s.at.words
     words, cells, end = s.words, s.cells[start:], move + REMOVALS
@@ -109,7 +111,7 @@ def finish_move(s: Search, table: Record, axes: int, start: int, count: int, sum
 
 
 @inlined
-def _stored_once(s: Search, table: Record, axes: int, start: int, count: int) -> int:
+def _stored_once(s: CountState, table: Record, axes: int, start: int, count: int) -> int:
     words, skip = s.words, SLOTS + table.slots
     code = scrambled(axes + (table.form << 32))
     for i in range(count):

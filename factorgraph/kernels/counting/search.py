@@ -22,14 +22,14 @@ from factorgraph.kernels.counting.propagation import CONFLICT, NEEDS_MOVE, propa
 from factorgraph.kernels.counting.remainder import absorb_changes, absorb_removals, undo_frame
 from factorgraph.kernels.counting.residuals import SLOTS
 from factorgraph.kernels.counting.shortening import begin_trial, judge_trial
-from factorgraph.kernels.counting.state import NONE, TRYING_ROW, TRYING_STATE, Record, Search
+from factorgraph.kernels.counting.state import NONE, TRYING_ROW, TRYING_STATE, CountState, Record
 from factorgraph.kernels.jit import inlined, kernel
 
 PROPAGATE, _BEGIN, _LEARN, SPLIT, _DESCEND, _END, _RETURN, AT_ROOT, DONE = range(9)
 
 
 @kernel
-def advance(s: Search) -> None:
+def advance(s: CountState) -> None:
     """Take steps until it is time to pause, an array has to grow, or priorities are needed."""
     at = s.at
     while at.step < AT_ROOT and at.work < at.pause and _has_room(s):
@@ -56,29 +56,29 @@ def advance(s: Search) -> None:
 
 
 @inlined
-def _has_room(s: Search) -> bool:
+def _has_room(s: CountState) -> bool:
     """Whether there is room for all that one step can add."""
     at, variables, states = s.at, len(s.variables), len(s.states)
-    traced = at.tracing * (variables + states)
+    kept = at.keeps_nodes * (variables + states)
     return bool(
         at.wanted <= len(s.words)
         and at.members + variables <= len(s.members)
         and at.clause_words + STATES + states <= len(s.clause_words)
         and at.clauses <= at.most_clauses
-        and at.entries + at.tracing * variables < len(s.entries)
-        and at.branches + traced < len(s.branches)
-        and at.items + traced < len(s.items)
+        and at.entries + at.keeps_nodes * variables < len(s.entries)
+        and at.branches + kept < len(s.branches)
+        and at.items + kept < len(s.items)
     )
 
 
 @inlined
-def _begin_branch(s: Search, frame: Record) -> int:
+def _begin_branch(s: CountState, frame: Record) -> int:
     frame.product, frame.decided, frame.unsolved = 0.0, 0, 0
     return PROPAGATE if apply_lessons(s, s.components[frame.component].label) else _LEARN
 
 
 @inlined
-def _propagate(s: Search, frame: Record) -> int:
+def _propagate(s: CountState, frame: Record) -> int:
     """A branch propagates twice: what has been learned, and then its decision.
 
     At the root, probes and trials for shortening come in between.
@@ -106,7 +106,7 @@ def _propagate(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _decide(s: Search, frame: Record) -> int:
+def _decide(s: CountState, frame: Record) -> int:
     """Give the frame's variable its next possible state."""
     at, variable = s.at, s.variables[frame.variable]
     for x in range(frame.next_state, variable.first + variable.states):
@@ -122,7 +122,7 @@ def _decide(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _split(s: Search, frame: Record) -> int:
+def _split(s: CountState, frame: Record) -> int:
     """Find the parts, and multiply by those whose values are at hand."""
     at = s.at
     if not absorb_changes(s, frame):
@@ -132,7 +132,7 @@ def _split(s: Search, frame: Record) -> int:
     split(s, s.components[frame.component])
     for c in range(frame.first_child, at.components):
         part = s.components[c]
-        if part.count == 1 and not at.tracing:
+        if part.count == 1 and not at.keeps_nodes:
             part.entry = 0
             frame.product += _sum_of_one(s, part)[0]
             continue
@@ -151,8 +151,8 @@ def _split(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _sum_of_one(s: Search, part: Record) -> tuple[float, int]:
-    """The value of a component of one variable, and the last of its branches in the trace."""
+def _sum_of_one(s: CountState, part: Record) -> tuple[float, int]:
+    """The value of a component of one variable, and the last of its branches that are kept."""
     at, variable = s.at, s.variables[s.members[part.first]]
     total, last_branch = -np.inf, NONE
     end_use = variable.end_use if variable.degree else variable.first_use
@@ -166,14 +166,14 @@ def _sum_of_one(s: Search, part: Record) -> tuple[float, int]:
             if table.axes >> s.uses[u].axis & 1:
                 weight += s.cells[table.residual + SLOTS + table.slots + x - variable.first]
         total = _log_add(total, weight)
-        if at.tracing:
+        if at.keeps_nodes:
             s.items[at.items] = x
             last_branch = _add_branch(s, at.items + 1, weight, last_branch)
     return total, last_branch
 
 
 @inlined
-def _descend(s: Search, frame: Record) -> int:
+def _descend(s: CountState, frame: Record) -> int:
     """Open a frame for the next part that is not solved."""
     at = s.at
     while frame.next_child < at.components and s.components[frame.next_child].entry != NONE:
@@ -191,12 +191,12 @@ def _descend(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _end_branch(s: Search, frame: Record) -> int:
+def _end_branch(s: CountState, frame: Record) -> int:
     at = s.at
     if frame.product > -np.inf:
         frame.total = _log_add(frame.total, frame.product)
-        if at.tracing:
-            _trace_branch(s, frame)
+        if at.keeps_nodes:
+            _keep_branch(s, frame)
     elif frame.unsolved > 1 and at.inferences > frame.inferences:
         # While one part has no solution, learned clauses can prune solutions of the others. So
         # all that was cached under this branch may be too small.
@@ -212,7 +212,7 @@ def _end_branch(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _undo_branch(s: Search, frame: Record) -> None:
+def _undo_branch(s: CountState, frame: Record) -> None:
     at = s.at
     undo_frame(s, frame)
     for i in range(frame.members, at.members):
@@ -221,7 +221,7 @@ def _undo_branch(s: Search, frame: Record) -> None:
 
 
 @inlined
-def _return(s: Search, frame: Record) -> int:
+def _return(s: CountState, frame: Record) -> int:
     component = s.components[frame.component]
     component.entry = store(s, component.low, component.high, frame.total, frame.last_branch)
     s.at.depth -= 1
@@ -230,7 +230,7 @@ def _return(s: Search, frame: Record) -> int:
 
 
 @inlined
-def _trace_branch(s: Search, frame: Record) -> None:
+def _keep_branch(s: CountState, frame: Record) -> None:
     end = s.at.items
     for i in range(frame.trail, s.at.trail):
         variable = s.variables[s.states[s.trail[i]].variable]
@@ -244,7 +244,7 @@ def _trace_branch(s: Search, frame: Record) -> None:
 
 
 @inlined
-def _add_branch(s: Search, end: int, weight: float, previous: int) -> int:
+def _add_branch(s: CountState, end: int, weight: float, previous: int) -> int:
     at = s.at
     branch = s.branches[at.branches]
     branch.first, branch.end, branch.weight, branch.previous = at.items, end, weight, previous

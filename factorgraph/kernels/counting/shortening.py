@@ -14,14 +14,14 @@ from factorgraph.kernels.counting.domains import DECIDED, fix
 from factorgraph.kernels.counting.propagation import remove_all, take_move
 from factorgraph.kernels.counting.remainder import undo_frame
 from factorgraph.kernels.counting.residuals import SLOTS, finish_move, shape_around, workspace
-from factorgraph.kernels.counting.state import NONE, TRYING_ROW, Record, Search
+from factorgraph.kernels.counting.state import NONE, TRYING_ROW, CountState, Record
 from factorgraph.kernels.jit import inlined
 
 _MOST_CELLS = 4096
 
 
 @inlined
-def begin_trial(s: Search) -> bool:
+def begin_trial(s: CountState) -> bool:
     """Open a frame for the next row of the axis under trial, or drop the axis if no row is left.
 
     Returns False if that leaves no assignment.
@@ -55,7 +55,7 @@ def begin_trial(s: Search) -> bool:
 
 
 @inlined
-def judge_trial(s: Search, frame: Record, failed: bool) -> None:
+def judge_trial(s: CountState, frame: Record, failed: bool) -> None:
     """Close the frame. One possible row is enough to keep the axis."""
     at = s.at
     undo_frame(s, frame)
@@ -67,7 +67,7 @@ def judge_trial(s: Search, frame: Record, failed: bool) -> None:
 
 
 @inlined
-def _next_axis(s: Search) -> None:
+def _next_axis(s: CountState) -> None:
     at = s.at
     at.tried_use, at.tried_row = (at.tried_use + 1) % len(s.uses), 0
     at.trials_left -= 1
@@ -75,7 +75,7 @@ def _next_axis(s: Search) -> None:
 
 @inlined
 def _extremes(
-    s: Search, table: Record, variable: Record, cell: int, stride: int
+    s: CountState, table: Record, variable: Record, cell: int, stride: int
 ) -> tuple[float, float]:
     """The least and greatest entries in the row from this cell, at the possible states."""
     first, least, most = table.residual + SLOTS + table.slots + cell, np.inf, -np.inf
@@ -88,7 +88,7 @@ def _extremes(
 
 
 @inlined
-def _assume(s: Search, table: Record, axes: int, row: int) -> bool:
+def _assume(s: CountState, table: Record, axes: int, row: int) -> bool:
     """Open a frame that fixes these axes as the row has them, unless it has a removed state."""
     at, count = s.at, 0
     for axis in range(table.end - table.first - 1, -1, -1):

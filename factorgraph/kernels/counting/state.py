@@ -73,7 +73,7 @@ FRAME = record_type(
 under way. Fields named after a stack have its height when that branch began."""
 
 ENTRY = record_type(ints="low high next last_branch", floats="value")
-"""A solved component. With a trace, it is also a node: the sum of a list of branches."""
+"""A solved component. If nodes are kept, it is also a node: the sum of a list of branches."""
 
 BRANCH = record_type(ints="first end previous", floats="weight")
 """The product of `items[first:end]`: a state s stands as s, and a node n as ~n."""
@@ -82,7 +82,7 @@ LESSON = record_type(ints="clause state guard")
 """A learned clause that forces `state` for as long as `guard` stays removed."""
 
 REGISTERS = record_type(
-    ints="step work pause depth level stamp tracing window trail propagated changes absorbed "
+    ints="step work pause depth level stamp keeps_nodes window trail propagated changes absorbed "
     "words wanted members components entries branches items queue lone conflict low high count "
     "clause_words clauses most_clauses conflicts inferences lessons admitted decisions "
     "wanted_use wanted_state probing probed probes_left tried_use tried_row trials_left "
@@ -101,7 +101,7 @@ TRYING_STATE, TRYING_ROW = 1, 2
 """What `probing` is while the second frame holds a probe, or a trial for shortening."""
 
 
-class Search(NamedTuple):
+class CountState(NamedTuple):
     at: Annotated[Record, REGISTERS]
     variables: Annotated[Records, VARIABLE]
     states: Annotated[Records, STATE]

@@ -111,7 +111,7 @@ def simplify(
 
 @inlined
 def _start(graph: FlatGraph, subjects: Ints, on_factors: bool, left: Remainder) -> None:
-    """So far, only the subjects are needed."""
+    """Mark every edge as used, and only the subjects as needed."""
     for e in range(len(left.used)):
         left.used[e] = True
     for v in range(len(left.variables)):

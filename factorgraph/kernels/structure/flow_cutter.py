@@ -20,7 +20,7 @@ TOO_HEAVY = -1
 _PAUSE_AFTER = 10**7  # steps
 
 
-class Network(NamedTuple):
+class ResidualGraph(NamedTuple):
     """Arcs come in pairs: `arc ^ 1` is the reverse of `arc`, and the even one has the capacity."""
 
     leaving: Ragged  # each node's arcs
@@ -41,16 +41,18 @@ class Sides(NamedTuple):
 
 
 @kernel
-def next_cut(network: Network, sides: Sides, side: int, vertex: int, lean: Ints) -> tuple[int, int]:
+def next_cut(
+    residual: ResidualGraph, sides: Sides, side: int, vertex: int, lean: Ints
+) -> tuple[int, int]:
     """Give a vertex to a side, make the flow maximal, and even out the cut while that is free.
 
     Returns the smaller side, whose cut is the vertices that it enters and doesn't leave, and the
     one of those to give it next, or -1. Side 0 prefers those of low `lean`, and side 1 of high.
     The side is TOO_HEAVY once the flow has passed its allowance.
     """
-    _pierce(network, sides, side, vertex)
-    _maximise_flow(network, sides)
-    if network.allowance[0] < 0:
+    _pierce(residual, sides, side, vertex)
+    _maximise_flow(residual, sides)
+    if residual.allowance[0] < 0:
         return TOO_HEAVY, -1
     pause = sides.steps[0] + _PAUSE_AFTER
     while True:
@@ -59,32 +61,32 @@ def next_cut(network: Network, sides: Sides, side: int, vertex: int, lean: Ints)
         beyond = vertex + (1 - side) * len(lean)
         if vertex < 0 or sides.via[1 - side, beyond] != UNREACHED or sides.steps[0] > pause:
             break
-        _pierce(network, sides, side, vertex)
+        _pierce(residual, sides, side, vertex)
         _reach(sides, side, beyond, _START)
-        _spread(network, sides, side, sides.reached[side] - 1)
+        _spread(residual, sides, side, sides.reached[side] - 1)
     for i in range(sides.reached[side]):
         sides.terminal[side, sides.queue[side, i]] = True
     return side, vertex
 
 
 @inlined
-def _pierce(network: Network, sides: Sides, side: int, vertex: int) -> None:
+def _pierce(residual: ResidualGraph, sides: Sides, side: int, vertex: int) -> None:
     """Make terminals of where the side leaves a vertex, and of where it enters the neighbours."""
     node = vertex + (1 - side) * (sides.terminal.shape[1] // 2)
     sides.terminal[side, node] = True
-    for i in range(network.leaving.ptr[node], network.leaving.ptr[node + 1]):
-        sides.terminal[side, network.head[network.leaving.items[i]]] = True
+    for i in range(residual.leaving.ptr[node], residual.leaving.ptr[node + 1]):
+        sides.terminal[side, residual.head[residual.leaving.items[i]]] = True
 
 
 @inlined
-def _maximise_flow(network: Network, sides: Sides) -> None:
+def _maximise_flow(residual: ResidualGraph, sides: Sides) -> None:
     """Augment along shortest paths. Each side is left with the nodes that it can still reach."""
     side = 0
-    while side < 2 and network.allowance[0] >= 0:
+    while side < 2 and residual.allowance[0] >= 0:
         _restart(sides, side)
-        sink = _spread(network, sides, side, 0)
+        sink = _spread(residual, sides, side, 0)
         if sink >= 0:  # only from side 0: once that finds no path, there is none
-            _augment(network, sides.via[0], sink)
+            _augment(residual, sides.via[0], sink)
         else:
             side += 1
 
@@ -107,16 +109,16 @@ def _reach(sides: Sides, side: int, node: int, arc: int) -> None:
 
 
 @inlined
-def _spread(network: Network, sides: Sides, side: int, turn: int) -> int:
+def _spread(residual: ResidualGraph, sides: Sides, side: int, turn: int) -> int:
     """Search on from this place in the queue. Returns a terminal of the other side, or -1."""
-    ptr, arcs = network.leaving
+    ptr, arcs = residual.leaving
     while turn < sides.reached[side]:
         node = sides.queue[side, turn]
         turn += 1
         sides.steps[0] += ptr[node + 1] - ptr[node]
         for i in range(ptr[node], ptr[node + 1]):
-            other = network.head[arcs[i]]
-            if sides.via[side, other] == UNREACHED and network.spare[arcs[i] ^ side]:
+            other = residual.head[arcs[i]]
+            if sides.via[side, other] == UNREACHED and residual.spare[arcs[i] ^ side]:
                 _reach(sides, side, other, arcs[i])
                 if sides.terminal[1 - side, other]:
                     return int(other)
@@ -124,19 +126,19 @@ def _spread(network: Network, sides: Sides, side: int, turn: int) -> int:
 
 
 @inlined
-def _augment(network: Network, via: Ints, sink: int) -> None:
+def _augment(residual: ResidualGraph, via: Ints, sink: int) -> None:
     """Send as much as fits along the path by which the sources reached a sink."""
     amount, arc = UNLIMITED, via[sink]
     while arc != _START:
-        if network.spare[arc] < amount:
-            amount = network.spare[arc]
-        arc = via[network.head[arc ^ 1]]
-    network.allowance[0] -= amount
+        if residual.spare[arc] < amount:
+            amount = residual.spare[arc]
+        arc = via[residual.head[arc ^ 1]]
+    residual.allowance[0] -= amount
     arc = via[sink]
     while arc != _START:
-        network.spare[arc] -= amount
-        network.spare[arc ^ 1] += amount
-        arc = via[network.head[arc ^ 1]]
+        residual.spare[arc] -= amount
+        residual.spare[arc ^ 1] += amount
+        arc = via[residual.head[arc ^ 1]]
 
 
 @inlined

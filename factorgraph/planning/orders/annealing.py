@@ -12,8 +12,8 @@ import numpy as np
 from factorgraph.kernels.structure.tree_rotations import rotate
 from factorgraph.planning.orders.contraction_tree import ContractionTree
 
-_HEAVY = 0.25  # a node is worth a visit if its cells pass the largest's, raised to this power
-_COLD = 0.05  # the last temperature
+_HEAVY_EXPONENT = 0.25  # a node is visited if its cells pass the largest's, raised to this power
+_LAST_TEMPERATURE = 0.05
 _MOST_VISITS = 20_000  # in one call of the kernel, unless one round of all nodes is more
 _FEWEST_STAGES = 20  # of cooling
 
@@ -26,10 +26,10 @@ def anneal(tree: ContractionTree, rounds: float, heat: float, rng: np.random.Gen
     nodes = tree.nodes
     done, visited = 0, 0
     while done < rounds:
-        heavy = (nodes.cells >= nodes.cells.max(initial=1) ** _HEAVY).nonzero()[0]
+        heavy = (nodes.cells >= nodes.cells.max(initial=1) ** _HEAVY_EXPONENT).nonzero()[0]
         repeats = 1 + int(min(rounds / _FEWEST_STAGES, _MOST_VISITS / (1 + len(heavy))))
         visits = np.tile(heavy, repeats)
-        temperature = heat + (_COLD - heat) * min((done + repeats) / rounds, 1)
+        temperature = heat + (_LAST_TEMPERATURE - heat) * min((done + repeats) / rounds, 1)
         tolerances = np.exp(temperature * rng.standard_exponential(len(visits)))
         rotate(nodes, visits, rng.integers(4, size=len(visits)), tolerances)
         done += repeats

@@ -21,7 +21,7 @@ from factorgraph.planning.orders.greedy_search import (
     noisy_trials,
     search_on,
 )
-from factorgraph.planning.orders.refinement import Effort, cost, may_refine, refined
+from factorgraph.planning.orders.refinement import Allowance, cost, may_refine, refined
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import WORK_LIMIT
 from factorgraph.planning.spanning_forest import is_forest, spanning_forest
@@ -30,25 +30,26 @@ from factorgraph.util.progress import Progress
 
 HEURISTICS = ("min-fill", "weighted-min-fill", "min-degree", "sweep")
 
-_CELLS_PER_UNIT = 60.0  # table cells that inference covers while a trial makes one unit of effort
+# Trials are counted in units of effort, which follow the size of the graph and of its fill.
+_CELLS_PER_UNIT = 60.0  # inference fills this many cells in the time of one unit
+_OPERATIONS_PER_UNIT = 40.0
 _MOST_EFFORT = 4e7
-_MOST_STEPS = 1.5e8  # of the greedy kernel: two seconds or so
-_OPERATIONS_PER_UNIT = 40.0  # of a trial's effort
-_HURRIED = 0.25  # of the search, for an order that will run once
-_FIRST_PART = 1 / 8  # of the restarts, which comes before refinement
-_CLEAR_GAIN = 2.0  # from refinement: more than the other restarts are likely to bring
-_FAR_PAST = 100.0  # times the work limit: too far for the other restarts to matter
-_NARROW, _FEWEST_IF_NARROW = 13, 1e9  # up to this width and these cells, refinement gains little
+_MOST_STEPS = 1.5e8  # the greedy kernel takes about two seconds for these
+_HURRIED_SHARE = 0.25  # an order that will run once gets this share of the usual search
+_EARLY_RESTARTS = 1 / 8  # this share of the restarts comes before refinement
+_CLEAR_GAIN = 2.0  # if refinement divides the cells by this, more restarts are unlikely to beat it
+_HOPELESS_EXCESS = 100.0  # restarts can't rescue an order that is this many times the work limit
+_NARROW_WIDTH, _FEWEST_IF_NARROW = 13, 1e9  # up to this width and cells, refinement gains little
 
 
 class Strategy(NamedTuple):
-    """A heuristic or "auto", and how many randomised trials to add: None leaves that to us."""
+    """How to search for an order. With `restarts=None`, their number follows the order's cost."""
 
     name: str = "auto"
     restarts: int | None = None
     seed: int = 0
     share: float = 1.0
-    """Of the usual search, how much the order's runs are worth."""
+    """The share of the usual search to spend, given how often the order will be used."""
     work_limit: float = WORK_LIMIT
     refines: bool = True
     """Whether "auto" may go beyond the greedy heuristics."""
@@ -59,7 +60,7 @@ class Strategy(NamedTuple):
 def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = None) -> Ints:
     """An order of the free variables with small tables; those marked `late` go last.
 
-    Effort is counted in steps and not by the clock, so the result is the same on every run.
+    Allowance is counted in steps and not by the clock, so the result is the same on every run.
     """
     trials = _Trials(pruned, np.zeros_like(pruned.free) if late is None else late, strategy)
     if is_hopeless(pruned):
@@ -71,7 +72,7 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
         trials.restart(strategy.restarts)
         refinement = _refinement(trials, least=_OPERATIONS_PER_UNIT * trials.spent)
     elif _is_worth_more(trials):
-        trials.restart(part=_FIRST_PART)
+        trials.restart(part=_EARLY_RESTARTS)
         refinement = _refinement(trials)
         if refinement is None or _may_lose_to_restarts(refinement, trials):
             trials.restart()
@@ -84,7 +85,7 @@ def find_order(pruned: PrunedGraph, strategy: Strategy, late: Flags | None = Non
 
 
 def _is_worth_more(trials: _Trials) -> bool:
-    """Whether the effort is ours to choose, and the best order so far is costly."""
+    """Whether the user left the search to us, and the best order so far is costly."""
     strategy = trials.strategy
     if strategy.restarts is not None or strategy.name != "auto":
         return False
@@ -93,27 +94,27 @@ def _is_worth_more(trials: _Trials) -> bool:
 
 
 def _refinement(trials: _Trials, least: float = 0.0) -> Buckets | None:
-    """What comes of refining the trials' best order; None where that is not worth trying."""
+    """Refine the trials' best order, or return None if that is not worth trying."""
     pruned, strategy = trials.pruned, trials.strategy
     cells = strategy.share * trials.cells
     if strategy.name != "auto" or not strategy.refines or not may_refine(pruned, cells):
         return None
     start = Buckets(pruned, trials.order)
-    if start.width <= _NARROW and cells < _FEWEST_IF_NARROW:
+    if start.width <= _NARROW_WIDTH and cells < _FEWEST_IF_NARROW:
         return None
-    effort = Effort(strategy.share, strategy.work_limit, least=least)
-    return refined(pruned, start, trials.late, effort, strategy.seed)
+    allowance = Allowance(strategy.share, strategy.work_limit, least=least)
+    return refined(pruned, start, trials.late, allowance, strategy.seed)
 
 
 def _may_lose_to_restarts(refinement: Buckets, trials: _Trials) -> bool:
     """Whether the rest of the restarts could still find a better order, and one that is of use."""
     strategy, cells = trials.strategy, float(refinement.cells.sum())
-    is_near_reach = strategy.share * cells <= _FAR_PAST * strategy.work_limit
+    is_near_reach = strategy.share * cells <= _HOPELESS_EXCESS * strategy.work_limit
     return is_near_reach and _CLEAR_GAIN * cells > trials.cells
 
 
 class _Trials:
-    """The best order so far, with the total size of its tables, and the effort `spent`."""
+    """Runs heuristics, and keeps the best `order` so far, its `cells`, and the effort `spent`."""
 
     def __init__(self, pruned: PrunedGraph, late: Flags, strategy: Strategy) -> None:
         self.pruned, self.late, self.strategy = pruned, late, strategy
@@ -122,7 +123,7 @@ class _Trials:
         self.cells = math.inf
         self._search = search_on(pruned)
         self.spent = 0.0
-        self._effort = 1.0  # of one trial
+        self._effort = 1.0  # that one trial takes
         self._restarts = 0
         self._noisy = noisy_trials(self._names, len(late), strategy.seed)
 
@@ -137,14 +138,14 @@ class _Trials:
         first, *others = self._names
         self.run(first)
         if self.cells < self.strategy.hurries_below:
-            self.strategy = self.strategy._replace(share=_HURRIED * self.strategy.share)
+            self.strategy = self.strategy._replace(share=_HURRIED_SHARE * self.strategy.share)
         if self.strategy.name == "auto":
             for name in [*others, "sweep"]:
                 if self.strategy.restarts or self.worth_another(name):
                     self.run(name)
 
     def restart(self, count: int | None = None, part: float = 1.0) -> None:
-        """Go on with randomised trials: up to this many, or else for this part of their worth."""
+        """Make noisy trials until there are `count`, or else for this `part` of the effort."""
 
         def goes_on() -> bool:
             if count:
@@ -175,6 +176,7 @@ class _Trials:
     def _greedy(self, name: str, noise: Floats | None) -> tuple[Ints, float]:
         search, count = self._search, len(self.late)
         if not self.spent and self.strategy.name == "auto" and not self.late.any():
+            # The search goes on from the counts of that trial, as if it had run it.
             order, cells, _, search.edges, search.steps, search.room = first_trial(self.pruned)
         else:
             order, cells = search.run(name, noise, self.late, min(self.cells, BEYOND_REACH))

@@ -23,11 +23,11 @@ from factorgraph.planning.spanning_forest import spanning_forest
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, places
 
 BEYOND_REACH = 1e18
-"""Cells. No luck with restarts would make such a graph tractable."""
+"""If one order has this many cells, no restart would find a tractable one."""
 
 _NOISE = (0.05, 0.3, 1.0, 2.0)  # the most by which a noisy trial raises a score, as a share of it
-_MOST_EDGES = 45  # for each variable
-_SAMPLE = 20_000  # couplings
+_MOST_EDGES = 45  # for each variable; more would show a treewidth that is out of reach
+_SAMPLE_COUPLINGS = 20_000
 
 
 class FirstTrial(NamedTuple):
@@ -148,14 +148,14 @@ def has_dense_part(couplings: Ragged) -> bool:
 
 
 def _fails_on_a_sample(pruned: PrunedGraph) -> bool:
-    """Try the surroundings of the busiest variable. On the whole, failure comes near the end."""
+    """Order the surroundings of the busiest variable. A trial on the whole graph fails late."""
     couplings = pruned.couplings
-    if couplings.size < 2 * _SAMPLE:
+    if couplings.size < 2 * _SAMPLE_COUPLINGS:
         return False
     busiest_first = pruned.variables[(-pruned.degrees()[pruned.variables]).argsort(kind="stable")]
     distance = places(spanning_forest(pruned, busiest_first).order, len(pruned.free))
     reach = np.maximum.reduceat(distance[couplings.items], couplings.ptr[:-1])
-    sample = couplings.take(reach.argsort(kind="stable")[:_SAMPLE])
+    sample = couplings.take(reach.argsort(kind="stable")[:_SAMPLE_COUPLINGS])
     variables, items = np.unique(sample.items, return_inverse=True)
     search = GreedySearch(Ragged(sample.ptr, items), pruned.sizes[variables].astype(np.float64))
     return search.run("min-fill", None, np.zeros(len(variables), bool), BEYOND_REACH)[1] == math.inf

@@ -30,33 +30,33 @@ _PER_CELL = 3.0  # for running an order
 _PER_ATTEMPT, _PER_ITEM = 2e6, 300.0  # for going to a tree and back
 _PER_FLOW_STEP, _PER_GREEDY_STEP = 4.0, 13.0
 _DISSECTION, _DISSECTION_PER_ITEM = 1e8, 3e4  # the least work that must be left for one
-_MOST = 5e9  # for any search
-_BRIEF = 3e8  # for one that is unlikely to be of use
+_MOST_OPERATIONS = 5e9  # that any search may take
+_BRIEF_OPERATIONS = 3e8  # that a search may take if it is unlikely to be of use
 
-_FIRST_ROUNDS, _GROWTH = 200.0, 1.2  # of annealing, from one attempt to the next
+_FIRST_ROUNDS, _ROUNDS_GROWTH = 200.0, 1.2  # of annealing, from one attempt to the next
 _FEWEST_ROUNDS = 25.0
-_HEATS = (0.4, 0.25, 0.7)  # the temperatures that attempts start from, in turn
+_TEMPERATURES = (0.4, 0.25, 0.7)  # that attempts start from, in turn
 _SEPARATORS = 3
 
-_NOTABLE = 0.97  # an attempt fails unless it brings the cost down to this share
+_SUCCESS_RATIO = 0.97  # an attempt fails unless it brings the cost down to this share
 _FEWEST_FAILURES = 4  # in a row, before a search gives up
-_PATIENCE = 1 / 3  # the share of its worth that those must have taken
+_FRUITLESS_SHARE = 1 / 3  # the share of its allowance that those failures must have taken
 
 
-class Effort(NamedTuple):
-    """How much a search may take, for an order that will be run this many times."""
+class Allowance(NamedTuple):
+    """The rule for how long to refine an order that will be run `runs` times."""
 
     runs: float
     work_limit: float
     part: float = 1.0
-    """Less than 1 where several searches serve one plan."""
+    """This search's share of the work, which is below 1 if several serve one plan."""
     least: float = 0.0
     """The operations that are allowed whatever the order costs."""
 
-    def worth(self, cells: float) -> float:
-        """As much as the runs would take, but less and less as they get out of reach."""
+    def operations(self, cells: float) -> float:
+        """Allow as much work as the runs would take, but less the further they pass the limit."""
         cells *= self.runs
-        most = max(_MOST * min(self.work_limit / cells, 1), _BRIEF)
+        most = max(_MOST_OPERATIONS * min(self.work_limit / cells, 1), _BRIEF_OPERATIONS)
         return max(self.part * min(_PER_CELL * cells, most), self.least)
 
 
@@ -66,31 +66,34 @@ def may_refine(pruned: PrunedGraph, cells: float) -> bool:
 
 
 def cost(buckets: Buckets, width: int) -> float:
-    """The cells, doubled for each variable by which the order is wider than this."""
+    """The order's cells, doubled for each variable by which it is wider than `width`."""
     return float(buckets.cells.sum()) * 2.0 ** min(max(buckets.width - width, 0), 100)
 
 
-def refined(pruned: PrunedGraph, start: Buckets, late: Flags, effort: Effort, seed: int) -> Buckets:
+def refined(
+    pruned: PrunedGraph, start: Buckets, late: Flags, allowance: Allowance, seed: int
+) -> Buckets:
     """The buckets of an order of less `cost`, or else `start`. Those marked `late` stay last."""
     attempts = _Attempts(pruned, late, np.random.default_rng(seed))
     best = start
-    worth = effort.worth(float(start.cells.sum()))
-    patience = min(_PATIENCE * worth, _BRIEF)  # until there is a sign that the start is poor
+    allowed = allowance.operations(float(start.cells.sum()))
+    # Patience is short until some attempt shows that the start is poor.
+    patience = min(_FRUITLESS_SHARE * allowed, _BRIEF_OPERATIONS)
     failures, in_vain = 0, 0.0
-    with Progress("ordering", worth) as progress:
+    with Progress("ordering", allowed) as progress:
         while failures < _FEWEST_FAILURES or in_vain < patience:
             spent = attempts.spent
-            found = attempts.next(best, worth)
+            found = attempts.next(best, allowed)
             if found is None:
                 break
             progress.advance(attempts.spent - spent)
             ratio = cost(found, start.width) / cost(best, start.width)
             if ratio < 1:
                 best = found
-                worth = effort.worth(float(best.cells.sum()))
-            if ratio < _NOTABLE:
+                allowed = allowance.operations(float(best.cells.sum()))
+            if ratio < _SUCCESS_RATIO:
                 failures, in_vain = 0, 0.0
-                patience = _PATIENCE * worth
+                patience = _FRUITLESS_SHARE * allowed
             else:
                 failures += 1
                 in_vain += attempts.spent - spent
@@ -107,19 +110,20 @@ class _Attempts:
         self.spent = 0.0
 
     def next(self, best: Buckets, allowed: float) -> Buckets | None:
-        """None if even a short attempt would bring the work spent past what is allowed."""
+        """Make one more order, or return None if even a short attempt would pass `allowed`."""
         self.spent += _PER_ATTEMPT + _PER_ITEM * self._items
-        left = min(allowed - self.spent, _MOST)
+        left = min(allowed - self.spent, _MOST_OPERATIONS)
         if left <= 0:
             return None
         start = best
         if self._count % 2 and left >= max(_DISSECTION, _DISSECTION_PER_ITEM * self._items):
             start = self._dissected(left / 2) or best
         tree = ContractionTree(start, int((~self._late[start.order]).sum()))
-        rounds = min(_FIRST_ROUNDS * _GROWTH**self._count, left / round_operations(tree))
+        rounds = min(_FIRST_ROUNDS * _ROUNDS_GROWTH**self._count, left / round_operations(tree))
         if rounds < _FEWEST_ROUNDS:
             return None
-        self.spent += anneal(tree, rounds, _HEATS[self._count % len(_HEATS)], self._rng)
+        temperature = _TEMPERATURES[self._count % len(_TEMPERATURES)]
+        self.spent += anneal(tree, rounds, temperature, self._rng)
         self._count += 1
         return Buckets(self._pruned, tree.order())
 

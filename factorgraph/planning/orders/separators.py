@@ -18,7 +18,7 @@ from factorgraph.kernels.structure.flow_cutter import (
     TOO_HEAVY,
     UNLIMITED,
     UNREACHED,
-    Network,
+    ResidualGraph,
     Sides,
     next_cut,
 )
@@ -84,7 +84,7 @@ class Cutter:
 
     def __init__(self, edges: Ints, weights: Ints, heaviest: int) -> None:
         self._weights = weights
-        self._network = _network(edges, weights, heaviest)
+        self._residual = _residual_graph(edges, weights, heaviest)
         shape = 2, 2 * len(weights)
         self._sides = Sides(
             terminal=np.zeros(shape, bool),
@@ -105,14 +105,14 @@ class Cutter:
         The source's side grows towards vertices of low `lean`, and the sink's towards the high.
         It ends where the sides meet, or the next cut would weigh more than `heaviest`.
         """
-        network, count = self._network, len(self._weights)
-        around = network.head[network.leaving.row(count + source)]
+        residual, count = self._residual, len(self._weights)
+        around = residual.head[residual.leaving.row(count + source)]
         if sink in around:
             return
         self._sides.terminal[0, np.append(around, count + source)] = True
         side, vertex = 1, sink
         while vertex >= 0:
-            side, vertex = next_cut(network, self._sides, side, int(vertex), lean)
+            side, vertex = next_cut(residual, self._sides, side, int(vertex), lean)
             if side == TOO_HEAVY:
                 return
             yield self._cut(side)
@@ -145,19 +145,21 @@ def _far_apart(edges: Ints, count: int, rng: np.random.Generator) -> tuple[int, 
     return source, sink, places(from_source, count) - places(from_sink, count)
 
 
-def _network(edges: Ints, weights: Ints, heaviest: int) -> Network:
-    """With each vertex split in two, as `kernels/structure/flow_cutter.py` describes."""
+def _residual_graph(edges: Ints, weights: Ints, heaviest: int) -> ResidualGraph:
+    """Split each vertex in two, as `kernels/structure/flow_cutter.py` describes."""
     count = len(weights)
     tails = np.concatenate([np.arange(count), count + edges.ravel()])
     heads = np.concatenate([count + np.arange(count), edges[:, ::-1].ravel()])
     spare = np.zeros(2 * len(tails), np.int64)
     spare[::2] = np.append(weights, np.full(edges.size, UNLIMITED))
     leaving = grouped(np.column_stack([tails, heads]).ravel(), np.arange(len(spare)), 2 * count)
-    return Network(leaving, np.column_stack([heads, tails]).ravel(), spare, np.array([heaviest]))
+    return ResidualGraph(
+        leaving, np.column_stack([heads, tails]).ravel(), spare, np.array([heaviest])
+    )
 
 
 def _largest_component(edges: Ints, kept: Flags) -> tuple[Ints, Ints]:
-    """Its vertices, and its edges over their places in that list."""
+    """Return the component's vertices, and its edges over their places in that list."""
     edges = edges[kept[edges[:, 0]] & kept[edges[:, 1]]]
     order, labels = _search(edges, len(kept), kept.nonzero()[0])
     part = order[labels[order] == np.bincount(labels[order], minlength=1).argmax()]

@@ -21,7 +21,7 @@ def _every_way(request, monkeypatch):
         monkeypatch.setattr(branch_and_bound, "_FIRST_BUCKET", 0)
         monkeypatch.setattr(branch_and_bound, "_BUCKET_PER_BRANCH", 0)
         share = 0 if request.param == "by branching" else 50
-        monkeypatch.setattr(branch_and_bound, "_ELIMINATING", share)
+        monkeypatch.setattr(branch_and_bound, "_ELIMINATION_SHARE", share)
 
 
 every_way = pytest.mark.usefixtures("_every_way")
@@ -96,7 +96,7 @@ def test_pigeons_do_not_fit_in_fewer_holes():
 def test_the_optimum_lies_between_a_stopped_search_and_its_bound(ticks, monkeypatch):
     monkeypatch.setattr(branch_and_bound, "_LAST_BUCKET", 0)
     monkeypatch.setattr(branch_and_bound, "_FIRST_BUCKET", 0)
-    monkeypatch.setattr(branch_and_bound, "_ELIMINATING", 0)
+    monkeypatch.setattr(branch_and_bound, "_ELIMINATION_SHARE", 0)
     rng, graph = np.random.default_rng(0), fg.FactorGraph()
     graph.add_variables(range(9), 3)
     graph.add_log_factors(list(itertools.combinations(range(9), 2)), rng.normal(size=(36, 3, 3)))

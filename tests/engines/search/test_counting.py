@@ -9,9 +9,15 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from factorgraph.engines.search import counter, counter_layout, counting, counting_strategy, trace
+from factorgraph.engines.search import (
+    and_or_graph,
+    counter,
+    counter_layout,
+    counting,
+    counting_strategy,
+)
 from factorgraph.engines.search.branching_order import Order, Orders
-from factorgraph.engines.search.counting import log_z, traced
+from factorgraph.engines.search.counting import log_z
 from factorgraph.kernels.counting import clauses
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
@@ -94,7 +100,7 @@ def assert_as_brute_force(model):
     assignments = all_assignments(model)
     scores = scores_of(model, assignments)
     expected = logsumexp(scores) if scores.max() > -INF else -INF
-    found = traced(model, unlimited())
+    found = counting.and_or_graph(model, unlimited())
     assert log_z(model, unlimited()) == pytest.approx(expected, rel=1e-12, abs=1e-9)
     assert found.log_z == pytest.approx(expected, rel=1e-12, abs=1e-9)
     if expected == -INF:
@@ -196,9 +202,9 @@ def pebbling(height):
     return model_of([2] * 2 * len(nodes), factors)
 
 
-def started(model, tracing=False, order=None):
+def started(model, keeps_nodes=False, order=None):
     """A search with nothing simplified. It branches on the last variable of the order first."""
-    search = counter.Counter(model, unlimited(), tracing)
+    search = counter.Counter(model, unlimited(), keeps_nodes)
     search.settle(0.0)
     search.start(None if order is None else Order(np.array(order), INF))
     return search
@@ -253,7 +259,7 @@ def test_constraints_match_brute_force(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_pausing_growing_and_forgetting_change_no_answer(seed, monkeypatch):
     monkeypatch.setattr(counter, "PAUSE_AFTER", 1)
-    monkeypatch.setattr(trace, "PAUSE_AFTER", 1)
+    monkeypatch.setattr(and_or_graph, "PAUSE_AFTER", 1)
     monkeypatch.setattr(counter_layout, "_FIRST_ROOM", 1)
     monkeypatch.setattr(counter_layout, "_FIRST_MOST_CLAUSES", 2)
     assert_as_brute_force(random_constraints(seed))
@@ -267,7 +273,7 @@ def test_a_cache_that_may_not_grow_changes_no_answer(seed, monkeypatch):
     model = random_constraints(seed, tables=40)
     search = started(model)
     search.run(INF)
-    assert search.search.at.decisions > 2 * len(search.search.entries)
+    assert search.state.at.decisions > 2 * len(search.state.entries)
     assert search.log_z == pytest.approx(logsumexp(scores_of(model, all_assignments(model))))
 
 
@@ -280,16 +286,16 @@ def test_what_a_clause_prunes_beside_an_impossible_part_is_not_reused(free, stuc
     factors = [((0, *free), np.log([1, 2, 3, 4, 1, 2, 3, 4, 1, 1, 1, 2]))]
     factors += [((0, *stuck), np.where(np.arange(12) == cell, -INF, 0.0)) for cell in range(4)]
     model = model_of([3, 2, 2, 2, 2], factors)
-    search = started(model, tracing=True, order=[4, 3, 2, 1, 0])
-    teach(search.search, [*model.offsets[list(free)], 1, 2])
+    search = started(model, keeps_nodes=True, order=[4, 3, 2, 1, 0])
+    teach(search.state, [*model.offsets[list(free)], 1, 2])
     search.run(INF)
     assert search.log_z == pytest.approx(math.log(4 * 10 + 4 * 5))
 
 
 def test_shortening_takes_a_pebbling_formula_apart():
-    search = counter.Counter(pebbling(5), unlimited(), tracing=True)
+    search = counter.Counter(pebbling(5), unlimited(), keeps_nodes=True)
     search.settle(INF)
-    assert {int(axes).bit_count() for axes in search.search.tables["axes"]} == {2}
+    assert {int(axes).bit_count() for axes in search.state.tables["axes"]} == {2}
     search.start(None)
     search.run(INF)
     assert search.log_z == pytest.approx(15 * math.log(3))
@@ -301,7 +307,7 @@ def test_the_search_starts_again_in_a_much_better_order(monkeypatch):
     monkeypatch.setattr(counting_strategy, "_MOST_ROUNDS", 0)
     monkeypatch.setattr(counting_strategy, "_FIRST_TURN", 1000)
     monkeypatch.setattr(Orders, "first", lambda _, bound, held: poor if bound > 0 else None)
-    contest = counting_strategy.Contest(model, unlimited(), tracing=True)
+    contest = counting_strategy.Contest(model, unlimited(), keeps_nodes=True)
     contest.take_turn()
     assert contest.order.cells < 100
     assert_as_brute_force(model)
@@ -345,13 +351,15 @@ def test_degenerate_models(sizes, factors, unary):
 def test_a_scope_may_have_more_one_state_variables_than_a_word_has_bits():
     model = model_of([1] * 70 + [2], [(range(71), np.log([1.0, 3.0]))])
     assert log_z(model, unlimited()) == pytest.approx(math.log(4))
-    assert traced(model, unlimited()).marginals(unlimited())[-2:] == pytest.approx([0.25, 0.75])
+    assert counting.and_or_graph(model, unlimited()).marginals(unlimited())[-2:] == pytest.approx(
+        [0.25, 0.75]
+    )
 
 
 def test_pigeons_do_not_fit_in_fewer_holes():
     pairs = list(itertools.combinations(range(5), 2))
     assert log_z(colouring(pairs, 5), unlimited()) == pytest.approx(math.log(120))
-    impossible = traced(colouring(pairs, 4), unlimited())
+    impossible = counting.and_or_graph(colouring(pairs, 4), unlimited())
     assert impossible.log_z == -INF
     with pytest.raises(ValueError, match="no assignment"):
         impossible.marginals(unlimited())
@@ -360,7 +368,9 @@ def test_pigeons_do_not_fit_in_fewer_holes():
 def test_samples_follow_the_distribution():
     model, count = random_constraints(1, count=4, tables=3), 2000
     samples = np.empty((count, 4), np.int64)
-    traced(model, unlimited()).sample(count, np.random.default_rng(0), samples, unlimited())
+    counting.and_or_graph(model, unlimited()).sample(
+        count, np.random.default_rng(0), samples, unlimited()
+    )
     scores = scores_of(model, all_assignments(model))
     shares = np.bincount(cells_of(model, range(4), samples), minlength=16) / count
     np.testing.assert_allclose(shares, np.exp(scores - logsumexp(scores)), atol=0.04)
@@ -375,24 +385,24 @@ def test_limits_stop_the_search():
     with pytest.raises(Exhausted, match="operations"):
         log_z(grid(12), Meter(1e6, INF))
     with pytest.raises(Exhausted, match="memory"):
-        traced(grid(4), Meter(INF, 1000))
+        counting.and_or_graph(grid(4), Meter(INF, 1000))
 
 
 @pytest.mark.heavy
 def test_the_limit_stops_a_long_trial_of_an_order():
     model = random_constraints(0, count=4000, tables=12000)
-    root = counter.Counter(model, Meter(INF, INF), tracing=False)
+    root = counter.Counter(model, Meter(INF, INF), keeps_nodes=False)
     root.settle(0.0)
     whole, brief = Meter(INF, INF), Meter(1e6, INF)
-    assert Orders(root.search, whole).first(1e18, 0) is None
+    assert Orders(root.state, whole).first(1e18, 0) is None
     with pytest.raises(Exhausted, match="operations"):
-        Orders(root.search, brief).first(1e18, 0)
+        Orders(root.state, brief).first(1e18, 0)
     assert brief.spent < whole.spent / 2
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("memory", [3e5, 6e5, 2e6])
-@pytest.mark.parametrize("count", [log_z, traced])
+@pytest.mark.parametrize("count", [log_z, counting.and_or_graph])
 def test_a_count_keeps_to_its_memory(count, memory):
     model = random_constraints(0, count=90, tables=220)
     with contextlib.suppress(Exhausted):

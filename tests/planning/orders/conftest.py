@@ -48,7 +48,7 @@ def shape_of():
 @pytest.fixture
 def as_if_wide(monkeypatch):
     """Small graphs are refined as wide ones are, in a few short attempts."""
-    monkeypatch.setattr(elimination_orders, "_NARROW", 0)
+    monkeypatch.setattr(elimination_orders, "_NARROW_WIDTH", 0)
     for name, value in {
         "_FEWEST_CELLS": 0,
         "_FEWEST_PER_VARIABLE": 0,
@@ -56,6 +56,6 @@ def as_if_wide(monkeypatch):
         "_DISSECTION": 0,
         "_FIRST_ROUNDS": 25.0,
         "_FEWEST_FAILURES": 2,
-        "_PATIENCE": 0,
+        "_FRUITLESS_SHARE": 0,
     }.items():
         monkeypatch.setattr(refinement, name, value)

@@ -6,7 +6,7 @@ import factorgraph as fg
 from factorgraph.planning.orders import refinement
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.elimination_orders import HEURISTICS, Strategy, find_order
-from factorgraph.planning.orders.refinement import Effort, refined
+from factorgraph.planning.orders.refinement import Allowance, refined
 from support import DATA, needs_data
 from support.brute import Brute
 from support.graphs import grid
@@ -28,7 +28,7 @@ def searches(monkeypatch):
 
 def refine(shape, order, seed=0):
     start, no_late = Buckets(shape.pruned, np.array(order)), np.zeros(len(order), bool)
-    return refined(shape.pruned, start, no_late, Effort(1, 5e11), seed).order
+    return refined(shape.pruned, start, no_late, Allowance(1, 5e11), seed).order
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -97,10 +97,10 @@ def test_a_search_that_is_worth_less_than_an_attempt_keeps_its_start(shape_of):
 
 
 def test_a_search_is_worth_about_its_runs_until_they_are_out_of_reach():
-    once, often = Effort(1, work_limit=5e11), Effort(10, work_limit=5e11)
-    assert often.worth(1e7) == once.worth(1e8) == 10 * once.worth(1e7)
-    assert once.worth(1e17) < once.worth(1e12) < once.worth(1e11) < 1e10
-    assert Effort(1, 5e11, least=1e12).worth(1e7) == 1e12
+    once, often = Allowance(1, work_limit=5e11), Allowance(10, work_limit=5e11)
+    assert often.operations(1e7) == once.operations(1e8) == 10 * once.operations(1e7)
+    assert once.operations(1e17) < once.operations(1e12) < once.operations(1e11) < 1e10
+    assert Allowance(1, 5e11, least=1e12).operations(1e7) == 1e12
 
 
 @pytest.mark.heavy

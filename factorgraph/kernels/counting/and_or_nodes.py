@@ -1,4 +1,4 @@
-"""Passes over the trace of a search, which is an arithmetic circuit (Darwiche, 2003).
+"""Passes over the AND/OR graph of a search, as over an arithmetic circuit (Darwiche, 2003).
 
 A node is a sum of branches, and a branch is a product of states and of earlier nodes. All branches
 of a node cover the same variables, each once. The last node is the root.
@@ -15,39 +15,39 @@ from factorgraph.kernels.jit import kernel
 from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints, Records
 
 
-class Circuit(NamedTuple):
+class AndOrNodes(NamedTuple):
     last_branches: Ints  # of each node; the others follow by `previous`
     branches: Annotated[Records, BRANCH]
     items: Ints
 
 
 @kernel
-def normalize(circuit: Circuit, first: int, pause: int) -> tuple[int, int]:
+def normalize(graph: AndOrNodes, first: int, pause: int) -> tuple[int, int]:
     """Turn the log weight of each branch into its probability, given its node.
 
     Like `descend`, it stops when the work passes `pause`, and returns the nodes and the work done.
     """
-    branches, work = circuit.branches, 0
-    for node in range(first, len(circuit.last_branches)):
+    branches, work = graph.branches, 0
+    for node in range(first, len(graph.last_branches)):
         if work > pause:
             return node, work
-        peak, mass, b = -np.inf, 0.0, circuit.last_branches[node]
+        peak, mass, b = -np.inf, 0.0, graph.last_branches[node]
         while b != NONE:
             peak, b = max(peak, branches[b].weight), branches[b].previous
-        b = circuit.last_branches[node]
+        b = graph.last_branches[node]
         while b != NONE:
             branches[b].weight = np.exp(branches[b].weight - peak)
             mass, b = mass + branches[b].weight, branches[b].previous
-        b = circuit.last_branches[node]
+        b = graph.last_branches[node]
         while b != NONE:
             branches[b].weight /= mass
             work, b = work + 20, branches[b].previous
-    return len(circuit.last_branches), work
+    return len(graph.last_branches), work
 
 
 @kernel
 def descend(
-    circuit: Circuit, flows: Floats, marginals: Floats, first: int, pause: int
+    graph: AndOrNodes, flows: Floats, marginals: Floats, first: int, pause: int
 ) -> tuple[int, int]:
     """From the root down, add up the probability of passing each node, and each state."""
     count, work = len(flows), 0
@@ -55,11 +55,11 @@ def descend(
         if work > pause:
             return done, work
         node = count - 1 - done
-        b = circuit.last_branches[node]
+        b = graph.last_branches[node]
         while b != NONE:
-            branch = circuit.branches[b]
+            branch = graph.branches[b]
             flow = flows[node] * branch.weight
-            for item in circuit.items[branch.first : branch.end]:
+            for item in graph.items[branch.first : branch.end]:
                 if item < 0:
                     flows[~item] += flow
                 else:
@@ -70,7 +70,7 @@ def descend(
 
 @kernel
 def draw(
-    circuit: Circuit,
+    graph: AndOrNodes,
     owners: Ints,
     offsets: Ints,
     uniforms: FloatMatrix,
@@ -79,17 +79,17 @@ def draw(
 ) -> None:
     """One sample for each row of `uniforms`, which has a number for each variable and one more."""
     for row in range(len(out)):
-        stack[0], height, used = len(circuit.last_branches) - 1, 1, 0
+        stack[0], height, used = len(graph.last_branches) - 1, 1, 0
         while height:
             height -= 1
-            b, rest = circuit.last_branches[stack[height]], uniforms[row, used]
+            b, rest = graph.last_branches[stack[height]], uniforms[row, used]
             chosen, used = b, used + 1
             while b != NONE and rest >= 0:
-                if circuit.branches[b].weight > 0:
+                if graph.branches[b].weight > 0:
                     chosen = b
-                rest, b = rest - circuit.branches[b].weight, circuit.branches[b].previous
-            branch = circuit.branches[chosen]
-            for item in circuit.items[branch.first : branch.end]:
+                rest, b = rest - graph.branches[b].weight, graph.branches[b].previous
+            branch = graph.branches[chosen]
+            for item in graph.items[branch.first : branch.end]:
                 if item < 0:
                     stack[height] = ~item
                     height += 1
@@ -98,14 +98,14 @@ def draw(
 
 
 @kernel
-def find_nodes(circuit: Circuit, nodes: Ints, first: int, pause: int) -> tuple[int, int]:
+def find_nodes(graph: AndOrNodes, nodes: Ints, first: int, pause: int) -> tuple[int, int]:
     """Note the node of each branch."""
     work = 0
-    for node in range(first, len(circuit.last_branches)):
+    for node in range(first, len(graph.last_branches)):
         if work > pause:
             return node, work
-        b = circuit.last_branches[node]
+        b = graph.last_branches[node]
         while b != NONE:
             nodes[b] = node
-            work, b = work + 5, circuit.branches[b].previous
-    return len(circuit.last_branches), work
+            work, b = work + 5, graph.branches[b].previous
+    return len(graph.last_branches), work

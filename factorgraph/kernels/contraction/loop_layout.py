@@ -37,7 +37,7 @@ _LEAST_RUN = 8  # an output's runs that are shorter are summed cell by cell
 
 
 @kernel
-def lower(
+def lay_out_loops(
     spaces: Ragged,
     scopes: Ragged,
     sizes: Ints,

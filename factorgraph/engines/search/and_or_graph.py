@@ -1,4 +1,4 @@
-"""A search kept as a circuit, which gives marginals and samples without more search."""
+"""A search kept as an AND/OR graph, which gives marginals and samples without more search."""
 
 from __future__ import annotations
 
@@ -10,8 +10,14 @@ import numpy as np
 
 from factorgraph.engines.search.counter import PAUSE_AFTER, Counter
 from factorgraph.kernels.counting import beliefs
+from factorgraph.kernels.counting.and_or_nodes import (
+    AndOrNodes,
+    descend,
+    draw,
+    find_nodes,
+    normalize,
+)
 from factorgraph.kernels.counting.state import NONE
-from factorgraph.kernels.counting.trace import Circuit, descend, draw, find_nodes, normalize
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import grouped
 from factorgraph.planning.meter import Meter
@@ -22,11 +28,11 @@ _DRAW_COST = 25  # operations for each variable of a sample
 _INDEX_COST = 30  # for each item, to list its parents
 
 
-class Trace:
-    """Queries other than `log_z` need an assignment with weight. None of them changes the trace."""
+class AndOrGraph:
+    """Queries other than `log_z` need an assignment with weight. None of them changes it."""
 
     def __init__(self, model: FlatGraph, counter: Counter, meter: Meter) -> None:
-        self.log_z, search = counter.log_z, counter.search
+        self.log_z, search = counter.log_z, counter.state
         meter.check_room(counter.nbytes + 8 * search.at.entries)
         self._offsets = np.array(model.offsets, np.int64)
         self._scopes = Ragged(np.array(model.ptr, np.int64), np.array(model.items, np.int64))
@@ -36,14 +42,14 @@ class Trace:
         )
         self._certain[variables["states"] == 1] = 0
         last_branches = search.entries["last_branch"][: at.entries]
-        self._circuit = Circuit(
+        self._nodes = AndOrNodes(
             np.concatenate([last_branches, search.frames["last_branch"][:1]]),
             search.branches[: at.branches],
             search.items[: at.items],
         )
         held = [self._offsets, *self._scopes, self._certain, search.branches, search.items]
-        self.nbytes = sum(array.nbytes for array in [*held, self._circuit.last_branches])
-        self._pass(partial(normalize, self._circuit), meter)
+        self.nbytes = sum(array.nbytes for array in [*held, self._nodes.last_branches])
+        self._pass(partial(normalize, self._nodes), meter)
 
     def marginals(self, meter: Meter) -> Floats:
         """The probability of each state, laid out as the model's `unary`."""
@@ -64,7 +70,7 @@ class Trace:
                 terms = np.zeros(length, beliefs.TERM)
                 terms[: at.terms] = climb.terms[: at.terms]
                 climb = climb._replace(terms=terms)
-            beliefs.add_beliefs(self._circuit, climb, scopes, targets, out, PAUSE_AFTER)
+            beliefs.add_beliefs(self._nodes, climb, scopes, targets, out, PAUSE_AFTER)
             meter.spend(float(at.work))
             at.work = 0
 
@@ -80,28 +86,28 @@ class Trace:
             rows = min(step, count - first)
             uniforms = rng.random((rows, variables + 1))
             drawn = np.empty((rows, variables), np.int64)
-            draw(self._circuit, owners, self._offsets, uniforms, stack, drawn)
+            draw(self._nodes, owners, self._offsets, uniforms, stack, drawn)
             out[first : first + rows] = drawn
             meter.spend(rows * (_DRAW_COST * variables + len(owners)))
 
     def _flows(self, meter: Meter) -> tuple[Floats, Floats]:
         """The probability that an assignment passes each node, and each state."""
         self._require_weight()
-        nodes, states = len(self._circuit.last_branches), int(self._offsets[-1])
+        nodes, states = len(self._nodes.last_branches), int(self._offsets[-1])
         meter.check_room(self.nbytes + 8 * (nodes + states))
         flows, marginals = np.zeros(nodes), np.zeros(states)
         flows[-1] = 1.0
-        self._pass(partial(descend, self._circuit, flows, marginals), meter)
+        self._pass(partial(descend, self._nodes, flows, marginals), meter)
         return flows, marginals
 
     def _new_climb(self, scopes: Ragged, meter: Meter) -> beliefs.Climb:
-        last_branches, branches, items = self._circuit
+        last_branches, branches, items = self._nodes
         nodes, states = len(last_branches), int(self._offsets[-1])
         cells = int(scopes.products(np.diff(self._offsets)).max(initial=1))
         words = 7 * len(items) + 3 * len(branches) + 5 * nodes + 2 * states + cells
         meter.check_room(self.nbytes + 8 * words)
         flows, owners = self._flows(meter)[0], np.zeros(len(branches), np.int64)
-        self._pass(partial(find_nodes, self._circuit, owners), meter)
+        self._pass(partial(find_nodes, self._nodes, owners), meter)
         holders = np.arange(len(branches)).repeat(branches["end"] - branches["first"])
         parents = grouped(np.where(items < 0, states + ~items, items), holders, states + nodes)
         meter.spend(_INDEX_COST * len(items))
@@ -123,7 +129,7 @@ class Trace:
     def _pass(self, kernel: Callable[[int, int], tuple[int, int]], meter: Meter) -> None:
         """Run a kernel over all nodes, a piece at a time."""
         done = 0
-        while done < len(self._circuit.last_branches):
+        while done < len(self._nodes.last_branches):
             meter.check()
             done, work = kernel(done, PAUSE_AFTER)
             meter.spend(float(work))
