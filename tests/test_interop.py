@@ -162,3 +162,16 @@ def test_a_missing_package_is_named(monkeypatch, garden):
     monkeypatch.setitem(sys.modules, "pgmpy.models", None)
     with pytest.raises(ImportError, match="pip install pgmpy"):
         interop.to_pgmpy(garden)
+
+
+@pytest.mark.parametrize(("width", "helpers"), [(2, 0), (8, 0), (30, 30)])
+def test_a_network_with_a_logical_gate_goes_out_as_one(exchange, width, helpers):
+    graph, inputs = fg.FactorGraph(), [f"x{i}" for i in range(width)]
+    graph.add_variables([*inputs, "any"], ["no", "yes"])
+    graph.add_factors([[name] for name in inputs], [0.9, 0.1])
+    fg.constraints.logical_or(graph, inputs, output="any", state="yes")
+    send, receive = exchange
+    twin = receive(send(graph))
+    assert len(twin.variables) == len(graph.variables) + helpers
+    assert twin.factor("any").attrs["child"] == "any"
+    assert fg.infer(twin).marginal("any")["no"] == pytest.approx(0.9**width)

@@ -214,13 +214,13 @@ class FactorGraph(Picklable):
         The table of each gives way to a new one with the same name, which allows only that state.
         """
         frozen = self._freeze()
-        tables = network.conditional_tables(frozen, "do")
         chosen = {}
         for name, label in as_mapping(interventions, "interventions").items():
             v = frozen.variables.find(name)
             chosen[v] = frozen.variables.states[v].find(label, name)
+        tables = network.tables_to_cut(frozen, chosen)
         result = self.copy()
-        result.remove_factor([tables[v] for v in chosen])
+        result.remove_factor(list(tables.values()))
         for v, state in chosen.items():
             name, certain = frozen.variables.names[v], np.arange(frozen.sizes[v]) == state
             factor = result.add_factor([name], certain, name=frozen.factors.names.get(tables[v]))

@@ -17,7 +17,7 @@ MAX_DENSE_CELLS = 2**20
 
 
 def complete(factors: FactorStore, sizes: Ints, states: Ints) -> None:
-    """Fill in the helpers' states, given a state of every named variable."""
+    """Fill in the helpers' states, given those of the named variables. States may be arrays."""
     for constraint in factors.constraints.values():
         derive(factors, sizes, constraint, states)
     states[states < 0] = 0  # the helpers of removed constraints have one state
@@ -39,10 +39,16 @@ def state_grid(factors: FactorStore, sizes: Ints, constraint: Constraint) -> dic
     return states
 
 
+def has_dense_table(sizes: Ints, constraint: Constraint) -> bool:
+    shape = sizes[list(constraint.scope)].tolist()
+    is_small = len(shape) <= MAX_SCOPE and math.prod(shape) <= MAX_DENSE_CELLS
+    return is_small or len(constraint.ids) == 1
+
+
 def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Floats:
     """A constraint as one log table over its named variables."""
     shape = sizes[list(constraint.scope)].tolist()
-    if len(constraint.ids) > 1 and (len(shape) > MAX_SCOPE or math.prod(shape) > MAX_DENSE_CELLS):
+    if not has_dense_table(sizes, constraint):
         raise TooExpensive(
             f"the constraint {constraint.kind!r} on {len(shape):,} variables has too many cells to "
             "list as one table; graph.expanded() has its parts"

@@ -11,6 +11,7 @@ import numpy as np
 
 from factorgraph.errors import ModelError, warn
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
+from factorgraph.graph.helper_variables import has_dense_table
 from factorgraph.io.writing.network import flaw_of
 from factorgraph.io.writing.potentials import potentials
 from factorgraph.util.arrays import Floats
@@ -25,12 +26,19 @@ def package(name: str) -> ModuleType:
         raise ImportError(f"this needs {top}, which is optional: pip install {top}") from error
 
 
-def is_network(graph: FactorGraph) -> bool:
-    """Whether it goes out as a Bayesian network. It warns if only its marks say so."""
-    marks, flaw = frozen_graph(graph).children, flaw_of(graph)
-    if flaw and marks and len(marks) == len(graph.factors):
+def as_network(graph: FactorGraph) -> FactorGraph | None:
+    """The graph that goes out as a Bayesian network, if any. It warns if only the marks say so.
+
+    If a constraint is too wide for one table, the helpers go out as variables.
+    """
+    frozen, flaw = frozen_graph(graph), flaw_of(graph)
+    if flaw and frozen.children and len(frozen.children) == len(graph.factors):
         warn(f"the graph goes out as a Markov network, since it is no Bayesian one: {flaw}")
-    return not flaw
+    if flaw:
+        return None
+    if all(has_dense_table(frozen.sizes, each) for each in frozen.factors.constraints.values()):
+        return graph
+    return graph.expanded()
 
 
 def add_conditional(graph: FactorGraph, parents: Sequence[Name], child: Name, table: Any) -> None:

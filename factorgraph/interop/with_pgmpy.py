@@ -9,7 +9,7 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.interop.common import add_conditional, is_network, markov_network, package
+from factorgraph.interop.common import add_conditional, as_network, markov_network, package
 from factorgraph.io.writing.network import families
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
@@ -84,13 +84,13 @@ def to_pgmpy(graph: FactorGraph) -> Any:
     Names and states are kept as they are. Every factor becomes a dense table.
     """
     models, discrete = package("pgmpy.models"), package("pgmpy.factors.discrete")
-    if is_network(graph):
-        model, names = models.DiscreteBayesianNetwork(), list(graph.variables)
+    if (network := as_network(graph)) is not None:
+        model, names = models.DiscreteBayesianNetwork(), list(network.variables)
         model.add_nodes_from(names)
-        for family in families(graph):
+        for family in families(network):
             child, parents = family.child.name, [names[v] for v in family.parents]
             table = np.moveaxis(family.table(), -1, 0)
-            rows, labels = table.reshape(len(table), -1), _labels(graph, [child, *parents])
+            rows, labels = table.reshape(len(table), -1), _labels(network, [child, *parents])
             model.add_edges_from([(parent, child) for parent in parents])
             cpd = discrete.TabularCPD(child, len(rows), rows, parents, table.shape[1:], labels)
             model.cpds.append(cpd)  # add_cpds would search all the others

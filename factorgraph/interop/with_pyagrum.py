@@ -9,7 +9,7 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.interop.common import add_conditional, is_network, markov_network, package
+from factorgraph.interop.common import add_conditional, as_network, markov_network, package
 from factorgraph.io.writing.network import families
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import repeated
@@ -51,10 +51,10 @@ def to_pyagrum(graph: FactorGraph) -> Any:
     Names and states become their `str`. Every factor becomes a dense table.
     """
     gum = package("pyagrum")
-    if is_network(graph):
+    if (network := as_network(graph)) is not None:
         model = gum.BayesNet()
-        names = _declare(model, graph)
-        for child, family in zip(names, families(graph), strict=True):
+        names = _declare(model, network)
+        for child, family in zip(names, families(network), strict=True):
             parents = [names[v] for v in family.parents]
             table = family.table()
             for parent in parents:

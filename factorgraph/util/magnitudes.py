@@ -14,7 +14,7 @@ HUGE = 1e8
 """Beside a log weight this large, they are rounded at 1e-8."""
 
 PRINTED = 1.001e-6
-"""How far from 1 the rows of a conditional table may sum: 3 x 0.333333 is just within it."""
+"""How far from 1 a row may sum and still be taken as summing to 1: 3 x 0.333333 does."""
 
 ROUNDING = (
     f"some log weights that count are beyond {HUGE:.0e} in size, so rounding may swamp the "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from factorgraph import Factor, FactorGraph, ModelError, TooExpensive
 from factorgraph._pickling import reduced
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.kinds.noisy_or import NoisyOr
+from factorgraph.graph.network import directed_cycle
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.models.input_checks import check_rows, check_sum
 from factorgraph.util.checks import NOT_NEGATIVE, as_mapping
@@ -72,11 +72,8 @@ def bayesian_network(
     for name in graph.variables:
         if name not in tables:
             raise ModelError(f"the variable {name!r} has no table")
-    try:
-        graphlib.TopologicalSorter({f.scope[-1]: f.scope[:-1] for f in graph.factors}).prepare()
-    except graphlib.CycleError as error:
-        cycle = " -> ".join(map(repr, error.args[1]))
-        raise ModelError(f"a Bayesian network can't have the cycle {cycle}") from None
+    if cycle := directed_cycle({factor.scope[-1]: factor.scope[:-1] for factor in graph.factors}):
+        raise ModelError(f"a Bayesian network can't have the cycle {' -> '.join(map(repr, cycle))}")
     return graph
 
 

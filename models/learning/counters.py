@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph import EvidenceError, FactorGraph, ModelError, Plan, plan
+from factorgraph import EvidenceError, FactorGraph, ModelError, Plan, TooExpensive, plan
 from factorgraph.engines.catalogue import as_settings, check_name
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.helper_variables import complete
 from factorgraph.graph.network import structure_of
 from factorgraph.inference.entry_points import as_order
 from factorgraph.models.learning.chains import ChainRows, Observations, Spine
@@ -17,6 +18,7 @@ from factorgraph.models.learning.counting import CompleteRows, Counter, Inferred
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.learning.parameters import Parameters
 from factorgraph.util.arrays import Flags, Floats
+from factorgraph.util.magnitudes import PRINTED
 
 _NOTHING_OBSERVED = (
     "nothing is observed in any of the {}, so there is nothing to learn from. To learn an HMM, "
@@ -44,6 +46,7 @@ class Counters:
         as_order(parameters.frozen, own.pop("order", "auto"))
         self._parameters, self._options, self._settings = parameters, options, as_settings(own)
         self.is_network = all(map(parameters.keep_network, graphs))
+        self._rounded: list[tuple[FrozenGraph, float]] = []  # each with the weight of its rows
 
     def spine_of(self, frozen: FrozenGraph, last: int | None = None) -> Spine | None:
         """If forward-backward may do the counting. A named engine runs its own method."""
@@ -60,6 +63,7 @@ class Counters:
     def on_graph(self, frozen: FrozenGraph, rows: Rows, noun: str) -> Data:
         if (
             not rows.log_weights
+            and not _is_rounded(frozen)
             and rows.states.min(initial=0) < 0
             and (spine := self.spine_of(frozen))
         ):
@@ -86,8 +90,10 @@ class Counters:
                 blank = np.full((1, len(frozen.sizes)), -1, frozen.state_type)
                 once = Rows(blank, {}, rows.weights.sum(keepdims=True), rows.numbers[:1])
                 normalisers.append(InferredRows(whole, once, factors))
-            if rows.states.min(initial=0) >= 0:
-                counters.append(CompleteRows(frozen, rows))
+            elif _is_rounded(frozen):
+                self._rounded.append((frozen, float(rows.weights.sum())))
+            if (rows.states.min(axis=0)[frozen.visible] >= 0).all():
+                counters.append(CompleteRows(frozen, _with_helpers(frozen, rows)))
                 continue
             if self.is_network:  # the others sum to 1, so the rows say nothing about them
                 touched = set(_touched(rows).nonzero()[0].tolist())
@@ -101,6 +107,19 @@ class Counters:
         is_complete = all(isinstance(counter, CompleteRows) for counter in counters)
         return Data(counters, normalisers, float(weight), is_complete, noun)
 
+    def log_z_of_rounding(self, values: Floats) -> float:
+        """The rows' sum of log Z, which is not quite 0 if a network keeps some rounded tables.
+
+        It is taken as 0 for a network that is too wide for inference, since counting needs none.
+        """
+        try:
+            return sum(
+                weight * self._plan(frozen.with_values(values)).infer().log_z()
+                for frozen, weight in self._rounded
+            )
+        except TooExpensive:
+            return 0.0
+
     def _plan(self, frozen: FrozenGraph, **more: Any) -> Plan:
         return plan(FactorGraph._thaw(frozen), **self._options, **more)
 
@@ -110,6 +129,19 @@ class Counters:
             return whole or self._plan(frozen)
         sliced = self._plan(frozen, observed=list(frozen.named(always.nonzero()[0])))
         return whole if whole and whole.operations <= sliced.operations else sliced
+
+
+def _is_rounded(frozen: FrozenGraph) -> bool:
+    return structure_of(frozen).rounding > PRINTED
+
+
+def _with_helpers(frozen: FrozenGraph, rows: Rows) -> Rows:
+    """Complete rows, with the states that they give the helpers of constraints."""
+    if len(frozen.visible) == len(frozen.sizes):
+        return rows
+    states = rows.states.copy()
+    complete(frozen.factors, frozen.sizes, states.T)
+    return rows._replace(states=states)
 
 
 def _touched(rows: Rows) -> Flags:

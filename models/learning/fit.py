@@ -67,7 +67,8 @@ def fit_tables(
         tables: a factor, a group, a name, or a list of those; by default all that are dense or
             sparse. Each comes back as a dense table.
         conditional: keep each table a distribution of its child, or else of its last variable.
-            By default that holds for the tables that are marked with a "child".
+            By default that holds for all tables of a Bayesian network, and in any other graph for
+            those that are marked with a "child".
         l2: the weight of the sum of squared log entries, against the summed log-likelihood.
         tolerance: stop when no entry of the loss's gradient is larger.
         prior: a pseudo-count for each cell that is not a zero.
@@ -110,7 +111,8 @@ def fit_tables(
             best = best_of(descend, objective, best, int(starts), int(seed), tolerance)
         if counters.is_network and any(isinstance(each, InferredRows) for each in data.counters):
             best = without_echoes(objective, best)
-    return _result(model, best, method)
+    total = best.end.log_likelihood - counters.log_z_of_rounding(parameters.values(best.end.logs))
+    return _result(model, best, total, method)
 
 
 class _Model:
@@ -128,8 +130,7 @@ class _Model:
         starts = np.concatenate([own + self._ptr[i] for i, (_, own) in enumerate(prepared)])
         whole = self._of(self._graphs)
         frozen = (whole.unroll(2) if isinstance(whole, Dynamic) else whole)._freeze()
-        is_marked = isinstance(given, Dynamic) or bool(frozen.children)
-        self.parameters = Parameters(frozen, starts, conditional, is_marked)
+        self.parameters = Parameters(frozen, starts, conditional)
 
     def holding(self, logs: Floats) -> FactorGraph | Dynamic:
         """The model with these parameters."""
@@ -151,13 +152,13 @@ def _unmarked(frozen: FrozenGraph, starts: Any) -> FrozenGraph:
     return graph._freeze()
 
 
-def _result(model: _Model, best: Descent, method: str) -> TableFit:
+def _result(model: _Model, best: Descent, log_likelihood: float, method: str) -> TableFit:
     end = best.end
     if not best.converged:
         warn(
             f"fit_tables stopped after {len(best.history)} iterations with a gradient of "
             f"{np.abs(end.slope).max():.2g}; raise max_iterations, tolerance, prior or l2"
         )
-    fit = TableFit(model.holding(end.logs), end.log_likelihood, best.converged, best.history)
+    fit = TableFit(model.holding(end.logs), log_likelihood, best.converged, best.history)
     fit.method, fit._unseen = method, unseen_rows(model.parameters, end.counts)
     return fit

@@ -43,13 +43,11 @@ class Parameters:
     conditional table has a row for each state of its parents, and any other table is one row.
     """
 
-    def __init__(
-        self, frozen: FrozenGraph, starts: Ints, conditional: bool | None, is_marked: bool
-    ) -> None:
+    def __init__(self, frozen: FrozenGraph, starts: Ints, conditional: bool | None) -> None:
         """The fitted tables are those at `starts`. See `child_axes` for the rest."""
         self.frozen, self._starts = frozen, starts
         factors = self.factors_of(frozen)
-        axes = child_axes(frozen, factors.tolist(), conditional, is_marked)
+        axes = child_axes(frozen, factors.tolist(), conditional)
         firsts = factors[np.unique(frozen.starts[factors], return_index=True)[1]]
         self.tables = [
             FittedTable(start, f, frozen.factors.table(f, frozen.sizes).shape, axes.get(start))

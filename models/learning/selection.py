@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,23 +68,26 @@ def with_own_tables(graph: FactorGraph, chosen: Chosen) -> tuple[FrozenGraph, In
     return frozen, np.unique(frozen.starts[ids])
 
 
-def child_axes(
-    frozen: FrozenGraph, factors: Iterable[int], conditional: bool | None, is_marked: bool
-) -> dict[int, int]:
+def child_axes(frozen: FrozenGraph, factors: list[int], conditional: bool | None) -> dict[int, int]:
     """Where a table starts -> its child's axis, for those of these factors' that are conditional.
 
-    In a Bayesian network that `is_marked` as one at all, every table counts as marked.
+    By default all are in a Bayesian network, marked or not. But a tied table can't stay conditional
+    along two axes, so a graph that would need that is taken as a Markov field.
     """
     if conditional is not None and not conditional:
         return {}
-    children = frozen.children
-    if conditional is None and is_marked and structure_of(frozen).flaw is None:
-        children = {f: v for v, f in structure_of(frozen).table_of.items()}
-    ptr, items = (part.tolist() for part in frozen.scopes)
-    starts, marked, last = frozen.starts.tolist(), {}, {}
-    for f in factors:
-        scope = items[ptr[f] : ptr[f + 1]]
-        last[starts[f]] = len(scope) - 1
-        if f in children:
-            marked[starts[f]] = scope.index(children[f])
-    return last | marked if conditional else marked
+    structure, starts = structure_of(frozen), frozen.starts.tolist()
+
+    def axes(children: Mapping[int, int]) -> list[tuple[int, int]]:
+        return [
+            (starts[f], structure.scopes[f].index(children[f])) for f in factors if f in children
+        ]
+
+    marked = dict(axes(frozen.children))
+    if conditional:
+        return {starts[f]: len(structure.scopes[f]) - 1 for f in factors} | marked
+    if structure.flaw is None:
+        found = set(axes({f: v for v, f in structure.table_of.items()}))
+        if len(dict(found)) == len(found):
+            return dict(found)
+    return marked

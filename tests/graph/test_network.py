@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph import constraints, models
 from support.brute import Brute
 from support.graphs import binary, grid
 from support.networks import as_pyagrum, network
@@ -94,7 +95,12 @@ def test_do_agrees_with_pyagrum(seed):
         (lambda g: g.add_variable("d", 2), "'d' has no table of its own"),
         (lambda g: g.replace_factor(0, [1, 1]), "sums to 2 over 'a'"),
         (lambda g: g.factor(2).attrs.update(child="a"), "marked as the table of 'a'"),
-        (lambda g: fg.constraints.parity(g, ["a", "b"]), "is a constraint"),
+        (lambda g: fg.constraints.parity(g, ["a", "b"]), "is a constraint, and one more"),
+        (
+            lambda g: (g.remove_factor(2), fg.constraints.at_most(g, ["a", "b", "c"], 2)),
+            "is a constraint that does not determine 'c'",
+        ),
+        (lambda g: g.replace_factor(0, [0.5, 0.48]), "sums to 0.98 over 'a'"),
         (lambda g: (g.remove_factor(0), g.add_factor(["c", "a"], NOISY)), "without a cycle"),
     ],
 )
@@ -104,3 +110,81 @@ def test_do_says_why_a_graph_is_no_network(edit, flaw):
     edit(graph)
     with pytest.raises(fg.ModelError, match=f"do needs a Bayesian network.*{flaw}"):
         graph.do({"a": 0})
+
+
+@pytest.mark.parametrize("third", [0.333333, 0.3333, 0.33])
+def test_a_network_with_rounded_rows_is_one(third):
+    graph = binary("bc", ("b", COIN))
+    graph.add_variable("a", 3)
+    graph.add_factor(["a"], [third] * 3)
+    graph.add_factor(["a", "b", "c"], [*GATE, NOISY])
+    assert graph.independent("a", "b")
+    assert not graph.independent("a", "b", given="c")
+    assert fg.infer(graph.do({"b": 1})).marginal("c")[1] == pytest.approx((0.8 + 0.4 + 0.8) / 3)
+
+
+def determined(add, inputs):
+    """Independent inputs, a variable "y" that `add` ties to them, and a noisy reading of that."""
+    graph = binary(inputs + "yz", *((name, [0.7, 0.3]) for name in inputs), ("yz", NOISY))
+    add(graph, list(inputs))
+    return graph
+
+
+DETERMINED = {
+    "or": lambda g, xs: constraints.logical_or(g, xs, output="y"),
+    "and": lambda g, xs: constraints.logical_and(g, xs, output="y"),
+    "parity, child first": lambda g, xs: constraints.parity(g, ["y", *xs]),
+    "parity, child within": lambda g, xs: constraints.parity(g, [xs[0], "y", *xs[1:]], odd=True),
+    "function": lambda g, xs: constraints.function(g, xs, output="y", of=max),
+    "noisy-OR": lambda g, xs: g.add_factor([*xs, "y"], models.NoisyOr([0.6] * len(xs))),
+    "sparse, child first": lambda g, xs: g.add_sparse_factor(
+        ["y", *xs], {(0, *[0] * len(xs)): 0.9, (1, *[0] * len(xs)): 0.1}, default=0.5
+    ),
+}
+
+
+@pytest.mark.parametrize("inputs", ["ab", "abcdefg"])  # the wider constraints have helpers
+@pytest.mark.parametrize("kind", DETERMINED)
+def test_a_network_goes_by_content_whatever_the_kind(kind, inputs, tmp_path):
+    graph = determined(DETERMINED[kind], inputs)
+    assert graph.independent("a", "b")
+    assert not graph.independent("a", "b", given="z")
+    forced = graph.do({"y": 1})
+    assert forced.independent("a", "z")
+    assert list(fg.infer(forced.do({"b": 0})).marginal("a")) == pytest.approx([0.7, 0.3])
+    assert list(fg.infer(forced).marginal("z")) == pytest.approx(NOISY[1])
+    fg.write(graph, tmp_path / "m.bif")
+    twin = fg.read(tmp_path / "m.bif")
+    assert twin.factor("y").scope == (*inputs, "y")
+    expected = fg.infer(graph, {"z": 1, "b": 0}).marginal_array()
+    assert fg.infer(twin, {"z": "1", "b": "0"}).marginal_array() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("inputs", ["ab", "abcdefg"])
+def test_a_constraint_that_leaves_a_choice_or_none_is_no_table(inputs):
+    graph = determined(lambda g, xs: constraints.exactly(g, [*xs, "y"], 1), inputs)
+    assert not graph.independent("a", "b")
+    with pytest.raises(fg.ModelError, match="is a constraint that does not determine 'y'"):
+        graph.do({"a": 0})
+
+
+@pytest.mark.parametrize("scope", ["abc", "bac", "cba"])
+def test_equal_is_a_table_for_each_copy(scope, tmp_path):
+    graph = binary("abcde", ("a", [0.7, 0.3]), ("d", COIN), ("cde", GATE))
+    constraints.equal(graph, list(scope))
+    assert graph.independent("b", "d")
+    assert fg.infer(graph.do({"a": 1})).marginal("c")[1] == pytest.approx(1)
+    fg.write(graph, tmp_path / "m.net")
+    twin = fg.infer(fg.read(tmp_path / "m.net"), {"e": "1"})
+    assert list(twin.marginal("b")) == pytest.approx(list(fg.infer(graph, {"e": 1}).marginal("b")))
+    with pytest.raises(fg.ModelError, match="does not say which causes which"):
+        graph.do({"b": 1})
+
+
+def test_equal_is_no_table_for_a_copy_that_lacks_a_state():
+    graph = binary("bd", ("d", COIN))
+    graph.add_variable("a", 3)
+    graph.add_factor(["a"], [0.2, 0.3, 0.5])
+    constraints.equal(graph, ["a", "b"])
+    with pytest.raises(fg.ModelError, match="does not determine 'b'"):
+        graph.do({"d": 0})

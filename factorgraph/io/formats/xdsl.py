@@ -110,7 +110,7 @@ def _parents_first(nodes: list[Node]) -> Iterator[Node]:
 
 
 def _definition(node: Node, parents: list[Node], options: Options) -> Iterator[str]:
-    gate = xdsl_gates.as_gate(node.family.factor)
+    gate = xdsl_gates.as_gate(node.family.kind)
     tag = "noisymax" if gate else "cpt"
     yield f'\t\t<{tag} id="{node.name}">\n'
     yield from (f'\t\t\t<state id="{state}" />\n' for state in node.states)

@@ -18,9 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.graph.kind_input import Made
+from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.kinds.noisy_max import NoisyMaxKind
-from factorgraph.graph.views import Factor
-from factorgraph.io.parsing.bayes_net import ROW_SUM_SLACK, Network
+from factorgraph.graph.network import QUIET_SLACK
+from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.xml_tree import Document, Element
 from factorgraph.util.arrays import Floats, Ints, offsets
 
@@ -60,7 +61,7 @@ def _scaled(network: Network, rows: Floats, node: Element) -> Floats:
         sums: Floats = rows.sum(axis=1, keepdims=True)
     wrong = (sums == 0) | (sums == np.inf)
     if not network.options.normalize:
-        wrong |= np.abs(sums - 1) > ROW_SUM_SLACK
+        wrong |= np.abs(sums - 1) > QUIET_SLACK
     if wrong.any():
         total, child = sums[wrong][0], node.attributes["id"]
         hint = "; pass normalize=True (--normalize) to scale it" if 0 < total < np.inf else ""
@@ -69,9 +70,8 @@ def _scaled(network: Network, rows: Floats, node: Element) -> Floats:
     return rows / sums
 
 
-def as_gate(factor: Factor) -> dict[str, NDArray[Any]] | None:
+def as_gate(kind: Kind | None) -> dict[str, NDArray[Any]] | None:
     """The lists of a large noisy-MAX that has GeNIe's form. None for what is to be a table."""
-    kind = factor._graph._factors.kinds.get(factor.id)
     if not isinstance(kind, NoisyMaxKind) or math.prod(kind.shape) <= _MOST_TABULATED:
         return None
     *tables, leak = np.split(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 import math
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -12,14 +11,13 @@ import numpy as np
 from factorgraph.errors import FormatError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.kinds.base import farthest_from_one
+from factorgraph.graph.network import QUIET_SLACK, directed_cycle
 from factorgraph.graph.views import Variable
 from factorgraph.io.options import Options
 from factorgraph.io.parsing.source import MAX_ITEMS, Source
 from factorgraph.io.spelling import restored
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing, repeated, suggestion
-
-ROW_SUM_SLACK = 1e-3
 
 
 class Network:
@@ -151,7 +149,7 @@ class Network:
             with np.errstate(over="ignore"):
                 sums = table.sum(axis=-1).ravel()
             worst = farthest_from_one(sums)
-            if abs(worst - 1) > ROW_SUM_SLACK:
+            if abs(worst - 1) > QUIET_SLACK:
                 self._unnormalised.append((child, worst))
 
     def add_table(self, child: str, parents: Sequence[str], values: Floats, place: int) -> None:
@@ -175,12 +173,9 @@ class Network:
         for name in self._states:
             if name not in self._parents:
                 raise error(self._places[name], f"{name!r} has no table; is the file cut short?")
-        try:
-            graphlib.TopologicalSorter(self._parents).prepare()
-        except graphlib.CycleError as found:
-            cycle = found.args[1]
+        if cycle := directed_cycle(self._parents):
             arrows = " -> ".join(cycle[:12] + ["..."] * (len(cycle) > 12))
-            raise error(self._places[cycle[0]], f"the arrows form a cycle: {arrows}") from None
+            raise error(self._places[cycle[0]], f"the arrows form a cycle: {arrows}")
         self._warn()
         return self._graph
 

@@ -324,3 +324,59 @@ def test_a_row_whose_child_is_never_observed_is_unseen(engine, prior, starts):
 def test_a_column_that_no_dict_has_is_an_error():
     with pytest.raises(fg.EvidenceError, match="no column 'b'; the columns are 'a', 'B'"):
         fit_tables(pair(), [{"a": 0, "B": 0}], columns=["a", "b"])
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.3])
+def test_a_network_is_fitted_as_one_marked_or_not(missing):
+    rows = draw(network(5, 1), 60, missing)
+    marked, bare = (fit_tables(network(5, 1, marked=each), rows) for each in (True, False))
+    assert bare.method == marked.method == ("em" if missing else "counts")
+    assert tables_of(bare.graph) == pytest.approx(tables_of(marked.graph))
+
+
+def test_an_unmarked_child_may_be_on_the_first_axis():
+    rows = [{"a": 0, "b": 0}, {"a": 0, "b": 1}, {"a": 1, "b": 1}]
+    fit = fit_tables(binary("ab", ("a", HALF), ("ba", HALVES)), rows, weights=[1, 3, 2])
+    assert tables_of(fit.graph) == pytest.approx([2 / 3, 1 / 3, 0.25, 0, 0.75, 1])
+
+
+@pytest.mark.parametrize(
+    "scopes", [["ab", "bc"], ["a", "b", "c", "ab", "bc"], ["a", "ab", "bc", "ca"]]
+)
+def test_normalised_tables_alone_leave_a_field_a_field(scopes):
+    graph = binary("abc", *((scope, np.full([2] * len(scope), 0.5)) for scope in scopes))
+    assert fit_tables(graph, draw(network_of("abc"), 50), prior=0.5).method == "gradients"
+
+
+def network_of(names):
+    pairs = (("".join(pair), [[0.8, 0.2], [0.4, 0.6]]) for pair in itertools.pairwise(names))
+    return binary(names, (names[0], [0.7, 0.3]), *pairs)
+
+
+def test_a_tied_table_that_would_point_both_ways_stays_a_potential():
+    graph, rows = binary("abc", ("b", HALF)), draw(network_of("abc"), 80)
+    graph.add_factors([["a", "b"], ["b", "c"]], HALVES)
+    fit, free = fit_tables(graph, rows), fit_tables(graph, rows, conditional=False)
+    assert tables_of(fit.graph) == tables_of(free.graph)
+
+
+@pytest.mark.parametrize("inputs", ["ab", "abcdefg"])  # the wider gate has helpers
+def test_complete_rows_are_counted_beside_a_logical_gate(inputs):
+    graph = binary(inputs + "yz", *((name, [0.8, 0.2]) for name in inputs), ("yz", HALVES))
+    fg.constraints.logical_or(graph, list(inputs), output="y")
+    rows = draw(graph, 100)
+    fit = fit_tables(graph, rows)
+    assert fit.method == "counts"
+    assert fit.graph.factor(0).table[1] == pytest.approx(np.mean([row["a"] for row in rows]))
+    assert fit.log_likelihood == pytest.approx(log_likelihood(fit.graph, rows))
+    with pytest.raises(fg.EvidenceError, match="index 1"):
+        fit_tables(graph, [rows[0], dict.fromkeys(graph.variables, 1) | {"y": 0}])
+
+
+@pytest.mark.parametrize("missing", [0.0, 0.3])
+def test_rounded_tables_that_stay_leave_the_likelihood_exact(missing):
+    graph = binary("abc", ("a", [0.33, 0.66]), ("ab", HALVES), ("bc", [[0.33, 0.66], HALF]))
+    rows = draw(network_of("abc"), 50, missing)
+    fit = fit_tables(graph, rows, 1)
+    assert fit.method == ("em" if missing else "counts")
+    assert fit.log_likelihood == pytest.approx(log_likelihood(fit.graph, rows), rel=1e-12)

@@ -232,3 +232,22 @@ def test_frames_sets_and_an_unrolled_graph_say_the_same(shape):
 def test_bad_data_for_a_dynamic_model_is_named(rows, options, message):
     with pytest.raises(fg.ModelError, match=message):
         fit_tables(dynamic("chain"), rows, **options)
+
+
+@pytest.mark.parametrize("unrolled", [False, True])
+def test_a_second_order_chain_with_a_copy_of_its_past_is_fitted_as_a_network(unrolled):
+    first = binary("ox", ("o", [0.5, 0.5]), ("x", [0.5, 0.5]))
+    step = binary("OXxo")
+    step.add_factor(["O", "X", "x"], np.full((2, 2, 2), 0.5), name="move")
+    fg.constraints.equal(step, ["X", "o"])
+    model = Dynamic(first, step, {"X": "x", "O": "o"})
+    series, counts = np.random.default_rng(0).integers(2, size=(20, 5)), np.zeros((2, 2, 2))
+    np.add.at(counts, (series[:, :-2], series[:, 1:-1], series[:, 2:]), 1)
+    if unrolled:
+        names = [("o", 0), *(("x", t) for t in range(4))]
+        rows = [dict(zip(names, each, strict=True)) for each in series.tolist()]
+        logs = fit_tables(model.unroll(4), rows).graph.group("move").log_tables
+    else:
+        rows = [[{"o": o, "x": x}, *({"x": s} for s in rest)] for o, x, *rest in series.tolist()]
+        logs = fit_tables(model, rows).graph.step.factor("move").log_table
+    assert np.exp(logs) == pytest.approx(counts / counts.sum(-1, keepdims=True))

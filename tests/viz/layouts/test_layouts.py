@@ -62,6 +62,30 @@ def test_a_network_is_known_by_its_numbers():
     assert arrow_targets(ax) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("extra", [None, [1, 3], [0.25, 0.75]])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_child_on_any_axis_gets_its_arrow_also_beside_a_likelihood(axis, extra):
+    graph, scope = graph_on([], "abcd"), ["a", "b"]
+    scope.insert(axis, "c")
+    graph.add_factors([["a"], ["b"]], [0.33, 0.66])
+    graph.add_factor(scope, np.moveaxis([ROWS, [[1, 0], [0, 1]]], -1, axis))
+    graph.add_factor(["c", "d"], ROWS)
+    if extra:
+        graph.add_factor(["d"], extra)
+    assert arrow_targets(viz.plot_graph(graph)) == ["a", "b", "c", "d"]
+
+
+def test_a_constraint_gets_an_arrow_only_if_it_is_a_variables_table():
+    graph = graph_on([], "abc")
+    graph.add_factors([["a"], ["b"]], [0.5, 0.5])
+    fg.constraints.logical_or(graph, ["a", "b"], output="c")
+    assert arrow_targets(viz.plot_graph(graph)) == ["a", "b", "c"]
+    graph.remove_factor(2)
+    graph.add_factor(["a", "c"], ROWS)
+    fg.constraints.equal(graph, ["b", "c"])
+    assert arrow_targets(viz.plot_graph(graph)) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("scopes", [["ab", "bc"], ["a", "ab", "ac", "bc"], ["ab", "bc", "ca"]])
 def test_rows_that_sum_to_one_are_not_enough_for_arrows(scopes):
     graph = graph_on([], "abc")
