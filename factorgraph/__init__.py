@@ -8,6 +8,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.3.0"
 
 from factorgraph import _pickling, constraints
+from factorgraph._pickling import old_names as _old_names
 from factorgraph.comparing.report import Comparison
 from factorgraph.errors import (
     EngineError,
@@ -27,6 +28,7 @@ from factorgraph.io.formats.uai_evidence import read_evidence
 from factorgraph.io.registry import read, write
 from factorgraph.util.lazy import on_first_use as _on_first_use
 
+_old_names.install()
 _pickling.publish(__name__, [read, read_evidence, write])
 
 # Numba is slow to import, so what needs it loads on first use.

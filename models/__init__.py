@@ -1,9 +1,10 @@
 """Builders of common graphs, and models that learn their factors."""
 
 from factorgraph import _pickling
+from factorgraph._pickling import old_names as _old_names
 from factorgraph.graph.kinds.noisy_max import NoisyMax
 from factorgraph.graph.kinds.noisy_or import NoisyOr
-from factorgraph.models.builders.bayes_net import bayesian_network, noisy_or
+from factorgraph.models.builders.bayes_net import bayesian_network
 from factorgraph.models.builders.hmm import hidden_markov_model
 from factorgraph.models.builders.ising_potts import ising, potts
 from factorgraph.models.builders.parity_codes import parity_check_code
@@ -26,7 +27,6 @@ __all__ = [
     "hidden_markov_model",
     "ising",
     "linear_chain_window",
-    "noisy_or",
     "parity_check_code",
     "potts",
     "read_conll",
@@ -35,3 +35,4 @@ __all__ = [
 ]
 
 _pickling.publish(__name__, map(globals().get, __all__))
+_old_names.serve(__name__)

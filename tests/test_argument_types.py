@@ -30,7 +30,7 @@ JUNK = [
     *([Odd()], [[Odd()]], [[0], [0, 1]], [{}], (None, None), {Odd()}, {"a": Odd()}, {Odd(): 1}),
     *(np.array(1.5), np.ones((2, 2, 2)), np.array(["a", "b"])),
 ]
-LABELS = [("models.noisy_or", "state"), ("models.NoisyOr", "state"), ("models.NoisyMax", "absent")]
+LABELS = [("models.NoisyOr", "state"), ("models.NoisyMax", "absent")]
 PAIR = [[2.0, 1.0], [1.0, 2.0]]
 HALVES = np.full((2, 2), 0.5)
 X, Y = [np.eye(2)], [["p", "q"]]

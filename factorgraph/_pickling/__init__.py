@@ -8,24 +8,14 @@ change a kind's fields, raise `VERSION` and have `load` convert the earlier ones
 from __future__ import annotations
 
 import pickle
-import sys
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from factorgraph._pickling import release_0_1
 from factorgraph._pickling.kinds import kind_of, resolve
 
 VERSION = 5
-# The field that some kinds gained at their ends in each version, as earlier pickles lack it.
-_NEW_FIELDS: dict[int, dict[str, Any]] = {
-    2: {"Plan": None, "Posterior": (), "Batch": None},  # a query, sets of states, likelihoods
-    3: {"FactorStore": ()},  # the factors that are not dense
-    4: {"Assignment": np.inf},  # an upper bound
-}
-
-sys.meta_path.insert(0, release_0_1.OldModules())
 
 
 def load(version: int, kind: str | type, *fields: Any) -> Any:
@@ -35,18 +25,17 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
             f"this pickle has version {version}, and this release reads up to {VERSION}; "
             "upgrade factorgraph"
         )
+    if version < VERSION:
+        raise pickle.UnpicklingError(
+            f"this pickle has version {version}, which only an unreleased commit of factorgraph "
+            "wrote; open it with that commit, and save its graph with factorgraph.write as JSON"
+        )
     cls = resolve(kind) if isinstance(kind, str) else kind
     if not issubclass(cls, Picklable):
         return cls(*fields)
     thing = object.__new__(cls)
-    thing._set_pickled_fields(*_as_today(version, cls, fields))
+    thing._set_pickled_fields(*map(_writable, fields))
     return thing
-
-
-def _as_today(version: int, cls: type, fields: Iterable[Any]) -> tuple[Any, ...]:
-    kind = next(filter(None, map(kind_of, cls.__mro__)))
-    later = (new[kind] for since, new in _NEW_FIELDS.items() if since > version and kind in new)
-    return *map(_writable, fields), *later
 
 
 def _writable(field: Any) -> Any:
@@ -82,9 +71,11 @@ class Picklable:
     def __setstate__(self, state: Any) -> None:
         state = _joined(state)
         if not attributes(self):  # blank, so it was not made by `load`
+            from factorgraph._pickling import release_0_1
+
             fields, state = release_0_1.upgrade(type(self), state)
             if fields is not None:
-                self._set_pickled_fields(*_as_today(1, type(self), fields))
+                self._set_pickled_fields(*map(_writable, fields))
         for name, value in state.items():
             object.__setattr__(self, name, value)
 

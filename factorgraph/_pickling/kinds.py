@@ -30,7 +30,6 @@ ADDRESSES = {
     "Step": "inference.trace:Step",
     "Comparison": "comparing.report:Comparison",
     "Row": "comparing.report:Row",
-    "NoisyOr": "models.builders.bayes_net:_NoisyOr",
     "NoisyOrRecipe": "graph.kinds.noisy_or:NoisyOr",
     "NoisyMaxRecipe": "graph.kinds.noisy_max:NoisyMax",
     "Dynamic": "models.dynamic.model:Dynamic",
@@ -55,6 +54,7 @@ ADDRESSES = {
     "NotFitted": "models.crf.not_fitted:NotFitted",
     "UnknownParameter": "models.crf.options:UnknownParameter",
 }
+_MERGED = {"NoisyOr": "NoisyOrRecipe"}  # a kind that is gone -> the one with the same fields
 _KINDS = {f"factorgraph.{address}": kind for kind, address in ADDRESSES.items()}
 
 
@@ -65,5 +65,5 @@ def kind_of(cls: type) -> str | None:
 @functools.cache
 def resolve(name: str) -> Any:
     """What a kind's name, or an address within the package, stands for. It imports only that."""
-    module, _, attribute = ADDRESSES.get(name, name).partition(":")
+    module, _, attribute = ADDRESSES.get(_MERGED.get(name, name), name).partition(":")
     return getattr(importlib.import_module(f".{module}", "factorgraph"), attribute)

@@ -8,6 +8,7 @@ A plan is made again from its graph, options and order. Its stored programs are 
 from __future__ import annotations
 
 import importlib.abc
+import math
 from collections.abc import Callable
 from functools import partial
 from importlib.machinery import ModuleSpec
@@ -28,6 +29,19 @@ class _Tuple(tuple[Any, ...]):
 
     def __new__(cls, *items: Any) -> Self:
         return super().__new__(cls, items)
+
+
+class _NoisyOr(tuple[Any, ...]):
+    """Becomes a `NoisyOr`. Protocols 0 and 1 skip `__new__`, and then this passes for one."""
+
+    def __new__(cls, *fields: Any) -> Any:
+        return resolve("NoisyOrRecipe")(*fields)
+
+    def _kind_on(self, *where: Any) -> Any:
+        return _NoisyOr(*self)._kind_on(*where)
+
+    def __reduce__(self) -> Any:
+        return _NoisyOr(*self).__reduce__()
 
 
 def _engine(name: str) -> type:
@@ -94,7 +108,7 @@ MODULES: dict[str, dict[str, Any]] = {
     "planning.outline": {"Outline": _Object},
     "planning.schedules": {"Schedule": _Object},
     "planning.structure": {"Structure": _Object},
-    "models.bayes": _public("bayesian_network noisy_or", "models") | {"_NoisyOr": "NoisyOr"},
+    "models.bayes": _public("bayesian_network noisy_or", "models") | {"_NoisyOr": _NoisyOr},
     "models.codes": _public("parity_check_code", "models"),
     "models.fitting": _public("fit_tables", "models") | {"TableFit": "TableFit"},
     "models.hmm": _public("hidden_markov_model", "models"),
@@ -117,22 +131,19 @@ MODULES: dict[str, dict[str, Any]] = {
     "viz.tables": _public("plot_factor", "viz"),
 }
 
-# Old modules whose names are folders now. Each one's `__init__` asks `old_names` for these.
-FOLDERS: dict[str, dict[str, Any]] = {
-    "graph": _public("FactorGraph"),
-    "inference": _public("infer plan"),
-    "io.formats": _public("read write"),
-    "kernels.chain": _tuples("Sequences Steps"),
-}
+
+def old_module(name: str) -> ModuleSpec | None:
+    """How to import one of the `MODULES`. Those whose names are packages now are in `old_names`."""
+    return ModuleSpec(name, _Loader()) if name.removeprefix("factorgraph.") in MODULES else None
 
 
-def old_names(module: str) -> Callable[[str], Any]:
-    """The `__getattr__` of an old module."""
-    return partial(_look_up, module)
+class _Loader(importlib.abc.Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = partial(_look_up, module.__name__)
 
 
 def _look_up(module: str, name: str) -> Any:
-    found = (MODULES | FOLDERS)[module.removeprefix("factorgraph.")].get(name)
+    found = MODULES[module.removeprefix("factorgraph.")].get(name)
     if found is None:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     if name == "RowByRow":  # it holds the bound method `plan._counts`, which is fetched by name
@@ -140,21 +151,8 @@ def _look_up(module: str, name: str) -> Any:
     return resolve(found) if isinstance(found, str) else found
 
 
-class OldModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Lets the modules in `MODULES` be imported."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        package, _, module = name.partition(".")
-        if package == "factorgraph" and module in MODULES:
-            return ModuleSpec(name, self)
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = old_names(module.__name__)
-
-
 def upgrade(cls: type, old: Attributes) -> tuple[tuple[Any, ...] | None, Attributes]:
-    """The version 1 fields of an old object, and the attributes that are to be set by name."""
+    """Today's fields of an old object, and the attributes that are to be set by name."""
     kind = next(filter(None, map(kind_of, cls.__mro__)))
     if kind == "WindowCRF" and "_saved" in old:  # protocol 0 leaves a tuple's later fields out
         trained = old["_saved"].trained
@@ -174,7 +172,7 @@ def _factor_store(old: Attributes) -> tuple[Any, ...]:
     arrays = [old[name][0] for name in ("scope_ptr", "scope_items", "starts", "values")]
     records = [old[name] for name in ("groups", "hidden", "removed", "apart")]
     constraints = list(old["constraints"].values())
-    return *arrays, old["names"], old["index"], constraints, *records, old["lineage"][0]
+    return *arrays, old["names"], old["index"], constraints, *records, old["lineage"][0], ()
 
 
 def _assignment(old: Attributes) -> tuple[Any, ...]:
@@ -183,7 +181,7 @@ def _assignment(old: Attributes) -> tuple[Any, ...]:
         index = {v: v for v in range(vars(index)["_count"])}
     numbers = list(index.values())
     options = [old["_options"][v] for v in numbers]
-    return list(index), options, old["_states"][numbers], old["_log_score"]
+    return list(index), options, old["_states"][numbers], old["_log_score"], math.inf
 
 
 def _plan(old: Attributes) -> tuple[Any, ...]:
@@ -195,12 +193,13 @@ def _plan(old: Attributes) -> tuple[Any, ...]:
         order = outline.buckets.order if hasattr(outline, "buckets") else None
     asked = old["_asked"], old["_asked_order"], old["_assumed"]
     pruning = outline.structure.alive, outline.structure.sliced
-    return old["_model"], vars(old["_settings"]), *asked, engine.name, *pruning, heuristic, order
+    chosen = engine.name, *pruning, heuristic, order
+    return old["_model"], vars(old["_settings"]), *asked, *chosen, None
 
 
 def _posterior(old: Attributes) -> tuple[Any, ...]:
     answers = map(old.get, ("_log_z", "_flat", "_best", "_converged"))
-    return old["_plan"], *old["_case"], *answers
+    return old["_plan"], *old["_case"], *answers, ()
 
 
 _CACHES = {"FactorGraph": ("_model", "_shown")}
@@ -231,6 +230,7 @@ _FIELDS: dict[str, str | Callable[[Attributes], tuple[Any, ...]]] = {
         old["_log_z"],
         old["_flat"],
         old["_warned"],
+        None,
     ),
     "ChainPosterior": "_unary _pairwise _ptr _several _threads",
     "Comparison": lambda old: (old["rows"], old["tolerance"], {"loopy": "Bethe's estimate"}),

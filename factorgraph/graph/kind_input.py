@@ -38,7 +38,7 @@ class Contents(NamedTuple):
 
 
 def _is_recipe(table: Any) -> bool:
-    """What `models.noisy_or` returns is one too, though as a named tuple it has no base class."""
+    """A noisy-OR from an old pickle may be one too, though it is a tuple with no base class."""
     return hasattr(type(table), "_kind_on")
 
 

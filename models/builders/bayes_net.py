@@ -2,45 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from factorgraph import Factor, FactorGraph, ModelError, TooExpensive
-from factorgraph._pickling import reduced
-from factorgraph.graph.kinds.base import Kind
-from factorgraph.graph.kinds.noisy_or import NoisyOr
+from factorgraph import Factor, FactorGraph, ModelError
 from factorgraph.graph.network import directed_cycle
-from factorgraph.graph.variable_store import VariableStore
 from factorgraph.models.input_checks import check_rows, check_sum
 from factorgraph.util.checks import NOT_NEGATIVE, as_mapping
-
-_MOST_CAUSES = 22
-
-
-class _NoisyOr(NamedTuple):
-    strengths: Any  # an array, or a Series whose labels wait for the parents
-    leak: float
-    state: Any
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return reduced(self, *self)
-
-    def _kind_on(self, variables: VariableStore, scope: Sequence[int]) -> Kind:
-        return NoisyOr(*self)._kind_on(variables, scope)
-
-
-def noisy_or(strengths: ArrayLike, *, leak: float = 0.0, state: Any = None) -> _NoisyOr:
-    """As `NoisyOr`, but `bayesian_network` stores it as a dense table."""
-    gate = _NoisyOr(*NoisyOr(strengths, leak, state)._pickled_fields())
-    if len(gate.strengths) > _MOST_CAUSES:
-        raise TooExpensive(
-            f"a noisy-OR of {len(gate.strengths)} parents is past the limit of {_MOST_CAUSES} for "
-            "a dense table; NoisyOr takes any number, and needs no intermediate variable"
-        )
-    return gate
 
 
 def bayesian_network(
@@ -83,9 +53,5 @@ def _add_table(graph: FactorGraph, child: Any, entry: Any) -> Factor:
         raise ModelError(
             f"the entry for {child!r} must be (a list of parents, a table), with [] for no parents"
         )
-    scope = [*entry[0], child]
-    table, name = entry[1], child if isinstance(child, str) else None
-    if not isinstance(table, _NoisyOr):
-        return graph.add_factor(scope, table, name=name)
-    kind = table._kind_on(graph._variables, graph._variables.find_all(scope).tolist())
-    return graph.add_log_factor(scope, kind.table(), name=name)
+    name = child if isinstance(child, str) else None
+    return graph.add_factor([*entry[0], child], entry[1], name=name)

@@ -43,10 +43,10 @@ class Saved(NamedTuple):
 
     @staticmethod
     def of(params: dict[str, Any], trained: Any, record: Any) -> Saved:
-        """The way back from `plain`. Pickles before version 5 have no columns."""
-        layout, weights, states, vocabulary, pad, forbidden, *columns = trained
+        """The way back from `plain`."""
+        layout, weights, states, vocabulary, pad, forbidden, columns = trained
         rules = Forbidden(*forbidden)
-        model = Trained(Layout(*layout), weights, states, vocabulary, pad, rules, *columns)
+        model = Trained(Layout(*layout), weights, states, vocabulary, pad, rules, columns)
         return Saved(params, model, Record(*record), {})
 
 

@@ -87,7 +87,7 @@ def test_a_bulk_call_ties_a_kind_or_takes_one_each():
     tied = graph.add_factors([["a", "b"], ["b", "c"]], matrix, name="tied")
     gates = graph.add_factors([["a", "b", "c"], ["b", "c", "d"]], NoisyOr([0.5, 0.2], 0.1))
     mixed = graph.add_factors(
-        [["a", "d"], ["d"], ["c", "d"]], [matrix, [1, 2], models.noisy_or([0.5])]
+        [["a", "d"], ["d"], ["c", "d"]], [matrix, [1, 2], models.NoisyOr([0.5])]
     )
     assert (tied.tied, gates.tied, mixed.tied) == (True, True, False)
     assert [f.kind for f in mixed] == ["sparse", "dense", "noisy-OR"]

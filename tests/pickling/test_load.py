@@ -12,7 +12,7 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import _pickling, models
-from factorgraph._pickling import kinds, release_0_1
+from factorgraph._pickling import kinds, old_names, release_0_1
 from support import ROOT, stored
 from support.graphs import binary, grid
 
@@ -125,12 +125,47 @@ def test_a_pickle_from_a_later_release_says_so(monkeypatch):
         pickle.loads(data)
 
 
+@pytest.mark.parametrize("version", range(1, 5))
+def test_a_pickle_of_a_version_that_was_never_released_says_so(monkeypatch, version):
+    with monkeypatch.context() as patch:
+        patch.setattr(_pickling, "VERSION", version)
+        data = pickle.dumps(fg.FactorGraph())
+    with pytest.raises(pickle.UnpicklingError, match=f"version {version}, which only an unrel"):
+        pickle.loads(data)
+
+
+def test_noisy_or_is_there_for_old_pickles_alone():
+    assert "noisy_or" not in {*dir(models), *models.__all__}
+    function = again(pickle.loads(b"cfactorgraph.models\nnoisy_or\n."))
+    assert repr(function([0.5], leak=0.25)) == repr(models.NoisyOr([0.5], 0.25))
+
+
+def test_a_noisy_or_that_0_1_0_pickled_with_protocol_0_works():
+    gate = pickle.loads(
+        b"ccopy_reg\n_reconstructor\n(cfactorgraph.models.bayes\n_NoisyOr\nc__builtin__\ntuple\n"
+        b"((lF0.5\naF0.25\nNttR."
+    )
+    for each in (gate, again(gate)):
+        assert binary("ab", ("ab", each)).factor(0).table[1, 0] == pytest.approx(0.5 * 0.75)
+
+
+@pytest.mark.heavy
+def test_the_reader_of_old_pickles_is_loaded_only_for_one():
+    code = (
+        "import pickle, sys, factorgraph as fg, factorgraph.models, factorgraph.viz;"
+        "fg.infer(pickle.loads(pickle.dumps(fg.FactorGraph()))).log_z();"
+        "print(sys.meta_path[0].__module__.startswith('factorgraph'),"
+        "'factorgraph._pickling.release_0_1' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False False"
+
+
 def test_every_address_leads_to_its_class():
     assert [kinds.kind_of(kinds.resolve(kind)) for kind in kinds.ADDRESSES] == list(kinds.ADDRESSES)
 
 
 def test_every_old_name_is_answered_and_hides_no_module():
-    for module, names in (release_0_1.MODULES | release_0_1.FOLDERS).items():
+    for module, names in (release_0_1.MODULES | old_names.IN_PACKAGES).items():
         old = __import__(f"factorgraph.{module}", fromlist=list(names))
         assert all(callable(getattr(old, name)) for name in names)
         assert not hasattr(old, "anything_else")

@@ -182,7 +182,6 @@ def others():
         "table-fit": models.fit_tables(binary("a", ("a", [1, 1])), [{"a": 0}, {"a": 0}, {"a": 1}]),
         "labellings": models.WindowCRF().fit(X, Y).predict_top_k(X[1:2], 2),
         "chunk-scores": models.chunk_scores(TAGS, TAGS[::-1]),
-        "noisy-or": models.noisy_or([0.9, 0.3], leak=0.01, state=1),
         "errors": [
             raised(impossible.marginals),
             raised(lambda: fg.infer(grid(4, 4), {(0, 0): 1}, engine="hugin", memory_limit=100)),
@@ -387,7 +386,6 @@ _QUESTIONS = {
     "Comparison": lambda c: {"rows": c.to_records(), "agree": c.agree, "text": str(c)},
     "WindowCRF": _estimator,
     "FactorGraphError": _error,
-    "_NoisyOr": _noisy_or,
     "Recipe": _noisy_or,
     "Dynamic": lambda model: {"unrolled": model.unroll(3)},
     "Filter": lambda online: _queries("log_z marginals")(online) | {"steps": online.steps},

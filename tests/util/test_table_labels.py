@@ -81,7 +81,7 @@ def test_every_scope_of_a_tied_group_counts_and_so_do_the_rows_of_a_stack():
 
 def noisy(strengths):
     roots = {name: ([], [0.5, 0.5]) for name in RIGHT}
-    tables = roots | {"wet": (RIGHT, models.noisy_or(strengths))}
+    tables = roots | {"wet": (RIGHT, models.NoisyOr(strengths))}
     return models.bayesian_network(dict.fromkeys(tables, 2), tables)
 
 

@@ -8,10 +8,10 @@ from scipy import sparse
 
 import factorgraph as fg
 from factorgraph.models import (
+    NoisyOr,
     bayesian_network,
     hidden_markov_model,
     ising,
-    noisy_or,
     parity_check_code,
     potts,
 )
@@ -90,7 +90,7 @@ def test_a_bayesian_network_follows_bayes_rule_and_records_its_arrows():
 
 def test_noisy_or_goes_by_label_whatever_the_order_of_states():
     states = {"a": ["yes", "no"], "b": ["no", "yes"], "c": ["yes", "no"]}
-    gate = noisy_or([0.8, 1.0], leak=0.1, state="yes")
+    gate = NoisyOr([0.8, 1.0], leak=0.1, state="yes")
     roots = {name: ([], [0.5, 0.5]) for name in "ab"}
     graph = bayesian_network(states, {**roots, "c": (["a", "b"], gate)})
     for a, b in itertools.product(["no", "yes"], repeat=2):
@@ -99,7 +99,7 @@ def test_noisy_or_goes_by_label_whatever_the_order_of_states():
 
 
 def test_noisy_or_keeps_a_tiny_leak():
-    graph = bayesian_network({"a": 2}, {"a": ([], noisy_or([], leak=1e-30))})
+    graph = bayesian_network({"a": 2}, {"a": ([], NoisyOr([], leak=1e-30))})
     assert fg.infer(graph, {"a": 1}).log_z() == pytest.approx(math.log(1e-30))
 
 
@@ -112,10 +112,10 @@ def test_noisy_or_keeps_a_tiny_leak():
         ({"a": ([], [0, 0])}, "sums to 0"),
         ({"a": [0.5, 0.5]}, "a list of parents"),
         ({"a": (["c"], np.eye(2))}, "no variable 'c'"),
-        ({"a": (["b"], noisy_or([0.5, 0.5]))}, "1 parents but 2"),
-        ({"a": (["b"], noisy_or([0.5]))}, "state="),
-        ({"a": (["b"], noisy_or([0.5], state={"A": 0, "b": "x"}))}, "did you mean 'a'"),
-        ({"a": (["b"], noisy_or([0.5], state={"a": 1, "b": "x", "B": 0}))}, "names 'B'"),
+        ({"a": (["b"], NoisyOr([0.5, 0.5]))}, "1 parents but 2"),
+        ({"a": (["b"], NoisyOr([0.5]))}, "state="),
+        ({"a": (["b"], NoisyOr([0.5], state={"A": 0, "b": "x"}))}, "did you mean 'a'"),
+        ({"a": (["b"], NoisyOr([0.5], state={"a": 1, "b": "x", "B": 0}))}, "names 'B'"),
         ([("a", [], [1, 0])], "tables must be a dict"),
     ],
 )
@@ -126,11 +126,9 @@ def test_a_bad_bayesian_network_is_refused_with_the_cause(tables, message):
 
 def test_bad_noisy_or_numbers_are_refused():
     with pytest.raises(fg.ModelError, match="between 0 and 1"):
-        noisy_or([1.5])
+        NoisyOr([1.5])
     with pytest.raises(fg.ModelError, match="list of strengths"):
-        noisy_or(0.5)
-    with pytest.raises(fg.TooExpensive, match="40 parents"):
-        noisy_or([0.5] * 40)
+        NoisyOr(0.5)
 
 
 @pytest.mark.parametrize("periodic", [False, True])

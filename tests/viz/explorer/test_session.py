@@ -82,7 +82,7 @@ def test_an_approximate_engine_says_so():
 
 def test_tables_of_every_kind():
     graph = graph_on([], range(30))
-    dense, gate = graph.add_log_factor([0, 1], [[0, -np.inf], [50, 2]]), models.noisy_or([0.5])
+    dense, gate = graph.add_log_factor([0, 1], [[0, -np.inf], [50, 2]]), models.NoisyOr([0.5])
     small, wide = graph.add_factor([1, 2], gate), fg.constraints.exactly(graph, range(30), 2)
     explorer = viz.explore(graph)
     assert ask(explorer, "table", factor=dense.id) == {
