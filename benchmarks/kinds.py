@@ -3,14 +3,12 @@
 import decimal
 import itertools
 import math
+import multiprocessing
 import re
-import statistics
-import warnings
 from pathlib import Path
 
 import numpy as np
-from common import check_close, heading, ms, row, spread, timed, times
-from release import in_new_process
+from common import check_close, heading, ms, row, spread, timed
 from scipy import sparse
 
 import factorgraph as fg
@@ -138,6 +136,11 @@ def filter_growth():
     return peak_mib() - before
 
 
+def in_new_process(function):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function)
+
+
 def kinds():
     heading("Kinds of factor", "work", "median (range)")
     cases = {
@@ -154,70 +157,3 @@ def kinds():
         "the growth of a process over 100,000 filter steps",
         f"{in_new_process(filter_growth):.1f} MiB",
     )
-
-
-def potts_sweeps(tied, query, threads):
-    """The seconds of one sweep, from the difference of 110 and 10; and the answer."""
-    rng = np.random.default_rng(0)
-    field, couplings = rng.normal(size=(100, 100, 32)), rng.uniform(0.2, 1, 19_800)
-    graph = models.potts((100, 100), 32, 0.8 if tied else couplings, field)
-    options = {"engine": "loopy", "tolerance": 0, "threads": threads}
-    few, many = (fg.plan(graph, max_sweeps=count, **options) for count in (10, 110))
-
-    def run(plan):
-        posterior = plan.infer()
-        return (
-            posterior.marginal_array() if query == "marginals" else list(posterior.map().values())
-        )
-
-    with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
-        run(few)
-        (short, _), (long, answer) = timed(lambda: run(few)), timed(lambda: run(many))
-    return (long - short) / 100, answer
-
-
-def decoding(query, as_batch):
-    """1,000 words of a code with 3 checks a bit and about 6 bits a check, at 3.1 dB."""
-    rng, checks = np.random.default_rng(0), np.zeros((500, 1000))
-    checks[np.arange(3000) // 6, rng.permutation(3000) % 1000] = 1
-    llr = 2 * (1 + 0.7 * rng.normal(size=(1000, 1000))) / 0.7**2
-    weights = 1 / (1 + np.exp(llr[..., None] * [-1, 1]))
-    plan = fg.plan(models.parity_check_code(checks), engine="loopy")
-    bits = list(plan.graph.variables)
-
-    def batch(words):
-        rows = plan.infer_batch(likelihoods=dict(zip(bits, words.swapaxes(0, 1), strict=True)))
-        return rows.map() if query == "map" else np.stack(list(rows.marginals().values()), axis=1)
-
-    def loop(words):
-        each = (plan.infer(likelihoods=dict(zip(bits, word, strict=True))) for word in words)
-        return [list(p.map().values()) if query == "map" else p.marginal_array() for p in each]
-
-    work = batch if as_batch else loop
-    with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
-        work(weights[:2])
-        return timed(lambda: work(weights))
-
-
-def beside_the_release(title, rounds, function, ours, theirs):
-    pairs = []
-    for _ in range(rounds):
-        new, answer = in_new_process(function, *ours)
-        old, expected = in_new_process(function, *theirs, released=True)
-        check_close(answer, expected, 1e-6, title)
-        pairs.append((new, old))
-    medians = (ms(statistics.median(side)) for side in zip(*pairs, strict=True))
-    row(title, *medians, spread([old / new for new, old in pairs], times))
-
-
-def messages():
-    heading("Messages of their own", "work", "now", "release 0.1.0", "ratio (range)")
-    for title, case in {
-        "a Potts sweep, one coupling": (True, "marginals", None),
-        "the same on one thread": (True, "marginals", 1),
-        "a Potts sweep, a coupling for each edge": (False, "marginals", None),
-        "a max-product Potts sweep, one coupling": (True, "map", None),
-    }.items():
-        beside_the_release(title, ROUNDS, potts_sweeps, case, case)
-    for query in ("marginals", "map"):
-        beside_the_release(f"1,000 LDPC words, {query}", 3, decoding, (query, True), (query, False))

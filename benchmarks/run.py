@@ -18,7 +18,6 @@ PARTS = {
     "narrow": "narrow",
     "limits": "limits",
     "kinds": "kinds",
-    "messages": "kinds",
     "reach": "reach",
     "wide": "reach",
     "hard_map": "search",
