@@ -23,7 +23,6 @@ from factorgraph.util.checks import PATH
 from factorgraph.util.labels import as_states, as_tuples
 
 FORMAT, VERSION = "factorgraph.WindowCRF", 2
-_SINCE_2 = {"l1": 0.0, "min_count": 1}  # the parameters that version 1 lacks, as it means them
 _HEADER, _WEIGHTS = "model.json", "weights.f64"
 
 
@@ -72,9 +71,6 @@ def write(path: FilePath, saved: Saved) -> None:
     }
     if trained.columns is not None:
         header["columns"] = trained.columns
-    elif all(saved.params.get(name, value) == value for name, value in _SINCE_2.items()):
-        params = {name: value for name, value in saved.params.items() if name not in _SINCE_2}
-        header |= {"version": 1, "params": params}  # so that earlier releases can read it
     try:
         text = json.dumps(header, default=_as_json, allow_nan=False)
     except (TypeError, ValueError) as error:

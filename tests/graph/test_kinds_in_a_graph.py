@@ -216,13 +216,9 @@ def every_kind():
     return graph
 
 
-def test_only_a_graph_with_kinds_needs_version_2():
-    graph = every_kind()
-    assert json.loads(json_graph.render(graph))["version"] == 2
-    graph.remove_factor(graph.factors)
-    constraints.all_different(graph, ["a", "b", "s"])
-    for each in (graph, models.potts((2, 2), 5, 1.0)):
-        assert json.loads(json_graph.render(each))["version"] == 1
+def test_every_graph_is_written_as_version_2_since_version_1_has_no_kinds():
+    for graph in (every_kind(), models.potts((2, 2), 5, 1.0)):
+        assert json.loads(json_graph.render(graph))["version"] == 2
     with pytest.raises(fg.FormatError, match="no field 'kinds'"):
         json_graph.parse(
             json_graph.render(every_kind()).replace('"version": 2', '"version": 1'), ""

@@ -11,8 +11,8 @@ from factorgraph.errors import FormatError, ModelError, TooExpensive
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.io.files import MAX_BYTES, FilePath
-from factorgraph.io.formats.json_reader import Reader, fits_version_1
-from factorgraph.io.formats.json_values import PANDAS_TAGS, encode
+from factorgraph.io.formats.json_reader import VERSIONS, Reader
+from factorgraph.io.formats.json_values import encode
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ENTRIES, Source
 from factorgraph.util.checks import repeated
 
@@ -58,15 +58,9 @@ def render(graph: FactorGraph, path: FilePath = "the JSON text") -> str:
     except ModelError as error:
         raise FormatError(path, None, str(error)) from None
     body = ",\n".join(members)
-    text = f'{{\n"format": "factorgraph",\n"version": {_version(graph, body)},\n{body}\n}}\n'
+    text = f'{{\n"format": "factorgraph",\n"version": {VERSIONS[-1]},\n{body}\n}}\n'
     _check_size(text, path)  # never write what could not be read back
     return text
-
-
-def _version(graph: FactorGraph, body: str) -> int:
-    """The earliest that holds the graph. A quote in a string is escaped, so a tag stands out."""
-    is_plain = not graph._factors.kinds and all(map(fits_version_1, graph._factors.groups))
-    return 1 if is_plain and not any(f'{{"{tag}":' in body for tag in PANDAS_TAGS) else 2
 
 
 def _check_size(text: str, path: FilePath) -> None:

@@ -213,7 +213,7 @@ class Reader:
         if tied or shape is not None:
             shape = tuple(_below(n, MAX_ENTRIES, "shape") for n in _typed(shape, list, "shape"))
         group = Group(ids, shape, tied, entry.get("name"))
-        if self._version == 1 and not fits_version_1(group):
+        if self._version == 1 and not _fits_version_1(group):
             raise ModelError("its shape is past the limit")
         untied = {_typed(f, int, "apart") for f in _typed(entry.get("apart", []), list, "apart")}
         if not all(f in ids for f in untied):
@@ -241,7 +241,7 @@ class Reader:
         return range(first, first + _below(entry["count"], len(self._factors) - first + 1, "count"))
 
 
-def fits_version_1(group: Group) -> bool:
+def _fits_version_1(group: Group) -> bool:
     """Only kinds make a group of a larger shape, which it keeps when they have left it."""
     shape = group.shape or ()
     return len(shape) <= MAX_SCOPE and math.prod(shape) <= MAX_ENTRIES

@@ -19,7 +19,7 @@ from factorgraph.util.checks import plain
 
 _TOO_DEEP = f"the nesting passes the limit of {MAX_DEPTH} levels"
 
-PANDAS_TAGS = {"$interval": "Interval", "$timestamp": "Timestamp", "$timedelta": "Timedelta"}
+_PANDAS_TAGS = {"$interval": "Interval", "$timestamp": "Timestamp", "$timedelta": "Timedelta"}
 
 
 def encode(value: Any, depth: int = 0) -> Any:
@@ -67,7 +67,7 @@ def decode(value: Any, depth: int = 0) -> Any:
     if len(value) == 1 and isinstance(items, list):
         if tag == "$tuple":
             return tuple(decode(items, depth))
-        if tag in PANDAS_TAGS:
+        if tag in _PANDAS_TAGS:
             return _from_pandas(tag, decode(items, depth))
         if tag == "$dict" and all(isinstance(pair, list) and len(pair) == 2 for pair in items):
             try:
@@ -83,7 +83,7 @@ def _from_pandas(tag: str, arguments: list[Any]) -> Any:
 
         if tag == "$timestamp" and len(arguments) == 2:
             return pandas.Timestamp(arguments[0]).tz_convert(ZoneInfo(arguments[1]))
-        return getattr(pandas, PANDAS_TAGS[tag])(*arguments)
+        return getattr(pandas, _PANDAS_TAGS[tag])(*arguments)
     except ImportError:
         raise ModelError(f"a {tag} needs pandas, which is not installed") from None
     except (TypeError, ValueError, OverflowError, KeyError, OSError):

@@ -176,7 +176,7 @@ def test_every_truncation_is_refused():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "reads version 1 or 2, not 3"),
+        ('"version": 2', '"version": 3', "reads version 1 or 2, not 3"),
         ('"name": "sky"', '"nmae": "sky"', r"factors\[0\].*did you mean 'name'"),
         ("-2000.0, ", "", None),
         ("-2000.0", '"-2000"', "expected a number"),

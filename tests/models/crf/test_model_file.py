@@ -86,10 +86,10 @@ def test_damage_and_pickles_are_refused(tmp_path):
             WindowCRF.load(tmp_path / "model")
 
 
-@pytest.mark.parametrize(("params", "version"), [({}, 1), ({"l1": 0.5}, 2), ({"min_count": 2}, 2)])
-def test_a_file_has_the_oldest_version_that_holds_the_model(tmp_path, params, version):
+@pytest.mark.parametrize("params", [{}, {"l1": 0.5}, {"min_count": 2}])
+def test_every_file_has_version_2(tmp_path, params):
     crf = WindowCRF(**params).fit(*noisy_cycles())
     crf.save(tmp_path / "m")
     header = json.loads(zipfile.Path(tmp_path / "m", "model.json").read_text())
-    assert (header["version"], "l1" in header["params"]) == (version, version == 2)
+    assert (header["version"], "l1" in header["params"]) == (2, True)
     assert WindowCRF.load(tmp_path / "m").get_params() == crf.get_params()
