@@ -48,7 +48,7 @@ def spelt(values: Iterable[Any], pattern: str, key: Callable[[str], str] = str) 
     counters: dict[str, Iterable[int]] = {}
     for i, text in enumerate(texts):
         if owners.get(key(text)) != i:
-            stem = _identifier(text)
+            stem = identifier(text)
             stem = next(filter(fits, [stem, f"x{stem}"]), f"x{stem.upper()}")
             numbers = counters.setdefault(key(stem), itertools.count(1))
             options = (stem if n == 1 else f"{stem}_{n}" for n in numbers)
@@ -57,7 +57,7 @@ def spelt(values: Iterable[Any], pattern: str, key: Callable[[str], str] = str) 
     return texts
 
 
-def _identifier(text: str) -> str:
+def identifier(text: str) -> str:
     """ "Été >= 7.5" is Ete_gt_eq_7_5."""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
     return "_".join(_WORDS.findall(re.sub(r"^-(?=\d)", "minus ", bare).translate(_SIGNS)))
