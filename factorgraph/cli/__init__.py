@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 
 from factorgraph import __version__
-from factorgraph.cli import loose_words
+from factorgraph.cli.arguments import check_model_is_given
 from factorgraph.cli.paths import check_one_reads_input
 from factorgraph.errors import FactorGraphError
 
@@ -42,7 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Bad input gives one line on standard error, and the status 1."""
-    arguments = loose_words.parse(build_parser(), sys.argv[1:] if argv is None else argv)
+    arguments = build_parser().parse_args(argv)
+    check_model_is_given(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The same bytes as in a file, in any locale. A file's name need not be valid text.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -20,21 +20,23 @@ from factorgraph.util.labels import Label, Name
 
 T = TypeVar("T")
 
+LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
+"""For a flag that takes one or more words, and may be repeated."""
+_LIST_FLAGS = ("evidence", "query", "keep", "around")
+
 _SIZE = re.compile(r"(?i)\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?(b?)\s*")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """MODEL and its evidence, for `load`."""
-    parser.add_argument(
+    parser.usage = "%(prog)s MODEL [options]"
+    model = parser.add_argument(
         "model", metavar="MODEL", type=input_name, help="a model file, such as alarm.bif.gz"
     )
+    model.required = False  # so that `check_model_is_given` can say where it went
+    parser.set_defaults(refuse=parser.error)
     parser.add_argument(
-        "-e",
-        "--evidence",
-        metavar="NAME=STATE",
-        action="append",
-        default=[],
-        help="observe a variable; more may follow, with or without -e",
+        "-e", "--evidence", metavar="NAME=STATE", default=[], help="observe these variables", **LIST
     )
     parser.add_argument(
         "--evidence-file",
@@ -45,6 +47,15 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="evidence in the UAI format",
     )
     add_reading_arguments(parser)
+
+
+def check_model_is_given(arguments: argparse.Namespace) -> None:
+    """A flag that takes a list takes all the words after it, so a late MODEL ends up there."""
+    given = vars(arguments)
+    if "refuse" in given and arguments.model is None:
+        taken = [f"--{flag} took {given[flag][-1]!r}" for flag in _LIST_FLAGS if given.get(flag)]
+        advice = f"{' and '.join(taken)} as a value, so write MODEL before the options"
+        arguments.refuse(f"MODEL is missing: {advice}" if taken else "MODEL is missing")
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,8 +102,8 @@ def add_query_argument(parser: Any) -> None:
         "-q",
         "--query",
         metavar="NAME",
-        action="append",
-        help="only this variable, and what it needs of the model; more may follow",
+        help="only these variables, and what they need of the model",
+        **LIST,
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factorgraph.cli.arguments import (
+    LIST,
     add_engine_argument,
     add_model_arguments,
     add_plan_arguments,
@@ -57,7 +58,7 @@ def add_diagram_arguments(parser: argparse.ArgumentParser) -> None:
     add("--layout", help="auto, file, chain, steps, grid, tanner, layers, ring or stress")
     add("--direction", choices=("down", "right", "up", "left"), help="of layers, a chain or time")
     add("--no-wrap", action="store_true", help="keep a long chain, or a wide layer, in one row")
-    add("--around", metavar="NAME", action="append", help="only this variable's neighbourhood")
+    add("--around", metavar="NAME", help="only these variables' neighbourhood", **LIST)
     add("--depth", metavar="N", type=int, default=1, help="of the neighbourhood (default: 1)")
 
 

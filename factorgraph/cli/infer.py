@@ -9,6 +9,7 @@ from typing import Any
 
 from factorgraph.cli import csv_answers, draw, output
 from factorgraph.cli.arguments import (
+    LIST,
     add_model_arguments,
     add_plan_arguments,
     add_query_argument,
@@ -51,12 +52,7 @@ def register(commands: Any) -> None:
     form.add_argument(
         "--rows", metavar="FILE.csv", type=input_name, help="answer each row of evidence, as CSV"
     )
-    parser.add_argument(
-        "--keep",
-        metavar="COLUMN",
-        action="append",
-        help="copy this column of the rows; more may follow",
-    )
+    parser.add_argument("--keep", metavar="COLUMN", help="copy these columns of the rows", **LIST)
     parser.add_argument("--rows-encoding", metavar="ENCODING", help="if the rows are not UTF-8")
     parser.add_argument(
         "-o", "--output", metavar="FILE", type=file_name, help="write the result to this file"

@@ -81,28 +81,36 @@ def test_a_bad_query_is_refused(run, line, piped, cause):
     "line",
     [
         "m.bif -q wet rain saison -e rain=no",
-        "-q wet rain saison m.bif -e rain=no",
-        "-e rain=no -q wet m.bif rain -q saison",
-        "m.bif --query=wet rain saison -e rain=no",
-        "m.bif -qwet rain saison -e rain=no",
-        "-e rain=no rain=no m.bif -q wet rain saison",
+        "-e rain=no --engine auto m.bif -q wet -q rain saison",
+        "m.bif --query=wet -qrain -q saison -e rain=no rain=no",
         "m.bif --query wet rain -e rain=no --query saison",
     ],
 )
 def test_several_names_may_follow_one_flag(run, line):
-    Path("rain").touch()
     expected = run("infer m.bif -q wet -q rain -q saison -e rain=no")
     assert run(f"infer {line}") == expected
 
 
-def test_a_model_that_is_missing_is_not_taken_for_a_name(run):
-    assert "typo.bif" in run("infer -q wet rain typo.bif", status=1)
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("infer -q wet rain m.bif", "--query took 'm.bif' as a value, so write MODEL before"),
+        ("plan -e rain=no m.bif", "--evidence took 'm.bif'"),
+        ("infer --rows a.csv --keep id m.bif", "--keep took 'm.bif'"),
+        ("draw --around wet m.bif -o a.svg", "--around took 'm.bif'"),
+        ("compare --map", "MODEL is missing\n"),
+    ],
+)
+def test_a_model_that_a_list_took_is_named(capsys, line, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(line.split())
+    assert message in capsys.readouterr().err
 
 
 def test_a_dash_is_standard_input_or_output(run):
     text = as_bif(GARDEN)
     assert run("infer - --model-format bif -o -", text) == run("infer m.bif")
-    assert run("infer -q wet rain - --model-format bif", text) == run("infer m.bif -q wet rain")
+    assert run("infer - --model-format bif -q wet rain", text) == run("infer m.bif -q wet rain")
     assert run("infer m.bif --evidence-file -", "1 0 1") == run("infer m.bif -e rain=yes")
     assert run("convert - - --model-format bif --format xml", text).startswith("<?xml")
     assert "give --model-format" in run("infer -", text, status=1)

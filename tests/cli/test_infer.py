@@ -77,7 +77,7 @@ def test_json_agrees_with_brute_force(run, garden):
     "words",
     [
         "m.bif -e rain=yes saison=hiver",
-        "-e rain=yes m.bif -e saison=hiver",
+        "m.bif -e rain=yes -e saison=hiver",
         "m.bif --evidence-file a.evid --evidence-file b.evid",
     ],
 )
@@ -92,7 +92,6 @@ def test_all_the_evidence_given_counts(run, words):
     ("words", "message"),
     [
         (["rain=yes"], "unrecognized arguments: rain=yes"),
-        (["-e", "rain=yes", "hiver"], "unrecognized arguments: hiver"),
         (["-e", "rain=yes", "--engin3=tree"], "unrecognized arguments: --engin3=tree"),
         *(([flag, ""], "name is empty") for flag in ("--evidence-file", "--rows", "-o", "--plot")),
     ],
@@ -101,6 +100,10 @@ def test_no_argument_is_passed_over(capsys, words, message):
     with pytest.raises(SystemExit):
         main(["infer", "m.bif", *words])
     assert message in capsys.readouterr().err
+
+
+def test_a_stray_word_after_evidence_is_refused(run):
+    assert "NAME=STATE, not 'hiver'" in run("infer", "m.bif", "-e", "rain=yes", "hiver", status=1)
 
 
 def test_a_name_that_is_not_valid_text_gets_no_traceback(run):
