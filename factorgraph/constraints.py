@@ -27,7 +27,7 @@ from factorgraph.graph.decompositions import (
     contracted,
     counter,
 )
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, factor_store, stores_to_edit, variable_store
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.kind_input import function_of, total_of
 from factorgraph.graph.kinds.base import Kind
@@ -168,7 +168,7 @@ def function(
     """`output` takes the label `of(*the inputs' labels)`, which is called on every joint state."""
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "function", scope, name, least=2) as builder:
-        return builder.add_kind(function_of(of, graph._variables, builder.scope))
+        return builder.add_kind(function_of(of, builder.variables, builder.scope))
 
 
 def total(
@@ -177,7 +177,7 @@ def total(
     """`output` takes the sum of the inputs' labels, which are numbers. It needs every such sum."""
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "total", scope, name, least=2) as builder:
-        return builder.add_kind(total_of(graph._variables, builder.scope))
+        return builder.add_kind(total_of(builder.variables, builder.scope))
 
 
 def _count(graph: FactorGraph, how: str, scope: Any, k: int, state: Label, name: Any) -> Factor:
@@ -211,7 +211,8 @@ class _Builder:
 
     def __init__(self, graph: FactorGraph, kind: str, scope: list[int], name: str | None) -> None:
         self.graph, self.kind, self.scope, self.name = graph, kind, scope, name
-        self.states = [graph._variables.states[v] for v in scope]
+        self.variables = variable_store(graph)
+        self.states = [self.variables.states[v] for v in scope]
 
     @classmethod
     @contextmanager
@@ -223,10 +224,10 @@ class _Builder:
             raise ModelError(f"expected a FactorGraph first, not {type(graph).__name__}")
         names = as_list(scope, "a scope")
         with Blame(lambda: f"the constraint {kind!r} on [{listing(names)}]"):
-            graph._factors.check_name(name)
+            factor_store(graph).check_name(name)
             if len(names) < least:
                 raise ModelError(f"it needs {least} or more variables")
-            yield cls(graph, kind, graph._numbers(names), name)
+            yield cls(graph, kind, variable_store(graph).find_scope(names), name)
 
     def compare(self, pairs: Iterable[tuple[int, int]], same: bool) -> Factor:
         """Add a table for each pair of positions in the scope, comparing their labels."""
@@ -244,7 +245,7 @@ class _Builder:
 
     def run(self, automaton: Automaton, state: Label) -> Factor:
         """Add an automaton as a chain, with a helper for its state between each two variables."""
-        names = self.graph._variables.named(self.scope)
+        names = self.variables.named(self.scope)
         on = [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
         sizes = [states.size for states in self.states]
         helper_size = len(automaton.moves)
@@ -252,12 +253,11 @@ class _Builder:
         tables = chain_tables(automaton, sizes, on)
         if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= _MOST_UNSPLIT_CELLS):
             return self._add([self.scope], [contracted(tables)], 0, 1)
-        scopes = chain_scopes(self.scope, first_helper=len(self.graph._variables.names))
+        scopes = chain_scopes(self.scope, first_helper=len(self.variables.names))
         return self._add(scopes, tables, len(sizes) - 1, helper_size)
 
     def add_kind(self, kind: Kind) -> Factor:
-        self.graph._edit()
-        factors = self.graph._factors
+        _, factors = stores_to_edit(self.graph)
         factors.add(self.scope, kind.stored, kind)
         factors.set_name(len(factors) - 1, self.name)
         return Factor(self.graph, len(factors) - 1)
@@ -276,10 +276,9 @@ class _Builder:
         start = dict(zip(distinct, ptr.tolist(), strict=False))
         listed = Ragged(offsets(np.array([len(scope) for scope in scopes])), np.concatenate(scopes))
         logs = np.where(np.concatenate(list(distinct.values())), 0.0, -np.inf)
-        self.graph._edit()
-        factors = self.graph._factors
+        variables, factors = stores_to_edit(self.graph)
         first = len(factors)
-        self.graph._variables.add_helpers(helpers, as_states(size, "a helper"))
+        variables.add_helpers(helpers, as_states(size, "a helper"))
         factors.add_all(listed, np.array([start[id(part)] for part in parts]), logs)
         factors.add_constraint(Constraint(self.kind, tuple(self.scope), range(first, len(factors))))
         factors.set_name(first, self.name)

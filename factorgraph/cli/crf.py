@@ -91,7 +91,7 @@ def sizes(text: str) -> tuple[int, ...]:
 
 def _train(arguments: argparse.Namespace) -> None:
     from factorgraph.cli.crf_columns import Columns, TaggedFile
-    from factorgraph.models import WindowCRF
+    from factorgraph.models.crf.estimator import WindowCRF, trained_model
     from factorgraph.models.crf.inputs import PositionError
 
     if not arguments.hidden and (arguments.epochs is not None or arguments.early_stopping):
@@ -116,7 +116,7 @@ def _train(arguments: argparse.Namespace) -> None:
         f"{crf.n_features_in_:,} features; objective {crf.objective_:,.1f}"
     )
     if arguments.l1:
-        learnt = crf._trained.weights
+        learnt = trained_model(crf).weights
         print(f"{(learnt != 0).sum():,} of the {len(learnt):,} weights are not zero")
     print(f"wrote {arguments.output}")
 
@@ -153,7 +153,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _show_weights(arguments: argparse.Namespace) -> None:
-    from factorgraph.models import WindowCRF
+    from factorgraph.models.crf.estimator import WindowCRF, trained_model
 
     POSITIVE_COUNT.check(top=arguments.top)
     crf = WindowCRF.load(arguments.model)
@@ -168,7 +168,7 @@ def _show_weights(arguments: argparse.Namespace) -> None:
     rows = [
         (offset, feature, label, f"{weight:.4g}")
         for offset in range(-crf.radius, crf.radius + 1)
-        for feature, label, weight in crf._trained.strongest(offset, arguments.top)
+        for feature, label, weight in trained_model(crf).strongest(offset, arguments.top)
     ]
     print(aligned([("offset", "feature", "label", "weight"), *rows], right={0, 3}))
 

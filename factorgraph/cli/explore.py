@@ -39,13 +39,13 @@ def run(arguments: argparse.Namespace) -> None:
     with _without_collections():
         import webbrowser
 
-        from factorgraph.viz.explorer.explore import explore
+        from factorgraph.viz.explorer.explore import explore, session_of
         from factorgraph.viz.explorer.server import Server
 
         graph, evidence = load(arguments)
         options = diagram_options(graph, arguments) | plan_options(arguments)
         with flags_in_errors():
-            session = explore(graph, evidence, engine=arguments.engine, **options)._session
+            session = session_of(explore(graph, evidence, engine=arguments.engine, **options))
     session.title = Path(arguments.model).name
     try:
         server = Server(session, arguments.port)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from factorgraph.display.plans import plan_lines
 from factorgraph.errors import FactorGraphError
+from factorgraph.graph.table import Table, full_scale, heading_of
 from factorgraph.util.formatting import html_table
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
-    from factorgraph.graph.table import Table
     from factorgraph.graph.views import Factor
     from factorgraph.inference.plans import Plan
     from factorgraph.inference.posterior import Posterior
@@ -46,7 +46,7 @@ def graph_html(graph: FactorGraph) -> str:
 def table_html(table: Table) -> str:
     """A row for each of the first cells, with a bar."""
     head = "".join(f"<th>{_text(name)}</th>" for name in table.scope)
-    full = 1.0 if table._is_distribution() else float(table._values.max())
+    full = full_scale(table)
     rows = []
     for key, value in islice(table.items(), _MOST_ROWS):
         bar = _bar(value / full if 0 < full < math.inf else 0, 120, _BLUE)
@@ -54,7 +54,7 @@ def table_html(table: Table) -> str:
         cells = "".join(f"<td>{_text(label)}</td>" for label in labels)
         rows.append(f"<tr>{cells}<td>{value:.6g}</td><td>{bar}</td></tr>")
     size = math.prod(table.shape)
-    body = f"<table><tr>{head}<th>{table._heading()}</th><th></th></tr>{''.join(rows)}</table>"
+    body = f"<table><tr>{head}<th>{heading_of(table)}</th><th></th></tr>{''.join(rows)}</table>"
     return _framed("", body, f"{size - len(rows):,} more cells." if size > len(rows) else "")
 
 

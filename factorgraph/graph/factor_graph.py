@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from factorgraph._pickling import Picklable, attributes
+from factorgraph._pickling import attributes
 from factorgraph.errors import ModelError
 from factorgraph.graph import editing, network
 from factorgraph.graph.expansion import expand
@@ -23,16 +23,16 @@ from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.store import snapshot
 from factorgraph.graph.table_input import factor_title
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.graph.views import Factor, FactorGroup, Factors, Variable, Variables
+from factorgraph.graph.views import Factor, FactorGroup, Factors, StoredGraph, Variable, Variables
 from factorgraph.util.arrays import Ragged
-from factorgraph.util.checks import TEXT, Blame, as_list, as_mapping, listing, repeated
+from factorgraph.util.checks import TEXT, Blame, as_list, as_mapping, listing
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-class FactorGraph(Picklable):
+class FactorGraph(StoredGraph):
     """Discrete variables, and factors whose product weighs each joint state.
 
     A call that raises leaves the graph as it was. `attrs` holds your own JSON-safe notes.
@@ -287,15 +287,6 @@ class FactorGraph(Picklable):
         except (ValueError, RuntimeError):  # a note that is an array or a tensor was replaced
             return False
 
-    @staticmethod
-    def _thaw(frozen: FrozenGraph) -> FactorGraph:
-        """A graph that starts out as the frozen one."""
-        graph, frozen = FactorGraph(), frozen.source
-        graph._variables, graph._factors = frozen.variables.borrowed(), frozen.factors.borrowed()
-        graph._frozen, graph._shares_stores = frozen, True
-        graph.attrs = snapshot(frozen.attrs)
-        return graph
-
     def _edit(self) -> None:
         """Call before any change, so that no plan or posterior sees it."""
         self._shown = self._frozen = None
@@ -308,7 +299,7 @@ class FactorGraph(Picklable):
         with Blame(lambda: factor_title(id if name is None else name, scope)):
             self._factors.check_name(name)
             scope = as_list(scope, "a scope")
-            numbers = self._numbers(scope)
+            numbers = self._variables.find_scope(scope)
             contents = contents_of(table, self._variables, numbers, logs)
         self._edit()
         self._factors.add(numbers, *contents)
@@ -332,12 +323,6 @@ class FactorGraph(Picklable):
         self._edit()
         editing.replace(self._factors, found, tables)
 
-    def _numbers(self, scope: list[Any]) -> list[int]:
-        numbers = [self._variables.find(name) for name in scope]
-        if len(set(numbers)) < len(numbers):
-            raise ModelError(f"the variable {repeated(scope)!r} is in the scope twice")
-        return numbers
-
     def _numbered_scopes(self, scopes: Any) -> Ragged:
         """Many scopes as variable numbers. Only a fault makes it go through them one by one."""
         if isinstance(scopes, str) or not np.iterable(scopes):
@@ -354,7 +339,7 @@ class FactorGraph(Picklable):
         for i in suspects:
             scope = as_list(scopes[i], "each scope")
             with Blame(partial(factor_title, len(self._factors) + i, scope)):
-                self._numbers(scope)
+                self._variables.find_scope(scope)
         return numbered
 
     def _as_scope(self, scope: Any) -> list[Any]:
@@ -375,3 +360,28 @@ def frozen_graph(graph: FactorGraph) -> FrozenGraph:
     if not isinstance(graph, FactorGraph):
         raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
     return graph._freeze()
+
+
+def thawed(frozen: FrozenGraph) -> FactorGraph:
+    """A graph that starts out as the frozen one."""
+    graph, frozen = FactorGraph(), frozen.source
+    graph._variables, graph._factors = frozen.variables.borrowed(), frozen.factors.borrowed()
+    graph._frozen, graph._shares_stores = frozen, True
+    graph.attrs = snapshot(frozen.attrs)
+    return graph
+
+
+def variable_store(graph: FactorGraph) -> VariableStore:
+    """Its variables, to read until its next edit. Unlike freezing, this costs that edit no copy."""
+    return graph._variables
+
+
+def factor_store(graph: FactorGraph) -> FactorStore:
+    """As `variable_store`, for its factors."""
+    return graph._factors
+
+
+def stores_to_edit(graph: FactorGraph) -> tuple[VariableStore, FactorStore]:
+    """Its stores, which no plan or posterior shares until it is next frozen."""
+    graph._edit()
+    return graph._variables, graph._factors

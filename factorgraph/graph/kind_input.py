@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.kinds.base import Kind, Recipe
+from factorgraph.graph.kinds.base import Kind, Recipe, is_recipe, kind_on
 from factorgraph.graph.kinds.sparse import Function, Sparse
 from factorgraph.graph.kinds.total import Total
 from factorgraph.graph.table_input import (
@@ -37,19 +37,14 @@ class Contents(NamedTuple):
         return Contents(kind.stored, kind)
 
 
-def _is_recipe(table: Any) -> bool:
-    """A noisy-OR from an old pickle may be one too, though it is a tuple with no base class."""
-    return hasattr(type(table), "_kind_on")
-
-
 def is_structured(table: Any) -> bool:
-    return _is_recipe(table) or is_sparse_array(table)
+    return is_recipe(table) or is_sparse_array(table)
 
 
 def contents_of(table: Any, variables: VariableStore, scope: Sequence[int], logs: bool) -> Contents:
     """From anything that may stand where a table does."""
-    if _is_recipe(table):
-        return Contents.of(table._kind_on(variables, scope))
+    if is_recipe(table):
+        return Contents.of(kind_on(table, variables, scope))
     if is_sparse_array(table):
         return Contents.of(from_sparse_array(table, _shape(variables, scope), logs))
     return Contents(one_table(table, variables, scope, logs))

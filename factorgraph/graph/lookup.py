@@ -10,7 +10,7 @@ import numpy as np
 from factorgraph.errors import ModelError, warn
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.variable_store import VariableStore
-from factorgraph.graph.views import Factor, FactorGroup
+from factorgraph.graph.views import Factor, FactorGroup, origin_of
 from factorgraph.util.checks import listing, suggestion
 
 Selection: TypeAlias = Factor | FactorGroup | str | int
@@ -43,12 +43,12 @@ def _counterpart(
     variables: VariableStore, factors: FactorStore, view: Factor | FactorGroup
 ) -> int | Group:
     """A view stands for the factors here that descend from the same call, or else for twins."""
-    theirs = view._graph._factors
-    own = view._group.ids if isinstance(view, FactorGroup) else range(view.id, view.id + 1)
+    their_variables, theirs, found = origin_of(view)
+    own = found.ids if isinstance(found, Group) else range(found, found + 1)
     ids = factors.lineage.find(len(factors), theirs.lineage, own)
     if ids is None:
         ours = _contents(variables, factors, own)
-        other = _contents(view._graph._variables, theirs, own)
+        other = _contents(their_variables, theirs, own)
         if ours != other:
             raise ModelError(
                 f"{view!r} is not in this graph, or was added after inference was planned"
@@ -56,17 +56,17 @@ def _counterpart(
         ids = own
     elif len(ids) and len(theirs) < len(factors):
         _mind_duplicates(view, factors, ids.start, own.start)
-    if not isinstance(view, FactorGroup):
+    if not isinstance(found, Group):
         return locate(variables, factors, ids.start)
-    alike = [group for group in factors.groups_at(ids) if group.shape == view._group.shape]
+    alike = [group for group in factors.groups_at(ids) if group.shape == found.shape]
     if not alike:
         raise ModelError(f"{view!r} has been removed")
-    return view._group if view._group in alike else alike[0]  # only empty groups share a place
+    return found if found in alike else alike[0]  # only empty groups share a place
 
 
 def _mind_duplicates(view: Factor | FactorGroup, factors: FactorStore, id: int, own: int) -> None:
     """Warn if a merge with a copy has since made two factors of the view's one."""
-    theirs = view._graph._factors
+    theirs = origin_of(view)[1]
     copies = factors.lineage.copies_of(len(factors), id)
     if len(copies) > len(theirs.lineage.copies_of(len(theirs), own)):
         warn(

@@ -131,7 +131,7 @@ class Structure:
             likeliest_first = sorted(tables, key=lambda f: self.scopes[f][-1] != v)
             if not any(self._is_table_of(f, v) for f in likeliest_first):
                 return {}
-        children = {f: v for f in range(len(self.scopes)) if (v := self._last_child(f)) is not None}
+        children = {f: c for f in range(len(self.scopes)) if (c := self._last_child(f)) is not None}
         free = {f: v for f, v in children.items() if not self._is_constraint(f)}
         for kept in (children, self._one_prior(children, marks), self._one_prior(free, marks)):
             found = _peeled(self.scopes, _tables_around(self.scopes, kept, self.around))

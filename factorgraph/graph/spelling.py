@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from factorgraph.errors import EvidenceError
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, variable_store
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Label, Name, States
 from factorgraph.util.likeness import likeness
@@ -45,7 +45,7 @@ class Vocabulary:
     """A graph's variables and states, as users type them."""
 
     def __init__(self, graph: FactorGraph) -> None:
-        self._variables = graph._variables
+        self._variables = variable_store(graph)
         self.names = Spellings(self._variables.index)
 
     def name(self, text: str) -> Name:

@@ -114,7 +114,7 @@ class Table(Picklable):
             index = as_multi_index(self.states, codes, self._scope)
         else:
             index = as_index(list(self.keys()), *self._scope)
-        return pd.Series(self._values.flatten(), index, name=self._heading())
+        return pd.Series(self._values.flatten(), index, name=heading_of(self))
 
     # ---- algebra
 
@@ -234,23 +234,31 @@ class Table(Picklable):
 
     # ---- showing
 
-    def _is_distribution(self) -> bool:
-        return bool(self._values.max() < 2 and abs(self._values.sum() - 1) < 1e-4)
-
-    def _heading(self) -> str:
-        return "p" if self._is_distribution() else "value"
-
     def __repr__(self) -> str:
         cells = zip(itertools.product(*self.states), self._values.ravel(), strict=True)
         rows = [[*labels, f"{p:.6g}"] for labels, p in itertools.islice(cells, MOST_SHOWN)]
         rest = self._values.size - len(rows)
         more = f"\n... {rest:,} more" if rest else ""
-        return columns([[*self._scope, self._heading()], *rows]) + more
+        return columns([[*self._scope, heading_of(self)], *rows]) + more
 
     def _repr_html_(self) -> str:
         from factorgraph.display.html import table_html
 
         return table_html(self)
+
+
+def is_distribution(table: Table) -> bool:
+    return bool(table._values.max() < 2 and abs(table._values.sum() - 1) < 1e-4)
+
+
+def heading_of(table: Table) -> str:
+    """What its numbers are called."""
+    return "p" if is_distribution(table) else "value"
+
+
+def full_scale(table: Table) -> float:
+    """The number that a full bar stands for."""
+    return 1.0 if is_distribution(table) else float(table._values.max())
 
 
 def potentials(log_table: Floats, factor: object) -> Floats:

@@ -105,6 +105,13 @@ class VariableStore(Store):
             hint = suggestion(name, self.index)
             raise error(f"there is no variable {plain(name)!r}{hint}") from None
 
+    def find_scope(self, scope: list[Any]) -> list[int]:
+        """The numbers of a factor's variables, which must be distinct."""
+        numbers = [self.find(name) for name in scope]
+        if len(set(numbers)) < len(numbers):
+            raise ModelError(f"the variable {repeated(scope)!r} is in the scope twice")
+        return numbers
+
     def find_all(self, names: Any, what: str = "names") -> Ints:
         """The numbers of a list or an array of names; `what` says in errors what they are."""
         if isinstance(self.names, range) and (numbers := self._as_numbers(names)) is not None:

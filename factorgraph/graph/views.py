@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError, UnknownKey
-from factorgraph.graph.factor_store import Group
+from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.helper_variables import dense_table
 from factorgraph.graph.table import Table, potentials
+from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import is_hashable, listing
 from factorgraph.util.labels import Label, Name
 
-if TYPE_CHECKING:
-    from factorgraph.graph.factor_graph import FactorGraph
+
+class StoredGraph(Picklable):
+    """What a view reads of its graph. An edit may replace the stores, so a view keeps neither."""
+
+    _variables: VariableStore
+    _factors: FactorStore
 
 
 class Variable(Picklable):
@@ -26,7 +31,7 @@ class Variable(Picklable):
 
     __slots__ = ("_graph", "_number")
 
-    def __init__(self, graph: FactorGraph, number: int) -> None:
+    def __init__(self, graph: StoredGraph, number: int) -> None:
         self._graph, self._number = graph, number
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -69,7 +74,7 @@ class Factor(Picklable):
 
     __slots__ = ("_graph", "_id")
 
-    def __init__(self, graph: FactorGraph, id: int) -> None:
+    def __init__(self, graph: StoredGraph, id: int) -> None:
         self._graph, self._id = graph, id
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -154,7 +159,7 @@ class Factor(Picklable):
 class Factors(Sequence[Factor], Picklable):
     """Factors in the order added."""
 
-    def __init__(self, graph: FactorGraph, ids: Sequence[int]) -> None:
+    def __init__(self, graph: StoredGraph, ids: Sequence[int]) -> None:
         self._graph, self._listed = graph, ids
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -189,7 +194,7 @@ class Factors(Sequence[Factor], Picklable):
 class FactorGroup(Factors):
     """The factors of one bulk call, less those since removed or taken out of its tie."""
 
-    def __init__(self, graph: FactorGraph, group: Group) -> None:
+    def __init__(self, graph: StoredGraph, group: Group) -> None:
         super().__init__(graph, group.ids)
         self._group = group
         self._members: tuple[int, Sequence[int]] = 0, group.ids
@@ -247,7 +252,7 @@ class FactorGroup(Factors):
 class Variables(Mapping[Name, Variable], Picklable):
     """A graph's variables by name, in the order added."""
 
-    def __init__(self, graph: FactorGraph) -> None:
+    def __init__(self, graph: StoredGraph) -> None:
         self._graph = graph
 
     def _pickled_fields(self) -> tuple[Any, ...]:
@@ -267,3 +272,9 @@ class Variables(Mapping[Name, Variable], Picklable):
 
     def __repr__(self) -> str:
         return f"Variables({listing(self.values())})"
+
+
+def origin_of(view: Factor | FactorGroup) -> tuple[VariableStore, FactorStore, int | Group]:
+    """The stores of a view's own graph, and its id or its group's record there."""
+    found = view._group if isinstance(view, FactorGroup) else view._id
+    return view._graph._variables, view._graph._factors, found

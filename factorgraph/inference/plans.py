@@ -15,7 +15,7 @@ from factorgraph.display.plans import plan_lines
 from factorgraph.engines.catalogue import engine_named
 from factorgraph.errors import EvidenceError, TooExpensive
 from factorgraph.graph.evidence import Evidence, as_evidence
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, thawed
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.batch import Batch
@@ -87,7 +87,7 @@ class Plan(Picklable):
     @property
     def graph(self) -> FactorGraph:
         """The graph as it was when planned. Editing it changes no plan."""
-        return FactorGraph._thaw(self._frozen)
+        return thawed(self._frozen)
 
     @property
     def observed(self) -> list[Name]:

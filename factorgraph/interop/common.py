@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError, warn
-from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
+from factorgraph.graph.factor_graph import FactorGraph, factor_store, frozen_graph
 from factorgraph.graph.helper_variables import has_dense_table
 from factorgraph.io.writing.network import flaw_of
 from factorgraph.io.writing.potentials import potentials
@@ -43,7 +43,7 @@ def as_network(graph: FactorGraph) -> FactorGraph | None:
 
 def add_conditional(graph: FactorGraph, parents: Sequence[Name], child: Name, table: Any) -> None:
     """As the readers of files do: named after its child, which ends its scope."""
-    name = None if str(child) in graph._factors.index else str(child)
+    name = None if str(child) in factor_store(graph).index else str(child)
     graph.add_factor([*parents, child], table, name=name).attrs["child"] = child
 
 

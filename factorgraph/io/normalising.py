@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.errors import warn
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph, variable_store
 from factorgraph.io.files import FilePath
 from factorgraph.util.checks import listing
 
 
 def normalise(graph: FactorGraph, path: FilePath) -> None:
     """Scale the tables that are marked with their child. A noisy gate is scaled as it is made."""
-    children, emptied = graph._freeze().children, []
-    names = graph._variables.names
+    children, emptied = frozen_graph(graph).children, []
+    names = variable_store(graph).names
     if not children:
         warn(f"{path}: normalize=True changes nothing, as the file has no conditional tables")
     for f, v in children.items():

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeAlias, TypeVar
 
 from factorgraph.errors import FormatError, ModelError, TooExpensive
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, factor_store, frozen_graph
 from factorgraph.io.files import FilePath, extension, read_text, write_text
 from factorgraph.io.formats import (
     bif,
@@ -51,7 +51,7 @@ def _xml(parse: Callable[[Document, Options], FactorGraph]) -> _Reader:
 def _expanded(graph: FactorGraph) -> FactorGraph:
     """For a format of dense tables alone. Helpers become the last variables."""
     plain = graph.expanded()
-    cells = plain._freeze().cells.sum() if graph._factors.kinds else 0
+    cells = frozen_graph(plain).cells.sum() if factor_store(graph).kinds else 0
     if cells > MAX_ENTRIES:
         raise TooExpensive(
             f"they would have {cells:,} cells in all, past the limit of {MAX_ENTRIES:,}"

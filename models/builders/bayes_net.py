@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph import Factor, FactorGraph, ModelError
+from factorgraph.graph.factor_graph import factor_store
 from factorgraph.graph.network import directed_cycle
 from factorgraph.models.input_checks import check_rows, check_sum
 from factorgraph.util.checks import NOT_NEGATIVE, as_mapping
@@ -34,7 +35,7 @@ def bayesian_network(
     for child, entry in tables.items():
         factor = _add_table(graph, child, entry)
         factor.attrs["child"] = factor.scope[-1]
-        if kind := graph._factors.kinds.get(factor.id):
+        if kind := factor_store(graph).kinds.get(factor.id):
             worst = kind.worst_row(len(kind.shape) - 1)
             check_sum(worst, f"a row of the table of {child!r}", tolerance)
         else:

@@ -259,3 +259,8 @@ class WindowCRF(Options, Picklable):
             answers.update(zip(chosen.tolist(), query(chain, lengths.cumsum()[:-1]), strict=True))
         count = len(inputs.ptr) - 1
         return [answers[q] if q in answers else copy.deepcopy(empty) for q in range(count)]
+
+
+def trained_model(crf: WindowCRF) -> Trained:
+    """The weights and layout of an estimator, which must be fitted."""
+    return crf._trained

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from factorgraph.engines.catalogue import as_settings
 from factorgraph.errors import UnknownKey, warn
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.marginals import marginal_lines
+from factorgraph.models.dynamic.template import TemplateModel, template_of
 from factorgraph.models.dynamic.time_slice import TimeSlice
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import COUNT, listing
@@ -26,9 +27,6 @@ from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.magnitudes import HUGE, ROUNDING
 from factorgraph.util.progress import Progress
-
-if TYPE_CHECKING:
-    from factorgraph.models.dynamic.model import Dynamic
 
 
 class _Now(NamedTuple):
@@ -48,16 +46,17 @@ class Filter(Picklable):
     Its answers are those of the last slice of `unroll(steps)`.
     """
 
-    def __init__(self, model: Dynamic, memory_limit: float | None) -> None:
+    def __init__(self, model: TemplateModel, memory_limit: float | None) -> None:
         settings = as_settings({} if memory_limit is None else {"memory_limit": memory_limit})
-        if memory_limit not in model._slices:
-            past, present = list(model._previous), list(model._previous.values())
-            model._slices[memory_limit] = (
-                TimeSlice(model._first, [], present, settings),
-                TimeSlice(model._step, past, present, settings),
+        first, step, previous, planned = template_of(model)
+        if memory_limit not in planned:
+            past, present = list(previous), list(previous.values())
+            planned[memory_limit] = (
+                TimeSlice(first, [], present, settings),
+                TimeSlice(step, past, present, settings),
             )
-        self._model, self._memory_limit = model, memory_limit
-        self._slices: tuple[TimeSlice, TimeSlice] = model._slices[memory_limit]
+        self._model, self._memory_limit, self._previous = model, memory_limit, previous
+        self._slices: tuple[TimeSlice, TimeSlice] = planned[memory_limit]
         self._now = _Now(
             0, np.zeros(1), as_evidence(self._slices[0].frozen, None), np.zeros(1), 0.0, 0.0
         )
@@ -93,7 +92,7 @@ class Filter(Picklable):
         self._now = _Now(now.steps + 1, now.belief, given, belief - peak, total, lost)
 
     def _check_present(self, *mappings: Mapping[Any, Any] | None) -> None:
-        previous = self._model._previous
+        previous = self._previous
         for mapping in mappings:
             if mapping is not None and not previous.keys().isdisjoint(mapping.keys()):
                 past = [name for name in previous if name in mapping]
@@ -143,7 +142,7 @@ class Filter(Picklable):
 
     def _names(self) -> list[Name]:
         index = self._present().frozen.variables.index
-        return [name for name in index if name not in self._model._previous]
+        return [name for name in index if name not in self._previous]
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         steps, before, evidence, *rest = self._now

@@ -9,41 +9,43 @@ from typing import Any
 import numpy as np
 
 from factorgraph import FactorGraph, TooExpensive
+from factorgraph.graph.factor_graph import stores_to_edit, thawed
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.variable_store import VariableStore
+from factorgraph.models.dynamic.template import Template
 from factorgraph.util.arrays import Ints, Ragged, offsets
 from factorgraph.util.labels import Name
 
 _MOST_ITEMS = 50_000_000  # variables, and the places of those in factors' scopes
 
 
-def unrolled(
-    first: FrozenGraph, step: FrozenGraph, previous: Mapping[Name, Name], length: int
-) -> FactorGraph:
+def unrolled(template: Template, length: int) -> FactorGraph:
     """The variables go in the order of time. The first graph's factors keep their ids.
 
     For any length, the graph's `values` are those of the first graph and then those of the step.
     """
+    first, step, previous, _ = template
     items = (length - 1) * (len(step.sizes) + len(step.starts) + len(step.scopes.items))
     if items > _MOST_ITEMS:
         raise TooExpensive(
             f"{length:,} steps would make a graph of {items:,} variables, factors and edges, past "
             f"the limit of {_MOST_ITEMS:,}; filter() takes any number"
         )
-    graph = FactorGraph._thaw(first).copy()
+    graph = thawed(first).copy()
     graph.attrs.pop("grid", None)
-    numbers = _add_variables(graph, step, previous, length)
-    factors, names = graph._factors, graph._variables.names
+    variables, factors = stores_to_edit(graph)
+    numbers = _add_variables(variables, step, previous, length)
     factors.values.extend(step.values, len(step.values))
     _free_names(factors, step.factors)
     for f, v in first.children.items():
-        factors.attrs[f]["child"] = names[v]
+        factors.attrs[f]["child"] = variables.names[v]
     for ids, name in _tied_sets(step):
         start = len(factors)
         _repeat(factors, step, ids, numbers)
         shape = tuple(step.sizes[step.scopes.row(ids[0])].tolist())
         factors.add_group(Group(range(start, len(factors)), shape, True, name))
-        _copy_notes(graph, step, ids, numbers, start)
+        _copy_notes(variables, factors, step, ids, numbers, start)
     for constraint in step.factors.constraints.values():
         start, ids = len(factors), np.array(constraint.ids)
         _repeat(factors, step, ids, numbers)
@@ -53,15 +55,15 @@ def unrolled(
             if name := step.factors.names.get(constraint.ids.start):
                 factors.check_name(f"{name} at {t}")
                 factors.set_name(own.start, f"{name} at {t}")
-        _copy_notes(graph, step, ids, numbers, start)
+        _copy_notes(variables, factors, step, ids, numbers, start)
     return graph
 
 
 def _add_variables(
-    graph: FactorGraph, step: FrozenGraph, previous: Mapping[Name, Name], length: int
+    store: VariableStore, step: FrozenGraph, previous: Mapping[Name, Name], length: int
 ) -> Ints:
     """Returns (length - 1, the step's variables): what each of those is at each time from 1."""
-    store, theirs = graph._variables, step.variables
+    theirs = step.variables
     present = [v for v, name in enumerate(theirs.names) if name not in previous]
     numbers = np.empty((length - 1, len(theirs.names)), np.int64)
     count = (length - 1) * len(present)
@@ -124,7 +126,12 @@ def _repeat(factors: FactorStore, step: FrozenGraph, ids: Ints, numbers: Ints) -
 
 
 def _copy_notes(
-    graph: FactorGraph, step: FrozenGraph, ids: Ints, numbers: Ints, start: int
+    variables: VariableStore,
+    factors: FactorStore,
+    step: FrozenGraph,
+    ids: Ints,
+    numbers: Ints,
+    start: int,
 ) -> None:
     for i, f in enumerate(ids.tolist()):
         if notes := step.factors.attrs.get(f):
@@ -132,8 +139,6 @@ def _copy_notes(
                 key: note for key, note in notes.items() if key != "child" or f not in step.children
             }
             for t, row in enumerate(numbers):
-                own = graph._factors.attrs[start + t * len(ids) + i] = (
-                    copy.deepcopy(rest) if rest else {}
-                )
+                own = factors.attrs[start + t * len(ids) + i] = copy.deepcopy(rest) if rest else {}
                 if f in step.children:
-                    own["child"] = graph._variables.names[row[step.children[f]]]
+                    own["child"] = variables.names[row[step.children[f]]]

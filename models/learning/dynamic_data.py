@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import EvidenceError
+from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.rows.reading import read_states
-from factorgraph.models.dynamic.model import Dynamic
+from factorgraph.models.dynamic.template import Template
+from factorgraph.models.dynamic.unrolling import unrolled
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
@@ -35,7 +37,9 @@ class _Slices(NamedTuple):
     times: Ints
 
 
-def dynamic_data(model: Dynamic, rows: Any, columns: Any, weights: Any, counters: Counters) -> Data:
+def dynamic_data(
+    model: Template, rows: Any, columns: Any, weights: Any, counters: Counters
+) -> Data:
     sequences = _as_records(rows)
     lengths = np.array([len(each) for each in sequences], np.int64)
     own = read_weights(weights, "weights", rows, len(lengths), "sequences")
@@ -44,8 +48,8 @@ def dynamic_data(model: Dynamic, rows: Any, columns: Any, weights: Any, counters
     firsts = [each[0] for each in sequences if each]
     steps = [record for each in sequences for record in each[1:]]
     columns = None if columns is None else as_list(columns, "columns")
-    first = _read(model._first, model._step, firsts, columns, owners[0], 0 * owners[0])
-    rest = _read(model._step, model._first, steps, columns, owners[1], ranges(1 + 0 * later, later))
+    first = _read(model.first, model.step, firsts, columns, owners[0], 0 * owners[0])
+    rest = _read(model.step, model.first, steps, columns, owners[1], ranges(1 + 0 * later, later))
     check_columns(columns, firsts + steps)
     rest = _of_the_present(model, rest)
     if not (first.log_weights or rest.log_weights) and (spine := _spine(model, counters)):
@@ -94,26 +98,26 @@ def _read(
     return _Slices(*read_states(frozen, records, kept, place), sequences, times)
 
 
-def _of_the_present(model: Dynamic, steps: _Slices) -> _Slices:
+def _of_the_present(model: Template, steps: _Slices) -> _Slices:
     """With the variables of a step that an unrolled graph has, in their order there."""
-    names = model._step.variables.names
-    for past, name in model._previous.items():
-        v = model._step.variables.index[past]
+    names = model.step.variables.names
+    for past, name in model.previous.items():
+        v = model.step.variables.index[past]
         if v in steps.log_weights or (steps.states[:, v] >= 0).any():
             raise EvidenceError(f"{past!r} stands for the past; observe {name!r} one time earlier")
-    present = [v for v, name in enumerate(names) if name not in model._previous]
+    present = [v for v, name in enumerate(names) if name not in model.previous]
     soft = {present.index(v): each for v, each in steps.log_weights.items()}
     return steps._replace(states=steps.states[:, present], log_weights=soft)
 
 
-def _spine(model: Dynamic, counters: Counters) -> Spine | None:
+def _spine(model: Template, counters: Counters) -> Spine | None:
     """That of two slices, if one variable has a past, and all others hang from it in their own."""
-    if len(model._previous) != 1:
+    if len(model.previous) != 1:
         return None
-    (name,) = model._previous.values()
-    two = model.unroll(2)._freeze()
+    (name,) = model.previous.values()
+    two = frozen_graph(unrolled(model, 2))
     spine = counters.spine_of(two, two.variables.index[name, 1])
-    slices = np.arange(len(two.sizes)) >= len(model._first.sizes)
+    slices = np.arange(len(two.sizes)) >= len(model.first.sizes)
     chain = [two.variables.index[name, t] for t in (0, 1)]
     if spine and spine.variables.tolist() == chain and np.array_equal(spine.times, slices):
         return spine
@@ -131,7 +135,7 @@ def _observations(first: _Slices, rest: _Slices) -> Observations:
 
 
 def _by_length(
-    model: Dynamic, first: _Slices, rest: _Slices, lengths: Ints, weights: Floats
+    model: Template, first: _Slices, rest: _Slices, lengths: Ints, weights: Floats
 ) -> Iterator[tuple[FrozenGraph, Rows]]:
     """The unrolled graph of each length, with the sequences that have it."""
     first_row, step_row = offsets(lengths > 0), offsets(np.maximum(lengths - 1, 0))
@@ -144,4 +148,4 @@ def _by_length(
         for t, (v, each) in itertools.product(range(length - 1), rest.log_weights.items()):
             soft[before + t * width + v] = each[steps[:, t]]
         states = np.hstack([first.states[starts], later])
-        yield model.unroll(length)._freeze(), Rows(states, soft, weights[chosen], chosen)
+        yield frozen_graph(unrolled(model, length)), Rows(states, soft, weights[chosen], chosen)

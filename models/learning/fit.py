@@ -10,8 +10,10 @@ import numpy as np
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.errors import warn
+from factorgraph.graph.factor_graph import frozen_graph, thawed
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.models.dynamic.model import Dynamic
+from factorgraph.models.dynamic.template import template_of
 from factorgraph.models.learning import em, gradients
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import InferredRows
@@ -20,7 +22,7 @@ from factorgraph.models.learning.graph_data import graph_data
 from factorgraph.models.learning.idle_rows import without_echoes
 from factorgraph.models.learning.objective import Descent, Objective
 from factorgraph.models.learning.parameters import Parameters
-from factorgraph.models.learning.result import TableFit, unseen_rows
+from factorgraph.models.learning.result import TableFit, annotated
 from factorgraph.models.learning.selection import choose, with_own_tables
 from factorgraph.models.learning.starts import best_of
 from factorgraph.models.reporting import reporter
@@ -89,11 +91,11 @@ def fit_tables(
     model = _Model(graph, tables, conditional)
     parameters, start = model.parameters, model.holding(model.parameters.start)
     if isinstance(start, Dynamic):
-        counters = Counters(parameters, (start.unroll(t)._freeze() for t in (1, 2, 3)), options)
-        data = dynamic_data(start, rows, columns, weights, counters)
+        counters = Counters(parameters, (frozen_graph(start.unroll(t)) for t in (1, 2, 3)), options)
+        data = dynamic_data(template_of(start), rows, columns, weights, counters)
     else:
-        counters = Counters(parameters, [start._freeze()], options)
-        data = graph_data(start._freeze(), rows, columns, weights, counters)
+        counters = Counters(parameters, [frozen_graph(start)], options)
+        data = graph_data(frozen_graph(start), rows, columns, weights, counters)
     method = "gradients"
     if counters.is_network and not l2:
         method = "counts" if data.is_complete else "em"
@@ -129,7 +131,7 @@ class _Model:
         self._ptr = offsets(np.array([len(frozen.values) for frozen in self._graphs]))
         starts = np.concatenate([own + self._ptr[i] for i, (_, own) in enumerate(prepared)])
         whole = self._of(self._graphs)
-        frozen = (whole.unroll(2) if isinstance(whole, Dynamic) else whole)._freeze()
+        frozen = frozen_graph(whole.unroll(2) if isinstance(whole, Dynamic) else whole)
         self.parameters = Parameters(frozen, starts, conditional)
 
     def holding(self, logs: Floats) -> FactorGraph | Dynamic:
@@ -138,18 +140,18 @@ class _Model:
         return self._of(list(map(FrozenGraph.with_values, self._graphs, values)))
 
     def _of(self, parts: list[FrozenGraph]) -> FactorGraph | Dynamic:
-        graphs = [FactorGraph._thaw(frozen).copy() for frozen in parts]
+        graphs = [thawed(frozen).copy() for frozen in parts]
         if isinstance(self._given, Dynamic):
-            return Dynamic(graphs[0], graphs[1], self._given._previous)
+            return Dynamic(graphs[0], graphs[1], template_of(self._given).previous)
         return graphs[0]
 
 
 def _unmarked(frozen: FrozenGraph, starts: Any) -> FrozenGraph:
     """Without the "child" marks of these tables, which are about to become any potentials."""
-    graph, fitted = FactorGraph._thaw(frozen).copy(), np.isin(frozen.starts, starts)
+    graph, fitted = thawed(frozen).copy(), np.isin(frozen.starts, starts)
     for f in filter(fitted.__getitem__, frozen.children):
         del graph.factor(f).attrs["child"]
-    return graph._freeze()
+    return frozen_graph(graph)
 
 
 def _result(model: _Model, best: Descent, log_likelihood: float, method: str) -> TableFit:
@@ -160,5 +162,4 @@ def _result(model: _Model, best: Descent, log_likelihood: float, method: str) ->
             f"{np.abs(end.slope).max():.2g}; raise max_iterations, tolerance, prior or l2"
         )
     fit = TableFit(model.holding(end.logs), log_likelihood, best.converged, best.history)
-    fit.method, fit._unseen = method, unseen_rows(model.parameters, end.counts)
-    return fit
+    return annotated(fit, method, model.parameters, end.counts)

@@ -61,7 +61,13 @@ class TableFit(_Four):
         return reduced(self, *self, state={"method": self.method, "_unseen": self._unseen})
 
 
-def unseen_rows(parameters: Parameters, counts: Floats) -> list[UnseenRows]:
+def annotated(fit: TableFit, method: str, parameters: Parameters, counts: Floats) -> TableFit:
+    """The fit, with what it holds beside its four items."""
+    fit.method, fit._unseen = method, _unseen_rows(parameters, counts)
+    return fit
+
+
+def _unseen_rows(parameters: Parameters, counts: Floats) -> list[UnseenRows]:
     """Those of the conditional tables that have no counts."""
     frozen, found = parameters.frozen, []
     names, states = frozen.variables.names, frozen.variables.states

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph import Factor, FactorGraph, FactorGroup, ModelError
+from factorgraph.graph.factor_graph import factor_store, frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.lookup import is_several
 from factorgraph.graph.network import structure_of
@@ -46,7 +47,7 @@ def _is_free(factor: Factor) -> bool:
 
 
 def _found(graph: FactorGraph, what: Any) -> Factor | FactorGroup:
-    names_group = isinstance(what, str) and isinstance(graph._factors.index.get(what), tuple)
+    names_group = isinstance(what, str) and isinstance(factor_store(graph).index.get(what), tuple)
     return graph.group(what) if names_group or isinstance(what, FactorGroup) else graph.factor(what)
 
 
@@ -59,12 +60,12 @@ def with_own_tables(graph: FactorGraph, chosen: Chosen) -> tuple[FrozenGraph, In
     for each in chosen:
         if isinstance(each, Factor) and each.constraint:
             raise ModelError(f"{each!r} is a constraint, whose table can't be changed")
-    ids = select(graph._freeze(), chosen).request.factors
+    ids = select(frozen_graph(graph), chosen).request.factors
     copy = graph.copy()
     for each in chosen:
         logs = each.log_table if isinstance(each, Factor) else each.log_tables
         copy.replace_log_factor(each, logs)
-    frozen = copy._freeze()
+    frozen = frozen_graph(copy)
     return frozen, np.unique(frozen.starts[ids])
 
 

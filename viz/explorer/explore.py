@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.graph.network import structure_of
 from factorgraph.io.files import FilePath, write_text
 from factorgraph.util.checks import PATH, instance_of
@@ -47,7 +48,7 @@ def explore(
     instance_of(FactorGraph).check(graph=graph)
     if options.keys() & {"query", "observed"}:
         raise ModelError("the explorer shows every marginal, so it takes no query and no observed")
-    usual = "factors" if structure_of(graph._freeze()).flaw else "network"
+    usual = "factors" if structure_of(frozen_graph(graph)).flaw else "network"
     looks = as_options(
         view=usual if view is None else view,
         layout=layout,
@@ -108,3 +109,8 @@ class Explorer:
         from factorgraph.viz.explorer.widget import widget_for
 
         return widget_for(self._session)
+
+
+def session_of(explorer: Explorer) -> Session:
+    """What answers an explorer's page, for a server of that page."""
+    return explorer._session

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import ModelError
-from factorgraph.models.crf.estimator import WindowCRF
+from factorgraph.models.crf.estimator import WindowCRF, trained_model
 from factorgraph.util.checks import FLAG, SEVERAL, Rule, instance_of, is_count
 from factorgraph.viz.mpl.axes import colour_bar, label_ticks, widest_tick
 from factorgraph.viz.mpl.look import scaled
@@ -43,7 +43,7 @@ def plot_weights(
     instance_of(WindowCRF).check(crf=crf)
     FLAG.check(math=math)
     Rule(lambda x: is_count(x, 1) and x <= _MOST_BARS, f"from 1 to {_MOST_BARS}").check(top=top)
-    trained = crf._trained
+    trained = trained_model(crf)
     panels = {
         offset: _captioned(trained.strongest(offset, top), math)
         for offset in _offsets(offsets, trained.layout.radius, bool(trained.layout.hidden))

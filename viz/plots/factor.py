@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, to_hex
 
 from factorgraph import Factor, ModelError, Table
+from factorgraph.graph.table import is_distribution
 from factorgraph.util.checks import FLAG
 from factorgraph.util.formatting import show_count
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of, widest_tick
@@ -64,7 +65,7 @@ def plot_factor(
         ax.set_title(checked(shown(factor.name, 40, math), math), **lettering(10, math))
     if (room / values.shape[::-1] >= (26, 11)).all():
         _write_cells(ax, image, values)
-    chances = factor._is_distribution() if isinstance(factor, Table) else "child" in factor.attrs
+    chances = is_distribution(factor) if isinstance(factor, Table) else "child" in factor.attrs
     colour_bar(ax, image, "log " * log + ("probability" if chances else "potential"))
     return ax
 

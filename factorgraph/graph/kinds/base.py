@@ -117,6 +117,15 @@ class Recipe:
         raise NotImplementedError
 
 
+def is_recipe(table: Any) -> bool:
+    """A noisy-OR from an old pickle may be one too, though it is a tuple with no base class."""
+    return hasattr(type(table), "_kind_on")
+
+
+def kind_on(recipe: Recipe, variables: VariableStore, scope: Sequence[int]) -> Kind:
+    return recipe._kind_on(variables, scope)
+
+
 def worst_row(log_table: Floats, axis: int) -> float:
     with np.errstate(over="ignore"):
         return farthest_from_one(np.exp(log_table).sum(axis).ravel())

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from factorgraph.errors import FormatError, ModelError, TooExpensive
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, factor_store, variable_store
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.io.files import MAX_BYTES, FilePath
 from factorgraph.io.formats.json_reader import VERSIONS, Reader
@@ -49,7 +49,7 @@ def parse(text: str, path: FilePath) -> FactorGraph:
 
 def render(graph: FactorGraph, path: FilePath = "the JSON text") -> str:
     """The file's text, with a line for each variable, table and factor."""
-    if graph._variables.sizes.array.sum() > MAX_ENTRIES:
+    if variable_store(graph).sizes.array.sum() > MAX_ENTRIES:
         raise FormatError(path, None, f"the states in all pass the limit of {MAX_ENTRIES:,}")
     try:
         members = [f'"attrs": {json.dumps(_attrs(graph.attrs, "the graph"))}']
@@ -107,7 +107,7 @@ def _skip(text: str, place: int) -> int:
 def _sections(graph: FactorGraph) -> dict[str, list[str]]:
     constraints = (
         {"kind": kind, "scope": scope, "first": ids.start, "count": len(ids)}
-        for kind, scope, ids in graph._factors.constraints.values()
+        for kind, scope, ids in factor_store(graph).constraints.values()
     )
     (states, variables), (tables, kinds, factors) = _variables(graph), _factors(graph)
     return {
@@ -123,7 +123,7 @@ def _sections(graph: FactorGraph) -> dict[str, list[str]]:
 
 def _variables(graph: FactorGraph) -> tuple[list[str], list[str]]:
     """The distinct lists of states, and the variables."""
-    store, lines = graph._variables, []
+    store, lines = variable_store(graph), []
     listed: dict[str, int] = {}
     known: dict[object, int] = {}
     for v, (name, states) in enumerate(zip(store.names, store.states, strict=True)):
@@ -140,7 +140,7 @@ def _variables(graph: FactorGraph) -> tuple[list[str], list[str]]:
 
 def _factors(graph: FactorGraph) -> tuple[list[str], list[str], list[str]]:
     """The distinct tables, the distinct kinds, and the factors."""
-    store, sizes, lines = graph._factors, graph._variables.sizes.array, []
+    store, sizes, lines = factor_store(graph), variable_store(graph).sizes.array, []
     contents: dict[str, list[str]] = {"table": [], "kind": []}
     ptr, items = store.scopes.ptr.tolist(), store.scopes.items.tolist()
     known: dict[int, int] = {}
@@ -172,7 +172,7 @@ def _kind(kind: Kind) -> dict[str, Any]:
 
 
 def _groups(graph: FactorGraph) -> list[str]:
-    store, lines = graph._factors, []
+    store, lines = factor_store(graph), []
     for ids, shape, tied, name in store.groups:
         entry = {
             "first": ids.start,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, stores_to_edit
 from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.kinds import KINDS
 from factorgraph.graph.kinds.base import Kind
@@ -33,7 +33,7 @@ class Reader:
     def __init__(self) -> None:
         self.at: tuple[Any, ...] = ()
         self._graph = FactorGraph()
-        self._variables, self._factors = self._graph._variables, self._graph._factors
+        self._variables, self._factors = stores_to_edit(self._graph)
         self._states: list[States] = []
         self._tables: list[range] = []  # where each lies among the values
         self._kinds: list[tuple[Kind, int]] = []  # each with its start among the values
