@@ -6,6 +6,7 @@ from scipy import sparse
 
 import factorgraph as fg
 from factorgraph.models import Dynamic, fit_tables, hidden_markov_model
+from factorgraph.models.dynamic.template import template_of
 from support.brute import Brute
 from support.graphs import binary
 from support.learning import draw, log_likelihood, tables_of
@@ -193,7 +194,7 @@ def test_a_dynamic_model_reaches_a_maximum_by_brute_force(shape):
         table = np.exp(step.factor(name).log_table)
         table *= np.exp(0.02 * rng.normal(size=table.shape))
         step.replace_factor(name, table / (shape == "field" or table.sum(axis=-1, keepdims=True)))
-        moved = Dynamic(fit.graph.first, step, model._previous)
+        moved = Dynamic(fit.graph.first, step, template_of(model).previous)
         assert total(moved, weights) < fit.log_likelihood + 1e-5
 
 
