@@ -161,11 +161,6 @@ def _pieces(writer: _Writer, graph: FactorGraph, path: FilePath, options: Option
         raise FormatError(path, None, str(error)) from None
 
 
-def is_readable(path: FilePath) -> bool:
-    """Whether its extension is that of a model."""
-    return extension(path).removeprefix(".") in _READERS
-
-
 def _pick(table: Mapping[str, T], path: FilePath, format: str | None, done: str) -> T:
     PATH.check(path=path)
     TEXT.or_none().check(format=format)
