@@ -74,8 +74,8 @@ class Structure:
             lacking = [v for v in self.around if v not in marked] if is_all_marked else orphans
             yield f"{names[lacking[0]]!r} has no table of its own"
         if len(spare) > len(orphans):
-            odd = min(spare, key=lambda f: (f in marks, not self._is_constraint(f), -f))
-            what = "a constraint, and " if self._is_constraint(odd) else ""
+            odd = min(spare, key=lambda f: (f in marks, not self.is_constraint(f), -f))
+            what = "a constraint, and " if self.is_constraint(odd) else ""
             yield f"{title(odd)} is {what}one more than a table for each variable"
         if orphans:
             cycle = listing(frozen.variables.named(orphans))
@@ -89,12 +89,12 @@ class Structure:
                 self.rounding = abs(total - 1)
                 self.worst_row = f"a row of {title(f)} sums to {total:.9g} over {names[v]!r}"
                 self.worst_row += ", not to 1"
-            if self.rounding > ROW_SUM_SLACK and self._is_constraint(f):
+            if self.rounding > ROW_SUM_SLACK and self.is_constraint(f):
                 yield f"{title(f)} is a constraint that does not determine {names[v]!r}"
             if self.rounding > ROW_SUM_SLACK:
                 yield self.worst_row
 
-    def _is_constraint(self, f: int) -> bool:
+    def is_constraint(self, f: int) -> bool:
         return f in self.constraint_of or self._store.caption(f) is not None
 
     def _worst_sum(self, f: int, child: int) -> float:
@@ -119,40 +119,15 @@ class Structure:
             self._sums[key] = self._store.worst_row(f, axis, self._sizes)
         return self._sums[key]
 
-    def arrows(self, marks: Mapping[int, int]) -> Mapping[int, int]:
-        """Variable -> its table, in a network that may also have likelihoods and other factors.
-
-        It is empty if there is no such network. The tables that are conditional along no axis are
-        left out first, then the spare unary ones, and then the constraints.
-        """
-        if self.flaw is None:
-            return self.table_of
-        for v, tables in self.around.items():  # most Markov fields fail at their first variable
-            likeliest_first = sorted(tables, key=lambda f: self.scopes[f][-1] != v)
-            if not any(self._is_table_of(f, v) for f in likeliest_first):
-                return {}
-        children = {f: c for f in range(len(self.scopes)) if (c := self._last_child(f)) is not None}
-        free = {f: v for f, v in children.items() if not self._is_constraint(f)}
-        for kept in (children, self._one_prior(children, marks), self._one_prior(free, marks)):
-            found = _peeled(self.scopes, _tables_around(self.scopes, kept, self.around))
-            if all(v in found and self._is_table_of(found[v], v) for v in self.around):
-                return found
-        return {}
-
-    def _is_table_of(self, f: int, child: int) -> bool:
+    def is_table_of(self, f: int, child: int) -> bool:
+        """Whether it sums to 1 over that variable."""
         return abs(self._worst_sum(f, child) - 1) <= ROW_SUM_SLACK
 
-    def _last_child(self, f: int) -> int | None:
-        """The last of a table's variables over which it sums to 1."""
-        return next((v for v in reversed(self.scopes[f]) if self._is_table_of(f, v)), None)
-
-    def _one_prior(self, children: Mapping[int, int], marks: Mapping[int, int]) -> set[int]:
-        """The wide tables, and one unary table for each variable that is the child of none."""
-        wide = {f for f in children if len(self.scopes[f]) > 1}
-        own = {children[f]: f for f in wide}
-        for f in sorted(children.keys() - wide, key=lambda f: (f not in marks, f)):
-            own.setdefault(children[f], f)
-        return wide.union(own.values())
+    def network_of(self, tables: Iterable[int]) -> dict[int, int]:
+        """Variable -> its table, if these tables alone make a Bayesian network. Else empty."""
+        found = _peeled(self.scopes, _tables_around(self.scopes, tables, self.around))
+        is_network = all(v in found and self.is_table_of(found[v], v) for v in self.around)
+        return found if is_network else {}
 
     def separates(self, given: set[int], these: set[int], those: set[int]) -> bool:
         """Whether every path of factors between the two passes through a given variable.
