@@ -14,6 +14,7 @@ from loopy import as_graph, grid
 from networks import load
 
 import factorgraph as fg
+from factorgraph.inference.refusals import planner_of
 from factorgraph.kernels.simd import WIDTH, fused, splat, total
 
 _TURNS = 2_000_000
@@ -52,7 +53,7 @@ def peaks():
 
 def tables(plan, ask, whole):
     """A multiply-add for each cell of each step; tables over 16 MB go to memory and back."""
-    schedule = plan._route.engine.compiled.schedule
+    schedule = planner_of(plan).own.lead.compiled.schedule
     steps = slice(None if whole else schedule.upward)
     cells = schedule.cells[schedule.given :][steps]
     return ask, schedule.scope_cells[schedule.space[steps]].sum(), 16 * cells[cells > 2**21].sum()

@@ -10,6 +10,7 @@ from growth import MIB, chain, pairwise, resident
 
 import factorgraph as fg
 from factorgraph import models
+from factorgraph.inference.refusals import planner_of
 
 
 def tree(count):
@@ -50,7 +51,7 @@ def measure(build, engine, count):
     before = resident("VmRSS")
     posterior = fg.infer(graph, engine=engine)
     posterior.marginals()
-    predicted = posterior.plan.peak_bytes + posterior.plan._route.plan_bytes
+    predicted = posterior.plan.peak_bytes + planner_of(posterior.plan).own.plan_bytes
     print(predicted / MIB, resident("VmHWM") - before)
 
 

@@ -41,17 +41,17 @@ _ON_FIRST_USE = {
     "plan": "inference.entry_points",
     "Plan": "inference.plans",
     "Posterior": "inference.posterior",
-    "Step": "inference.trace",
+    "Step": "engines.trace",
 }
 
 if typing.TYPE_CHECKING:
     from factorgraph.chain_arrays.posterior import ChainPosterior, infer_chain
     from factorgraph.comparing.compare import compare
+    from factorgraph.engines.trace import Step
     from factorgraph.inference.batch import Batch
     from factorgraph.inference.entry_points import infer, plan
     from factorgraph.inference.plans import Plan
     from factorgraph.inference.posterior import Posterior
-    from factorgraph.inference.trace import Step
 else:
     __getattr__, __dir__ = _on_first_use(globals(), __name__, _ON_FIRST_USE)
 

@@ -7,15 +7,12 @@ import warnings
 from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from factorgraph._pickling import reduced
 
-if TYPE_CHECKING:
-    from factorgraph.inference.plans import Plan
-    from factorgraph.util.labels import Name
-
-    _Explanation = tuple[dict[Name, Any], bool]
+T = TypeVar("T")
+_Explanation = tuple[dict[Any, Any], bool]
 
 _MOST_SHOWN = 40
 
@@ -75,7 +72,7 @@ class ImpossibleEvidence(FactorGraphError):
         return ({}, True) if self.args[0] is None else self.args[0](True)
 
     @property
-    def conflict(self) -> dict[Name, Any]:
+    def conflict(self) -> dict[Any, Any]:
         """Observations that can't hold together, of which none can be left out.
 
         Maps a name to its observed label, or to its likelihoods. It is empty when the model alone
@@ -108,15 +105,19 @@ class ImpossibleEvidence(FactorGraphError):
         return reduced(self, state=state | {"_explanation": self._explanation})
 
 
-class TooExpensive(FactorGraphError):
-    """The work would pass a limit. `plan` is the refused plan, where there is one."""
+def brief_conflict(error: ImpossibleEvidence) -> dict[Any, Any]:
+    """The observations that the error's message names, found within about a second."""
+    return error._brief[0]
 
-    def __init__(self, message: str, plan: Plan | None = None) -> None:
+
+class TooExpensive(FactorGraphError):
+    """The work would pass a limit. `plan` is the refused `Plan`, where there is one."""
+
+    def __init__(self, message: str, plan: Any = None) -> None:
         super().__init__(message)
         self.plan = plan
 
     _advise: Callable[[], str] | None = None
-    """Finds the narrower calls that are in reach. That waits until the message is read."""
 
     @cached_property
     def _advice(self) -> str:
@@ -128,6 +129,19 @@ class TooExpensive(FactorGraphError):
     def __reduce__(self) -> tuple[Any, ...]:
         state = {name: value for name, value in vars(self).items() if name != "_advise"}
         return reduced(self, *self.args, state=state | {"_advice": self._advice})
+
+
+def attempt(function: Callable[..., T], *arguments: Any) -> T | TooExpensive:
+    """The function's result, or its refusal as a value, for a caller that has another way."""
+    try:
+        return function(*arguments)
+    except TooExpensive as refusal:
+        return refusal.with_traceback(None)  # The traceback would keep half-made plans in memory.
+
+
+def advise(error: TooExpensive, advice: Callable[[], str]) -> None:
+    """End the error's message with the calls that work, which are found only if it is read."""
+    error._advise = advice
 
 
 class FactorGraphWarning(UserWarning):

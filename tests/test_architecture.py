@@ -8,22 +8,6 @@ import pytest
 
 from support import ROOT
 
-# TEMPORARY: these are being rewritten. Delete this list, and `is_checked`, once they pass.
-NOT_YET_CHECKED = (
-    "factorgraph._pickling.release_0_1",  # only for its uses of Plan and Posterior
-    "factorgraph.chain_arrays",
-    "factorgraph.comparing",
-    "factorgraph.display",
-    "factorgraph.engines",
-    "factorgraph.errors",
-    "factorgraph.inference",
-    "factorgraph.planning",
-    "factorgraph.models.learning.counting",
-    "factorgraph.viz.explorer.session",
-    "factorgraph.viz.plots.marginals",
-    "factorgraph.viz.scene.beliefs",
-)
-
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 # These belong to other libraries, which offer no public way to the same end.
 FOREIGN = {"sys._getframe", "torch._C", "torch._C._are_functorch_transforms_active"}
@@ -33,10 +17,6 @@ FOR_NOTEBOOKS = {
     ("factorgraph.graph.factor_graph", "factorgraph.display.html"),
     ("factorgraph.graph.table", "factorgraph.display.html"),
 }
-
-
-def is_checked(module):
-    return not f"{module}.".startswith(tuple(f"{each}." for each in NOT_YET_CHECKED))
 
 
 @cache
@@ -66,7 +46,6 @@ def circle_among(trees):
     imports = {
         module: {each for each in imported_by(tree, trees) if (module, each) not in FOR_NOTEBOOKS}
         for module, tree in trees.items()
-        if is_checked(module)
     }
     try:
         graphlib.TopologicalSorter(imports).prepare()
@@ -110,7 +89,7 @@ def test_no_module_reaches_into_the_private_fields_of_another():
     found = [
         f"{module}, {use}"
         for module, tree in modules().items()
-        if is_checked(module) and not module.startswith(ON_NUMBAS_OBJECTS)
+        if not module.startswith(ON_NUMBAS_OBJECTS)
         for use in private_uses(tree)
     ]
     assert found == []

@@ -15,7 +15,9 @@ import numpy as np
 
 from factorgraph._pickling.kinds import kind_of, resolve
 
-VERSION = 5
+VERSION = 6
+_FIRST_RELEASED = 5
+_ADDED_IN_6 = ("Plan", "Posterior")  # Each gained a last field, which may be None.
 
 
 def load(version: int, kind: str | type, *fields: Any) -> Any:
@@ -25,7 +27,7 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
             f"this pickle has version {version}, and this release reads up to {VERSION}; "
             "upgrade factorgraph"
         )
-    if version < VERSION:
+    if version < _FIRST_RELEASED:
         raise pickle.UnpicklingError(
             f"this pickle has version {version}, which only an unreleased commit of factorgraph "
             "wrote; open it with that commit, and save its graph with factorgraph.write as JSON"
@@ -33,6 +35,8 @@ def load(version: int, kind: str | type, *fields: Any) -> Any:
     cls = resolve(kind) if isinstance(kind, str) else kind
     if not issubclass(cls, Picklable):
         return cls(*fields)
+    if version < 6 and next(filter(None, map(kind_of, cls.__mro__))) in _ADDED_IN_6:
+        fields = *fields, None
     thing = object.__new__(cls)
     thing._set_pickled_fields(*map(_writable, fields))
     return thing

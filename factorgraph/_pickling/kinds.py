@@ -27,7 +27,7 @@ ADDRESSES = {
     "Posterior": "inference.posterior:Posterior",
     "Batch": "inference.batch:Batch",
     "ChainPosterior": "chain_arrays.posterior:ChainPosterior",
-    "Step": "inference.trace:Step",
+    "Step": "engines.trace:Step",
     "Comparison": "comparing.report:Comparison",
     "Row": "comparing.report:Row",
     "NoisyOrRecipe": "graph.kinds.noisy_or:NoisyOr",

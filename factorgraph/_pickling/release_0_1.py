@@ -51,7 +51,7 @@ def _engine(name: str) -> type:
 def _conflict(plan: Any, evidence: _Tuple, brief: bool) -> Any:
     """What an old ImpossibleEvidence calls for its explanation."""
     posterior = resolve("Posterior")(plan, resolve("graph.evidence:Evidence")(*evidence))
-    return posterior._impossible().args[0](brief)
+    return resolve("inference.posterior:inquiry_of")(posterior).impossible().args[0](brief)
 
 
 def _public(names: str, package: str = "") -> dict[str, str]:
@@ -147,7 +147,7 @@ def _look_up(module: str, name: str) -> Any:
     if found is None:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     if name == "RowByRow":  # it holds the bound method `plan._counts`, which is fetched by name
-        resolve("Plan")._counts = None
+        setattr(resolve("Plan"), "_counts", None)  # noqa: B010
     return resolve(found) if isinstance(found, str) else found
 
 
@@ -194,12 +194,12 @@ def _plan(old: Attributes) -> tuple[Any, ...]:
     asked = old["_asked"], old["_asked_order"], old["_assumed"]
     pruning = outline.structure.alive, outline.structure.sliced
     chosen = engine.name, *pruning, heuristic, order
-    return old["_model"], vars(old["_settings"]), *asked, *chosen, None
+    return old["_model"], vars(old["_settings"]), *asked, *chosen, None, None
 
 
 def _posterior(old: Attributes) -> tuple[Any, ...]:
     answers = map(old.get, ("_log_z", "_flat", "_best", "_converged"))
-    return old["_plan"], *old["_case"], *answers, ()
+    return old["_plan"], *old["_case"], *answers, (), None
 
 
 _CACHES = {"FactorGraph": ("_model", "_shown")}

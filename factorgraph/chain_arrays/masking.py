@@ -1,17 +1,15 @@
-"""What `precision` does for a graph, for chains that are given as arrays."""
+"""What `reductions.masking` does for a graph, for chains that are given as arrays."""
 
 from __future__ import annotations
-
-import contextlib
 
 import numpy as np
 
 from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
-from factorgraph.errors import TooExpensive
+from factorgraph.errors import TooExpensive, attempt
 from factorgraph.kernels.ragged import distinct
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Floats, Ints, uniform
-from factorgraph.util.magnitudes import HUGE, STEEP, is_huge, is_steep, support
+from factorgraph.util.magnitudes import is_steep, may_round, still_rounds, support
 
 
 def precise_passes(
@@ -24,12 +22,13 @@ def precise_passes(
     passes = ChainPasses(unary, ptr, Transitions(tables), threads=threads)
     if not (is_steep(unary) or is_steep(tables)):
         return passes, False
-    if _highest(unary, tables) <= STEEP and not is_huge(passes.log_z()):
+    if not may_round(_highest(unary, tables), passes.log_z()):
         return passes, False
-    with contextlib.suppress(TooExpensive):
-        unary, tables, which = _masked(unary, tables, ptr, threads, filtering)
+    masked = attempt(_masked, unary, tables, ptr, threads, filtering)
+    if not isinstance(masked, TooExpensive):
+        unary, tables, which = masked
         passes = ChainPasses(unary, ptr, Transitions(tables), which, threads)
-    return passes, _highest(unary, tables) > HUGE or is_huge(passes.log_z())
+    return passes, still_rounds(_highest(unary, tables), passes.log_z())
 
 
 def _highest(unary: Floats, tables: Floats) -> float:

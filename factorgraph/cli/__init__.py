@@ -6,6 +6,7 @@ import argparse
 import importlib
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from collections.abc import Sequence
 from factorgraph import __version__
 from factorgraph.cli.arguments import check_model_is_given
 from factorgraph.cli.paths import check_one_reads_input
-from factorgraph.errors import FactorGraphError
+from factorgraph.errors import FactorGraphError, TooExpensive
 
 _COMMANDS: list[str] = [
     # modules of this package, in the order of the help text
@@ -57,11 +58,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (FactorGraphError, OSError, UnicodeError) as error:
-        _say("error", error)
+        _say("error", _in_flags(str(error)) if isinstance(error, TooExpensive) else error)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _in_flags(refusal: str) -> str:
+    """A refusal names Python's calls, and the command's user needs those that have flags."""
+    cause, opening, calls = refusal.partition(". In reach on this model: ")
+    flags = []
+    for call in calls.split("; "):
+        if found := re.fullmatch(r"(?:marginal\(|query=\[)'?([^'(]*)'?[])]", call):
+            flags.append(f"-q {found[1]}")
+        elif found := re.fullmatch(r"engine='(.*)'(.*)", call):
+            flags.append(f"--engine {found[1]}{found[2]}")
+    return cause + (opening + "; ".join(flags) if flags else "")
 
 
 def _say(kind: str, message: object) -> None:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from factorgraph.cli.paths import input_name
-from factorgraph.errors import EvidenceError, ModelError, TooExpensive
+from factorgraph.errors import EvidenceError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Vocabulary, observe
 from factorgraph.io.files import STANDARD_INPUT
@@ -17,8 +16,6 @@ from factorgraph.io.options import DIALECTS
 from factorgraph.io.registry import read
 from factorgraph.planning.orders.elimination_orders import HEURISTICS
 from factorgraph.util.labels import Label, Name
-
-T = TypeVar("T")
 
 LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
 """For a flag that takes one or more words, and may be repeated."""
@@ -141,16 +138,3 @@ def _size(text: str) -> float:
     number, prefix, binary, unit = match.groups()
     base = 1000.0 if unit and not binary else 1024.0
     return float(number) * base ** " kmgt".index((prefix or " ").lower())
-
-
-def whole_or_narrowed(make: Callable[..., T], asked: Any, needed: str) -> T:
-    """`make(query=asked)`. If no query was asked and the whole is too much, only what is `needed`.
-
-    A query lets tables count as normalised that only nearly are, so none is given without cause.
-    """
-    try:
-        return make(query=asked)
-    except TooExpensive:
-        if asked is not None:
-            raise
-    return make(query=needed)

@@ -16,12 +16,11 @@ from factorgraph.cli.arguments import (
     load,
     plan_options,
     queried,
-    whole_or_narrowed,
 )
 from factorgraph.cli.csv_cases import read_cases
 from factorgraph.cli.paths import check_output, deliver, file_name, input_name
 from factorgraph.engines import ENGINES
-from factorgraph.errors import ModelError
+from factorgraph.errors import ModelError, TooExpensive, attempt
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.entry_points import infer, plan
 from factorgraph.io.formats.uai_evidence import read_query
@@ -99,7 +98,9 @@ def _one(
     task = arguments.uai or ("MMAP" if arguments.query_file else "MAP" if arguments.map else "MAR")
     names, query = asked or list(graph.variables), asked or ("map" if task == "MAP" else None)
     make = partial(infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
-    posterior = whole_or_narrowed(make, query, output.UAI_TASKS[task])
+    posterior = make(query=query)
+    if task == "PR" and isinstance(attempt(posterior.log_z), TooExpensive):
+        posterior = make(query="log_z")  # This lets a search go on up to the work limit.
     if arguments.uai:
         text = output.as_uai(posterior, task, names)
     else:
@@ -121,5 +122,7 @@ def _many(
     cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
     make = partial(plan, graph, engine=arguments.engine, observed=always, **plan_options(arguments))
-    made = whole_or_narrowed(make, asked, "marginals")
+    made = make(query=asked) if asked else attempt(make)
+    if isinstance(made, TooExpensive):
+        made = make(query="marginals")  # Each row may need far less than the whole graph.
     return csv_answers.as_csv(made, cases, asked or list(graph.variables), with_map=arguments.map)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from factorgraph.errors import ModelError, TooExpensive, warn
+from factorgraph.errors import ModelError, TooExpensive, attempt, warn
 from factorgraph.graph.assignments import Assignment
 from factorgraph.graph.table import Table
 from factorgraph.inference.posterior import Posterior
@@ -17,8 +17,7 @@ from factorgraph.util.labels import Name
 
 T = TypeVar("T")
 
-UAI_TASKS = {"PR": "log_z", "MAR": "marginals", "MAP": "map", "MMAP": "marginals"}
-"""With the query of each."""
+UAI_TASKS = ("PR", "MAR", "MAP", "MMAP")
 
 
 class Answers(NamedTuple):
@@ -30,6 +29,7 @@ class Answers(NamedTuple):
     log_z: float | None
     best: Assignment | None
     task: str
+    engine: str  # the one that answered the task
 
 
 def answers(posterior: Posterior, names: Sequence[Name], query: Any, task: str) -> Answers:
@@ -37,26 +37,30 @@ def answers(posterior: Posterior, names: Sequence[Name], query: Any, task: str) 
     best = posterior.map() if task == "MAP" else None
     if task == "MMAP":
         best = posterior.marginal_map(names)
+    engine = None if best is None else posterior.engine
     if query == "map":
         marginals = if_in_reach("the marginals", lambda: dict(posterior.marginals().items()))
+    elif query is None:
+        marginals = dict(posterior.marginals().items())
     else:
         marginals = {name: posterior.marginal(name) for name in names}
-    return Answers(posterior, names, marginals, if_in_reach("log Z", posterior.log_z), best, task)
+    engine = engine or posterior.engine
+    log_z = if_in_reach("log Z", posterior.log_z)
+    return Answers(posterior, names, marginals, log_z, best, task, engine)
 
 
 def if_in_reach(what: str, query: Callable[[], T]) -> T | None:
-    try:
-        return query()
-    except TooExpensive as error:
-        warn(f"leaving out {what}: {error}")
+    if isinstance(found := attempt(query), TooExpensive):
+        warn(f"leaving out {what}: {found.args[0]}")
         return None
+    return found
 
 
 def as_text(answers: Answers) -> str:
     """A summary, then a line per variable."""
-    posterior, names, marginals, log_z, best, task = answers
+    posterior, names, marginals, log_z, best, task, engine = answers
     evidence = posterior.evidence
-    summary = [["engine", posterior.engine + ("" if posterior.exact else " (approximate)")]]
+    summary = [["engine", engine + ("" if posterior.exact else " (approximate)")]]
     table: list[list[Any]] = [["variable", *names]]
     if log_z is not None:
         summary.append(["log Z", f"{log_z:.10g}"])
@@ -74,8 +78,8 @@ def as_text(answers: Answers) -> str:
 
 def as_json(answers: Answers) -> str:
     """{"engine", "log_z", "marginals": {name: {state: p}}}, and any "map" or "marginal_map"."""
-    posterior, names, marginals, log_z, best, task = answers
-    result: dict[str, Any] = {"engine": posterior.engine, "log_z": log_z, "marginals": None}
+    _, names, marginals, log_z, best, task, engine = answers
+    result: dict[str, Any] = {"engine": engine, "log_z": log_z, "marginals": None}
     if marginals is not None:
         result["marginals"] = _keyed((name, _keyed(marginals[name].items())) for name in names)
     if best is not None:

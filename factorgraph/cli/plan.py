@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from functools import partial
 from typing import Any
 
 import factorgraph as fg
+from factorgraph.choice.race import Race
 from factorgraph.cli.arguments import (
     add_engine_argument,
     add_model_arguments,
@@ -15,8 +15,8 @@ from factorgraph.cli.arguments import (
     load,
     plan_options,
     queried,
-    whole_or_narrowed,
 )
+from factorgraph.inference.refusals import planner_of
 
 
 def register(commands: Any) -> None:
@@ -33,10 +33,10 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     graph, evidence = load(arguments)
     query = "map" if arguments.map else queried(graph, arguments)
-    infer = partial(fg.infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
-    try:
-        print(whole_or_narrowed(infer, query, "marginals").plan)
-    except fg.TooExpensive as error:
-        if error.plan is not None:
-            print(error.plan)
-        raise
+    options = plan_options(arguments)
+    plan = fg.infer(graph, evidence, query=query, engine=arguments.engine, **options).plan
+    print(plan)
+    for node in planner_of(plan).own.walk():
+        if isinstance(node, Race) and not node.is_patient:  # Only a brief search would be left.
+            node.fallback.checked()
+        node.checked()

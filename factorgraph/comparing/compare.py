@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from factorgraph.comparing.report import Comparison, Row
-from factorgraph.comparing.runs import Run, Task, run_foreign, run_ours
-from factorgraph.engines import ENGINES, auto
+from factorgraph.comparing.runs import Job, Run, run_foreign, run_ours
+from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import (
     as_settings,
     check_name,
@@ -60,9 +60,9 @@ def compare(
     frozen = frozen_graph(graph)
     FLAG.check(map=map)
     NOT_NEGATIVE.check(tolerance=tolerance)
-    task = Task(graph, as_evidence(frozen, evidence, likelihoods), as_query(frozen, query), map)
+    job = Job(graph, as_evidence(frozen, evidence, likelihoods), as_query(frozen, query), map)
     default = options.pop("order", "auto")
-    as_settings(options)
+    settings = as_settings(options)
     chosen = _as_engines(engines)
     titled = {default if isinstance(default, str) else "given": default} | _as_orders(orders)
     for title, order in titled.items():
@@ -74,15 +74,15 @@ def compare(
     unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}
     for engine in chosen:
         if callable(engine):
-            runs.append(partial(run_foreign, engine, task))
+            runs.append(partial(run_foreign, engine, job))
             continue
         for title, order in (titled if uses_order(engine) else {"auto": "auto"}).items():
             idle = unused_options(engine, order, options)
             own = {name: value for name, value in options.items() if name not in idle}
             unused -= {*own, *(["order"] if uses_order(engine) else [])}
             is_unasked = engines is None and ENGINES[engine].is_metered
-            own = {"work_limit": auto.BRIEF if is_unasked else _WORK_LIMIT, **own}
-            runs.append(partial(run_ours, engine, title, order, task, own))
+            own = {"work_limit": settings.costs.brief_search if is_unasked else _WORK_LIMIT, **own}
+            runs.append(partial(run_ours, engine, title, order, job, own))
     warn_of_unused(sorted(unused), "any of these engines")
     results = []
     with Progress("comparing", len(runs)) as progress:

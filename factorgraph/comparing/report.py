@@ -87,37 +87,37 @@ class Comparison(Picklable):
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self.rows, self.tolerance, self._estimates
 
-    def _cells(self) -> list[list[str]]:
-        shown = [c for c in _COLUMNS if any(getattr(row, c[0]) is not None for row in self.rows)]
-        cells = [["engine", *(title for _, title, _ in shown)]]
-        for row in self.rows:
-            values = [(getattr(row, field), show) for field, _, show in shown]
-            cells.append(
-                [row.name, *("-" if value is None else show(value) for value, show in values)]
-            )
-        return cells
-
-    def _notes(self) -> list[str]:
-        notes = []
-        for row in self.rows:
-            if row.skipped:
-                notes.append(f"{row.name}: {row.skipped}")
-            elif not row.exact:
-                state = {True: ", and converged", False: ", and did NOT converge", None: ""}[
-                    row.converged
-                ]
-                estimate = self._estimates.get(row.engine)
-                meaning = f"; its log Z is {estimate}" if estimate else ""
-                notes.append(f"{row.name} is approximate{state}{meaning}")
-        count = sum(row.exact and not row.skipped for row in self.rows)
-        if count > 1 and not any(FAILED in note for note in notes):
-            notes.append(f"The {count} exact runs " + ("agree." if self.agree else "DISAGREE."))
-        return notes
-
     def __repr__(self) -> str:
-        table = columns(self._cells(), right=range(1, 1 + len(_COLUMNS)))
-        return "\n".join([table, "", *self._notes()]).rstrip()
+        table = columns(cells_of(self), right=range(1, 1 + len(_COLUMNS)))
+        return "\n".join([table, "", *notes_of(self)]).rstrip()
 
     def _repr_html_(self) -> str:
-        notes = "<br>".join(html.escape(note) for note in self._notes())
-        return f"{html_table(self._cells(), header=True)}<p>{notes}</p>"
+        notes = "<br>".join(html.escape(note) for note in notes_of(self))
+        return f"{html_table(cells_of(self), header=True)}<p>{notes}</p>"
+
+
+def cells_of(report: Comparison) -> list[list[str]]:
+    shown = [c for c in _COLUMNS if any(getattr(row, c[0]) is not None for row in report.rows)]
+    cells = [["engine", *(title for _, title, _ in shown)]]
+    for row in report.rows:
+        values = [(getattr(row, field), show) for field, _, show in shown]
+        cells.append([row.name, *("-" if value is None else show(value) for value, show in values)])
+    return cells
+
+
+def notes_of(report: Comparison) -> list[str]:
+    notes = []
+    for row in report.rows:
+        if row.skipped:
+            notes.append(f"{row.name}: {row.skipped}")
+        elif not row.exact:
+            state = {True: ", and converged", False: ", and did NOT converge", None: ""}[
+                row.converged
+            ]
+            estimate = report._estimates.get(row.engine)
+            meaning = f"; its log Z is {estimate}" if estimate else ""
+            notes.append(f"{row.name} is approximate{state}{meaning}")
+    count = sum(row.exact and not row.skipped for row in report.rows)
+    if count > 1 and not any(FAILED in note for note in notes):
+        notes.append(f"The {count} exact runs " + ("agree." if report.agree else "DISAGREE."))
+    return notes

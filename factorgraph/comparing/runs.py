@@ -11,19 +11,31 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from factorgraph.choice.planner import Planner
+from factorgraph.choice.task import Asker, Task
 from factorgraph.comparing.report import FAILED, Row
 from factorgraph.engines.catalogue import (
+    engine_named,
     is_exact,
     uses_order,
 )
-from factorgraph.errors import EngineError, ImpossibleEvidence, ModelError, TooExpensive, warn
+from factorgraph.engines.node import Refused
+from factorgraph.errors import (
+    EngineError,
+    ImpossibleEvidence,
+    ModelError,
+    TooExpensive,
+    attempt,
+    warn,
+)
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
-from factorgraph.inference.entry_points import posterior_of
-from factorgraph.inference.plans import Plan
+from factorgraph.inference.entry_points import as_task
+from factorgraph.inference.plans import Plan, ready
 from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.refusals import planner_of
 from factorgraph.kernels.jit import compilations
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import MAP, Question
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Name
@@ -35,7 +47,7 @@ _BRIEF = 0.02  # seconds: anything quicker is timed three times
 
 
 @dataclasses.dataclass
-class Task:
+class Job:
     """What every engine is asked."""
 
     graph: FactorGraph
@@ -45,7 +57,7 @@ class Task:
 
     @property
     def kind(self) -> str:
-        return "marginals" if self.query is None else self.query.kind
+        return "marginals" if self.query is None else self.query.query
 
     @property
     def decodes(self) -> bool:
@@ -98,122 +110,116 @@ def _timed(function: Callable[[], T], repeat_brief: bool = True) -> tuple[T, flo
     return result, min(times, default=seconds)
 
 
-def _costs(plan: Plan | None) -> dict[str, Any]:
-    if plan is None or plan._route.method.is_metered:
-        return {}
-    return {key: getattr(plan, key) for key in ("width", "operations", "peak_bytes")}
-
-
-def run_ours(engine: str, title: str, order: Any, task: Task, options: Any) -> Run:
+def run_ours(engine: str, title: str, order: Any, job: Job, options: Any) -> Run:
     name = engine if title == "auto" else f"{engine}, {title}"
     row = Row(name, engine, title if uses_order(engine) else None, exact=is_exact(engine))
-    planning = partial(
-        posterior_of,
-        frozen_graph(task.graph),
-        task.evidence,
-        task.query,
-        engine,
-        None,
-        order,
-        options,
-    )
+    task = as_task(frozen_graph(job.graph), job.evidence, job.query, engine, None, order, options)
     try:
-        first, plan_seconds = _timed(planning)
-    except EngineError as error:
-        return _skipped(row, error)
+        plan, seconds = _timed(partial(_planned, task))
+        tree = planner_of(plan).own
+        row = dataclasses.replace(row, engine=tree.name if engine == "auto" else engine)
+        if not isinstance(tree.lead, Refused) and not tree.is_metered:
+            costs = {key: getattr(plan, key) for key in ("width", "operations", "peak_bytes")}
+            row = dataclasses.replace(row, **costs)
+        if isinstance(tree.lead, Refused):
+            tree.checked()
+        work = max(tree.operations, tree.effort)  # Elimination is to make all of its passes.
+        if excess := task.settings.excess(work, tree.peak_bytes, tree.plan_bytes):
+            return Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
+        return _answered(dataclasses.replace(row, plan_seconds=seconds), plan, job)
     except TooExpensive as error:
-        if error.plan is None:
-            return _skipped(row, error)
-        plan, plan_seconds = error.plan, None
-    else:
-        plan = first.plan
-    row = dataclasses.replace(row, engine=plan.engine, plan_seconds=plan_seconds, **_costs(plan))
-    route = plan._route
-    if excess := plan._settings.excess(
-        max(plan.operations, route.effort), plan.peak_bytes, route.plan_bytes
-    ):
-        return Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
-    try:
-        return _answered(row, partial(Posterior, plan, task.evidence.on(plan._frozen)), plan, task)
-    except (EngineError, TooExpensive) as error:
-        return _skipped(row, error)
-
-
-def _skipped(row: Row, error: EngineError | TooExpensive) -> Run:
-    if isinstance(error, TooExpensive):
         return Run(dataclasses.replace(row, skipped=f"too expensive: {error.args[0]}"))
-    return Run(dataclasses.replace(row, skipped=str(error).partition("; ")[0]))
+    except EngineError as error:
+        return Run(dataclasses.replace(row, skipped=str(error).partition("; ")[0]))
 
 
-def _answered(row: Row, fresh: Callable[[], Posterior], plan: Plan, task: Task) -> Run:
-    """A stand-in's answers would not be this engine's, so none is asked for but samples."""
-    own = plan._route.engine
+def _planned(task: Task) -> Plan:
+    plan = Plan(Planner(task))
+    return plan if planner_of(plan).own.refusal else ready(plan)
+
+
+def _decodes_by_itself(planner: Planner, job: Job) -> bool:
+    """A stand-in's MAP would say nothing about the engine."""
+    task = planner.task
+    if task.engine == "auto":
+        return True
+    if not engine_named(task.engine).can("map"):
+        return False
+    tree = planner.choose(MAP, Asker(task, job.evidence))
+    return bool(tree.refusal) or tree.name == task.engine
+
+
+def _answered(row: Row, plan: Plan, job: Job) -> Run:
+    planner, fresh = planner_of(plan), partial(Posterior, plan, job.evidence)
+    own = planner.task.engine
 
     def answer() -> tuple[Posterior, float | None, Mapping[Name, Any] | None]:
         posterior, marginals = fresh(), None
-        if task.kind == "marginals" and own.can("marginals"):
-            marginals = _possible(partial(_marginals, posterior, task.names))
-        if task.kind == "sample":
+        if job.kind == "marginals" and (own == "auto" or engine_named(own).can("marginals")):
+            marginals = _possible(partial(_marginals, posterior, job.names))
+        if job.kind == "sample":
             _possible(partial(posterior.sample, _SAMPLES, seed=0))
-        impossible = task.kind == "marginals" and marginals is None
-        return posterior, posterior.log_z() if task.wants_log_z or impossible else None, marginals
+        impossible = job.kind == "marginals" and marginals is None
+        return posterior, posterior.log_z() if job.wants_log_z or impossible else None, marginals
 
     marginals = None
-    sums = task.kind != "map" and (own.can("marginals") or own.can("log_z"))
-    decodes = task.decodes and (own.answers("map") or row.name.startswith("auto"))
+    can_sum = own == "auto" or any(map(engine_named(own).can, ("log_z", "marginals")))
+    sums = job.kind != "map" and can_sum
+    decodes = job.decodes and _decodes_by_itself(planner, job)
     if sums:
         (posterior, log_z, marginals), seconds = _timed(answer)
         row = dataclasses.replace(
             row, run_seconds=seconds, log_z=log_z, converged=posterior.converged
         )
     elif not decodes:
-        lacks = "MAP" if task.kind == "map" else "log Z or marginals"
+        lacks = "MAP" if job.kind == "map" else "log Z or marginals"
         row = dataclasses.replace(row, skipped=f"it has no {lacks} of its own")
     if decodes:
-        try:
-            row = _with_map(row, lambda: fresh().map(), task.weighted_graph, True)
-        except (TooExpensive, EngineError) as error:
-            if not sums:
-                raise
-            warn(f"{row.name} ran no max-product: {error.args[0]}")
-    if row.exact and row.map_log_score == -math.inf and task.wants_log_z and not sums:
+        decoded = attempt(_with_map, row, lambda: fresh().map(), job.weighted_graph, True)
+        if isinstance(decoded, Row):
+            row = decoded
+        elif sums:
+            warn(f"{row.name} ran no max-product: {decoded.args[0]}")
+        else:
+            raise decoded
+    if row.exact and row.map_log_score == -math.inf and job.wants_log_z and not sums:
         row = dataclasses.replace(row, log_z=-math.inf)
-    return Run(row, _arrays(marginals, task.graph), ours=True)
+    return Run(row, _arrays(marginals, job.graph), ours=True)
 
 
 def _marginals(posterior: Posterior, names: list[Name] | None) -> Mapping[Name, Any]:
     return posterior.marginals() if names is None else {n: posterior.marginal(n) for n in names}
 
 
-def run_foreign(engine: Callable[..., Any], task: Task) -> Run:
+def run_foreign(engine: Callable[..., Any], job: Job) -> Run:
     name = getattr(engine, "__name__", type(engine).__name__)
-    row, graph = Row(name, name, None, exact=True), task.weighted_graph
-    own, evidence = graph.copy(), frozen_graph(graph).labels_of(task.evidence.states)  # it may edit
+    row, graph = Row(name, name, None, exact=True), job.weighted_graph
+    own, evidence = graph.copy(), frozen_graph(graph).labels_of(job.evidence.states)  # it may edit
 
     def answer() -> tuple[Any, float | None, Any]:
         result = engine(own, dict(evidence))
         if not hasattr(result, "marginals") and not hasattr(result, "log_z"):
             raise ModelError("its result has neither log_z() nor marginals()")
-        log_z = float(result.log_z()) if hasattr(result, "log_z") and task.wants_log_z else None
-        if task.kind != "marginals" or not hasattr(result, "marginals"):
+        log_z = float(result.log_z()) if hasattr(result, "log_z") and job.wants_log_z else None
+        if job.kind != "marginals" or not hasattr(result, "marginals"):
             return result, log_z, None
         try:
             marginals = result.marginals()
         except ImpossibleEvidence:
             return result, -math.inf if log_z is None else log_z, None
-        names = task.names or graph.variables
+        names = job.names or graph.variables
         if missing := [n for n in names if n not in marginals and n not in evidence]:
             raise ModelError(f"it gave no marginal for {listing(missing)}")
         return result, log_z, marginals
 
     try:
-        if task.kind == "map":
+        if job.kind == "map":
             result, marginals = engine(own, dict(evidence)), None
         else:
             (result, log_z, marginals), seconds = _timed(answer, repeat_brief=False)
             row = dataclasses.replace(row, run_seconds=seconds, log_z=log_z)
         row = dataclasses.replace(row, exact=bool(getattr(result, "exact", True)))
-        if task.decodes and hasattr(result, "map"):
+        if job.decodes and hasattr(result, "map"):
             row = _with_map(row, lambda: engine(own, dict(evidence)).map(), graph, False)
         elif row.log_z is None and marginals is None:
             row = dataclasses.replace(row, skipped="its result lacks this query")

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from factorgraph.display.plans import plan_lines
-from factorgraph.errors import FactorGraphError
 from factorgraph.graph.table import Table, full_scale, heading_of
 from factorgraph.util.formatting import html_table
+from factorgraph.util.labels import Name
 
 if TYPE_CHECKING:
     from factorgraph.graph.factor_graph import FactorGraph
     from factorgraph.graph.views import Factor
-    from factorgraph.inference.plans import Plan
-    from factorgraph.inference.posterior import Posterior
 
 _MOST_ROWS, _MOST_STATES, _MOST_SEARCHED = 40, 8, 5_000
-_MOST_OPERATIONS = 1e9  # a few seconds; showing a posterior starts nothing longer
 _PITCH, _LETTER = 22, 7.3  # pixels: a row, and a character of the 12-pixel monospace font
 _BLUE, _GREY = "#0072b2", "#8a9099"
 
@@ -58,38 +54,25 @@ def table_html(table: Table) -> str:
     return _framed("", body, f"{size - len(rows):,} more cells." if size > len(rows) else "")
 
 
-def posterior_html(posterior: Posterior) -> str:
-    """Log Z and the first marginals, unless working them out would keep the reader waiting.
-
-    With a query, only the marginals that it asks for.
-    """
-    query, frozen = posterior._plan._asked.query, posterior._frozen
-    if query is not None and query.kind != "marginals":
-        return _framed(repr(posterior), "", f"Planned for {query.kind}().")
-    if posterior._flat is None and posterior._plan.operations > _MOST_OPERATIONS:
-        return _framed(repr(posterior), "", "Call marginals() to run it; it may take a while.")
-    shown = frozen.visible if query is None else query.subjects
-    try:
-        posterior._marginals(shown)
-        marginals = {name: posterior.marginal(name) for name in frozen.named(shown[:_MOST_ROWS])}
-        evidence = posterior.evidence
-    except FactorGraphError as error:
-        return _framed(repr(posterior), "", _cut(error, 500))
+def marginals_html(
+    title: str, marginals: Mapping[Name, Table], names: Sequence[Name], observed: Container[Name]
+) -> str:
+    """A row of bars for each of the first names."""
     rows = [
-        f"<tr><th>{_text(name)}</th>{_marginal_cells(table, name in evidence)}</tr>"
-        for name, table in marginals.items()
+        f"<tr><th>{_text(name)}</th>{_marginal_cells(marginals[name], name in observed)}</tr>"
+        for name in names[:_MOST_ROWS]
     ]
-    rest, log_z = len(shown) - len(rows), posterior._log_z
-    return _framed(
-        repr(posterior) + ("" if log_z is None else f", log Z = {log_z:.6g}"),
-        f"<table>{''.join(rows)}</table>",
-        f"{rest:,} more variables." if rest else "",
-    )
+    rest = len(names) - len(rows)
+    note = f"{rest:,} more variables." if rest else ""
+    return _framed(title, f"<table>{''.join(rows)}</table>", note)
 
 
-def plan_html(plan: Plan) -> str:
-    """The plan's costs."""
-    return _framed("Plan", html_table(plan_lines(plan), header=False), "")
+def note_html(title: str, note: str) -> str:
+    return _framed(title, "", _cut(note, 500))
+
+
+def plan_html(lines: Sequence[tuple[str, str]]) -> str:
+    return _framed("Plan", html_table(lines, header=False), "")
 
 
 def _formula(factor: Factor, group: str) -> str:

@@ -1,10 +1,42 @@
-"""What a query asks of an engine, and what it gets back."""
+"""What an engine's own methods return, and the `Answer` that a plan's tree hands up."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from factorgraph.util.arrays import Floats, Ints
+
+
+class Answer(NamedTuple):
+    """The answer to any question, with the name of the engine that gave it.
+
+    | query | values |
+    |---|---|
+    | log_z | all marginals if they came with it, or else None |
+    | marginals | the probabilities of the subjects' states, end to end |
+    | expected_counts, joint | a flat array |
+    | expected_log_weight | a number |
+    | map, marginal_map | a state of every variable |
+    | top_k | a list of those |
+    | sample | (samples, variables) states |
+    | trace | a list of `Step`s |
+
+    For rows of evidence, `log_z` has an entry for each. Marginals are then (states, rows), the MAP
+    is (rows, variables), and expected counts are summed over the rows.
+    """
+
+    engine: str
+    log_z: Any
+    """-inf if the evidence is impossible, when the values mean nothing; NaN if it is not known.
+
+    For a marginal MAP it is the log weight that also agrees with the best states.
+    """
+    values: Any = None
+    converged: bool = True
+    gap: float = 0.0
+    """After a search that stopped early, the best log weight may be higher by this much."""
+    rounds: bool = False
+    """Whether huge log weights cost it precision."""
 
 
 class Beliefs(NamedTuple):
@@ -16,22 +48,11 @@ class Beliefs(NamedTuple):
 
 
 class Best(NamedTuple):
-    """A state of every variable with the greatest weight, or None if no joint state has any.
-
-    After a search that stopped early, another may have a log weight that is higher by the `gap`.
-    """
+    """A state of every variable with the greatest weight, or None if no joint state has any."""
 
     states: Ints | None
     converged: bool = True
     gap: float = 0.0
-
-
-class Request(NamedTuple):
-    """Add the belief of factor `factors[i]` at `targets[i]` of an array with `size` entries."""
-
-    factors: Ints
-    targets: Ints
-    size: int
 
 
 class Event(NamedTuple):

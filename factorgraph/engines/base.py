@@ -6,80 +6,69 @@ import copy
 import dataclasses
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Event, Request
+from factorgraph.engines.answers import Answer, Beliefs, Best, Event
+from factorgraph.engines.node import Node
+from factorgraph.engines.trace import steps_of
+from factorgraph.errors import EngineError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Question, Request
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints, Ragged, uniform
 from factorgraph.util.checks import rules_of
-from factorgraph.util.parallel import SLICE
 
-Query = Literal[
-    "log_z", "marginals", "expected_counts", "map", "marginal_map", "top_k", "sample", "trace"
-]
+_STEP_BYTES = 600  # of the objects in one Step
 
 
-class Engine:
-    """One method of inference, planned for one problem.
+class Engine(Node):
+    """One method of inference, planned for one problem: a leaf of a plan's tree.
 
-    The constructor works out the costs, or raises EngineError if the graph
-    doesn't suit the method. It packs no table and allocates nothing large. An engine then never
-    changes what it answers, so threads may share it.
+    The constructor works out the costs, or raises EngineError if the graph doesn't suit the method.
 
     An engine says what it can do by writing some of the queries at the end of this class. They
     speak of the frozen graph's own variables, states and factors.
     """
 
-    name: ClassVar[str]
     exact: ClassVar[bool] = True
     estimate_name: ClassVar[str] = "an estimate"
     """What its log Z is, if it is not exact."""
+    takes_any_graph: ClassVar[bool] = True
+    """Whether the constructor never raises EngineError. If it may, `infer` plans it at once."""
     uses_order: ClassVar[bool] = False
     """Whether it follows `problem.buckets`, and so the user's `order`."""
-    uses_executor: ClassVar[bool] = False
-    """Whether one query sends tasks to the executor."""
     one_at_a_time: ClassVar[bool] = False
-    """Whether one marginal costs less than all of them."""
+    """Whether each marginal takes a pass of its own."""
     takes_helpers: ClassVar[bool] = True
     """Whether factors may be decomposed for it. If not, each is one table or one list."""
-    side_by_side: ClassVar[bool] = False
-    """Whether a batch may run its rows together, on a junction tree in this engine's order."""
-    is_metered: ClassVar[bool] = False
-    """Whether its cost is counted as it runs. Such an engine reads tables as they are, so its
-    maxima need none of `inference.precision`."""
+    takes_rows_together: ClassVar[bool] = False
+    """Whether a batch may run its rows side by side, on a junction tree in this engine's order."""
 
     @dataclasses.dataclass(frozen=True)
     class Options:
         """The keywords of `plan` that are this engine's own, each made by `util.checks.option`."""
 
-    # The constructor sets these four.
+    # The constructor sets these two, and `operations` and `peak_bytes`.
     order: Ints
     """The free variables, in the order that it takes them."""
     width: int
-    operations: float
-    """For log Z and all marginals."""
-    peak_bytes: float
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.settings = problem, problem.settings
         self.frozen = problem.pruned.frozen
         self.plan_bytes = graph_bytes(self.frozen)
-        """What the engine itself takes, apart from its queries."""
+        self.shared: dict[str, Any] = {}
+        """Further plans, which it shares with the copies that `with_graph` makes."""
 
     @classmethod
-    def can(cls, query: Query) -> bool:
-        """Whether it answers this query by its own method."""
-        return getattr(cls, query) is not getattr(Engine, query)
-
-    def answers(self, query: Query) -> bool:
-        """Whether it can, and has the memory."""
-        return self.can(query)
+    def can(cls, query: str) -> bool:
+        """Whether it has a method of its own for this query."""
+        return getattr(cls, query, None) is not getattr(Engine, query, None)
 
     @classmethod
     def wants_pruning(cls, problem: Problem) -> bool:
@@ -101,26 +90,25 @@ class Engine:
 
     # ---- costs, and what a plan shows
 
-    @property
-    def effort(self) -> float:
-        """What the work limit is held against."""
-        return self.operations
+    def work(self, question: Question) -> float:
+        passes = self.one_at_a_time and question.query == "marginals"
+        return self.effort * (max(len(question.subjects), 1) if passes else 1)
 
     @property
-    def fills_threads(self) -> bool:
-        """Whether one query is long, and uses threads itself where it can."""
-        return self.operations > SLICE
+    def refusal(self) -> str | None:
+        if not (excess := self.excess()):
+            return None
+        width = f"{self.width} or more" if self.operations == np.inf else self.width
+        return f"{self.name} at width {width} would need {excess}"
 
-    def excess(self) -> str | None:
-        """How its costs pass the limits, if they do."""
-        return self.settings.excess(self.effort, self.peak_bytes, self.plan_bytes)
-
-    def settings_beside(self) -> Settings:
-        """For a further plan, which shares the memory with this one."""
-        return dataclasses.replace(self.settings, held=self.settings.held + self.plan_bytes)
-
-    def save_memory(self) -> None:
-        """Let go of what it keeps for queries other than log Z, marginals and MAP."""
+    def problem_beside(self) -> Problem:
+        """Its problem for another engine that shares the memory, in its order if it has one."""
+        pruned, settings = self.problem.pruned, self.settings.beside(self.plan_bytes)
+        if pruned.frozen is not self.frozen:
+            pruned = pruned.with_graph(self.frozen)
+        if (order := self.elimination_order()) is not None:
+            return Problem(pruned, settings, None, order)
+        return Problem(pruned, settings, self.problem.heuristic, self.problem.order)
 
     def elimination_order(self) -> Ints | None:
         """An order in which elimination costs about what this engine does, if it knows one."""
@@ -138,12 +126,9 @@ class Engine:
         """The variables that it fixes in turn."""
         return np.empty(0, np.int64)
 
-    def details(self) -> dict[str, str]:
-        """Lines of its own for the printed plan."""
-        return {}
-
-    def convergence_warning(self) -> str:
-        return f"{self.name} did not converge"
+    @classmethod
+    def convergence_warning(cls, settings: Settings) -> str:
+        return f"{cls.name} did not converge"
 
     # ---- numbers
 
@@ -154,12 +139,65 @@ class Engine:
     def numbers(self) -> Any:
         return self.pack()
 
+    def prepare(self) -> None:
+        _ = self.numbers
+
+    def save_memory(self, numbers: bool = False) -> None:
+        if numbers:
+            vars(self).pop("numbers", None)
+
     def with_graph(self, frozen: FrozenGraph) -> Self:
-        """The same plan with its numbers packed, from a graph of the planned structure."""
+        """The same plan for other numbers, from a graph of the planned structure."""
         twin = copy.copy(self)
         twin.frozen = frozen
-        twin.numbers = twin.pack()
+        vars(twin).pop("numbers", None)
         return twin
+
+    # ---- from a question to its query
+
+    def serves(self, question: Question) -> bool:
+        return self.can(question.query) or (question.query == "log_z" and self.can("marginals"))
+
+    def widened(self, question: Question) -> Question:
+        if self.one_at_a_time or question.subjects is self.frozen.visible:
+            return question
+        return question.about(self.frozen.visible)
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        """Where a query gives no log Z, NaN says only that the evidence is possible."""
+        name, subjects = self.name, question.subjects
+        match question.query:
+            case "log_z" if self.can("log_z"):
+                return Answer(name, self.log_z(evidence))
+            case "log_z" | "marginals":
+                subjects = subjects if question.query == "marginals" else self.frozen.visible
+                log_z, values, converged = self.marginals(evidence, subjects)
+                return Answer(name, log_z, values[self.frozen.cells_of(subjects)], converged)
+            case "expected_counts":
+                return Answer(name, *self.expected_counts(evidence, question.request))
+            case "map":
+                best = self.map(evidence)
+                return Answer(name, -np.inf if best.states is None else np.nan, *best)
+            case "marginal_map":
+                return Answer(name, *self.marginal_map(evidence))
+            case "top_k":
+                found = self.top_k(evidence, self._most_ranked(question.number))
+                return Answer(name, np.nan if found else -np.inf, found)
+            case "sample" if question.rng is not None:
+                return Answer(name, np.nan, self.sample(evidence, question.number, question.rng))
+            case "trace" if self.can("trace"):
+                edges = self.problem.pruned.couplings.items
+                steps = 2.0 * (_STEP_BYTES * len(edges) + 8 * self.frozen.sizes[edges].sum())
+                self.settings.check("a trace", 0, 0, self.plan_bytes + steps)
+                return Answer(name, np.nan, steps_of(self.frozen, self.trace(evidence)))
+        raise EngineError(f"{name} has no messages to trace")
+
+    def _most_ranked(self, k: int) -> int:
+        """No more than there are joint states, and at least one, to see whether any is possible."""
+        sizes = self.problem.pruned.sizes
+        most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
+        self.settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
+        return max(most, 1)
 
     # ---- queries, each optional
 
@@ -178,12 +216,8 @@ class Engine:
     def map(self, evidence: Evidence) -> Best:
         raise NotImplementedError
 
-    def map_until(self, evidence: Evidence, deadline: float) -> Best:
-        """The best so far at that time of `clock.now`, if the method can stop early."""
-        return self.map(evidence)
-
-    def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
-        """Maximise over the last `count` variables of the order and sum over the others.
+    def marginal_map(self, evidence: Evidence) -> tuple[float, Ints]:
+        """Maximise over the variables that are `problem.late`, and sum over the others.
 
         Returns the log of that maximum, and states that are meaningful for those variables only.
         """

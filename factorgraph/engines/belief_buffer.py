@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.answers import Request
 from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.kernels.ragged import distinct
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, offsets, places, uniform
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
 from factorgraph.engines import ENGINES
-from factorgraph.engines.base import Engine, Query
+from factorgraph.engines.base import Engine
 from factorgraph.errors import EngineError, warn
+from factorgraph.planning.costs import Costs
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.checks import check_options, rules_of, suggestion
 
@@ -32,11 +34,17 @@ def is_exact(name: str) -> bool:
     return name == "auto" or ENGINES[name].exact
 
 
+def need_exact(name: str, query: str) -> None:
+    """An approximate engine takes only the queries that it has a method for."""
+    if not is_exact(name) and not ENGINES[name].can(query):
+        raise EngineError(f"{query} needs an exact engine, and {name} is approximate")
+
+
 def uses_order(name: str) -> bool:
     return name == "auto" or ENGINES[name].uses_order
 
 
-def names_that_can(query: Query) -> list[str]:
+def names_that_can(query: str) -> list[str]:
     return [name for name, engine in ENGINES.items() if engine.can(query)]
 
 
@@ -44,6 +52,9 @@ def as_settings(options: Mapping[str, Any]) -> Settings:
     """Check the options that every plan has, and those of each engine."""
     if not options:
         return _DEFAULTS
+    if isinstance(costs := options.get("costs"), Costs):  # Only tests can name that class.
+        rest = {name: value for name, value in options.items() if name != "costs"}
+        return dataclasses.replace(as_settings(rest), costs=costs)
     own_rules = []
     if not options.keys() <= RULES.keys():
         own_rules = [rules_of(engine.Options) for engine in ENGINES.values()]
@@ -54,7 +65,7 @@ def as_settings(options: Mapping[str, Any]) -> Settings:
 def unused_options(name: str, order: Any, options: Mapping[str, Any]) -> list[str]:
     """Which of these options, and the order, would make no difference to the engine."""
     own = {} if name == "auto" else rules_of(ENGINES[name].Options)
-    unused = [option for option in options if option not in RULES and option not in own]
+    unused = [option for option in options if option not in {*RULES, *own, "costs"}]
     named = isinstance(order, str)
     if not uses_order(name) and not (named and order == "auto"):
         unused.append("order")

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Request
+from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.base import Engine
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.helper_variables import derive
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, uniform
 from factorgraph.util.progress import Progress
 

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
+from factorgraph.engines.answers import Answer
 from factorgraph.engines.base import Engine
 from factorgraph.errors import TooExpensive
+from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import LOG_Z, Question
 from factorgraph.util.arrays import Ragged
 from factorgraph.util.progress import Progress
 
-Patience = Callable[[float], Iterable[float]]
-"""From a deadline, or inf, to the rising limits on a query's operations.
-
-Each is asked for only once the one before has run out, so it may take work to find.
-"""
-
 
 class MeteredEngine(Engine):
-    """`operations` is what it takes to begin. `width` is that of its largest factor."""
+    """Each query runs within `metered()`. `width` is that of the largest factor.
+
+    At `work_limit` a query raises TooExpensive. If the question has `limits` of its own, it raises
+    Exhausted instead, for whoever set those to handle.
+    """
 
     is_metered = True
+    question = LOG_Z
+    """The question in hand. Each is answered by a copy of the engine, as threads share this one."""
 
-    def __init__(self, problem: Problem, patience: Patience = lambda _: [math.inf]) -> None:
+    def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.order, self.patience = problem.pruned.variables, patience
+        self.order = problem.pruned.variables
 
     @property
     def width(self) -> int:  # type: ignore[override]
@@ -36,16 +40,26 @@ class MeteredEngine(Engine):
     def cliques(self) -> Ragged:
         return self.problem.pruned.couplings_and_lone_variables()
 
-    @contextlib.contextmanager
-    def metered(self, deadline: float = math.inf, patient: bool = False) -> Iterator[Meter]:
-        """A meter for one query; it raises TooExpensive. A `patient` one has all of the limit."""
-        most, room = self.settings.work_limit, self.settings.room_beside(self.plan_bytes)
-        limits = (min(limit, most) for limit in ([most] if patient else self.patience(deadline)))
+    @property
+    def refusal(self) -> str | None:
+        excess = self.excess()
+        return excess and f"{self.name} would need {excess} to begin"
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        self.prepare()
+        run = copy.copy(self)
+        run.question = question
         try:
-            with Progress(f"{self.name}, up to work_limit", most) as progress:
-                yield Meter(0.0, room, progress.advance, limits, deadline)
+            return Engine.answer(run, question, evidence)
         except Exhausted as limit:
-            raise TooExpensive(
-                f"{self.name} stopped with no answer at {limit}; observe more variables, or raise "
-                "the limit"
-            ) from limit
+            if question.limits:
+                raise
+            raise TooExpensive(f"{self.name} stopped with no answer at {limit}") from None
+
+    @contextlib.contextmanager
+    def metered(self, deadline: float = math.inf, to_the_end: bool = False) -> Iterator[Meter]:
+        """`to_the_end` is for reading out a finished search, which only `work_limit` may stop."""
+        most, room = self.settings.work_limit, self.settings.room_beside(self.plan_bytes)
+        limits = [most] if to_the_end or not self.question.limits else self.question.limits()
+        with Progress(f"{self.name}, up to work_limit", most) as progress:
+            yield Meter(0.0, room, progress.advance, (min(x, most) for x in limits), deadline)

@@ -59,11 +59,6 @@ class Assignment(ByName):
         names, self._options, self._states, self._log_score, self._upper_bound = fields
         self._index = {name: v for v, name in enumerate(names)}
 
-    def _bounded_by(self, upper_bound: float) -> Assignment:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _upper_bound=upper_bound)
-        return twin
-
     @property
     def log_score(self) -> float:
         """The log of its weight, likelihoods included. It is not divided by Z."""
@@ -90,6 +85,12 @@ class Assignment(ByName):
         shown = [f"{name!r}: {self[name]!r}" for name in itertools.islice(self, MOST_SHOWN)]
         shown += ["..."] * (len(self) > MOST_SHOWN)
         return f"Assignment({{{', '.join(shown)}}}, log_score={self.log_score:.6g})"
+
+
+def bounded_by(assignment: Assignment, upper_bound: float) -> Assignment:
+    twin = object.__new__(type(assignment))
+    vars(twin).update(vars(assignment), _upper_bound=upper_bound)
+    return twin
 
 
 class Samples(Picklable):

@@ -199,6 +199,10 @@ class FrozenGraph(Picklable):
             return np.arange(self.offsets[-1])
         return ranges(self.offsets[variables], self.sizes[variables])
 
+    def cells_of(self, variables: Ints) -> Ints | slice:
+        """As `spans`, for variables in rising order. For all of them it needs no array."""
+        return slice(None) if len(variables) == len(self.offsets) - 1 else self.spans(variables)
+
     def named(self, numbers: Ints) -> tuple[Name, ...]:
         """The names of these variables, leaving out helpers."""
         return tuple(name for name in self.variables.named(numbers.tolist()) if name is not None)

@@ -11,17 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.possibility import has_weight
-from factorgraph.planning.budget import Budget
 from factorgraph.planning.forms import lowered
-from factorgraph.planning.problem import Problem
-from factorgraph.planning.pruning import PrunedGraph, pruned_by
-from factorgraph.planning.question import LOG_Z, Known
+from factorgraph.planning.meter import Exhausted, Meter
+from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.settings import Settings
-from factorgraph.planning.simplification import Simplifier
+from factorgraph.reductions.possibility import has_weight
 from factorgraph.util.labels import Name
 
 _BRIEF = 1e9  # operations: about a second
@@ -37,21 +33,21 @@ def explain(
     frozen: FrozenGraph, evidence: Evidence, settings: Settings, brief: bool
 ) -> tuple[dict[Name, Any], bool]:
     """For an ImpossibleEvidence, which calls this when it is printed or asked."""
-    frozen = lowered(frozen.source, settings)  # a form that holds with less evidence too
+    frozen = lowered(frozen, settings)  # This form holds with less evidence too.
     evidence = evidence.on(frozen)
     if brief:
-        return _Search(frozen, evidence, dataclasses.replace(settings, restarts=0), _BRIEF).run()
-    return _Search(frozen, evidence, settings, np.inf).run()
+        return _Blame(frozen, evidence, dataclasses.replace(settings, restarts=0), _BRIEF).run()
+    return _Blame(frozen, evidence, settings, np.inf).run()
 
 
-class _Search:
+class _Blame:
     """Its `budget` is in operations and not by the clock, so every run says the same."""
 
     def __init__(
         self, frozen: FrozenGraph, evidence: Evidence, settings: Settings, budget: float
     ) -> None:
         self._frozen, self._evidence, self._settings = frozen, evidence, settings
-        self._budget = Budget(budget)
+        self._meter = Meter(budget)
         items = len(frozen.sizes) + len(frozen.scopes.items)
         self._pruning = _FIXED_COST + _COST_PER_ITEM * items + 10.0 * frozen.cells.sum()
 
@@ -61,7 +57,7 @@ class _Search:
         Pruning alone is cheap even on a wide model, so it narrows the search first where it can.
         """
         suspects = _observations(self._frozen, self._evidence)
-        with contextlib.suppress(TooExpensive):
+        with contextlib.suppress(Exhausted):
             if self._refuted_by_pruning(suspects):
                 suspects, _ = _narrowed(suspects, self._refuted_by_pruning)
         suspects, minimal = _narrowed(suspects, self._impossible)
@@ -69,19 +65,17 @@ class _Search:
         return {names[each.variable]: self._as_given(each) for each in sorted(suspects)}, minimal
 
     def _refuted_by_pruning(self, chosen: list[_Observation]) -> bool:
-        self._budget.spend(self._pruning)
+        self._meter.charge(self._pruning)
         evidence = _only(self._frozen, self._evidence, chosen)
         pruned = pruned_by(self._frozen, evidence).arc_consistent()
-        return not pruned.free.any() and self._has_no_weight(pruned, evidence)
+        return not pruned.free.any() and self._impossible(chosen)
 
     def _impossible(self, chosen: list[_Observation]) -> bool:
+        self._meter.charge(4 * self._pruning)
         evidence = _only(self._frozen, self._evidence, chosen)
-        part = Simplifier(self._frozen, Known.just(evidence), lenient=True).part(LOG_Z)
-        return self._has_no_weight(part.pruned, part.evidence(evidence))
-
-    def _has_no_weight(self, pruned: PrunedGraph, evidence: Evidence) -> bool:
-        self._budget.spend(4 * self._pruning)
-        return not has_weight(Problem(pruned, self._settings), evidence, self._budget)
+        if (verdict := has_weight(self._frozen, evidence, self._settings, self._meter)) is None:
+            raise Exhausted("a test that is too expensive")
+        return not verdict
 
     def _as_given(self, observation: _Observation) -> Any:
         """Its label, its set of labels, or its likelihoods."""
@@ -131,6 +125,6 @@ def _narrowed(
         while count := shortest():
             culprits = [suspects[count - 1], *culprits]
             suspects = suspects[: count - 1]
-    except TooExpensive:
+    except Exhausted:
         return culprits + suspects, False
     return culprits, True

@@ -2,61 +2,53 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from factorgraph.choice.planner import Planner
+from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.lookup import Selection
-from factorgraph.graph.table import Table
 from factorgraph.inference.factor_selection import select
-from factorgraph.inference.posterior_counts import table_counts
+from factorgraph.inference.inquiry import Inquiry
+from factorgraph.inference.retraction import retracted
 from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.progress import Progress
 
-if TYPE_CHECKING:
-    from factorgraph.inference.posterior import Posterior
 
-
-def mutual_information(
-    posterior: Posterior, target: Name, names: Iterable[Name] | None
-) -> dict[Name, float]:
-    frozen = posterior._frozen
-    t = frozen.variables.find(target)
-    if names is None:
-        tests = frozen.visible[
-            (posterior._evidence.states[frozen.visible] < 0) & (frozen.visible != t)
-        ]
-    else:
-        tests = posterior._subset("mutual_information", names)
-    prior = posterior._marginal(t)
+def mutual_information(inquiry: Inquiry, target: Name, tests: Ints | None) -> dict[Name, float]:
+    graph = inquiry.graph
+    t = graph.variables.find(target)
+    if tests is None:
+        tests = graph.visible[(inquiry.evidence.states[graph.visible] < 0) & (graph.visible != t)]
+    prior = inquiry.marginal(t)
     nats = np.zeros(len(tests))
     if len(tests) and np.count_nonzero(prior) > 1:
-        nats = _information(posterior, t, prior, tests)
+        nats = _information(inquiry, t, prior, tests)
     ranking = (-nats).argsort(kind="stable")
-    return dict(zip(frozen.named(tests[ranking]), nats[ranking].tolist(), strict=True))
+    return dict(zip(graph.named(tests[ranking]), nats[ranking].tolist(), strict=True))
 
 
-def _information(posterior: Posterior, t: int, prior: Floats, tests: Ints) -> Floats:
+def _information(inquiry: Inquiry, t: int, prior: Floats, tests: Ints) -> Floats:
     """I(T; X) = sum_s p(s) KL(p(X | s) || p(X)). Observing T = s gives p(X | s) for every X."""
-    frozen = posterior._frozen
-    cells = frozen.spans(tests)
+    graph = inquiry.graph
+    cells = graph.spans(tests)
     states: list[int] = prior.nonzero()[0].tolist()
 
-    def given(state: int) -> Posterior:
-        return posterior._given(
-            posterior._evidence.among(frozen, t, np.arange(len(prior)) == state)
-        )
+    def given(state: int) -> Inquiry:
+        return inquiry.given(inquiry.evidence.among(graph, t, np.arange(len(prior)) == state))
 
-    route = given(states[0])._routes.route(Question("marginals", np.sort(tests)))
+    work = len(states) * given(states[0]).tree_for(Question("marginals", np.sort(tests))).effort
     what = f"{len(states):,} passes, one for each state of the target,"
-    posterior._settings.check(what, len(states) * route.effort, 32.0 * len(states) * len(cells))
+    inquiry.task.settings.check(what, work, 32.0 * len(states) * len(cells))
     with Progress("ranking", len(states)) as progress:
-        conditional = np.array([given(s)._marginals(tests)[cells] for s in progress.each(states)])
+        conditional = np.array([given(s).marginals(tests)[cells] for s in progress.each(states)])
     terms = prior[states] @ _divergence(conditional, prior[states] @ conditional)
-    return np.add.reduceat(terms, offsets(frozen.sizes[tests])[:-1])
+    return np.add.reduceat(terms, offsets(graph.sizes[tests])[:-1])
 
 
 def _divergence(p: Floats, q: Floats) -> Floats:
@@ -71,37 +63,50 @@ def _divergence(p: Floats, q: Floats) -> Floats:
     return np.maximum(terms, 0.0)
 
 
-def evidence_impact(posterior: Posterior, target: Name) -> dict[Name, Table]:
-    frozen, evidence = posterior._frozen, posterior._evidence
-    t = frozen.variables.find(target)
-    posterior._marginal(t)  # impossible evidence is an error here, as in any query
-    findings = ((evidence.states >= 0) | evidence.weighted(frozen)).nonzero()[0]
-    found = {}
+def evidence_impact(inquiry: Inquiry, t: int) -> dict[int, Floats]:
+    """Variable -> the marginal of t without the evidence on that variable.
+
+    Most findings can be retracted all at once. Each of the others takes a plan of its own.
+    """
+    graph, evidence = inquiry.graph, inquiry.evidence
+    inquiry.marginal(t)  # Impossible evidence is an error here, as in any query.
+    findings = ((evidence.states >= 0) | evidence.weighted(graph)).nonzero()[0].tolist()
+    together = attempt(retracted, inquiry, t, findings)
+    found = {} if isinstance(together, TooExpensive) else together
     with Progress("retracting", len(findings)) as progress:
-        for v in progress.each(findings.tolist()):
-            without = posterior._plan._for_marginal(t, evidence.without(frozen, v))
-            found[frozen.variables.names[v]] = without.marginal(target)
-    return found
+        return {
+            v: found[v] if v in found else _without(inquiry, t, v) for v in progress.each(findings)
+        }
+
+
+def _without(inquiry: Inquiry, t: int, v: int) -> Floats:
+    task, evidence = inquiry.task, inquiry.evidence.without(inquiry.graph, v)
+    query = task.query and Question("marginals", np.array([t]))
+    unsliced = np.zeros_like(task.sliced)
+    task = dataclasses.replace(
+        task, engine="auto", order="auto", sliced=unsliced, query=query, assumed=evidence
+    )
+    return Inquiry(Planner(task), evidence).marginal(t).copy()
 
 
 def sensitivity(
-    posterior: Posterior, target: Name, label: Label, factors: Selection | Iterable[Selection]
+    inquiry: Inquiry, target: Name, label: Label, factors: Selection | Iterable[Selection]
 ) -> Any:
     """The derivative is the covariance of "target = label" with "this cell is selected".
 
     That is p (1 - p) (counts given the label - counts given any other), which keeps its digits
     however near p is to 0 or to 1.
     """
-    frozen, evidence = posterior._frozen, posterior._evidence
+    frozen, evidence = inquiry.graph, inquiry.evidence
     t = frozen.variables.find(target)
     chosen = np.arange(frozen.sizes[t]) == frozen.variables.states[t].find(label, target)
-    selected = select(frozen.source, factors)
-    prior = posterior._marginal(t)
+    selected = select(frozen, factors)
+    prior = inquiry.marginal(t)
     variance = prior[chosen].sum() * prior[~chosen].sum()
     if not variance:
         return selected.shaped(np.zeros(selected.request.size))
     with_it, without_it = (
-        table_counts(posterior._given(evidence.among(frozen, t, states)), selected.request)
+        inquiry.given(evidence.among(frozen, t, states)).counts(selected.request)
         for states in (chosen, ~chosen)
     )
     return selected.shaped(variance * (with_it - without_it))

@@ -7,16 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.engines.catalogue import as_settings, check_name, unused_options, warn_of_unused
+from factorgraph.choice.planner import Planner
+from factorgraph.choice.task import Task
+from factorgraph.engines.catalogue import (
+    as_settings,
+    check_name,
+    engine_named,
+    unused_options,
+    warn_of_unused,
+)
 from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.plans import Plan, planned
+from factorgraph.inference.plans import Plan, check_evidence, ready
 from factorgraph.inference.posterior import Posterior
-from factorgraph.inference.route_planner import Asked
 from factorgraph.planning.orders.elimination_orders import HEURISTICS
-from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Question
+from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Question, all_marginals
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import as_list, repeated, suggestion
 from factorgraph.util.labels import Label, Name
@@ -56,7 +63,8 @@ def plan(
             that is too wide for tables is searched instead, and it is the query that may raise.
     """
     frozen = frozen_graph(graph)
-    return _planned(frozen, None, as_query(frozen, query), engine, observed, order, options)
+    task = as_task(frozen, None, as_query(frozen, query), engine, observed, order, options)
+    return ready(Plan(Planner(task)), advises=True)
 
 
 def infer(
@@ -73,32 +81,22 @@ def infer(
     """The graph's distribution given the evidence. Each query is worked out when it is asked.
 
     `evidence` maps each name to a label, or to a set of labels of which one holds. `likelihoods`
-    maps names to a weight for each state. The other arguments are those of `plan`. The plan made
-    here also prunes by the evidence's values.
+    maps names to a weight for each state. The other arguments are those of `plan`. Nothing is
+    planned until a query is asked, so it is the query that may raise TooExpensive. Planning then
+    also prunes by the evidence's values.
     """
     frozen = frozen_graph(graph)
     given = as_evidence(frozen, evidence, likelihoods)
-    return posterior_of(frozen, given, as_query(frozen, query), engine, observed, order, options)
+    task = as_task(frozen, given, as_query(frozen, query), engine, observed, order, options)
+    check_evidence(task, given)
+    planner = Planner(task)
+    is_choosy = engine != "auto" and not engine_named(engine).takes_any_graph
+    if is_choosy or not isinstance(task.order, str):
+        _ = planner.own  # Only planning shows that such an engine or order doesn't fit the graph.
+    return Posterior(Plan(planner), given)
 
 
-def posterior_of(
-    frozen: FrozenGraph,
-    given: Evidence,
-    query: Question | None,
-    engine: str,
-    observed: Any,
-    order: Any,
-    options: Mapping[str, Any],
-) -> Posterior:
-    """`infer`, once the evidence and the query have been read."""
-    result = _planned(frozen, given, query, engine, observed, order, options)
-    given = result._asked.assumed or given
-    if observed is not None:
-        result._check(given)
-    return Posterior(result, given)
-
-
-def _planned(
+def as_task(
     frozen: FrozenGraph,
     assumed: Evidence | None,
     query: Question | None,
@@ -106,13 +104,12 @@ def _planned(
     observed: Any,
     order: Any,
     options: Mapping[str, Any],
-) -> Plan:
-    sliced = _as_flags(frozen, observed)
-    asked = Asked(engine, as_order(frozen, order), assumed, query)
+) -> Task:
+    sliced, order = _as_flags(frozen, observed), as_order(frozen, order)
     settings = as_settings(options)
     check_name(engine)
-    warn_of_unused(unused_options(engine, asked.order, options), f"the engine {engine!r} here")
-    return planned(frozen, asked, sliced, settings)
+    warn_of_unused(unused_options(engine, order, options), f"the engine {engine!r} here")
+    return Task(frozen, settings, sliced, engine, order, query, assumed)
 
 
 def _as_flags(frozen: FrozenGraph, observed: Any) -> Flags:
@@ -131,8 +128,8 @@ def as_query(frozen: FrozenGraph, query: Any) -> Question | None:
         if not names:
             raise ModelError("query lists no variables; for log Z alone, write query='log_z'")
         return Question("marginals", np.array(sorted({*map(frozen.variables.find, names)})))
-    questions = LOG_Z, Question.about_all("marginals", frozen), MAP, SAMPLE
-    by_kind: dict[str, Question] = {question.kind: question for question in questions}
+    questions = LOG_Z, all_marginals(frozen), MAP, SAMPLE
+    by_kind: dict[str, Question] = {question.query: question for question in questions}
     if query in by_kind:
         return by_kind[query]
     if query in frozen.variables.index:

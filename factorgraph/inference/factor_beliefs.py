@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from factorgraph.engines.answers import Request
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import state_grid
-from factorgraph.util.arrays import Floats, offsets
+from factorgraph.planning.question import COUNTS, Request, about_all
+from factorgraph.util.arrays import Floats, Ints, offsets
 
 _FIRST_CELLS = 2**22
 _GROWTH = 4
@@ -24,44 +23,65 @@ class FactorBeliefs:
     all factors takes a few runs.
     """
 
-    def __init__(self, frozen: FrozenGraph, room: float) -> None:
-        self._frozen, self._room = frozen, room
-        self._ptr = offsets(frozen.cells)
-        self._cells = _FIRST_CELLS
-        self._window = range(0), np.empty(0)
+    def __init__(self, graph: FrozenGraph, room: float) -> None:
+        self._graph, self._room, self._cells = graph, room, _FIRST_CELLS
+        self._small = about_all(COUNTS.query, graph).subjects
+        self._ptr = offsets(self._sizes(self._small))
+        self._kept = COUNTS.request, np.empty(0)
 
-    def of(self, f: int, run: Callable[[Request], Floats]) -> Floats:
-        """Factor f's belief, shaped like its table."""
-        ptr = self._ptr
-        factors, flat = self._window
-        if f not in factors:
+    def _sizes(self, factors: Ints) -> Ints:
+        return self._graph.scopes.take(factors).products(self._graph.sizes).astype(np.int64)
+
+    def get(self, f: int) -> Floats | None:
+        return _belief(f, *self._kept)
+
+    def window(self, f: int, is_served: Callable[[Ints], bool]) -> Request:
+        """The factors around f, if the plan serves them; or the dense ones of those; or f alone."""
+        factors, place = np.array([f]), self._small.searchsorted(f)
+        if f in self._small[place : place + 1]:
             cells = max(1, int(min(self._cells, self._room)))
-            self._cells = cells * _GROWTH
-            start = ptr[f] // cells * cells
-            factors = range(*ptr[:-1].searchsorted([start, start + cells]))
-            ids = np.arange(factors.start, factors.stop)
-            first = ptr[factors.start]
-            flat = run(Request(ids, ptr[ids] - first, int(ptr[factors.stop] - first)))
-            self._window = factors, flat
-        shape = self._frozen.sizes[self._frozen.scopes.row(f)].tolist()
-        return flat[ptr[f] - ptr[factors.start] :][: math.prod(shape)].reshape(shape).copy()
+            start = self._ptr[place] // cells * cells
+            around = self._small[slice(*self._ptr[:-1].searchsorted([start, start + cells]))]
+            dense = around[~np.isin(around, list(self._graph.factors.kinds.keys() - {f}))]
+            factors = next(filter(is_served, [around, dense]), factors)
+            self._cells = cells * _GROWTH if len(factors) > 1 else self._cells
+        ptr = offsets(self._sizes(factors))
+        return Request(factors, ptr[:-1], int(ptr[-1]))
 
-    def joined(self, constraint: Constraint, run: Callable[[Request], Floats]) -> Floats:
-        """Log weights over a constraint's variables from the beliefs of its parts, as Bethe has it.
+    def keep(self, f: int, request: Request, counts: Floats) -> Floats:
+        """Keep a window's beliefs, and return that of f."""
+        self._kept = request, counts
+        found = _belief(f, request, counts)
+        assert found is not None
+        return found
 
-        That is their product, divided by a variable's belief each time that it comes up again.
-        """
-        frozen = self._frozen
-        grid = state_grid(frozen.factors, frozen.sizes, constraint)
-        logs = np.zeros(frozen.sizes[list(constraint.scope)].tolist())
-        seen: set[int] = set()
-        for part in constraint.ids:
-            belief, scope = self.of(part, run), frozen.scopes.row(part).tolist()
-            with np.errstate(divide="ignore"):
-                logs += np.log(belief)[tuple(grid[v] for v in scope)]
-            for axis, v in enumerate(scope):
-                if v in seen:
-                    single = belief.swapaxes(0, axis).reshape(belief.shape[axis], -1).sum(axis=1)
-                    logs -= np.log(np.where(single > 0, single, 1.0))[grid[v]]
-            seen.update(scope)
-        return logs
+
+def _belief(f: int, request: Request, counts: Floats) -> Floats | None:
+    factors, targets, size = request
+    i = int(factors.searchsorted(f))
+    if i == len(factors) or factors[i] != f:
+        return None
+    return counts[targets[i] : targets[i + 1] if i + 1 < len(targets) else size].copy()
+
+
+def joined(
+    graph: FrozenGraph, constraint: Constraint, belief_of: Callable[[int], Floats]
+) -> Floats:
+    """Log weights over a constraint's variables from the beliefs of its tables, as Bethe has it.
+
+    That is their product, divided by a variable's belief each time that it comes up again.
+    """
+    grid = state_grid(graph.factors, graph.sizes, constraint)
+    logs = np.zeros(graph.sizes[list(constraint.scope)].tolist())
+    seen: set[int] = set()
+    for f in constraint.ids:
+        scope = graph.scopes.row(f).tolist()
+        belief = belief_of(f).reshape(graph.sizes[scope])
+        with np.errstate(divide="ignore"):
+            logs += np.log(belief)[tuple(grid[v] for v in scope)]
+        for axis, v in enumerate(scope):
+            if v in seen:
+                single = belief.swapaxes(0, axis).reshape(belief.shape[axis], -1).sum(axis=1)
+                logs -= np.log(np.where(single > 0, single, 1.0))[grid[v]]
+        seen.update(scope)
+    return logs

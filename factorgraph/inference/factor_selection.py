@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.engines.answers import Request
 from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.editing import replace, replacement
 from factorgraph.graph.factor_store import Constraint, Group
@@ -20,6 +19,7 @@ from factorgraph.graph.kind_input import is_structured
 from factorgraph.graph.kinds.base import count_cells, too_large
 from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs, by_position
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, offsets
 from factorgraph.util.checks import Blame, Rule, listing, repeated
 

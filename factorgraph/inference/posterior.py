@@ -1,120 +1,136 @@
-"""A graph's distribution given evidence. Each query is written once, on the solver's answers."""
+"""A graph's distribution given evidence, by name and label."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from factorgraph._pickling import Picklable
-from factorgraph.display.html import posterior_html
-from factorgraph.engines.answers import Beliefs, Request
-from factorgraph.errors import ImpossibleEvidence, ModelError, TooExpensive, warn
-from factorgraph.graph.assignments import Assignment, Samples
+from factorgraph.display.html import marginals_html, note_html
+from factorgraph.engines.catalogue import engine_named, need_exact
+from factorgraph.engines.trace import Step
+from factorgraph.errors import FactorGraphError, ImpossibleEvidence, ModelError, TooExpensive, warn
+from factorgraph.graph.assignments import Assignment, Samples, bounded_by
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.lookup import Selection
+from factorgraph.graph.factor_graph import FactorGraph, thawed
+from factorgraph.graph.factor_store import Constraint, Group
+from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
-from factorgraph.inference import diagnosis, posterior_counts
-from factorgraph.inference.bounded_maxima import best_by_bounds
-from factorgraph.inference.conflicts import explain
-from factorgraph.inference.factor_beliefs import FactorBeliefs
-from factorgraph.inference.joint_queries import joint_cells
-from factorgraph.inference.posterior_routes import PosteriorRoutes
-from factorgraph.inference.solver import need_exact
-from factorgraph.inference.trace import Step
-from factorgraph.planning.forms import Needs, keeps_maxima, wide_gates
-from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, TOP_K, Question
-from factorgraph.util import clock
+from factorgraph.inference import diagnosis
+from factorgraph.inference.factor_beliefs import joined
+from factorgraph.inference.factor_selection import Selected, select, split_constraint
+from factorgraph.inference.inquiry import Inquiry
+from factorgraph.inference.refusals import Planned, advise_query, planner_of, with_plan
+from factorgraph.planning.question import TOP_K, TRACE, Question, all_marginals
+from factorgraph.reductions.derived import joint_cells
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, generator, repeated
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
 
-if TYPE_CHECKING:
-    from factorgraph.graph.factor_graph import FactorGraph
-    from factorgraph.graph.frozen_graph import FrozenGraph
-    from factorgraph.inference.plans import Plan
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_SHOWN_WORK = 1e9  # a few seconds; showing a posterior in a notebook starts nothing longer
+
+
+def _query(method: F) -> F:
+    """A public query. Here a refusal gets its plan, and names the calls that do work."""
+
+    @functools.wraps(method)
+    def call(self: Posterior, *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(self, *arguments, **options)
+        except TooExpensive as error:
+            inquiry = self._inquiry
+            if error.plan is not None and (question := inquiry.question):
+                with_plan(error, self._plan, question)
+                advise_query(error, inquiry.task, inquiry.known, question, method.__name__)
+            raise
+
+    return cast(F, call)
 
 
 class Posterior(Picklable):
-    """Answers queries when asked, and keeps log Z, the marginals and the MAP assignment.
+    """Plans and answers each query when it is asked. It keeps log Z, the marginals and the MAP.
 
     Make one with `factorgraph.infer` or `Plan.infer`. If the evidence is impossible, `log_z` is
-    -inf and the other queries raise ImpossibleEvidence.
+    -inf and the other queries raise ImpossibleEvidence. A query that is out of reach raises
+    TooExpensive, and leaves the others as they were.
     """
 
-    _log_z: float | None = None
-    _flat: Floats | None = None
     _best: Assignment | None = None
-    _converged: bool | None = None
-    _forms_planned = 0  # for the counts of single factors
 
-    def __init__(self, plan: Plan, evidence: Evidence) -> None:
-        self._plan, self._evidence = plan, evidence
-        self._frozen, self._settings = plan._frozen, plan._settings
-        self._method, self._routes = plan._route.method, PosteriorRoutes(plan._router, evidence)
-        self._singles: dict[int, Floats] = {}  # the marginals so far, until `_flat` has them all
+    def __init__(self, plan: Planned, evidence: Evidence) -> None:
+        self._plan, self._inquiry = plan, Inquiry(planner_of(plan), evidence)
+        self._frozen = self._inquiry.graph
 
     @property
     def engine(self) -> str:
-        """The engine that runs."""
-        return self._method.name
+        """The engine that gave the latest answer.
+
+        Before any, it is the one that would answer the `query`, or else give all marginals.
+        """
+        inquiry = self._inquiry
+        if inquiry.engine is not None:
+            return inquiry.engine
+        tree = inquiry.planner.own
+        if inquiry.task.query is None and inquiry.is_exact:
+            marginals = inquiry.planner.choose(inquiry.task.question, inquiry)
+            tree = tree if marginals.refusal else marginals
+        return tree.name
 
     @property
     def exact(self) -> bool:
         """False for "loopy", whose marginals are approximate and log Z is Bethe's estimate."""
-        return self._method.exact
+        return self._inquiry.is_exact
 
     @property
     def converged(self) -> bool:
         """Whether the messages settled in every run so far, making one if there was none."""
-        if not self.exact and self._converged is None:
+        if not self.exact and self._inquiry.converged is None:
             self._answer_the_query()
-        return self._converged is not False
+        return self._inquiry.converged is not False
 
     @property
-    def plan(self) -> Plan:
-        """How it runs, and what that costs."""
+    def plan(self) -> Any:
+        """The `Plan` for its `query`, or else for the whole graph: what that costs, and why."""
         return self._plan
 
     @property
     def graph(self) -> FactorGraph:
-        """The graph as it was when inference was planned. Editing it changes no result."""
-        return self._plan.graph
+        """The graph as it was when `infer` or `plan` was called. Editing it changes no result."""
+        return thawed(self._frozen)
 
     @property
     def evidence(self) -> dict[Name, Label]:
         """The observed labels. Like likelihoods, sets of several are not among them."""
-        return self._frozen.labels_of(self._evidence.states)
+        return self._frozen.labels_of(self._inquiry.evidence.states)
 
+    @_query
     def log_z(self) -> float:
         """The natural log of the total weight that agrees with the evidence."""
-        if self._log_z is None:
-            log_z, marginals, converged = self._routes.start(LOG_Z).log_z()
-            self._note(converged)
-            if len(marginals) and log_z > -np.inf:
-                self._flat = marginals
-            self._log_z = log_z
-        else:
-            self._routes.mind_rounding(LOG_Z)
-        return self._log_z
+        return self._inquiry.log_z()
 
+    @_query
     def marginal(self, name: Name) -> Table:
         """p(name | evidence)."""
         store = self._frozen.variables
         v = store.find(name)
-        return Table((store.names[v],), (store.states[v],), self._marginal(v))
+        return Table((store.names[v],), (store.states[v],), self._inquiry.marginal(v))
 
+    @_query
     def marginals(self) -> Mapping[Name, Table]:
         """Name -> Table for every variable; an observed one is one-hot."""
-        return Marginals(self._frozen.source, self._marginals(self._frozen.visible))
+        return Marginals(self._frozen, self._inquiry.marginals(self._frozen.visible))
 
+    @_query
     def marginal_array(self, names: Iterable[Name] | None = None) -> Floats:
         """(len(names), states) for variables with equally many states; all by default."""
         frozen = self._frozen
@@ -129,32 +145,58 @@ class Posterior(Picklable):
                 f"one array needs equally many states, but {first!r} has {sizes[0]} and "
                 f"{other!r} has {sizes[odd]}; use marginals()"
             )
-        return sliding_window_view(self._marginals(numbers), sizes[0])[frozen.offsets[numbers]]
+        flat = self._inquiry.marginals(numbers)
+        return sliding_window_view(flat, sizes[0])[frozen.offsets[numbers]]
 
+    @_query
     def factor_marginal(self, factor: Selection) -> Table:
         """The joint distribution of a factor's variables, with axes in its scope's order."""
-        return posterior_counts.factor_marginal(self, factor)
+        frozen = self._frozen
+        found = locate(frozen.variables, frozen.factors, factor)
+        if isinstance(found, Group):
+            raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
+        if constraint := split_constraint(frozen, found):
+            return self._constraint_marginal(constraint)
+        return self._table(frozen.scopes.row(found), self.expected_counts(found))
 
+    def _constraint_marginal(self, constraint: Constraint) -> Table:
+        frozen, numbers = self._frozen, np.array(constraint.scope)
+        if self.exact:
+            return self.joint(list(frozen.named(numbers)))
+        joint_cells(frozen, self._inquiry.task.settings, numbers)
+        logs = joined(frozen, constraint, self._inquiry.belief)
+        if logs.max() == -np.inf:
+            raise self._inquiry.impossible()
+        return self._table(numbers, np.exp(logs - logs.max())).normalize()
+
+    @_query
     def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
         """d log Z / d log table, for a factor, a group or a list, shaped like the tables given."""
-        return posterior_counts.expected_counts(self, factors)
+        selected = select(self._frozen, factors)
+        if isinstance(selected, Selected) and len(ids := selected.request.factors) == 1:
+            return selected.shaped(self._inquiry.belief(int(ids[0])))
+        return selected.shaped(self._inquiry.counts(selected.request))
 
+    @_query
     def map(self, *, time_limit: float | None = None) -> Assignment:
         """A most probable state of every variable. Ties go the same way on every run.
 
-        With a `time_limit` in seconds, it may be only the best found by then. It then warns, and
-        the result's `optimal` and `upper_bound` say how good it is.
+        With a `time_limit` in seconds, a search may give only the best found by then. It then
+        warns, and the result's `optimal` and `upper_bound` say how good it is. A named engine that
+        is no search raises TooExpensive if it is not done in time.
         """
         NOT_NEGATIVE.or_none().check(time_limit=time_limit)
-        deadline = math.inf
         if time_limit is not None:
-            need_exact(self._method, "time_limit")
-            deadline = clock.now() + time_limit
+            self._need("time_limit")
         if self._best is not None:
-            if self._keeps_maxima:
-                self._routes.mind_rounding(MAP)
+            self._inquiry.warn_if_rounded()
             return self._best
-        best = self._best_until(deadline)
+        answer = self._inquiry.best(math.inf if time_limit is None else time_limit)
+        best = self._assignment(answer.values)
+        if best.log_score == -np.inf:
+            warn(f"{self.engine} max-product found only an assignment of weight zero")
+        if self.exact:
+            best = bounded_by(best, best.log_score + answer.gap)
         if self.exact and not best.optimal:
             warn(
                 "the search stopped before it proved this assignment best: it scores "
@@ -164,101 +206,70 @@ class Posterior(Picklable):
             self._best = best
         return best
 
-    def _best_until(self, deadline: float) -> Assignment:
-        if not self._keeps_maxima:
-            return self._in_a_form_for_maxima(1, lambda other: [other._best_until(deadline)])[0]
-        states, converged, gap = self._routes.start(MAP).map(deadline)
-        self._note(converged)
-        if states is None:
-            raise self._impossible()
-        best = self._assignment(states)
-        if best.log_score == -np.inf:
-            warn(f"{self.engine} max-product found only an assignment of weight zero")
-        return best._bounded_by(best.log_score + gap) if self.exact else best
-
+    @_query
     def top_k(self, k: int) -> list[Assignment]:
         """The k most probable assignments, best first; fewer if fewer are possible."""
-        need_exact(self._method, "top_k")
+        self._need("top_k")
         COUNT.check(k=k)
-        if not self._keeps_maxima:
-            return self._in_a_form_for_maxima(k, lambda other: other.top_k(k))
-        route = self._routes.route(TOP_K)
-        sizes = route.engine.problem.pruned.sizes
-        most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
-        self._settings.check(f"top_k({k:,})", 0, most * (40.0 * len(sizes) + 1000))
-        found = self._routes.start(TOP_K).top_k(max(most, 1))
-        if not found:
-            raise self._impossible()
-        return _ranked(map(self._assignment, found[:k]))
+        found = self._inquiry.ask(TOP_K._replace(number=int(k))).values[:k]
+        ranked = sorted(map(self._assignment, found), key=lambda each: -each.log_score)
+        return [bounded_by(each, ranked[0].log_score) for each in ranked]
 
+    @_query
     def joint(self, names: Iterable[Name]) -> Table:
         """The joint distribution of any variables, with axes in the order asked."""
         numbers = self._subset("joint", names)
-        joint_cells(self._frozen, self._settings, numbers)
-        case = self._routes.start(Question("joint", numbers))
-        return self._table(numbers, self._checked(case.joint(numbers)))
+        joint_cells(self._frozen, self._inquiry.task.settings, numbers)
+        return self._table(numbers, self._inquiry.ask(Question("joint", numbers)).values)
 
+    @_query
     def marginal_map(self, names: Iterable[Name]) -> Assignment:
         """The most probable states of these variables, summing over the rest.
 
         Its `log_score` is the log of that sum.
         """
         numbers = self._subset("marginal_map", names)
-        log_score, states = self._routes.start(Question("marginal_map", numbers)).marginal_map(
-            numbers
-        )
-        if log_score == -np.inf:
-            raise self._impossible()
+        answer = self._inquiry.ask(Question("marginal_map", numbers))
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
-        return Assignment(self._frozen, index, states, log_score, log_score)
+        return Assignment(self._frozen, index, answer.values, answer.log_z, answer.log_z)
 
+    @_query
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
         """Independent, exact samples of all variables."""
-        need_exact(self._method, "sample")
+        self._need("sample")
         COUNT.check(count=count)
-        rng = generator(seed)
+        rng, count, inquiry = generator(seed), int(count), self._inquiry
         cells = min(count, 10**100) * max(len(self._frozen.sizes), 1)
-        self._settings.check(f"{count:,} samples", 0, 8.0 * cells)
-        case = self._routes.start(SAMPLE)
-        if self._log_z is None:
-            self._log_z = case.log_z().log_z
-        self._need_possible()
-        states, source = case.sample(count, rng), self._frozen.source
-        if states.shape[1] > len(source.sizes):
-            states = states[:, : len(source.sizes)].astype(source.state_type)
-        return Samples(source, states, self._evidence.on(source).log_weights)
+        inquiry.task.settings.check(f"{count:,} samples", 0, 8.0 * cells)
+        return Samples(self._frozen, inquiry.sample(count, rng), inquiry.evidence.log_weights)
 
+    @_query
     def entropy(self) -> float:
         """In nats: log Z less the expected log-factors and log-likelihoods."""
-        need_exact(self._method, "entropy")
-        if not self._keeps_maxima:
-            return self._in_another_form(Needs(maxima=True)).entropy()
-        frozen, weights = self._frozen, self._evidence.log_weights
-        everything = Request(np.arange(len(frozen.starts)), frozen.starts, len(frozen.values))
-        counts = posterior_counts.stored_counts(self, everything)
-        expected = expected_terms(counts, frozen.values).sum()
-        if len(weighted := self._evidence.weighted(frozen).nonzero()[0]):
-            cells = frozen.spans(weighted)
-            expected += expected_terms(self._marginals(weighted)[cells], weights[cells]).sum()
-        return float(entropy(self.log_z(), expected))
+        self._need("entropy")
+        inquiry, frozen = self._inquiry, self._frozen
+        expected = inquiry.ask(Question("expected_log_weight")).values
+        if len(weighted := inquiry.evidence.weighted(frozen).nonzero()[0]):
+            cells, weights = frozen.spans(weighted), inquiry.evidence.log_weights
+            expected += expected_terms(inquiry.marginals(weighted)[cells], weights[cells]).sum()
+        return float(entropy(inquiry.log_z(), expected))
 
+    @_query
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
         """log p(assignment | evidence). A partial assignment sums over the other variables."""
-        need_exact(self._method, "log_prob")
-        given = self._frozen.states_of(assignment, "an assignment")
-        seen, weights, _ = self._evidence
-        self._need_possible()
+        self._need("log_prob")
+        inquiry, given = self._inquiry, self._frozen.states_of(assignment, "an assignment")
+        seen, weights, _ = inquiry.evidence
+        if (log_z := inquiry.log_z()) == -np.inf:
+            raise inquiry.impossible()
         if ((given >= 0) & (seen >= 0) & (given != seen)).any():
             return -np.inf
         states = np.maximum(given, seen)
-        whole = states[: len(self._frozen.source.sizes)].min(initial=0) >= 0
-        log_weight = (
-            self._frozen.log_score(states, weights)
-            if whole
-            else self._given(Evidence(states, weights)).log_z()
-        )
-        return float(log_probability(log_weight, self.log_z()))
+        if states.min(initial=0) >= 0:
+            return float(log_probability(self._frozen.log_score(states, weights), log_z))
+        return float(log_probability(inquiry.given(Evidence(states, weights)).log_z(), log_z))
 
+    @_query
     def mutual_information(
         self, target: Name, names: Iterable[Name] | None = None
     ) -> dict[Name, float]:
@@ -267,160 +278,101 @@ class Posterior(Picklable):
         The largest comes first. By default it ranks every other variable that is not observed.
         That takes one pass for each state of the target.
         """
-        need_exact(self._method, "mutual_information")
-        return diagnosis.mutual_information(self, target, names)
+        self._need("mutual_information")
+        tests = None if names is None else self._subset("mutual_information", names)
+        return diagnosis.mutual_information(self._inquiry, target, tests)
 
+    @_query
     def evidence_impact(self, target: Name) -> dict[Name, Table]:
         """For each variable with evidence of any kind: the target's marginal without that."""
-        need_exact(self._method, "evidence_impact")
-        return diagnosis.evidence_impact(self, target)
+        self._need("evidence_impact")
+        t = self._frozen.variables.find(target)
+        found, names = diagnosis.evidence_impact(self._inquiry, t), self._frozen.variables.names
+        return {names[v]: self._table(np.array([t]), values) for v, values in found.items()}
 
+    @_query
     def sensitivity(
         self, target: Name, label: Label, factors: Selection | Iterable[Selection]
     ) -> Any:
         """d p(target = label | evidence) / d log table, shaped like `expected_counts`."""
-        need_exact(self._method, "sensitivity")
-        return diagnosis.sensitivity(self, target, label, factors)
+        self._need("sensitivity")
+        return diagnosis.sensitivity(self._inquiry, target, label, factors)
 
+    @_query
     def trace(self) -> list[Step]:
         """Every message that the engine computes for sum-product, in order.
 
         With a query, those are the messages on its part of the graph.
         """
+        inquiry, query = self._inquiry, self._inquiry.task.query
         self._answer_the_query()
-        if self._log_z == -np.inf:
-            raise self._impossible()
-        route, query = self._plan._route, self._plan._asked.query
-        if query and not query.sums:  # its part lacks states that count in a sum
-            query = Question.about_all("marginals", self._frozen)
-        return self._routes.case_on(self._routes.route(query) if query else route).trace()
+        if inquiry.known_log_z == -np.inf:
+            raise inquiry.impossible()
+        if query is None:
+            tree = inquiry.planner.own.checked()
+        else:  # The part for a MAP lacks states that count in a sum.
+            tree = inquiry.tree_for(query if query.sums else all_marginals(self._frozen))
+        steps: list[Step] = inquiry.ask(TRACE, tree).values
+        return steps
 
     def __repr__(self) -> str:
-        summary = (
-            f"{len(self._frozen.variables.index):,} variables, {len(self.evidence):,} observed"
-        )
+        summary = f"{len(self._frozen.visible):,} variables, {len(self.evidence):,} observed"
         if self.exact:
             return f"Posterior({summary}, engine={self.engine!r}, exact)"
-        state = {None: "not run yet", True: "converged", False: "not converged"}[self._converged]
+        states = {None: "not run yet", True: "converged", False: "not converged"}
+        state, log_z = states[self._inquiry.converged], engine_named(self.engine).estimate_name
         return (
-            f"Posterior({summary}, engine={self.engine!r}, approximate, {state}; log Z is "
-            f"{self._method.estimate_name})"
+            f"Posterior({summary}, engine={self.engine!r}, approximate, {state}; log Z is {log_z})"
         )
 
     def _repr_html_(self) -> str:
-        return posterior_html(self)
+        """Log Z and the marginals of its query, unless those would keep the reader waiting."""
+        inquiry, question = self._inquiry, self._inquiry.task.question
+        if question.query != "marginals":
+            return note_html(repr(self), f"Planned for {question.query}().")
+        if inquiry.known_marginals is None and inquiry.planner.own.operations > _MOST_SHOWN_WORK:
+            return note_html(repr(self), "Call marginals() to run it; it may take a while.")
+        try:
+            marginals = Marginals(self._frozen, inquiry.marginals(question.subjects))
+        except FactorGraphError as error:
+            return note_html(repr(self), str(error))
+        log_z = "" if inquiry.known_log_z is None else f", log Z = {inquiry.known_log_z:.6g}"
+        names = self._frozen.named(question.subjects)
+        return marginals_html(repr(self) + log_z, marginals, names, self.evidence)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        states, log_weights, sets = self._evidence.on(self._frozen.source)
-        answers = self._log_z, self._flat, self._best, self._converged
-        return self._plan, states, log_weights, *answers, sets
+        inquiry = self._inquiry
+        states, log_weights, sets = inquiry.evidence
+        answers = inquiry.known_log_z, inquiry.known_marginals, self._best, inquiry.converged
+        return self._plan, states, log_weights, *answers, sets, inquiry.engine
 
     def _set_pickled_fields(self, *fields: Any) -> None:
-        plan, states, log_weights, *answers, sets = fields
-        self._log_z, self._flat, self._best, self._converged = answers
-        Posterior.__init__(self, plan, Evidence(states, log_weights, sets).on(plan._frozen))
-        if self._best is not None and self.exact:  # earlier versions stored no bound
-            self._best = self._best._bounded_by(self._best.log_score)
-
-    def _given(self, evidence: Evidence) -> Posterior:
-        """On evidence that includes ours."""
-        return Posterior(self._plan, evidence)
-
-    def _in_another_form(self, needs: Needs, source: FrozenGraph | None = None) -> Posterior:
-        plan = self._plan._in_another_form(needs, self._evidence, source)
-        return Posterior(plan, plan._asked.assumed or self._evidence)
-
-    @cached_property
-    def _keeps_maxima(self) -> bool:
-        return keeps_maxima(self._frozen, self._evidence.states)
-
-    def _in_a_form_for_maxima(
-        self, k: int, query: Callable[[Posterior], list[Assignment]]
-    ) -> list[Assignment]:
-        """The k best: through bounds if some gates are wide, or else with the gates as tables."""
-        gates = wide_gates(self._frozen.source, self._evidence.states) if self.exact else []
-        if gates and (found := best_by_bounds(self, gates, k)) is not None:
-            return _ranked(found)
-        try:
-            other = self._in_another_form(Needs(maxima=True))
-        except TooExpensive as error:
-            if gates:
-                error.args = (
-                    f"bounds on the wide gates prove no assignment best; {error.args[0]}",
-                )
-            raise
-        found = query(other)
-        self._converged = other._converged and self._converged is not False
-        return found
+        plan, states, log_weights, log_z, marginals, best, converged, sets, engine = fields
+        Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
+        inquiry = self._inquiry
+        inquiry.converged, inquiry.engine = converged, engine
+        if self._frozen.is_steep:  # Its answers are found again, so that they warn if they round.
+            return
+        inquiry.known_log_z, inquiry.known_marginals = log_z, marginals
+        if best is not None:  # The first release stored no bound.
+            self._best = bounded_by(best, best.log_score) if self.exact else best
 
     def _answer_the_query(self) -> None:
         """Run the plan's own question, which shows whether the evidence is possible."""
-        query = self._plan._asked.query
+        query = self._inquiry.task.query
         with contextlib.suppress(ImpossibleEvidence):
-            if query is None or query.kind in ("log_z", "sample"):
+            if query is None or query.query in ("log_z", "sample"):
                 self.log_z()
-            elif query.kind == "map":
+            elif query.query == "map":
                 self.map()
             else:
-                self._marginals(query.subjects)
+                self._inquiry.marginals(query.subjects)
 
-    def _marginal(self, v: int) -> Floats:
-        if v in self._singles:
-            self._routes.mind_rounding(Question("marginals", np.array([v])))
-            return self._singles[v]
-        return self._marginals(np.array([v]))[self._frozen.span(v)]
-
-    def _marginals(self, variables: Ints) -> Floats:
-        """The array over all states, right at least for `variables`."""
-        question = Question("marginals", variables)
-        if self._flat is not None:
-            self._routes.mind_rounding(question)
-            return self._flat
-        frozen = self._frozen
-        if len(variables) > 1 and variables is not frozen.visible:
-            question = question.about(np.unique(variables))
-        everything = len(question.subjects) == len(frozen.visible)
-        beliefs, known = self._routes.start(question).marginals(
-            None if everything else question.subjects
-        )
-        flat = self._checked(beliefs)
-        if known is None:
-            self._flat = flat
-        else:
-            self._singles |= {v: flat[frozen.span(v)].copy() for v in known.tolist()}
-        return flat
-
-    @cached_property
-    def _tabulated(self) -> Posterior | None:
-        return posterior_counts.with_small_tables(self)
-
-    @cached_property
-    def _factor_beliefs(self) -> FactorBeliefs:
-        return FactorBeliefs(self._frozen, room=self._settings.memory_limit / 64)
-
-    def _checked(self, beliefs: Beliefs) -> Floats:
-        if self._log_z is None and not math.isnan(beliefs.log_z):
-            self._log_z = beliefs.log_z
-        if beliefs.log_z == -np.inf:
-            raise self._impossible()
-        self._note(beliefs.converged)
-        return beliefs.values
-
-    def _note(self, converged: bool) -> None:
-        self._converged = converged and self._converged is not False
-        if not converged:
-            warn(self._plan._route.engine.convergence_warning())
-
-    def _impossible(self) -> ImpossibleEvidence:
-        self._log_z = -np.inf if self.exact else self._log_z
-        return ImpossibleEvidence(partial(explain, self._frozen, self._evidence, self._settings))
-
-    def _need_possible(self) -> None:
-        if self.log_z() == -np.inf:
-            raise self._impossible()
+    def _need(self, query: str) -> None:
+        need_exact(self._inquiry.task.engine, query)
 
     def _subset(self, query: str, names: Iterable[Name]) -> Ints:
-        need_exact(self._method, query)
+        self._need(query)
         listed = as_list(names, "the variables")
         numbers = self._frozen.variables.find_all(listed)
         if len(np.unique(numbers)) < len(numbers):
@@ -434,15 +386,10 @@ class Posterior(Picklable):
 
     def _assignment(self, states: Ints) -> Assignment:
         frozen = self._frozen
-        return Assignment(
-            frozen,
-            frozen.variables.index,
-            states,
-            frozen.log_score(states, self._evidence.log_weights),
-        )
+        log_score = frozen.log_score(states, self._inquiry.evidence.log_weights)
+        return Assignment(frozen, frozen.variables.index, states, log_score)
 
 
-def _ranked(best: Iterable[Assignment]) -> list[Assignment]:
-    """The k best in order. The first bounds them all."""
-    ranked = sorted(best, key=lambda each: -each.log_score)
-    return [each._bounded_by(ranked[0].log_score) for each in ranked]
+def inquiry_of(posterior: Posterior) -> Inquiry:
+    """For pictures, which show the posterior's query and its likelihoods."""
+    return posterior._inquiry

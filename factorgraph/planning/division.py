@@ -10,37 +10,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from factorgraph.planning.budget import Budget
+from factorgraph.planning.meter import Meter
 from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.part import Part
 from factorgraph.planning.question import LOG_Z, Question
+from factorgraph.planning.settings import Settings
 from factorgraph.planning.simplification import Simplifier
 from factorgraph.util.arrays import Ints, places
 from factorgraph.util.progress import Progress
 
-SMALL = 3e5
-"""Cells. Filling these takes about as long as making a plan."""
-
 
 def divided(
-    simplifier: Simplifier, question: Question, most_cells: float, budget: Budget
+    simplifier: Simplifier, question: Question, settings: Settings, meter: Meter
 ) -> Iterator[tuple[Part, float]]:
     """Parts whose questions have each subject once, with their `rough_cells`.
 
     A group takes in more subjects while that costs no more than another plan would, or than
-    repeating the work that they share. That never takes it past `most_cells`.
+    repeating the work that they share. That never takes it past `settings.roomy_cells`.
     """
+    costs = settings.costs
 
     def tried(subjects: Ints, bound: float) -> tuple[Part, float]:
+        """Simplifying and one greedy order cost a small share of what planning does."""
         part = simplifier.part(question.about(subjects))
-        budget.spend_on_trial(part)
+        edges = part.free_edges + len(part.whole.scopes.items) / 16
+        meter.charge(costs.planning_base / 10 + costs.planning_per_edge * edges / 6)
         return part, rough_cells(part.pruned, bound)
 
     waiting = _leaves_first(simplifier, question)
     with Progress("dividing", len(waiting)) as progress:
         while len(waiting):
             part, cells = tried(waiting[:1], np.inf)
-            room = min(SMALL + 2 * cells, most_cells)
+            room = min(costs.plan_cells + 2 * cells, settings.roomy_cells)
             rest, step = waiting[~part.has(waiting)], 1
             while step and len(rest) and cells < room:
                 larger, more = tried(np.append(part.question.subjects, rest[:step]), room)
@@ -58,7 +59,7 @@ def _leaves_first(simplifier: Simplifier, question: Question) -> Ints:
     """The subjects in the order that log Z would drop them, and then those that it keeps."""
     part, subjects = simplifier.part(LOG_Z), question.subjects
     summed, count = part.summed, len(part.whole.sizes)
-    if question.kind == "expected_counts":
+    if question.query == "expected_counts":
         summed, count = part.tables.owners[part.remainder.summed], len(part.whole.starts)
     turn = places(summed, count)[subjects]
     return subjects[np.where(turn < 0, len(summed), turn).argsort(kind="stable")]

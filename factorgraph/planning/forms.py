@@ -23,15 +23,7 @@ from factorgraph.planning.settings import Settings
 from factorgraph.planning.spanning_forest import is_forest
 from factorgraph.util.arrays import Ints
 
-SMALL = 2048
-"""Cells. If all kinds together have no more, each is simply its table."""
-WIDE = 2**17
-"""Cells. For maxima, a gate with more is bounded before its table is tried."""
-CHEAP = 1e6
-"""Cells. For a graph that takes no more, no other form of its constraints is tried."""
-
 _BYTES_PER_CELL = 32  # of a table that is made, stored, packed and exponentiated
-_CLEAR_GAIN = 30
 _FOR_MAXIMA = (
     "this query needs a noisy-OR or noisy-MAX as one table, unless its child is observed to be "
     "off, and "
@@ -49,7 +41,7 @@ class Needs(NamedTuple):
 
 
 NO_NEEDS = Needs()
-_USUAL: WeakKeyDictionary[FrozenGraph, tuple[float, FrozenGraph]] = WeakKeyDictionary()
+_USUAL: WeakKeyDictionary[FrozenGraph, tuple[object, FrozenGraph]] = WeakKeyDictionary()
 
 
 def lowered(
@@ -63,10 +55,10 @@ def lowered(
         return source
     if any(needs):
         return _lowering(source, settings, needs, assumed).graph()
-    limit, graph = _USUAL.get(source, (None, source))
-    if limit != settings.memory_limit:
+    made_for, graph = _USUAL.get(source, (None, source))
+    if made_for != (wanted := (settings.memory_limit, settings.costs.small_kinds)):
         graph = _lowering(source, settings, needs, None).graph()
-        _USUAL[source] = settings.memory_limit, graph
+        _USUAL[source] = wanted, graph
     return graph
 
 
@@ -76,7 +68,9 @@ def _lowering(
     kinds = source.factors.kinds
     lowering = Lowering(source, max(settings.memory_limit / _BYTES_PER_CELL, 2.0**20))
     observed = np.full(len(source.sizes), -1) if assumed is None else assumed.states
-    all_small = sum(count_cells(kind.shape) for kind in kinds.values()) <= SMALL
+    all_small = (
+        sum(count_cells(kind.shape) for kind in kinds.values()) <= settings.costs.small_kinds
+    )
     for f, kind in kinds.items():
         if all_small or f in needs.tables:
             lowering.tabulate(f)
@@ -98,16 +92,16 @@ def keeps_maxima(frozen: FrozenGraph, observed: Ints) -> bool:
     )
 
 
-def wide_gates(source: FrozenGraph, observed: Ints) -> list[int]:
-    """The factors that maxima would need as tables, and whose tables would be large."""
+def wide_gates(source: FrozenGraph, observed: Ints, wide: float) -> list[int]:
+    """The factors that maxima would need as tables, with more than `wide` cells each."""
 
     def is_wide(f: int) -> bool:
         scope, kind = source.scopes.row(f), source.factors.kinds[f]
         cells = count_cells(source.sizes[scope[observed[scope] < 0]].tolist())
-        return cells > WIDE and not kind.keeps_maxima(observed[scope])
+        return cells > wide and not kind.keeps_maxima(observed[scope])
 
     kinds = source.factors.kinds
-    return [f for f, kind in kinds.items() if count_cells(kind.shape) > WIDE and is_wide(f)]
+    return [f for f, kind in kinds.items() if count_cells(kind.shape) > wide and is_wide(f)]
 
 
 def cheapest(
@@ -119,8 +113,9 @@ def cheapest(
     for each pair is out of reach anyway.
     """
     usual = lowered(source, settings, needs, assumed)
-    wide = [each for each in source.factors.constraints.values() if _is_wide(source, each)]
-    if not wide or (cells := _cells(usual, assumed)) <= CHEAP:
+    cheap, gain = settings.costs.cheap_constraints, settings.costs.subset_chain_gain
+    wide = [each for each in source.factors.constraints.values() if _is_wide(source, each, cheap)]
+    if not wide or (cells := _cells(usual, assumed)) <= cheap:
         return usual
     lowering = _lowering(source, settings, needs, assumed)
     chains = list(_subset_chains(source, wide))
@@ -131,17 +126,17 @@ def cheapest(
     other = lowering.graph()
     if cells > settings.work_limit and is_forest(pruned_by(other, assumed and assumed.on(other))):
         return other
-    return other if _CLEAR_GAIN * _cells(other, assumed) < cells else usual
+    return other if gain * _cells(other, assumed) < cells else usual
 
 
 def _cells(frozen: FrozenGraph, assumed: Evidence | None) -> float:
     return rough_cells(pruned_by(frozen, assumed and assumed.on(frozen)).arc_consistent())
 
 
-def _is_wide(source: FrozenGraph, constraint: Constraint) -> bool:
+def _is_wide(source: FrozenGraph, constraint: Constraint, cheap: float) -> bool:
     if constraint.kind != decompositions.ALL_DIFFERENT or len(constraint.scope) < 3:
         return False
-    return count_cells(source.sizes[list(constraint.scope)].tolist()) > CHEAP
+    return count_cells(source.sizes[list(constraint.scope)].tolist()) > cheap
 
 
 def _subset_chains(

@@ -77,6 +77,11 @@ class Part:
         return bool(left.variables.all() and left.factors.all() and left.used.all())
 
     @property
+    def free_edges(self) -> int:
+        """How many axes of its tables belong to free variables."""
+        return int(self.pruned.free[self.frozen.scopes.items].sum())
+
+    @property
     def frozen(self) -> FrozenGraph:
         return self._excerpt.frozen
 
@@ -118,7 +123,7 @@ class Part:
     def relied_on(self) -> Flags:
         """The variables on which further evidence would undo a rule."""
         marks = np.zeros(len(self.sliced), bool)
-        if self.question.kind == "map" and self.lost is not None:
+        if self.question.query == "map" and self.lost is not None:
             marks = np.logical_or.reduceat(self.lost, self.whole.offsets[:-1])
         marks[self.summed] = True
         return marks
@@ -133,7 +138,7 @@ class Part:
 
     def has(self, subjects: Ints) -> Flags:
         """Which of these subjects it could answer its kind of question about."""
-        if self.question.kind != "expected_counts":
+        if self.question.query != "expected_counts":
             return self.remainder.variables[subjects]
         intact = self.remainder.factors.copy()
         intact[self.tables.owners[~self.remainder.used]] = False

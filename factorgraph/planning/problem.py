@@ -15,14 +15,15 @@ from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.settings import Settings
 from factorgraph.planning.spanning_forest import SpanningForest, may_be_forest, spanning_forest
 from factorgraph.planning.table_forms import message_work
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, Ints
 
 
 class Problem:
     """A pruned graph and the settings, with an elimination order or a heuristic that finds one.
 
     `heuristic` is None where the order was given and must be kept. `order` is None until it is
-    known, and may list variables that are not free.
+    known, and may list variables that are not free. For a marginal MAP, `late` marks the variables
+    that it maximises over, which end the order.
     """
 
     def __init__(
@@ -31,15 +32,16 @@ class Problem:
         settings: Settings,
         heuristic: str | None = "auto",
         order: Ints | None = None,
+        late: Flags | None = None,
     ) -> None:
         self.pruned, self.settings = pruned, settings
-        self.heuristic, self.order = heuristic, order
+        self.heuristic, self.order, self.late = heuristic, order, late
         self.join_trees: dict[tuple[bool, int | None], Any] = {}
         """The engines of one problem share their join trees through this."""
 
     def on(self, pruned: PrunedGraph) -> Problem:
         """The same problem on a graph with other numbers, or with fewer states."""
-        return Problem(pruned, self.settings, self.heuristic, self.order)
+        return Problem(pruned, self.settings, self.heuristic, self.order, self.late)
 
     def arc_consistent(self) -> Problem:
         pruned = self.pruned.arc_consistent()

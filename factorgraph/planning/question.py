@@ -2,71 +2,139 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Hashable, Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.graph.kinds.base import count_cells
+from factorgraph.util.arrays import Flags, Floats, Ints
 
-Kind = Literal[
-    "log_z", "marginals", "expected_counts", "joint", "marginal_map", "map", "top_k", "sample"
+Query = Literal[
+    "log_z",
+    "marginals",
+    "expected_counts",
+    "expected_log_weight",
+    "joint",
+    "marginal_map",
+    "map",
+    "top_k",
+    "sample",
+    "trace",
 ]
+
+_SMALL_CELLS = 2**12
+_NONE = np.empty(0, np.int64)
+
+
+class Request(NamedTuple):
+    """Add the belief of factor `factors[i]` at `targets[i]` of an array with `size` entries."""
+
+    factors: Ints
+    targets: Ints
+    size: int
 
 
 class Question(NamedTuple):
-    """A kind of query, and its subjects: variables, or for expected counts, factors."""
+    """A query, and its subjects: variables, or for expected counts, factors.
 
-    kind: Kind
-    subjects: Ints = np.empty(0, np.int64)
+    A plan depends on those two alone. The other fields are arguments of the run. The subjects of
+    marginals are in rising order.
+    """
+
+    query: Query
+    subjects: Ints = _NONE
+    number: int = 0
+    """How many assignments or samples are wanted."""
+    rng: np.random.Generator | None = None
+    request: Request = Request(_NONE, _NONE, 0)
+    """Where expected counts go."""
+    row_weights: Floats | None = None
+    """How many times each row of a batch counts in those."""
+    deadline: float = math.inf
+    """The time of `clock.now` by which a MAP is wanted."""
+    limits: Callable[[], Iterable[float]] | None = None
+    """Rising limits on a search's operations. Each may take work to find, so they are lazy."""
 
     @property
     def sums(self) -> bool:
         """Whether it sums over the other variables, and doesn't maximise."""
-        return self.kind not in ("map", "top_k")
+        return self.query not in ("map", "top_k")
+
+    @property
+    def needs_maxima(self) -> bool:
+        """Whether it takes the maximum or the logarithm of a joint state's weight."""
+        return not self.sums or self.query == "expected_log_weight"
 
     @property
     def is_local(self) -> bool:
         """Whether its answer depends only on what is connected to its subjects."""
-        return self.kind in ("marginals", "expected_counts", "joint")
+        return self.query in ("marginals", "expected_counts", "joint")
 
     @property
-    def is_divisible(self) -> bool:
-        """Whether it has several subjects, and each can be answered by itself."""
-        return self.kind in ("marginals", "expected_counts") and len(self.subjects) > 1
+    def is_separable(self) -> bool:
+        """Whether each subject can be answered by itself."""
+        return self.query in ("marginals", "expected_counts")
 
-    @staticmethod
-    def about_all(kind: Kind, frozen: FrozenGraph) -> Question:
-        factors = kind == "expected_counts"
-        return Question(kind, np.arange(len(frozen.starts)) if factors else frozen.visible)
+    def is_narrow(self, frozen: FrozenGraph) -> bool:
+        """Whether it is local, and leaves out some of the graph's variables or factors."""
+        everything = frozen.starts if self.query == "expected_counts" else frozen.visible
+        return self.is_local and len(self.subjects) != len(everything)
+
+    def covers(self, other: Question) -> bool:
+        """Whether a plan for this question will do for the other."""
+        if other.query != self.query:
+            return False
+        if other.subjects is self.subjects or other.subjects.tobytes() == self.subjects.tobytes():
+            return True
+        return self.is_separable and bool(np.isin(other.subjects, self.subjects).all())
 
     def about(self, subjects: Ints) -> Question:
-        return Question(self.kind, subjects)
+        return self._replace(subjects=subjects)
+
+    def counting(self, request: Request) -> Question:
+        """The question for these expected counts, on the same rows."""
+        query: Query = "expected_counts"
+        return Question(query, request.factors, request=request, row_weights=self.row_weights)
 
 
-LOG_Z, MAP, TOP_K, SAMPLE = (
-    Question("log_z"),
-    Question("map"),
-    Question("top_k"),
-    Question("sample"),
-)
+LOG_Z, MAP, TOP_K = Question("log_z"), Question("map"), Question("top_k")
+SAMPLE, COUNTS, TRACE = Question("sample"), Question("expected_counts"), Question("trace")
+
+
+def all_marginals(frozen: FrozenGraph) -> Question:
+    return Question("marginals", frozen.visible)
+
+
+def about_all(query: Query, frozen: FrozenGraph) -> Question:
+    """All marginals, or the counts of all factors but those kinds whose tables would be large."""
+    if query == "marginals":
+        return all_marginals(frozen)
+    is_small = np.ones(len(frozen.starts), bool)
+    for f, kind in frozen.factors.kinds.items():
+        is_small[f] = count_cells(kind.shape) <= _SMALL_CELLS
+    return Question(query, is_small.nonzero()[0])
 
 
 class Known(NamedTuple):
-    """Evidence to come includes the `assumed`, and observes the `sliced` variables.
+    """What all evidence that a plan will get has in common.
 
-    It may also say anything at all about the `open` ones.
+    It includes the `assumed` evidence, and observes the `sliced` variables. It may also say
+    anything at all about the `open` ones. `states` has each state that it always observes, or -1.
     """
 
     assumed: Evidence | None
     sliced: Flags
     open: Flags
+    states: Ints
 
     @staticmethod
     def just(evidence: Evidence) -> Known:
         none = np.zeros(len(evidence.states), bool)
-        return Known(evidence, none, none)
+        return Known(evidence, none, none, evidence.states)
 
     @staticmethod
     def beyond(assumed: Evidence | None, evidence: Evidence, frozen: FrozenGraph) -> Known:
@@ -78,4 +146,24 @@ class Known(NamedTuple):
                 weights = evidence.log_weights if len(evidence.log_weights) else np.zeros(1)
                 changed = weights != assumed.log_weights
                 weighted[...] = np.logical_or.reduceat(changed, frozen.offsets[:-1], axis=-1)
-        return Known(assumed, observed, weighted)
+        return Known(assumed, observed, weighted, evidence.states)
+
+    def assuming_states(self) -> Known:
+        """For a plan that may prune by the observed states, and so holds only for those."""
+        weights = NO_WEIGHTS if self.assumed is None else self.assumed.log_weights
+        unseen = self.states < 0
+        return Known(Evidence(self.states, weights), self.sliced & unseen, self.open, self.states)
+
+    def on(self, frozen: FrozenGraph) -> Known:
+        """For a lowered form of the graph, of whose helpers nothing is ever known."""
+        more = len(frozen.sizes) - len(self.states)
+        if not more:
+            return self
+        sliced, open_ = (np.append(flags, np.zeros(more, bool)) for flags in self[1:3])
+        states = np.append(self.states, np.full(more, -1))
+        return Known(self.assumed and self.assumed.on(frozen), sliced, open_, states)
+
+    def key(self) -> Hashable:
+        """Within one plan, evidence with equal keys can share its trees."""
+        assumed = self.assumed and self.assumed.states.tobytes()
+        return assumed, self.sliced.tobytes(), self.open.tobytes()

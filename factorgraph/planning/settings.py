@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from factorgraph.errors import TooExpensive
+from factorgraph.planning.costs import COSTS, Costs
 from factorgraph.util.checks import COUNT, POSITIVE_COUNT, Rule, is_between, option, plain, rules_of
 from factorgraph.util.formatting import show_bytes, show_count
 
@@ -34,8 +35,9 @@ class Settings:
         None, Rule(lambda x: x is None or hasattr(x, "submit"), "a concurrent.futures.Executor")
     )
     for_engines: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    costs: Costs = COSTS
     held: float = 0.0
-    """The bytes of the plan that a query's own plan is made beside."""
+    """The bytes that other plans already hold."""
     one_pass: bool = False
     """Whether the question needs no way back down, so that only the way up counts as work."""
     once: bool = False
@@ -58,6 +60,10 @@ class Settings:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Settings.of, (self.options(),)
+
+    def beside(self, plan_bytes: float) -> Settings:
+        """For a further plan, which shares the memory with one of this size."""
+        return dataclasses.replace(self, held=self.held + plan_bytes) if plan_bytes else self
 
     @property
     def roomy_cells(self) -> float:

@@ -36,8 +36,8 @@ class Simplifier:
     def __init__(
         self, frozen: FrozenGraph, known: Known, lenient: bool, factors: Flags | None = None
     ) -> None:
-        self.frozen, self._known = frozen, known
-        self._lenient, self._factors = lenient, factors
+        self.frozen, self.known = frozen, known
+        self.lenient, self._factors = lenient, factors
         self._unknown = self._pinned = known.sliced | known.open
         self._allowed = everything = np.ones(frozen.offsets[-1], bool)
         if (assumed := known.assumed) is not None:
@@ -49,15 +49,14 @@ class Simplifier:
 
     def part(self, question: Question, alive: Flags | None = None) -> Part:
         """`alive` has the states that count, if more is known than the evidence says."""
-        frozen, sliced = self.frozen, self._known.sliced
+        frozen, sliced = self.frozen, self.known.sliced
         tables, sums, conditional, none = tables_of(frozen)
-        rounded = conditional if self._lenient else none
+        rounded = conditional if self.lenient else none
         alive = self._allowed if alive is None else alive
-        kind, subjects = question
-        if kind == "map":
+        query, subjects = question.query, question.subjects
+        if query == "map":
             alive = self._undominated(alive)
-        everything = Question.about_all(kind, frozen).subjects
-        is_local = question.is_local and len(subjects) != len(everything)
+        is_local = question.is_narrow(frozen)
         count, factors = len(sliced), len(tables.starts)
         left = Remainder(
             kept=np.ones(factors, bool) if self._factors is None else self._factors.copy(),
@@ -66,7 +65,7 @@ class Simplifier:
             variables=np.empty(count, bool),
             factors=np.empty(factors, bool),
         )
-        asked = subjects, kind == "expected_counts", question.sums, is_local
+        asked = subjects, query == "expected_counts", question.sums, is_local
         work = np.empty((4, count + 64), np.int64)
         dropped, constant, error = simplify(
             tables, sums, alive, self._pinned, sliced, rounded, asked, left, work
@@ -77,7 +76,7 @@ class Simplifier:
 
     def everything(self, question: Question) -> Part:
         """With no rule applied, for an engine that would gain less than the rules cost."""
-        frozen, sliced = self.frozen, self._known.sliced
+        frozen, sliced = self.frozen, self.known.sliced
         factors, edges = np.ones(len(frozen.starts), bool), np.ones(len(frozen.scopes.items), bool)
         left = Remainder(factors, edges, np.empty(0, np.int64), np.ones_like(sliced), factors)
         return Part(frozen, question, left, self._allowed, sliced, True, 0.0, 0.0, None)
@@ -92,7 +91,7 @@ class Simplifier:
 
     def _undominated(self, alive: Flags) -> Flags:
         """Evidence to come could favour any state, so its variables keep them all."""
-        frozen, assumed = self.frozen, self._known.assumed
+        frozen, assumed = self.frozen, self.known.assumed
         weights = np.zeros(len(alive))
         if assumed is not None and len(assumed.log_weights):
             weights = assumed.log_weights
@@ -107,6 +106,6 @@ class Simplifier:
             drop_dominated(tables, weights, left, waiting, _ROWS_PER_CALL, *room)
             if waiting.ends[0] == waiting.ends[1]:
                 break
-            if call == 0 and is_forest(PrunedGraph(frozen, alive, self._known.sliced)):
+            if call == 0 and is_forest(PrunedGraph(frozen, alive, self.known.sliced)):
                 break  # max-product costs less than going on would
         return left

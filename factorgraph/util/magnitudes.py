@@ -38,6 +38,19 @@ def is_huge(log_z: Any) -> bool:
     return bool(np.any((np.abs(log_z) > HUGE) & (log_z > -np.inf)))
 
 
+def may_round(highest: float, log_z: Any) -> bool:
+    """Whether steep tables need masking, given their highest entry and the log Z as they are.
+
+    A large negative entry does no harm until every joint state has one, which shows in log Z.
+    """
+    return highest > STEEP or is_huge(log_z)
+
+
+def still_rounds(highest: float, log_z: Any) -> bool:
+    """Whether huge numbers cost precision even after masking, given the same two."""
+    return highest > HUGE or is_huge(log_z)
+
+
 def support(logs: Floats) -> Floats:
     """The same zeros, with ones in place of all else."""
     return np.where(logs > -np.inf, 0.0, -np.inf)

@@ -70,7 +70,7 @@ def in_executor(
     function: Callable[[T], R], items: Iterable[T], executor: Executor | None
 ) -> Iterator[R]:
     """`map(function, items)` in order, with few enough results pending to bound their memory."""
-    if executor is None:
+    if executor is None or hasattr(_thread, "in_task"):  # Nested tasks could wait for each other.
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
@@ -86,10 +86,18 @@ def in_executor(
             future.cancel()
 
 
+def _as_task(function: Callable[[T], R], item: T) -> R:
+    _thread.in_task = True
+    try:
+        return function(item)
+    finally:
+        del _thread.in_task
+
+
 def _submitted(function: Callable[[T], R], item: T, executor: Executor) -> Future[R]:
     """Queries are lazy, so one may come after its executor has shut down. Then it runs here."""
     try:
-        return executor.submit(function, item)
+        return executor.submit(_as_task, function, item)
     except Exception as error:
         if isinstance(error, BrokenExecutor) or not isinstance(error, RuntimeError):
             raise ModelError(f"the executor takes no more work: {error!r}") from error

@@ -1,14 +1,18 @@
-"""A progress bar for long runs."""
+"""Long runs report their progress here, for a bar and for whoever may want to stop them."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+
+_CHECK: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 
 
 class Progress:
@@ -28,6 +32,8 @@ class Progress:
 
     def advance(self, amount: float = 1) -> None:
         self._done += amount
+        if (check := _CHECK.get()) is not None and self._done < self._total:
+            check()
         if Progress._outermost is not self or time.monotonic() < self._due or not on_terminal():
             return
         if threading.current_thread() is not threading.main_thread():
@@ -56,6 +62,16 @@ class Progress:
             Progress._outermost = None
         if self._bar is not None:
             self._bar.close()
+
+
+@contextlib.contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Within this, every long run of this thread calls `check` as it advances. That may raise."""
+    token = _CHECK.set(check)
+    try:
+        yield
+    finally:
+        _CHECK.reset(token)
 
 
 def on_terminal() -> bool:

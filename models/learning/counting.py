@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph import Batch, Plan
-from factorgraph.engines.answers import Request
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.listed_counts import dense_counts
-from factorgraph.inference.rows.observed import ObservedRows
+from factorgraph.inference.batch import weighted_counts
+from factorgraph.inference.plans import ready
+from factorgraph.inference.refusals import planner_of
+from factorgraph.planning.observed_rows import ObservedRows
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, sums_at
 
 _CELLS_AT_ONCE = 2**18
@@ -103,21 +104,20 @@ class InferredRows:
     """Any rows, as one batch on a plan. Only the `factors` are counted."""
 
     def __init__(self, plan: Plan, rows: Rows, factors: Ints) -> None:
-        self._plan, self._rows = plan, rows
-        self._frozen = frozen = plan._frozen.source
+        self._planner, self._rows = planner_of(plan), rows
+        self._frozen = frozen = self._planner.task.graph
         self._evidence = ObservedRows.of(frozen, rows.states, rows.log_weights)
         self._request = Request(factors, frozen.starts[factors], len(frozen.values))
 
     def _batch(self, values: Floats) -> Batch:
-        plan = self._plan._with_graph(self._frozen.with_values(values))
-        return Batch(plan, self._evidence, None, plan._settings.executor)
+        planner = self._planner.with_graph(self._frozen.with_values(values))
+        return Batch(ready(Plan(planner)), self._evidence, None, planner.task.settings.executor)
 
     def counts(self, values: Floats) -> Counts:
         batch, weights = self._batch(values), self._rows.weights
         cells = np.zeros(len(values))
         if len(self._request.factors):
-            run = partial(batch._counts, weights=weights)
-            cells = dense_counts(batch._frozen, self._request, run)
+            cells = weighted_counts(batch, self._request, weights)
         return Counts(float(weights @ batch.log_z()), cells)
 
     def impossible(self, values: Floats) -> Ints:

@@ -336,7 +336,9 @@ def test_a_network_that_is_too_wide_as_a_whole(run, rows, capsys):
     assert float(row["P(3=1)"]) == pytest.approx(expected)
     assert "exact runs agree" in run("compare", "wide.uai", "-q", "3")
     assert "MAP log score" in run("infer", "wide.uai", "--map")
-    assert "narrower call" in run("infer", "wide.uai", "--map", "--order", "min-fill", status=1)
+    assert "In reach on this model: -q 0" in run(
+        "infer", "wide.uai", "--map", "--order", "min-fill", status=1
+    )
 
 
 @pytest.mark.heavy

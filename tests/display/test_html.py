@@ -8,10 +8,13 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models
-from factorgraph.display.html import graph_html, plan_html, posterior_html, table_html
+from factorgraph.display.html import graph_html, table_html
 from support.pictures import graph_on
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x>', "$a_b$ & é"]
+
+
+plan_html, posterior_html = fg.Plan._repr_html_, fg.Posterior._repr_html_
 
 
 def parsed(page):

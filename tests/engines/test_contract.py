@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import factorgraph as fg
-from factorgraph.engines import ENGINES, auto
+from factorgraph.choice import rows as choosing_rows
+from factorgraph.engines import ENGINES
 from support import examples
 from support.brute import Brute
 from support.graphs import EXACT, queries, random_query
@@ -123,7 +124,7 @@ def test_entropy_log_prob_and_the_support_of_samples(engine, data):
 @pytest.mark.parametrize(
     ("engine", "side_by_side"),
     [(e, False) for e in [*EXACT, "graph-cut"]]
-    + [(e, True) for e in ENGINES if ENGINES[e].side_by_side]
+    + [(e, True) for e in ENGINES if ENGINES[e].takes_rows_together]
     + [("auto", True)],
 )
 @examples(60)
@@ -144,7 +145,7 @@ def test_batches_equal_their_rows(engine, side_by_side, data):
     brutes = [Brute(graph, row) for row in rows]
     with pytest.MonkeyPatch.context() as patch:
         if not side_by_side:
-            patch.setattr(auto, "side_by_side", lambda engine: None)
+            patch.setattr(choosing_rows, "side_by_side", lambda engine: None)
         batch = fg.plan(graph, engine=engine, observed=observed).infer_batch(rows)
     with pytest.warns(fg.FactorGraphWarning) if not all(b.rows for b in brutes) else np.errstate():
         best = batch.map()

@@ -247,7 +247,7 @@ def test_a_star_costs_linear_work(engine):
 @pytest.mark.parametrize("engine", [name for name in ANY_GRAPH if name != "search"])
 def test_a_wide_grid_is_refused_with_its_plan(engine):
     with pytest.raises(fg.TooExpensive, match=r"would need .* operations.*loopy") as raised:
-        fg.infer(grid(60, 60), engine=engine)
+        fg.infer(grid(60, 60), engine=engine).marginals()
     assert raised.value.plan.width >= 59
     assert "operations" in str(raised.value.plan)
     with pytest.raises(fg.TooExpensive):
@@ -260,7 +260,7 @@ def test_a_cost_near_the_largest_float_is_refused_with_no_warning():
     graph = binary(range(1023))
     graph.add_factors(np.transpose(np.triu_indices(1023, 1)), [[2, 1], [1, 3]])
     with pytest.raises(fg.TooExpensive):
-        fg.infer(graph)
+        fg.infer(graph).marginals()
 
 
 @pytest.mark.parametrize("engine", EXACT)

@@ -8,9 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import factorgraph as fg
-from factorgraph.inference.case import Case
+from factorgraph.engines.base import Engine
 from support import examples
 from support.brute import Brute
+from support.costs import any_costs
 from support.graphs import ANY_GRAPH, binary, grid
 from support.networks import as_pyagrum, network, random_question
 
@@ -21,7 +22,7 @@ def close(expected):
     return pytest.approx(expected, rel=1e-8, abs=1e-9)
 
 
-def asked(seed):
+def asked(seed, large):
     """A case with possible evidence, a posterior on it, its brute force, and a target."""
     case, rng = random_question(seed), np.random.default_rng(seed)
     brute, names = Brute(*case[:3]), list(case.graph.variables)
@@ -29,7 +30,12 @@ def asked(seed):
     target = names[rng.integers(len(names))]
     engine = ["auto", "auto", *ANY_GRAPH][rng.integers(len(ANY_GRAPH) + 2)]
     query = [None, [target], "map"][rng.integers(3)]
-    return case, case.posterior(engine, query=query), brute, target
+    return (
+        case,
+        case.posterior(engine, query=query, costs=any_costs(rng, chance=0.6 * large)),
+        brute,
+        target,
+    )
 
 
 def information(joint):
@@ -41,11 +47,10 @@ def information(joint):
 
 @examples(60)
 @given(seeds, st.booleans())
-def test_mutual_information_agrees_with_brute_force(as_if_large, seed, large):
-    with as_if_large(large):
-        _, posterior, brute, target = asked(seed)
-        found = posterior.mutual_information(target)
-        every = posterior.mutual_information(target, list(brute.states))
+def test_mutual_information_agrees_with_brute_force(seed, large):
+    _, posterior, brute, target = asked(seed, large)
+    found = posterior.mutual_information(target)
+    every = posterior.mutual_information(target, list(brute.states))
     assert set(found) == set(brute.states) - {target, *posterior.evidence}
     assert list(found.values()) == sorted(found.values(), reverse=True)
     assert every == close({name: information(brute.joint([target, name])) for name in brute.states})
@@ -54,10 +59,9 @@ def test_mutual_information_agrees_with_brute_force(as_if_large, seed, large):
 
 @examples(60)
 @given(seeds, st.booleans())
-def test_evidence_impact_agrees_with_brute_force(as_if_large, seed, large):
-    with as_if_large(large):
-        case, posterior, _, target = asked(seed)
-        found = posterior.evidence_impact(target)
+def test_evidence_impact_agrees_with_brute_force(seed, large):
+    case, posterior, _, target = asked(seed, large)
+    found = posterior.evidence_impact(target)
     assert set(posterior.evidence) <= set(found) <= {*case.evidence, *case.likelihoods}
     for name in {*case.evidence, *case.likelihoods}:
         rest = ({n: x for n, x in each.items() if n != name} for each in case[1:3])
@@ -67,11 +71,10 @@ def test_evidence_impact_agrees_with_brute_force(as_if_large, seed, large):
 
 @examples(60)
 @given(seeds, st.booleans())
-def test_sensitivity_is_the_covariance_that_brute_force_gives(as_if_large, seed, large):
-    with as_if_large(large):
-        case, posterior, brute, target = asked(seed)
-        factors = [factor for factor in case.graph.factors if not factor.constraint]
-        found = posterior.sensitivity(target, brute.states[target][-1], factors)
+def test_sensitivity_is_the_covariance_that_brute_force_gives(seed, large):
+    case, posterior, brute, target = asked(seed, large)
+    factors = [factor for factor in case.graph.factors if not factor.constraint]
+    found = posterior.sensitivity(target, brute.states[target][-1], factors)
     for factor, slopes in zip(factors, found, strict=True):
         both = brute.joint([target, *factor.scope])
         assert slopes == close(both[-1] - both[-1].sum() * both.sum(0))
@@ -118,9 +121,9 @@ def test_they_agree_with_pyagrum(seed):
 
 
 def test_ranking_every_test_takes_a_pass_for_each_state_of_the_target(monkeypatch):
-    passes, marginals = [], Case.marginals
-    monkeypatch.setattr(Case, "marginals", lambda *given: passes.append(1) or marginals(*given))
-    assert len(fg.infer(grid(3, 10, states=3)).mutual_information((1, 1))) == 29
+    passes, marginals = [], Engine.answer
+    monkeypatch.setattr(Engine, "answer", lambda *given: passes.append(1) or marginals(*given))
+    assert len(fg.infer(grid(3, 10, states=3), engine="hugin").mutual_information((1, 1))) == 29
     assert len(passes) == 1 + 3
 
 

@@ -69,6 +69,7 @@ def test_a_loop_over_many_gates_plans_a_few_forms(monkeypatch):
         [[i, i + 1, i + 2] for i in range(0, 600, 2)], models.NoisyOr([0.3, 0.6], 0.1)
     )
     posterior, plain, made = fg.infer(graph), fg.infer(graph.expanded()), Lowering.graph
+    posterior.log_z()  # This makes the usual form.
     monkeypatch.setattr(Lowering, "graph", lambda self: forms_made.append(0) or made(self))
     for f in range(0, 300, 10):
         assert posterior.expected_counts(f) == close(plain.expected_counts(f))

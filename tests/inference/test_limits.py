@@ -42,7 +42,7 @@ def test_a_dense_part_is_refused_without_scoring_its_fill(calls):
     graph.add_factors(np.column_stack(np.triu_indices(200, 1)), PAIR)
     trials = calls(greedy_search, "greedy")
     with pytest.raises(fg.TooExpensive, match="width 199"):
-        fg.infer(graph)
+        fg.plan(graph)
     assert not trials
 
 
@@ -50,7 +50,7 @@ def test_a_dense_part_is_refused_without_scoring_its_fill(calls):
 def test_a_large_wide_graph_is_refused_on_a_sample(calls):
     trials = calls(elimination_orders._Trials, "_greedy")
     with pytest.raises(fg.TooExpensive, match="or more"):
-        fg.infer(models.ising((200, 200), 0.3))
+        fg.plan(models.ising((200, 200), 0.3))
     assert not trials
 
 
@@ -84,7 +84,7 @@ def test_plan_and_queries_together_keep_within_twice_the_limit(limit):
 def test_a_long_wide_graph_is_refused_after_one_round_of_cuts(calls):
     plans = calls(ShaferShenoy, "__init__")
     with pytest.raises(fg.TooExpensive):
-        fg.infer(models.ising((14, 400), 0.3), memory_limit=16 * MIB, restarts=0)
+        fg.plan(models.ising((14, 400), 0.3), memory_limit=16 * MIB, restarts=0)
     assert len(plans) <= 4
 
 

@@ -50,7 +50,7 @@ def test_planning_allocates_no_clique_table():
 
 
 def test_limits_say_what_was_needed_and_what_to_try():
-    with pytest.raises(fg.TooExpensive, match=r"memory_limit is 2 KiB.*conditioning") as raised:
+    with pytest.raises(fg.TooExpensive, match=r"memory_limit is 2 KiB.*engine='auto'") as raised:
         fg.plan(grid(5, 5), engine="hugin", memory_limit=2048)
     assert raised.value.plan.peak_bytes > 2048
     with pytest.raises(fg.TooExpensive, match="work_limit is 100"):

@@ -184,7 +184,7 @@ def others():
         "chunk-scores": models.chunk_scores(TAGS, TAGS[::-1]),
         "errors": [
             raised(impossible.marginals),
-            raised(lambda: fg.infer(grid(4, 4), {(0, 0): 1}, engine="hugin", memory_limit=100)),
+            raised(fg.infer(grid(4, 4), {(0, 0): 1}, engine="hugin", memory_limit=100).marginals),
             raised(lambda: graph.variables["snow"]),
             raised(lambda: fg.infer(graph, {"wet": 3})),
             raised(lambda: fg.read("model.txt")),

@@ -17,6 +17,7 @@ from factorgraph import (
     infer,
     plan,
 )
+from factorgraph.errors import attempt
 from factorgraph.viz.explorer import Json
 from factorgraph.viz.scene.beliefs import shares_of, soft_evidence
 from factorgraph.viz.scene.words import listed, probability, shown
@@ -87,7 +88,7 @@ class Findings:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FactorGraphWarning)
             values = [shares_of(table).tolist() for table in posterior.marginals().values()]
-            log_z = posterior.log_z()
+            engine, log_z = posterior.engine, posterior.log_z()
             best, refusal = self._best(posterior) if marks_map else (None, [])
         notes = [str(w.message) for w in caught if w.category is FactorGraphWarning] + refusal
         if not posterior.exact:
@@ -99,16 +100,14 @@ class Findings:
             "best": best,
             "marksMap": marks_map,
             "logZ": float(log_z),
-            "engine": posterior.engine,
+            "engine": engine,
             "notes": list(dict.fromkeys(notes)),
         }
 
     def _best(self, posterior: Posterior) -> tuple[list[int] | None, list[str]]:
         """The MAP assignment's states, or why there is none."""
-        try:
-            best = posterior.map()
-        except TooExpensive as error:
-            return None, [f"the MAP is not marked: {error}"]
+        if isinstance(best := attempt(posterior.map), TooExpensive):
+            return None, [f"the MAP is not marked: {best.args[0]}"]
         return [v.states.index(best[name]) for name, v in self._graph.variables.items()], []
 
     def _listed(self, posterior: Posterior, evidence: ByName) -> list[Json]:

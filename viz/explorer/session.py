@@ -11,8 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from factorgraph import FactorGraph, FactorGraphError, ImpossibleEvidence, ModelError, Step, compare
+from factorgraph.comparing.report import cells_of, notes_of
 from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import names_that_can
+from factorgraph.errors import brief_conflict
 from factorgraph.models.builders.window_chain import SUMMANDS
 from factorgraph.util.checks import FLAG, as_mapping, is_count, one_of
 from factorgraph.viz.diagram import VIEWS, Options, diagram
@@ -64,7 +66,7 @@ class Session:
             with self._turn:
                 return {"result": self._handler(request)()}
         except ImpossibleEvidence as error:
-            conflict = [self._numbers[name] for name in error._brief[0]]
+            conflict = [self._numbers[name] for name in brief_conflict(error)]
             return {"error": f"{error}. Nothing has changed", "conflict": conflict}
         except FactorGraphError as error:
             return {"error": str(error)}
@@ -175,9 +177,9 @@ class Session:
             report = compare(
                 self._graph, findings.evidence, likelihoods=findings.likelihoods, **options
             )
-        head, *rows = report._cells()
+        head, *rows = cells_of(report)
         ran = [cells for cells, row in zip(rows, report.rows, strict=True) if not row.skipped]
-        return {"head": head, "rows": ran, "notes": report._notes()[::-1]}
+        return {"head": head, "rows": ran, "notes": notes_of(report)[::-1]}
 
     def _ask_file(self, kind: Any, view: Any) -> str:
         one_of("evid", "tex", "html").check(kind=kind)

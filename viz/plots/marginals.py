@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.inference.plan_text import queried_names
+from factorgraph.inference.posterior import inquiry_of
 from factorgraph.util.checks import FLAG, SEVERAL, TEXT
 from factorgraph.viz.layouts.lattices import board_of, cells_of
 from factorgraph.viz.plots.marginal_bars import MOST_ROWS, draw_bars
@@ -54,7 +56,7 @@ def plot_marginals(
     TEXT.check(kind=kind)
     variables = None if variables is None else list(variables)
     if variables is None and kind != "grid" and posteriors and isinstance(posteriors[0], Posterior):
-        variables = posteriors[0]._plan._queried_names()
+        variables = queried_names(inquiry_of(posteriors[0]).task)
     graph = _common_graph(posteriors, None if kind == "grid" else variables)
     if kind not in _KINDS:
         raise ModelError(f"there is no kind {kind!r}; choose from {', '.join(_KINDS)}")
@@ -108,8 +110,8 @@ def _captions(posteriors: list[Posterior], titles: Sequence[str] | None, math: b
 def _given(posterior: Posterior, math: bool) -> str:
     """The evidence, or if that is long, how much there is."""
     evidence, soft = posterior.evidence, soft_evidence(posterior)
-    frozen = posterior._frozen
-    in_sets = frozen.named(np.array(posterior._evidence.sets, np.int64))
+    inquiry = inquiry_of(posterior)
+    in_sets = inquiry.graph.named(np.array(inquiry.evidence.sets, np.int64))
     kinds = {
         "a set of states for": [name for name in soft if name in in_sets],
         "likelihoods on": [name for name in soft if name not in in_sets],

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from factorgraph import FactorGraph, ModelError, Posterior, Table
+from factorgraph.inference.posterior import inquiry_of
 from factorgraph.util.arrays import Floats
 from factorgraph.viz.scene.nodes import Bar, Node
 from factorgraph.viz.scene.scene import Scene
@@ -43,7 +44,8 @@ def show_posterior(
 
 def soft_evidence(posterior: Posterior) -> list[Any]:
     """The variables that were given likelihoods or a set of states, and no one state."""
-    frozen, evidence = posterior._frozen, posterior._evidence
+    inquiry = inquiry_of(posterior)
+    frozen, evidence = inquiry.graph, inquiry.evidence
     return list(frozen.named((evidence.weighted(frozen) & (evidence.states < 0)).nonzero()[0]))
 
 

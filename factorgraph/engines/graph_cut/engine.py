@@ -16,7 +16,7 @@ class GraphCut(MeteredEngine):
     """With sliced variables, only each call's evidence shows whether the graph suits it."""
 
     name = "graph-cut"
-    takes_helpers = False
+    takes_any_graph = takes_helpers = False
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

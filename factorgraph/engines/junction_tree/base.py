@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Event, Request
+from factorgraph.engines.answers import Beliefs, Best, Event
 from factorgraph.engines.base import Engine
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.junction_tree.batch_run import run_batches
@@ -23,6 +23,7 @@ from factorgraph.engines.junction_tree.schedules import Passes, Schedules
 from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Question, Request
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
 
 _NO_INDEX = np.empty(0, np.int64)
@@ -33,7 +34,7 @@ class JunctionTreeEngine(Engine):
     """Two passes over a join tree, run by the interpreter, for one row of evidence or many."""
 
     uses_order = True
-    side_by_side = True
+    takes_rows_together = True
     merges: ClassVar[bool] = True
     """Whether nodes are maximal cliques, and not the buckets of single variables."""
 
@@ -81,7 +82,13 @@ class JunctionTreeEngine(Engine):
             return self.peak_bytes
         return self.schedules.peak_bytes(self.schedules.for_counts)
 
-    def save_memory(self) -> None:
+    def serves(self, question: Question) -> bool:
+        if question.query == "expected_counts":
+            return self._hopeless or self.schedules.has_room_for_counts
+        return super().serves(question)
+
+    def save_memory(self, numbers: bool = False) -> None:
+        super().save_memory(numbers)
         self.schedules.save_memory()
 
     def cliques(self) -> Ragged:

@@ -12,7 +12,7 @@ from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Request
+from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
 from factorgraph.engines.junction_tree.cutsets import cut_further
@@ -20,8 +20,9 @@ from factorgraph.engines.junction_tree.elimination import BucketTree
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.planning.plan_sizes import COUNTS
+from factorgraph.planning.plan_sizes import COUNTS, schedule_bytes
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Question, Request
 from factorgraph.util.arrays import Ints, Ragged
 from factorgraph.util.checks import listing
 from factorgraph.util.formatting import show_count
@@ -83,8 +84,16 @@ class Conditioning(Engine):
     def effort(self) -> float:
         return self.slices * (self.inner.effort + (_SLICE_OVERHEAD if self.slices > 1000 else 0))
 
-    def save_memory(self) -> None:
-        self.inner.save_memory()
+    def serves(self, question: Question) -> bool:
+        if question.query == "expected_counts":
+            return self.inner.serves(question)
+        return super().serves(question)
+
+    def prepare(self) -> None:
+        self.inner.prepare()
+
+    def save_memory(self, numbers: bool = False) -> None:
+        self.inner.save_memory(numbers)
 
     def cliques(self) -> Ragged:
         return self.inner.cliques()
@@ -120,6 +129,7 @@ class Conditioning(Engine):
         solve: Callable[[Evidence], R],
         combine: Callable[[Iterable[R]], R],
     ) -> R:
+        self.prepare()
         slices = self._slices(evidence)
         executor = self.settings.executor
         tasks = min(slices.count, _TASKS)
@@ -150,6 +160,10 @@ class Conditioning(Engine):
 
 class CountingConditioning(Conditioning):
     """With a cutset long enough for the factors' beliefs."""
+
+    def __init__(self, problem: Problem) -> None:
+        problem.check_room((1 + COUNTS) * schedule_bytes(problem.pruned))
+        super().__init__(problem)
 
     def _slice_bytes(self) -> float:
         return self.inner.bytes_for_counts()

@@ -9,7 +9,6 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.answers import Beliefs
-from factorgraph.engines.base import Query
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
 from factorgraph.engines.junction_tree.schedule_run import ScheduleRun
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
@@ -17,6 +16,7 @@ from factorgraph.engines.packed_tables import AppliedEvidence
 from factorgraph.engines.ranking import ranked
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.progress import Progress
 
@@ -32,7 +32,7 @@ class BucketTree(JunctionTreeEngine):
 
     name = "elimination"
     merges = False
-    side_by_side = False
+    takes_rows_together = False
     passes = staticmethod(ShaferShenoy.passes)
 
     def __init__(self, problem: Problem) -> None:
@@ -43,7 +43,9 @@ class BucketTree(JunctionTreeEngine):
     def effort(self) -> float:
         return self.upward_operations
 
-    def marginal_map(self, evidence: Evidence, count: int) -> tuple[float, Ints]:
+    def marginal_map(self, evidence: Evidence) -> tuple[float, Ints]:
+        late = self.problem.late
+        count = 0 if late is None else int(late[self.order].sum())
         back = self.compiled.traceback
         summing = back.steps[back.frontal.items < len(self.order) - count]
         maximises = self.compiled.everything > summing.max(initial=-1)
@@ -103,8 +105,9 @@ class Elimination(BucketTree):
             upward = schedule.upward_placement
             self.peak_bytes = min(self.peak_bytes, self.schedules.peak_bytes(schedule, upward))
 
-    def answers(self, query: Query) -> bool:
-        return self.can(query) and (self._keeps_all or query in ("log_z", "marginals", "trace"))
+    def serves(self, question: Question) -> bool:
+        has_room = self._keeps_all or question.query in ("log_z", "marginals", "trace")
+        return has_room and super().serves(question)
 
     def _pass(self, applied: AppliedEvidence, steps: Ints) -> ScheduleRun:
         """A run of these steps, with only the last one's table sure to be left."""

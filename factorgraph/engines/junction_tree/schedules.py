@@ -95,6 +95,14 @@ class Schedules:
         return CompiledSchedule(self.for_marginals)
 
     @cached_property
+    def has_room_for_counts(self) -> bool:
+        """Factor beliefs take a schedule of their own, and more room than marginals."""
+        excess, plan_bytes = self._problem.settings.excess, self.plan_bytes(1 + COUNTS)
+        if excess(0, 0, plan_bytes):
+            return False
+        return not excess(0, self.peak_bytes(self.for_counts), plan_bytes)
+
+    @cached_property
     def compiled_counts(self) -> CompiledSchedule:
         needed = self.peak_bytes(self.for_counts), self.plan_bytes(1 + COUNTS)
         self._problem.settings.check("factor marginals", 0, *needed)
@@ -109,7 +117,8 @@ class Schedules:
     def save_memory(self) -> None:
         for name in ("for_counts", "compiled_counts", "for_trace", "compiled_trace"):
             vars(self).pop(name, None)
-        self.compiled_marginals.save_memory()
+        if "compiled_marginals" in vars(self):
+            self.compiled_marginals.save_memory()
 
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Request
+from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.messages.on_couplings import CouplingEngine, in_slices
 from factorgraph.engines.messages.on_factor_graph import LogTables
@@ -24,6 +24,7 @@ from factorgraph.kernels.factor_messages.send import MOVED, UNSAFE, visit
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, aligned
 from factorgraph.util.parallel import SLICE
 

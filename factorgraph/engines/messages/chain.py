@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from factorgraph.chain_arrays.passes import ChainPasses, Transitions, scratch_rows
-from factorgraph.engines.answers import Beliefs, Best, Event, Request
+from factorgraph.engines.answers import Beliefs, Best, Event
 from factorgraph.engines.base import Engine
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.messages.on_factor_graph import FactorGraphEngine, LogTables
@@ -21,6 +21,7 @@ from factorgraph.errors import EngineError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Ints, Ragged, places
 from factorgraph.util.checks import listing
 
@@ -54,6 +55,7 @@ class Chain(FactorGraphEngine):
     """Variables with fewer states are padded to the most that any has."""
 
     name = "chain"
+    takes_any_graph = False
 
     numbers: _ChainTables
 

@@ -19,6 +19,7 @@ from factorgraph.kernels.factor_messages.net import Messages, Net
 from factorgraph.kernels.factor_messages.read_beliefs import normalise_rows
 from factorgraph.kernels.semirings import SUM
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import NOT_NEGATIVE, POSITIVE_COUNT, Rule, is_between, one_of, option
 from factorgraph.util.parallel import cores, in_threads
@@ -39,7 +40,7 @@ class Loopy(BeliefPropagation):
     name = "loopy"
     exact = False
     estimate_name = "Bethe's estimate"
-    side_by_side = False
+    takes_rows_together = False
 
     @dataclasses.dataclass(frozen=True)
     class Options(Engine.Options):
@@ -75,10 +76,12 @@ class Loopy(BeliefPropagation):
         """Its messages carry the zeros themselves."""
         return False
 
-    def convergence_warning(self) -> str:
+    @classmethod
+    def convergence_warning(cls, settings: Settings) -> str:
+        sweeps = settings.for_engines.get("max_sweeps", cls.Options.max_sweeps)
         return (
-            f"loopy did not converge in {self.options.max_sweeps} sweeps; try more damping or "
-            "max_sweeps, or schedule='sequential'"
+            f"loopy did not converge in {sweeps} sweeps; try more damping or max_sweeps, or "
+            "schedule='sequential'"
         )
 
     def propagate(self, state: Messages, mode: int) -> tuple[float, bool]:

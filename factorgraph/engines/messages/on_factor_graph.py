@@ -31,7 +31,7 @@ class LogTables:
 class FactorGraphEngine(Engine):
     """An engine that passes messages along couplings: factors over two or more free variables."""
 
-    side_by_side = True
+    takes_rows_together = True
 
     packed: PackedTables
     numbers: LogTables

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Event, Request
+from factorgraph.engines.answers import Beliefs, Best, Event
 from factorgraph.engines.base import Engine
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.messages.on_couplings import CouplingEngine, in_slices
@@ -28,12 +28,11 @@ from factorgraph.kernels.factor_messages.sparse_forest import (
     outward,
 )
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets, ranges
 from factorgraph.util.parallel import SLICE
 from factorgraph.util.progress import Progress
 
-_PER_ENTRY = 16.0
-"""The cells that a dense kernel covers in the time that these passes take for one entry."""
 _DRAWS_PER_CALL = 500_000
 _NO_CHANCE = np.empty((0, 0))
 
@@ -47,20 +46,20 @@ class SparseForest(CouplingEngine):
     """`dense` is the engine of the same name for other tables."""
 
     dense: ClassVar[type[Engine]]
-    side_by_side = False
+    takes_rows_together = False
 
     numbers: _ListedTables
 
     @staticmethod
     def pays(problem: Problem, dense_speed: float) -> bool:
-        """Against an engine that reads every cell, `dense_speed` times as fast as most do."""
-        pruned = problem.pruned
-        if pruned.frozen.sizes[pruned.variables].max(initial=0) < _PER_ENTRY:
+        """Whether it beats an engine that reads every cell, `dense_speed` times as fast as most."""
+        pruned, per_entry = problem.pruned, problem.settings.costs.sparse_entry
+        if pruned.frozen.sizes[pruned.variables].max(initial=0) < per_entry:
             return False
         entries, cells = _entries(problem), pruned.couplings.products(pruned.frozen.sizes)
         work = entries.sum() + pruned.frozen.sizes[pruned.variables].sum()
         spreading = problem.copied_bytes if pruned.frozen.factors.listed else 0.0
-        return bool(_PER_ENTRY * dense_speed * work < cells.sum() + spreading)
+        return bool(per_entry * dense_speed * work < cells.sum() + spreading)
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, problem.forest(self.name).order[::-1].copy())
@@ -79,7 +78,7 @@ class SparseForest(CouplingEngine):
         return numbers
 
     def _slices(self, nodes: Ints) -> Iterator[Ints]:
-        reach = max(1, int(SLICE / (_PER_ENTRY * self.numbers.longest + 100)))
+        reach = max(1, int(SLICE / (self.settings.costs.sparse_entry * self.numbers.longest + 100)))
         return in_slices(nodes, reach)
 
     def _rooms(self) -> tuple[Floats, Floats]:

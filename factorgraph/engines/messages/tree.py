@@ -24,6 +24,7 @@ class Tree(BeliefPropagation):
     """Messages go from the leaves to the roots, and back."""
 
     name = "tree"
+    takes_any_graph = False
 
     @classmethod
     def planned(cls, problem: Problem) -> Engine:

@@ -12,7 +12,7 @@ from factorgraph.engines.junction_tree.elimination import Elimination
 from factorgraph.engines.search.and_or_graph import AndOrGraph
 from factorgraph.engines.search.branching_order import Order
 from factorgraph.engines.search.counting_strategy import Contest
-from factorgraph.errors import TooExpensive
+from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.graph_tables import frozen_from
@@ -23,7 +23,7 @@ from factorgraph.planning.settings import Settings
 from factorgraph.util.magnitudes import STEEP
 
 _SEARCH_SHARE = 0.25  # of what elimination would cost, which the search gets first
-_CELL_COST, _EDGE_COST, _PLAN_COST = 4, 1000, 2e6  # operations of elimination
+_CELL_COST, _EDGE_COST, _PLAN_COST = 12, 1000, 2e6  # operations of elimination, at the most
 _EDGE_BYTES = 1000  # of its plan
 
 
@@ -74,8 +74,7 @@ def _elimination(
     in_no_table = np.setdiff1d(np.arange(len(frozen.sizes)), order.variables)
     settings = Settings(memory_limit=room, threads=1)
     variables = np.append(order.variables, in_no_table)
-    try:
-        engine = Elimination(Problem(pruned_by(frozen, evidence), settings, None, variables))
-    except TooExpensive:
+    engine = attempt(Elimination, Problem(pruned_by(frozen, evidence), settings, None, variables))
+    if isinstance(engine, TooExpensive) or engine.peak_bytes + engine.plan_bytes > room:
         return None
-    return engine if engine.peak_bytes + engine.plan_bytes <= room else None
+    return engine

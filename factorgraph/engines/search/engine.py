@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Request
-from factorgraph.engines.metered import MeteredEngine, Patience
+from factorgraph.engines.answers import Beliefs, Best
+from factorgraph.engines.metered import MeteredEngine
 from factorgraph.engines.search import counting, models
 from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
 from factorgraph.engines.search.ranking import best_assignments
@@ -15,6 +15,7 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted
 from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Ints, ranges
 
 
@@ -23,8 +24,8 @@ class Search(MeteredEngine):
 
     name = "search"
 
-    def __init__(self, problem: Problem, patience: Patience = lambda _: [math.inf]) -> None:
-        super().__init__(problem, patience)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         frozen = self.frozen
         added = models.selector_cells(frozen)
         self.plan_bytes += 16 * added
@@ -55,7 +56,7 @@ class Search(MeteredEngine):
         count = self.frozen.offsets[-1]
         if trace.log_z == -np.inf:
             return Beliefs(-np.inf, np.zeros(count))
-        with self.metered(patient=True) as meter:
+        with self.metered(to_the_end=True) as meter:
             return Beliefs(trace.log_z, trace.marginals(meter)[:count])
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
@@ -66,7 +67,7 @@ class Search(MeteredEngine):
         if trace.log_z == -np.inf:
             return Beliefs(-np.inf, out)
         listed = frozen.is_listed[request.factors]
-        with self.metered(patient=True) as meter:
+        with self.metered(to_the_end=True) as meter:
             trace.add_beliefs(request.factors[~listed], request.targets[~listed], out, meter)
             if listed.any():
                 lists = request.factors[listed]
@@ -81,15 +82,13 @@ class Search(MeteredEngine):
         with self.metered() as meter:
             trace = counting.and_or_graph(model, meter)
         samples = np.empty((count, len(model.offsets) - 1), np.int64)
-        with self.metered(patient=True) as meter:
+        with self.metered(to_the_end=True) as meter:
             trace.sample(count, rng, samples, meter)
         return samples[:, : len(self.frozen.sizes)].astype(self.frozen.state_type)
 
     def map(self, evidence: Evidence) -> Best:
-        return self.map_until(evidence, math.inf)
-
-    def map_until(self, evidence: Evidence, deadline: float) -> Best:
-        model, gap = self._given(evidence), 0.0
+        """If the question has a deadline, a search that is stopped gives its best so far."""
+        model, gap, deadline = self._given(evidence), 0.0, self.question.deadline
         with self.metered(deadline) as meter:
             search = BranchAndBound(Workspace(model, meter))
             try:
@@ -99,16 +98,6 @@ class Search(MeteredEngine):
                     raise
                 gap = search.upper_bound - search.score
         return Best(None if search.best is None else search.best[: len(self.frozen.sizes)], gap=gap)
-
-    def has_weight(self, evidence: Evidence) -> bool:
-        """With every weight 0 or 1, the first assignment that is found ends the search."""
-        model = self._given(evidence)
-        unary, values = (np.where(x > -np.inf, 0.0, x) for x in (model.unary, model.values))
-        model = model._replace(unary=unary, values=values)
-        with self.metered() as meter:
-            search = BranchAndBound(Workspace(model, meter))
-            search.run(model)
-        return search.best is not None
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         with self.metered() as meter:

@@ -16,8 +16,8 @@ from factorgraph.graph.evidence import indicator, states_in
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.spelling import Spellings
 from factorgraph.inference.rows.likelihoods import read_likelihoods
-from factorgraph.inference.rows.observed import Observed, ObservedRows
 from factorgraph.kernels.ragged import grouped
+from factorgraph.planning.observed_rows import Observed, ObservedRows
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import as_list, is_hashable, listing
 from factorgraph.util.labels import Name, States

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import factorgraph as fg
 from factorgraph.engines.junction_tree import compiled_schedule
 from support import examples, traced_peak
+from support.costs import tree_of
 from support.graphs import flat_marginals, grid, random_table, tangle
 
 
@@ -107,7 +108,7 @@ def test_products_of_matrices_match_enumeration(large_step, monkeypatch):
     for seed in range(60):
         graph = matrix_like(seed)
         plan = fg.plan(graph, engine="elimination", order=list(graph.variables))
-        tiled += plan._route.engine.compiled.program.steps["tiles"].any()
+        tiled += tree_of(plan).lead.compiled.program.steps["tiles"].any()
         ours, exact = plan.infer(), fg.infer(graph, engine="enumerate")
         np.testing.assert_allclose(
             flat_marginals(ours), flat_marginals(exact), rtol=1e-8, atol=1e-250
@@ -125,7 +126,7 @@ def test_a_small_product_of_matrices_matches_numpy():
     for scope, table in zip(["kil", "kjl", "ij"], tables, strict=True):
         graph.add_factor(list(scope), table)
     plan = fg.plan(graph, engine="elimination", order=list("kijl"))
-    assert plan._route.engine.compiled.program.steps["tiles"].any()
+    assert tree_of(plan).lead.compiled.program.steps["tiles"].any()
     joint = np.einsum("kil,kjl,ij->kijl", *tables)
     np.testing.assert_allclose(plan.infer().marginal("k"), joint.sum((1, 2, 3)) / joint.sum())
     assert plan.infer().map().log_score == pytest.approx(np.log(joint.max()))

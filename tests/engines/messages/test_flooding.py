@@ -9,9 +9,11 @@ import factorgraph as fg
 from factorgraph import models
 from factorgraph.engines.messages.belief_propagation import without_beliefs
 from factorgraph.engines.messages.flooding import flooding
+from factorgraph.inference.posterior import inquiry_of
 from factorgraph.kernels.factor_messages.delivery import Update
 from factorgraph.kernels.semirings import SUM
 from support import examples
+from support.costs import tree_of
 
 
 @examples(40)
@@ -25,9 +27,10 @@ def test_runs_in_any_order_send_the_messages_of_plain_sweeps(seed, threads):
         scope = [v, *(v + 1 + rng.permutation(reach)[: rng.integers(1, 3)])]
         graph.add_factor(scope, 0.2 + rng.random([len(graph.variables[u].states) for u in scope]))
     posterior = fg.infer(graph, engine="loopy")
-    engine, rule = posterior.plan._route.engine, Update(0.3, -1e150, 0.0)
+    engine, rule = tree_of(posterior.plan).lead, Update(0.3, -1e150, 0.0)
     tiled, plain = (
-        without_beliefs(engine._start(engine.apply(posterior._evidence), SUM)[0]) for _ in range(2)
+        without_beliefs(engine._start(engine.apply(inquiry_of(posterior).evidence), SUM)[0])
+        for _ in range(2)
     )
     net, runs, between = flooding(engine.net, threads)
     for nodes in [*runs[::-1], *between] * 2:

@@ -10,6 +10,7 @@ from factorgraph import models
 from factorgraph.engines.messages import coupling_forms
 from factorgraph.kernels.factor_messages.net import DENSE, PARITY, POTTS, SPARSE
 from support import examples
+from support.costs import tree_of
 from support.graphs import flat_marginals
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(did not converge|weight zero)")
@@ -72,8 +73,8 @@ def test_a_form_sends_the_messages_of_its_dense_table(seed):
         posterior, ours = answers(graph, evidence, options)
         patch.setattr(coupling_forms, "forms_of", lambda logs, starts, shapes: [0 * starts + DENSE])
         plain, theirs = answers(graph, evidence, options)
-    assert form in posterior.plan._route.engine.numbers.forms
-    assert not len(plain.plan._route.engine.numbers.forms)
+    assert form in tree_of(posterior.plan).lead.numbers.forms
+    assert not len(tree_of(plain.plan).lead.numbers.forms)
     np.testing.assert_allclose(ours, theirs, rtol=1e-8, atol=1e-200)
 
 

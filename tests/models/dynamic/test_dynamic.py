@@ -12,7 +12,9 @@ from scipy import sparse
 
 import factorgraph as fg
 from factorgraph import constraints, models
+from factorgraph.engines import catalogue
 from factorgraph.models.dynamic import time_slice
+from factorgraph.planning.settings import Settings
 from support import examples, traced_peak
 from support.graphs import binary
 from support.kinds import random_kinds
@@ -69,7 +71,8 @@ def test_the_filter_and_the_unrolled_graph_agree_with_one_built_by_hand(in_large
     model, first, step, previous = random_model(rng)
     states = {name: variable.states for name, variable in first.variables.items()}
     evidence, likelihoods = {}, {}
-    with in_large_forms(rng), pytest.MonkeyPatch.context() as patch:
+    with in_large_forms(rng) as costs, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalogue, "_DEFAULTS", Settings(costs=costs))  # A filter takes no costs.
         patch.setattr(time_slice, "_SMALL", rng.choice([0, 3000]))
         online = model.filter()
         for t in range(3):

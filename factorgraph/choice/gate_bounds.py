@@ -1,0 +1,140 @@
+"""The best assignments of a graph whose gates are too large for tables.
+
+Each such gate gives way to small tables that bound it from above. That graph's assignments are
+listed from the best down, and scored in the true one. Once the bound falls to the k-th best true
+score, no later assignment can beat it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from factorgraph.choice.task import Task
+from factorgraph.engines.answers import Answer
+from factorgraph.engines.node import Node
+from factorgraph.errors import TooExpensive, attempt
+from factorgraph.graph.editing import remove
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.kinds.base import Bound
+from factorgraph.planning.question import TOP_K, Question
+from factorgraph.util.arrays import Floats, Ints
+
+Solve = Callable[[FrozenGraph, Question, Evidence], Answer]
+"""Answers a question about maxima on any graph, with each of its gates as one table."""
+
+_BISECTIONS = 12
+_LONGER_LISTS = (16, 128, 1024, 8192)  # how many more than k assignments each has
+_MOST_STATES = 4_000_000  # in one list
+_ROUNDING = 1e-12
+
+
+class GateBounds(Node):
+    """Tries bounds on the wide `gates` first, and their tables only if those prove nothing."""
+
+    is_metered = True
+    operations = peak_bytes = plan_bytes = 0.0
+
+    def __init__(self, task: Task, gates: list[int], solve: Solve) -> None:
+        self.name, self.settings = task.engine, task.settings
+        self._graph, self._gates, self._solve = task.graph, gates, solve
+
+    def serves(self, question: Question) -> bool:
+        return not question.sums
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        k = question.number if question.query == "top_k" else 1
+        proof = _Proof(self._graph, self._gates, evidence, max(k, 1), self._solve)
+        if isinstance(answer := attempt(proof.run), Answer):
+            is_one = question.query == "map" and answer.values
+            return answer._replace(values=answer.values[0]) if is_one else answer
+        found = attempt(self._solve, self._graph, question, evidence)
+        if isinstance(found, TooExpensive):
+            cause = f"bounds on the wide gates prove no assignment best; {found.args[0]}"
+            raise TooExpensive(cause, found.plan)
+        return found
+
+
+class _Proof:
+    """Each gate's bound has a *knob*, which sets where the bound is tight."""
+
+    def __init__(
+        self, graph: FrozenGraph, gates: list[int], evidence: Evidence, k: int, solve: Solve
+    ) -> None:
+        self._source, self._gates, self._evidence = graph, gates, evidence
+        self._k, self._solve = k, solve
+        self._kinds = [graph.factors.kinds[f] for f in gates]
+        self._limits = np.array([kind.KNOBS for kind in self._kinds]).T
+        self._best_score = -np.inf
+        self._best = self._top = np.zeros(len(graph.sizes), np.int64)
+
+    def run(self) -> Answer | None:
+        """The k best, proved so; or None if that takes too long."""
+        attempts = (self._attempt(knobs, self._k + more) for knobs, more in self._trials())
+        return next(filter(None, attempts), None)
+
+    def _trials(self) -> Iterator[tuple[Floats, int]]:
+        """The knobs of each attempt, and how many more than k it lists.
+
+        Bisection finds the knobs at which the top of the list is lowest. Many assignments may tie
+        there, so longer lists take turns with the knobs that are tight at the best so far.
+        """
+        low, high = self._limits
+        for _ in range(_BISECTIONS):
+            yield (middle := np.sqrt(low * high)), 1
+            rises = self._knobs_for(self._top) > middle
+            low, high = np.where(rises, middle, low), np.where(rises, high, middle)
+        for more in _LONGER_LISTS:
+            if (self._k + more) * len(self._best) <= _MOST_STATES:
+                yield middle, more
+                yield self._knobs_for(self._best), more
+
+    def _knobs_for(self, states: Ints) -> Floats:
+        cells = (states[self._source.scopes.row(f)] for f in self._gates)
+        knobs = [kind.knob_for(cell) for kind, cell in zip(self._kinds, cells, strict=True)]
+        return np.asarray(np.clip(knobs, *self._limits))
+
+    def _attempt(self, knobs: Floats, count: int) -> Answer | None:
+        """The k best, if this many of the bounding graph's prove them so."""
+        source, evidence = self._source, self._evidence
+        bounds = {
+            f: kind.upper_bound(knob)
+            for f, kind, knob in zip(self._gates, self._kinds, knobs.tolist(), strict=True)
+        }
+        bounding = _with_bounds(source, bounds)
+        answer = self._solve(bounding, TOP_K._replace(number=count), evidence)
+        if answer.log_z == -np.inf:
+            return answer
+        states = np.array(answer.values)
+        upper = np.array([bounding.log_score(row, evidence.log_weights) for row in states])
+        scores = upper - _slack(source, bounds, states)
+        ranking = (-scores).argsort(kind="stable")[: self._k]
+        self._top = states[upper.argmax()]
+        if scores.max() > self._best_score:
+            self._best, self._best_score = states[ranking[0]], scores.max()
+        gap = upper.min() - scores[ranking[-1]]
+        if len(states) == count and gap > _ROUNDING * (1 + abs(upper.min())):
+            return None
+        best = [states[i] for i in ranking if scores[i] > -np.inf]
+        return answer._replace(log_z=np.nan if best else -np.inf, values=best)
+
+
+def _with_bounds(source: FrozenGraph, bounds: Mapping[int, Bound]) -> FrozenGraph:
+    factors = source.factors.copy()
+    for f, bound in bounds.items():
+        for axes, table in bound:
+            factors.add(source.scopes.row(f)[axes].tolist(), table.ravel())
+    remove(source.variables, factors, list(bounds))
+    return source.like(factors)
+
+
+def _slack(source: FrozenGraph, bounds: Mapping[int, Bound], states: Ints) -> Floats:
+    """How far the bounds lie above the gates, at each row of states."""
+    slack = np.zeros(len(states))
+    for f, bound in bounds.items():
+        own = states[:, source.scopes.row(f)].T
+        slack += sum(table[tuple(own[axes])] for axes, table in bound)
+        slack -= source.factors.kinds[f].log_values(list(own))
+    return slack

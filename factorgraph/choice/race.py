@@ -1,0 +1,194 @@
+"""When "auto" searches: before it plans tables, or before it refuses.
+
+Nobody can tell what a search will cost. So it runs until it has taken a share of what tables would,
+and only then are those planned and used. That costs at most a few times the better of the two. A
+graph cut is raced in the same way, since a long strip can take it quadratic time.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from factorgraph.choice.form import rough_work
+from factorgraph.choice.joints import through_joint
+from factorgraph.choice.kept import KeptTrees, fits
+from factorgraph.choice.tables import Tables
+from factorgraph.engines.answers import Answer
+from factorgraph.engines.combinators import Wrapper
+from factorgraph.engines.graph_cut.engine import GraphCut
+from factorgraph.engines.node import Node
+from factorgraph.engines.search.engine import Search
+from factorgraph.errors import EngineError, TooExpensive
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.planning.meter import OPERATIONS_PER_SECOND, Exhausted, Meter
+from factorgraph.planning.part import Part
+from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Known, Question
+from factorgraph.planning.spanning_forest import is_forest
+from factorgraph.reductions.masking import masked
+from factorgraph.util import clock
+from factorgraph.util.arrays import Ints
+from factorgraph.util.formatting import show_count
+from factorgraph.util.progress import checking
+
+_BEST_RATE = 10 * OPERATIONS_PER_SECOND  # of large tables, on several cores
+
+
+def before_tables(tables: Tables, question: Question, is_hurried: bool) -> Race | None:
+    """A race, if a search or a cut is likely to beat tables, or they would miss a time limit.
+
+    Sums gain from a search only where there are zeros. Lists have engines of their own.
+    """
+    frozen, costs = tables.form.frozen, tables.settings.costs
+    is_map = question.query == "map"
+    if not is_map and (question.query != "log_z" or not frozen.with_zeros.any() or frozen.is_steep):
+        return None
+    if (frozen.factors.listed and not is_hurried) or _is_tiny(frozen.sizes, costs.tiny_bits):
+        return None
+    part = tables.simplifier.everything(question) if is_map else tables.part(question)
+    pruned = part.pruned
+    if _is_tiny(pruned.sizes, costs.tiny_bits):
+        return None
+    is_worth_a_look = not is_hurried and (tables.reused or not is_map)
+    if is_worth_a_look and (
+        is_forest(pruned) or rough_work(pruned, costs, costs.worth_a_search) < math.inf
+    ):
+        return None
+    if is_map and (cut := _cut(tables, part)):
+        return Race(tables, part, cut).because("the states are two and the pairs attract")
+    if is_forest(pruned):
+        return None
+    race = Race(tables, part, masked(Search(Problem(pruned, tables.settings))))
+    return None if race.refusal else race.because("at this query, a search often beats tables")
+
+
+def after_tables(tables: Tables, question: Question, refused: Node) -> Node:
+    """A last try by search, or the refused tables if a search could not even begin."""
+    part = tables.part(question)
+    if question.query not in ("joint", "marginal_map"):
+        search = masked(Search(Problem(part.pruned, tables.settings)))
+    elif len(question.subjects) <= MAX_SCOPE:
+        search = through_joint(part, tables.settings, Search.name)
+    else:
+        return refused
+    if search.refusal:
+        return refused
+    return Race(tables, part, search, refused).because("tables would pass a limit")
+
+
+def _is_tiny(sizes: Ints, bits: float) -> bool:
+    return bool(np.count_nonzero(sizes > 1) <= bits and np.log2(sizes).sum() <= bits)
+
+
+def _cut(tables: Tables, part: Part) -> GraphCut | None:
+    """If the graph suits a cut, and has too many factors for a chain or a tree."""
+    pruned, scopes = part.pruned, part.frozen.scopes
+    couplings = len(scopes.items) - scopes.size
+    if pruned.sliced.any() or pruned.sizes.max() > 2 or couplings < len(pruned.sizes):
+        return None
+    with contextlib.suppress(EngineError):
+        cut = GraphCut(Problem(pruned, tables.settings))
+        return None if cut.refusal or cut.rounds else cut
+    return None
+
+
+class Race(Wrapper):
+    """A metered engine on a part, with tables to fall back on.
+
+    If those are refused, a *patient* race goes on up to `work_limit`, and any other only briefly.
+    A cut is patient, and so is a search for the query that the plan was made for.
+    """
+
+    def __init__(
+        self, tables: Tables, part: Part, first: Node, planned: Node | None = None
+    ) -> None:
+        super().__init__(tables.reduced(part, first))
+        self._tables, self._part, self._planned = tables, part, planned
+        self._replanned = KeptTrees(tables.settings.memory_limit / 8)
+        question, asked = part.question, tables.form.task.query
+        self._is_cut = isinstance(first, GraphCut)
+        self.is_patient = self._is_cut or (
+            asked is not None
+            and (question.query == asked.query == "log_z" or not (question.sums or asked.sums))
+        )
+
+    @property
+    def fallback(self) -> Node:
+        """The tables, which are planned only now. They may be refused."""
+        if self._planned is None:
+            self._planned = self._tables.choose(self._part.question)
+        return self._planned
+
+    def _fallback_for(self, evidence: Evidence) -> Node:
+        """Tables are simplified further than a search is, so this evidence may need other ones."""
+        tables, question = self._tables, self._part.question
+        graph = tables.form.task.graph
+        known = Known.beyond(tables.known.assumed, evidence.on(graph), graph)
+        if self.fallback.refusal or fits(self.fallback, question, known):
+            return self.fallback
+        return self._replanned.get(
+            known.key(), lambda: Tables(tables.form, known, tables.reused).choose(question)
+        )
+
+    def details(self) -> dict[str, str]:
+        if self._planned is not None and (cause := self._planned.refusal):
+            return {"tables": cause}
+        if self._rough_work == math.inf:
+            return {"tables": "far out of reach"}
+        work = show_count(self._rough_work)
+        return {"tables": f"about {work} operations; they take over if {self.name} is slower"}
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        limits = partial(self._limits, question.deadline)
+        try:
+            answer = self.inner.answer(question._replace(limits=limits), evidence)
+        except Exhausted as limit:
+            if (by_tables := self._by_tables(question, evidence)) is None:
+                raise self._refused(question, evidence, limit) from None
+            return by_tables
+        return (answer.gap and self._by_tables(question, evidence)) or answer
+
+    def _by_tables(self, question: Question, evidence: Evidence) -> Answer | None:
+        """None if they are refused, or are not done by the deadline."""
+        meter = Meter(deadline=math.inf if self._is_cut else question.deadline)
+        with contextlib.suppress(Exhausted), checking(meter.check):
+            meter.check()
+            if not (tables := self._fallback_for(evidence)).refusal:
+                return tables.answer(question, evidence)
+        return None
+
+    def _refused(self, question: Question, evidence: Evidence, limit: Exhausted) -> TooExpensive:
+        stopped = f"{self.name} stopped with no answer at {limit}"
+        if question.deadline < math.inf and not self._is_cut:
+            return TooExpensive(stopped)
+        tables = self._fallback_for(evidence)
+        return TooExpensive(f"{tables.refusal}, and {stopped}", tables)
+
+    @cached_property
+    def _rough_work(self) -> float:
+        return rough_work(self._part.pruned, self._tables.settings.costs)
+
+    def _limits(self, deadline: float) -> Iterator[float]:
+        """A deadline changes none of these, unless tables could not be done by then."""
+        costs, part = self._tables.settings.costs, self._part
+        deadline = math.inf if self._is_cut else deadline
+        brief = costs.brief_search
+        if part.question.sums and not part.frozen.with_zeros.any():
+            brief *= costs.share_without_zeros
+        goes_on = self.is_patient or deadline < math.inf
+        yield min(costs.search_opening + costs.opening_per_start * self.operations, brief)
+        yield min(costs.search_share * self._rough_work, brief)
+        if goes_on and self._rough_work == math.inf:
+            yield math.inf
+        with checking(Meter(deadline=deadline).check):
+            tables = self.fallback
+        if not tables.refusal and tables.effort <= _BEST_RATE * (deadline - clock.now()):
+            yield costs.search_share * tables.operations
+        else:
+            yield math.inf if goes_on else brief

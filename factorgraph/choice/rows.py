@@ -1,0 +1,127 @@
+"""Choosing how a batch's rows run: on one tree or each on its own, and side by side or in turn."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from factorgraph.choice.planner import Planner
+from factorgraph.choice.task import Asker
+from factorgraph.engines.answers import Answer
+from factorgraph.engines.base import Engine
+from factorgraph.engines.combinators import EachRow
+from factorgraph.engines.junction_tree.side_by_side import side_by_side
+from factorgraph.engines.node import Node
+from factorgraph.graph.evidence import Evidence
+from factorgraph.planning.observed_rows import ObservedRows
+from factorgraph.planning.question import LOG_Z, Known, Question
+from factorgraph.reductions.base import Reduced
+from factorgraph.reductions.masking import Masked
+from factorgraph.reductions.simplified import Simplified
+from factorgraph.util.magnitudes import is_huge
+
+_GAIN_SIDE_BY_SIDE = 16  # how much faster an operation on small tables then is
+
+
+class RowsAsker(Asker):
+    """One tree serves all rows, unless their evidence together would need far more than each."""
+
+    is_batch = True
+
+    def __init__(self, planner: Planner, rows: ObservedRows) -> None:
+        self.task, self._planner, self._rows = planner.task, planner, rows
+        self._latest: tuple[Node, Node] | None = None
+
+    @cached_property
+    def _counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many rows observe each variable, and how many have any new evidence on it."""
+        observed, touched = np.zeros((2, len(self.task.sliced)), np.int64)
+        for _, block in self._rows.blocks():
+            known = Known.beyond(self.task.assumed, block, self.task.graph)
+            observed += known.sliced.sum(axis=0)
+            touched += (known.sliced | known.open).sum(axis=0)
+        return observed, touched
+
+    @cached_property
+    def known(self) -> Known:
+        if not len(self._rows):
+            return self.task.known
+        observed, touched = self._counts
+        sliced = observed == len(self._rows)
+        return Known(self.task.assumed, sliced, (touched > 0) & ~sliced, self._rows.common())
+
+    def tree_for(self, question: Question) -> tuple[Question, Node]:
+        """A tree that takes rows, and the question with all marginals that come with it."""
+        planner, graph = self._planner, self.task.graph
+        tree = planner.choose(question, self)
+        if question.query == "marginals":
+            if not tree.refusal:
+                question = tree.widened(question)
+            elif self.task.query is not None and self.task.query.covers(question):
+                question = self.task.query
+        latest = self._latest
+        if latest is None or latest[0] is not tree:
+            if tree.refusal or not self._suits_all_rows(tree, question):
+                return question, EachRow(_Replanning(planner, tree), graph)
+            latest = self._latest = tree, self._together(tree) or EachRow(tree, graph)
+        return question, latest[1]
+
+    def _suits_all_rows(self, tree: Node, question: Question) -> bool:
+        """Whether it costs about what the first row would, with a tree of its own."""
+        if not _is_simplified(tree) or tree is self._planner.own:
+            return True
+        if np.isin(self._counts[1], [0, len(self._rows)]).all():
+            return True
+        if tree.is_metered:
+            return False
+        if tree.operations <= self.task.settings.costs.row_planning:
+            return True
+        first = Asker(self.task, next(self._rows[0:1].rows()))
+        return tree.operations <= 4 * self._planner.choose(question, first).operations
+
+    def _together(self, tree: Node) -> Node | None:
+        """Side by side, rows share their tables, so none can have its steep ones masked."""
+        masks = [node for node in tree.walk() if isinstance(node, Masked)]
+        if masks and (_is_simplified(tree) or any(mask.highest for mask in masks)):
+            return None
+        if (together := _side_by_side(tree)) is None:
+            return None
+        in_turn = len(self._rows) * (tree.operations + self.task.settings.costs.row_overhead)
+        if _GAIN_SIDE_BY_SIDE * in_turn < together.operations:
+            return None
+        blocks = self._rows.blocks() if masks else ()
+        rounds = any(is_huge(together.answer(LOG_Z, block).log_z) for _, block in blocks)
+        return None if rounds else together
+
+
+def _is_simplified(tree: Node) -> bool:
+    reductions = (node.reduction for node in tree.walk() if isinstance(node, Reduced))
+    return any(isinstance(reduction, Simplified) for reduction in reductions)
+
+
+def _side_by_side(tree: Node) -> Node | None:
+    """The same reductions over an engine that takes many rows at once."""
+    if isinstance(tree, Masked):
+        return _side_by_side(tree.engine)
+    if isinstance(tree, Reduced):
+        inner = _side_by_side(tree.inner)
+        return inner and Reduced(tree.reduction, inner)
+    return side_by_side(tree) if isinstance(tree, Engine) and len(tree.frozen.sizes) else None
+
+
+class _Replanning(Node):
+    """Chooses a tree for each evidence. It shows the costs of the tree for all rows, a bound."""
+
+    def __init__(self, planner: Planner, for_all: Node) -> None:
+        self._planner, self.name, self.settings = planner, for_all.name, planner.task.settings
+        self.operations, self.peak_bytes = for_all.operations, for_all.peak_bytes
+        self.plan_bytes = 0.0
+
+    @property
+    def refusal(self) -> None:
+        """Only a row's own tree can tell."""
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        tree = self._planner.choose(question, Asker(self._planner.task, evidence))
+        return tree.checked().answer(question, evidence)

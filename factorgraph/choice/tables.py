@@ -1,0 +1,248 @@
+"""Choosing tables for one question: simplify, divide if that pays, and find each part an engine."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+
+from factorgraph.choice.form import Form, problem_for, rough_work
+from factorgraph.choice.joints import for_joint, for_marginal_map
+from factorgraph.engines.catalogue import engine_named
+from factorgraph.engines.combinators import Split
+from factorgraph.engines.estimates import able_to, estimate, for_any_graph, named_or_cheapest
+from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
+from factorgraph.engines.junction_tree.elimination import Elimination
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.node import Node
+from factorgraph.planning.division import divided
+from factorgraph.planning.meter import Exhausted, Meter
+from factorgraph.planning.orders.greedy_search import rough_cells
+from factorgraph.planning.part import Part
+from factorgraph.planning.problem import Problem
+from factorgraph.planning.question import Known, Question
+from factorgraph.planning.simplification import Simplifier
+from factorgraph.reductions.base import Reduced
+from factorgraph.reductions.masking import masked
+from factorgraph.reductions.simplified import Simplified, SimplifiedInPlace
+from factorgraph.util.progress import Progress
+
+
+class Tables:
+    """Plans on one form, for what is `known` of the evidence.
+
+    A `reused` tree will run many times, so its speed counts for more than its planning. With a
+    `meter`, planning raises Exhausted once that is spent, or at a part whose rough work is past the
+    `ceiling`.
+    """
+
+    def __init__(
+        self,
+        form: Form,
+        known: Known,
+        reused: bool,
+        meter: Meter | None = None,
+        ceiling: float = math.inf,
+    ) -> None:
+        task = form.task
+        self.form, self.known, self.reused = form, known, reused
+        held = task.settings.held + (form.whole.plan_bytes if form.whole else 0.0)
+        self.settings = dataclasses.replace(task.settings, once=not reused, held=held)
+        self._task, self._costs, self._meter, self._ceiling = task, form.costs, meter, ceiling
+        self.simplifier = Simplifier(form.frozen, known.on(form.frozen), task.query is not None)
+
+    def choose(self, question: Question) -> Node:
+        """The cheapest tree that keeps to the limits, or else one that says why it is refused."""
+        whole = self.form.whole
+        if whole is None or whole.refusal or question.query in ("joint", "marginal_map"):
+            return self._on_parts(question)
+        cheaper = self.cheaper_than(self.form.work_on_whole(question), question)
+        return cheaper or self.form.on_the_whole(question)
+
+    def cheaper_than(self, work: float, question: Question, budget: float = 0.0) -> Node | None:
+        """A tree that takes less work, if planning finds one within the budget, or half of that."""
+        tables = Tables(self.form, self.known, self.reused, Meter(budget or work / 2), work)
+        with contextlib.suppress(Exhausted):
+            tree = tables._on_parts(question)
+            return tree if not tree.refusal and tree.effort < work else None
+        return None
+
+    def part(self, question: Question) -> Part:
+        """What the question needs of the graph.
+
+        With no query, rows that sum to 1 only as printed digits do are kept as they are written,
+        unless that would mean a long wait.
+        """
+        simplifier = self.simplifier
+        part = simplifier.part(question)
+        if simplifier.lenient or not simplifier.frozen.children:
+            return part
+        if rough_work(part.pruned, self._costs, self._costs.long_wait) < math.inf:
+            return part
+        self.simplifier = Simplifier(simplifier.frozen, simplifier.known, lenient=True)
+        return self.simplifier.part(question)
+
+    def reduced(self, part: Part, node: Node) -> Node:
+        return Reduced(Simplified(part, self.settings), node)
+
+    def _on_parts(self, question: Question) -> Node:
+        """A named engine gets the question undivided, if it can take that."""
+        form, name = self.form, self._task.engine
+        if question.query == "map" and name != "auto" and engine_named(name).is_metered:
+            return self._undivided(self.simplifier.everything(question))
+        part = self.part(question)
+        if form.frozen.factors.soft:  # A gate that is off falls apart, which changes every cost.
+            part = self._narrowed(part)
+        if direct := self._direct(part):
+            return direct
+        if self._is_most_of_a_cheap_whole(part):
+            return form.on_the_whole(question)
+        if not question.is_separable or len(question.subjects) < 2:
+            return self._undivided(self._narrowed(part), part)
+        if name == "auto" and (groups := self._in_groups(question, self._clear_gain(part))):
+            return groups
+        tree = self._undivided(self._narrowed(part), part)
+        if tree.refusal or (name == "auto" and tree.effort > 10 * self._costs.wide_planning):
+            to_beat = math.inf if tree.refusal and name == "auto" else tree.operations
+            return self._in_groups(question, to_beat) or tree
+        return tree
+
+    def _is_most_of_a_cheap_whole(self, part: Part) -> bool:
+        """Then the whole's engine costs little more, and serves all later questions too."""
+        form, question = self.form, part.question
+        if self._task.query is not None or form.whole is not None or not question.is_separable:
+            return False
+        return 2 * len(part.factors) > len(form.frozen.starts) and form.whole_looks_cheap
+
+    def _direct(self, part: Part) -> Node | None:
+        if self.reused or not self._task.is_automatic:
+            return None
+        if part.question.query not in ("log_z", "marginals"):
+            return None
+        direct = DirectElimination.if_small(part, self.settings)
+        return direct and Reduced(SimplifiedInPlace(part, self.settings), direct)
+
+    def _narrowed(self, part: Part) -> Part:
+        if self._meter:
+            self._meter.charge(self._costs.planning(part.free_edges))
+        return self.simplifier.after_propagating_zeros(part)
+
+    def _undivided(self, part: Part, before: Part | None = None) -> Node:
+        """`before` is the part as it was before its zeros were propagated."""
+        form, question = self.form, part.question
+        if before not in (None, part) and (direct := self._direct(part)):
+            return direct
+        is_all = part.is_whole and part.is_complete and question.is_separable
+        is_all = is_all and self.known is self._task.known
+        if is_all and form.whole is not None and form.whole.refusal:
+            return form.whole
+        node = self._engine(part)
+        if is_all and form.whole is None and part.lost is None and self._serves_all(node):
+            form.whole = node.lead  # Nothing was left out, so it will do for other questions too.
+            return node
+        return self.reduced(part, node)
+
+    def _serves_all(self, node: Node) -> bool:
+        name = self._task.engine
+        if node.refusal or name not in ("auto", node.name):
+            return False
+        return not engine_named(node.name).one_at_a_time
+
+    # ---- one part
+
+    def _engine(self, part: Part) -> Node:
+        task, question, ceiling = self._task, part.question, self._ceiling
+        if ceiling < math.inf and rough_work(part.pruned, self._costs, ceiling) == math.inf:
+            raise Exhausted("a part that is too large to be worth planning")
+        if question.query == "joint":
+            return for_joint(part, self.settings, task.engine)
+        one_pass = dataclasses.replace(self.settings, one_pass=True)
+        if question.query == "marginal_map":
+            return for_marginal_map(part, self.settings, task.engine)
+        settings = self.settings if question.is_local else one_pass
+        problem = problem_for(part.whole, part.pruned, task.order, settings, part)
+        if task.engine == "auto" and not problem.is_forest():
+            problem = problem.arc_consistent()
+            if question.query in ("top_k", "sample"):
+                why = "only elimination keeps the conditionals that this query reads"
+                return masked(for_any_graph(question, problem).because(why))
+            if question.query in ("log_z", "marginals") and len(question.subjects) <= 2:
+                lean = Problem(problem.pruned, one_pass, problem.heuristic, problem.order)
+                if engine := self._in_few_passes(question, lean):
+                    return masked(engine)
+                problem.order = lean.order
+        return masked(able_to(question, named_or_cheapest(task.engine, problem)))
+
+    def _in_few_passes(self, question: Question, problem: Problem) -> Node | None:
+        """Elimination takes the least work, but a batch of small rows is faster side by side."""
+        costs, lean = self._costs, estimate(Elimination, problem)
+        work = lean.work(question)
+        if not isinstance(lean, Elimination):
+            return None
+        if self.settings.excess(work, lean.peak_bytes, lean.plan_bytes):
+            return None
+        if self.reused and work <= costs.per_rough_cell * costs.plan_cells:
+            return None
+        if question.query == "log_z" and lean.upward_cells > costs.cache_cells:
+            merged = estimate(ShaferShenoy, problem)
+            is_ready = isinstance(merged, ShaferShenoy) and not merged.refusal
+            if is_ready and 3 * merged.upward_cells < lean.upward_cells:  # type: ignore[attr-defined]
+                return merged.because("its cliques send far fewer cells to memory than buckets do")
+        return lean.because("this query takes only a pass or two, each towards one variable")
+
+    # ---- many subjects, in groups
+
+    def _clear_gain(self, part: Part) -> float:
+        """The work below which groups are taken at once, with no plan made to compare them to."""
+        costs, cells = self._costs, rough_cells(part.pruned)
+        if cells > self.settings.roomy_cells:
+            return costs.wide_planning
+        return costs.per_rough_cell * cells if cells > 10 * costs.plan_cells else 0.0
+
+    def _in_groups(self, question: Question, to_beat: float) -> Node | None:
+        """None if that would be no cheaper. It is refused only if one subject alone is too much."""
+        to_beat = min(to_beat, self._costs.order_search_gain * self.settings.work_limit)
+        with contextlib.suppress(Exhausted):
+            return self._cheaper_groups(question, to_beat) if to_beat else None
+        return None
+
+    def _cheaper_groups(self, question: Question, to_beat: float) -> Node | None:
+        """All groups get a rough estimate before any is planned, but for one that may not fit."""
+        costs, settings = self._costs, self.settings
+        meter = Meter(to_beat / 2, advance=self._meter.charge if self._meter else None)
+        groups: list[tuple[float, Part, Node | None]] = []
+        total = 0.0
+        for part, cells in divided(self.simplifier, question, settings, meter):
+            if len(part.question.subjects) == len(question.subjects):
+                return None
+            work, tree = costs.per_rough_cell * cells, None
+            if work > settings.work_limit:
+                if (tree := self._group(part, is_first=not groups)).refusal:
+                    return tree
+                work = tree.operations
+            if (total := total + work) > to_beat:
+                return None
+            meter.charge(0 if self._meter else costs.planning(part.free_edges))
+            groups.append((work, part, tree))
+        return self._split(question, groups)
+
+    def _split(
+        self, question: Question, groups: list[tuple[float, Part, Node | None]]
+    ) -> Node | None:
+        """The costliest groups are planned first, so that a refusal comes early."""
+        subjects, trees, total = [], [], 0.0
+        with Progress("planning", len(groups)) as progress:
+            for _, part, planned in progress.each(sorted(groups, key=lambda group: -group[0])):
+                tree = planned or self._group(part, is_first=part is groups[0][1])
+                total += tree.operations
+                if tree.refusal or total > self.settings.work_limit:
+                    return None
+                subjects.append(part.question.subjects)
+                trees.append(tree)
+        split = Split(self.form.frozen, question, subjects, trees)
+        return None if split.refusal else split
+
+    def _group(self, part: Part, is_first: bool) -> Node:
+        """The first group checks that the evidence is possible, for all of them."""
+        part = self._narrowed(part)
+        return Reduced(Simplified(part, self.settings, not is_first), self._engine(part))

@@ -1,0 +1,186 @@
+"""One evidence on a plan: its questions by number, and the answers that are kept."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from functools import cached_property, partial
+
+import numpy as np
+
+from factorgraph.choice.planner import Planner
+from factorgraph.choice.task import Asker
+from factorgraph.engines.answers import Answer
+from factorgraph.engines.catalogue import engine_named, is_exact
+from factorgraph.engines.node import Node
+from factorgraph.errors import ImpossibleEvidence, TooExpensive, warn
+from factorgraph.graph.evidence import Evidence
+from factorgraph.inference.conflicts import explain
+from factorgraph.inference.factor_beliefs import FactorBeliefs
+from factorgraph.planning.meter import Exhausted, Meter
+from factorgraph.planning.question import COUNTS, LOG_Z, MAP, SAMPLE, Question, Request
+from factorgraph.util import clock
+from factorgraph.util.arrays import Floats, Ints, offsets
+from factorgraph.util.magnitudes import ROUNDING
+from factorgraph.util.progress import checking
+
+
+class Inquiry(Asker):
+    """A `Posterior` checks the arguments, and asks this. All goes through `run`."""
+
+    engine: str | None = None
+    """The engine that gave the latest answer."""
+    question: Question | None = None
+    """The latest that was put to the plan."""
+    converged: bool | None = None
+    known_log_z: float | None = None
+    known_marginals: Floats | None = None
+    """An array over all states, once every variable's marginal is known."""
+    _rounds = False
+
+    def __init__(self, planner: Planner, evidence: Evidence) -> None:
+        self.planner, self.task, self.evidence = planner, planner.task, evidence
+        self.graph = planner.task.graph
+        self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
+
+    def given(self, evidence: Evidence) -> Inquiry:
+        """On the same plan, with evidence that includes ours."""
+        return Inquiry(self.planner, evidence)
+
+    def tree_for(self, question: Question) -> Node:
+        """Raises TooExpensive if there is none within the limits."""
+        self.question = question
+        return self.planner.choose(question, self).checked()
+
+    def run(self, tree: Node, question: Question) -> Answer:
+        """The answer, with a warning if it needs one. Its log Z may be -inf."""
+        answer = tree.answer(question, self.evidence)
+        self.engine, self._rounds = answer.engine, self._rounds or answer.rounds
+        self.warn_if_rounded()
+        if answer.log_z != -np.inf:
+            self.converged = answer.converged and self.converged is not False
+            if not answer.converged:
+                warn(engine_named(answer.engine).convergence_warning(self.task.settings))
+        return answer
+
+    def ask(self, question: Question, tree: Node | None = None) -> Answer:
+        """As `run`, but it raises ImpossibleEvidence, and keeps any log Z that comes with it."""
+        answer = self.run(tree or self.tree_for(question), question)
+        if answer.log_z == -np.inf:
+            raise self.impossible()
+        is_log_z = question.query != "marginal_map" and not math.isnan(answer.log_z)
+        if is_log_z and self.known_log_z is None:
+            self.known_log_z = float(answer.log_z)
+        return answer
+
+    def warn_if_rounded(self) -> None:
+        """Warn about lost precision, also for a cached answer."""
+        if self._rounds:
+            warn(ROUNDING)
+
+    def impossible(self) -> ImpossibleEvidence:
+        self.known_log_z = -np.inf
+        return ImpossibleEvidence(partial(explain, self.graph, self.evidence, self.task.settings))
+
+    # ---- the queries
+
+    def log_z(self, tree: Node | None = None) -> float:
+        if self.known_log_z is not None:
+            self.warn_if_rounded()
+            return self.known_log_z
+        answer = self.run(tree or self.tree_for(LOG_Z), LOG_Z)
+        if answer.values is not None and answer.log_z > -np.inf:
+            self._keep_marginals(self.graph.visible, answer.values)
+        self.known_log_z = float(answer.log_z)
+        return self.known_log_z
+
+    def marginals(self, variables: Ints) -> Floats:
+        """An array over all states, which is right at least for these variables."""
+        graph = self.graph
+        if self.known_marginals is not None:
+            self.warn_if_rounded()
+            return self.known_marginals
+        subjects = variables if variables is graph.visible else np.unique(variables)
+        self._find_marginals(subjects)
+        if self.known_marginals is not None:
+            return self.known_marginals
+        flat = np.zeros(graph.offsets[-1])
+        flat[graph.spans(subjects)] = np.concatenate(
+            [[], *map(self._singles.get, subjects.tolist())]
+        )
+        return flat
+
+    def marginal(self, v: int) -> Floats:
+        if self.known_marginals is None and v not in self._singles:
+            self._find_marginals(np.array([v]))
+        else:
+            self.warn_if_rounded()
+        flat = self.known_marginals
+        return self._singles[v] if flat is None else flat[self.graph.span(v)]
+
+    def _find_marginals(self, subjects: Ints) -> None:
+        question = Question("marginals", subjects)
+        tree = self.tree_for(question)
+        question = tree.widened(question)
+        self._keep_marginals(question.subjects, self.ask(question, tree).values)
+
+    def _keep_marginals(self, subjects: Ints, values: Floats) -> None:
+        graph = self.graph
+        if len(values) == graph.offsets[-1]:
+            self.known_marginals = values
+        elif len(subjects) == len(graph.visible):
+            flat = np.zeros(graph.offsets[-1])
+            flat[graph.spans(subjects)] = values
+            self.known_marginals = flat
+        else:
+            ptr = offsets(graph.sizes[subjects]).tolist()
+            self._singles |= {
+                v: values[ptr[i] : ptr[i + 1]] for i, v in enumerate(subjects.tolist())
+            }
+
+    def counts(self, request: Request, tree: Node | None = None) -> Floats:
+        """Factor beliefs, laid out as dense tables."""
+        self.task.settings.check("factor marginals", 0, 16.0 * request.size)
+        counts: Floats = self.ask(COUNTS.counting(request), tree).values
+        return counts
+
+    def belief(self, f: int) -> Floats:
+        """One factor's belief, flat. Those that come with it are kept, for a loop over all."""
+        if (found := self._beliefs.get(f)) is not None:
+            self.warn_if_rounded()
+            return found
+        tree = self.tree_for(COUNTS.about(np.array([f])))
+        request = self._beliefs.window(f, lambda factors: tree.serves(COUNTS.about(factors)))
+        return self._beliefs.keep(f, request, self.counts(request, tree))
+
+    @cached_property
+    def _beliefs(self) -> FactorBeliefs:
+        return FactorBeliefs(self.graph, room=self.task.settings.memory_limit / 64)
+
+    def best(self, time_limit: float) -> Answer:
+        """The MAP. Planning doesn't count against the time limit, unless a search needs it."""
+        if time_limit == math.inf:
+            return self.ask(MAP)
+        tree = self.tree_for(MAP._replace(deadline=clock.now() + time_limit))
+        question = MAP._replace(deadline=clock.now() + time_limit)
+        if self.task.is_automatic or tree.is_metered:
+            return self.ask(question, tree)
+        is_instant = tree.effort <= self.task.settings.costs.instant
+        meter = Meter(deadline=math.inf if is_instant else question.deadline)
+        with contextlib.suppress(Exhausted), checking(meter.check):
+            return self.ask(question, tree)
+        raise TooExpensive(
+            f"{tree.name} has no answer until it ends, and was not done by time_limit"
+        )
+
+    def sample(self, count: int, rng: np.random.Generator) -> Ints:
+        """Its tree gives log Z too, which shows whether there is anything to sample."""
+        tree = self.tree_for(SAMPLE)
+        if self.log_z(tree) == -np.inf:
+            raise self.impossible()
+        samples: Ints = self.ask(SAMPLE._replace(number=count, rng=rng), tree).values
+        return samples
+
+    @property
+    def is_exact(self) -> bool:
+        return is_exact(self.task.engine)

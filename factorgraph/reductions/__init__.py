@@ -1,0 +1,1 @@
+"""Reductions: smaller problems, with the way in for evidence and the way out for answers."""

@@ -1,0 +1,102 @@
+"""Simplifying as a reduction: a question is put to the part of the graph that it needs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.engines.answers import Answer
+from factorgraph.graph.evidence import Evidence
+from factorgraph.kernels.simplification.ancestral import draw_summed
+from factorgraph.planning.part import Part
+from factorgraph.planning.question import Known, Question, Request
+from factorgraph.planning.settings import Settings
+from factorgraph.reductions.base import Reduction
+from factorgraph.reductions.possibility import is_possible_elsewhere, possible_rows
+from factorgraph.util.arrays import Ints
+from factorgraph.util.progress import Progress
+
+_DRAWS_PER_CALL = 500_000
+
+
+class Simplified(Reduction):
+    """For a node on the part's own graph.
+
+    It checks that the evidence is possible in the components that the part leaves out, unless
+    another part of the same question `is_checked` for that.
+    """
+
+    question: Question
+
+    def __init__(self, part: Part, settings: Settings, is_checked: bool = False) -> None:
+        self.part, self.question, self._settings = part, part.question, settings
+        self._checks = not (is_checked or part.is_complete)
+
+    def holds_for(self, question: Question, known: Known) -> bool:
+        """Evidence on a variable undoes the rule that summed it out, or dropped its states."""
+        touched = known.sliced | known.open
+        return not (self.part.relied_on[: len(touched)] & touched).any()
+
+    def question_in(self, question: Question) -> Question:
+        if question.query != "expected_counts":
+            return question.about(self.part.numbers(question.subjects))
+        factors, targets, size = question.request
+        return question.counting(Request(self.part.factors.searchsorted(factors), targets, size))
+
+    def evidence_in(self, evidence: Evidence) -> Evidence | None:
+        if evidence.states.ndim > 1:
+            return self._rows_in(evidence)
+        return self.part.evidence(evidence) if self._is_possible(evidence) else None
+
+    def _is_possible(self, evidence: Evidence) -> bool:
+        part = self.part
+        return not self._checks or is_possible_elsewhere(
+            part, part.allowed_by(evidence), self._settings
+        )
+
+    def _rows_in(self, rows: Evidence) -> Evidence:
+        """A row that is impossible elsewhere gets likelihoods of zero."""
+        own = self.part.evidence(rows)
+        if not self._checks or (possible := possible_rows(self.part, rows, self._settings)).all():
+            return own
+        zeros = np.where(possible, 0.0, -np.inf)[:, None].repeat(self.part.frozen.offsets[-1], 1)
+        return Evidence(own.states, zeros + own.log_weights if len(own.log_weights) else zeros)
+
+    def answer_out(self, question: Question, answer: Answer) -> Answer:
+        """Only a part with every component knows the whole's log Z."""
+        part, values = self.part, answer.values
+        log_z = answer.log_z + part.constant
+        if not part.is_complete:
+            log_z = np.where(log_z == -np.inf, log_z, np.nan)[()]
+        if question.query == "log_z":
+            values = None
+        elif question.query == "top_k":
+            values = list(map(part.whole_states, values))
+        elif question.query == "sample" and question.rng is not None:
+            values = self._completed(values, question.rng)
+        elif question.query in ("map", "marginal_map") and not part.is_whole:
+            values = part.whole_states(values)
+        return Answer(answer.engine, log_z, values, *answer[3:])
+
+    def _completed(self, drawn: Ints, rng: np.random.Generator) -> Ints:
+        """Samples of the whole, in which each variable that was summed out is drawn last."""
+        part, whole, summed = self.part, self.part.whole, self.part.remainder.summed
+        samples = np.empty((len(drawn), len(whole.sizes)), whole.state_type)
+        rows = max(1, _DRAWS_PER_CALL // (int(whole.offsets[-1]) + 1))
+        room = np.empty(whole.sizes.max(initial=0))
+        with Progress("sampling", len(drawn)) as progress:
+            for first in progress.each(range(0, len(drawn), rows), rows):
+                states = part.whole_states(drawn[first : first + rows])
+                chance = rng.random((len(summed), len(states)))
+                draw_summed(part.tables, summed, part.alive, chance, states, room)
+                samples[first : first + rows] = states
+        return samples
+
+
+class SimplifiedInPlace(Simplified):
+    """For `DirectElimination`, which reads the part within the whole, so nothing is renumbered."""
+
+    def question_in(self, question: Question) -> Question:
+        return question
+
+    def evidence_in(self, evidence: Evidence) -> Evidence | None:
+        return evidence if self._is_possible(evidence) else None

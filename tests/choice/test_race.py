@@ -1,0 +1,189 @@
+"""When "auto" searches, what it falls back on, and what a refusal says."""
+
+import io
+import itertools
+import math
+import pickle
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import factorgraph as fg
+from factorgraph import viz
+from factorgraph.planning.meter import Meter
+from support.costs import costs_with
+from support.graphs import clues, flat_marginals, grid, sudoku
+
+SEVENTEEN = "000000010400000000020000000000050407008000300001090000300400200050100000000806000"
+SOLUTION = "693784512487512936125963874932651487568247391741398625319475268856129743274836159"
+
+
+def clique(count, table):
+    graph = fg.FactorGraph()
+    graph.add_variables(range(count), 2)
+    graph.add_factors(list(itertools.combinations(range(count), 2)), table)
+    return graph
+
+
+def at_most_one(count=42):
+    """As wide as can be, but with only count + 1 possible assignments."""
+    graph = clique(count, [[1, 1], [1, 0]])
+    graph.add_factors([[v] for v in range(count)], [[1, v + 1] for v in range(count)])
+    return graph
+
+
+def spin_glass(count=60):
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    pairs = list(itertools.combinations(range(count), 2))
+    graph.add_variables(range(count), 2)
+    graph.add_log_factors(pairs, rng.normal(size=(len(pairs), 1, 1)) * [[1, -1], [-1, 1]])
+    return graph
+
+
+BRIEF = {"costs": costs_with({"brief_search": 1e6}), "restarts": 0}
+
+
+def test_a_wide_model_with_many_zeros_answers_every_query():
+    posterior = fg.infer(at_most_one(), restarts=0, costs=costs_with({"brief_search": 1e9}))
+    z = 1 + 42 * 43 / 2
+    assert posterior.engine == "search"
+    assert posterior.log_z() == pytest.approx(math.log(z))
+    assert flat_marginals(posterior)[1::2] == pytest.approx(np.arange(1, 43) / z)
+    assert posterior.map()[41] == 1
+    assert [round(math.exp(a.log_score)) for a in posterior.top_k(2)] == [42, 41]
+    assert np.asarray(posterior.joint([0, 1])) * z == pytest.approx(np.array([[z - 3, 2], [1, 0]]))
+    assert all(sum(sample.values()) <= 1 for sample in posterior.sample(20, seed=0))
+    assert "counted as it runs" in str(posterior.plan)
+    assert pickle.loads(pickle.dumps(posterior)).log_z() == posterior.log_z()
+    with pytest.raises(fg.ModelError, match="search uses no junction tree"):
+        viz.plot_junction_tree(posterior.plan)
+
+
+@pytest.mark.filterwarnings("ignore:1 of 3 rows are impossible")
+def test_a_plan_that_searches_takes_rows_of_evidence():
+    batch = fg.plan(at_most_one(12), engine="search").infer_batch([{3: 1}, {0: 1, 1: 1}, {11: 0}])
+    assert batch.log_z() == pytest.approx([math.log(4), -math.inf, math.log(67)])
+
+
+def test_a_refusal_says_that_search_was_tried():
+    posterior = fg.infer(spin_glass(), **BRIEF)
+    with pytest.raises(fg.TooExpensive, match=r"width 59.*and search stopped with no") as raised:
+        posterior.marginals()
+    assert raised.value.plan.width == 59
+
+
+def test_a_plan_is_refused_at_once_and_runs_no_search(monkeypatch):
+    monkeypatch.delattr(Meter, "check_room")
+    with pytest.raises(fg.TooExpensive, match="width 41"):
+        fg.plan(at_most_one(), restarts=0)
+
+
+@pytest.mark.parametrize("query", ["map", "log_z"])
+def test_a_query_that_was_asked_for_searches_up_to_the_work_limit(query):
+    posterior = fg.infer(spin_glass(), query=query, work_limit=3e6, **BRIEF)
+    with pytest.raises(fg.TooExpensive, match="no answer at 3,000,000 operations"):
+        getattr(posterior, query)()
+    with pytest.raises(fg.TooExpensive, match="no answer at 100,000 operations"):
+        posterior.marginals()
+
+
+@pytest.mark.parametrize("named", [{"engine": "hugin"}, {"order": "min-fill"}])
+def test_naming_an_engine_or_an_order_rules_out_a_search(named):
+    with pytest.raises(fg.TooExpensive) as refusal:
+        fg.infer(at_most_one(), query="map", restarts=0, **named).map()
+    assert "search" not in str(refusal.value)
+
+
+def test_tables_take_over_from_a_search_that_is_slower(monkeypatch):
+    def stopped(meter):
+        meter.spent = math.inf
+        check(meter)
+
+    check, graph = Meter.check, grid(5, 6)
+    expected = fg.infer(graph, engine="elimination").top_k(3)
+    monkeypatch.setattr(Meter, "check", stopped)
+    posterior = fg.infer(graph, query="map")
+    assert posterior.engine == "search"
+    assert posterior.top_k(3) == expected
+    assert posterior.map(time_limit=1000) == expected[0]
+
+
+@pytest.mark.parametrize("query", [None, "map"])
+def test_a_time_limit_that_suffices_gives_a_proof(query):
+    graph = grid(5, 6)
+    best = fg.infer(graph, query=query).map(time_limit=1000)
+    assert best.optimal
+    assert best == fg.infer(graph, engine="elimination").map()
+
+
+def test_a_time_limit_stops_a_hopeless_search():
+    with pytest.warns(fg.FactorGraphWarning, match="none scores more than"):
+        best = fg.infer(spin_glass(), query="map").map(time_limit=0)
+    assert best.log_score < best.upper_bound < math.inf
+    twin = pickle.loads(pickle.dumps(best))
+    assert (twin.optimal, twin.upper_bound) == (False, best.upper_bound)
+
+
+def test_log_z_is_searched_for_first_only_where_there_are_zeros():
+    graph, costs = grid(5, 6), costs_with({"worth_a_search": 10})
+    assert fg.infer(graph, query="log_z", costs=costs).engine != "search"
+    graph.add_factor([(0, 0), (4, 5)], [[1, 1], [1, 0]])
+    posterior = fg.infer(graph, query="log_z", costs=costs)
+    assert posterior.engine == "search"
+    assert posterior.log_z() == pytest.approx(fg.infer(graph, engine="hugin").log_z())
+
+
+def test_compare_runs_the_searches():
+    report = fg.compare(clique(5, [[2, 1], [1, 3]]), map=True)
+    assert report.agree
+    assert all(name in str(report) for name in ("search", "graph-cut"))
+
+
+def test_a_long_search_shows_progress_on_a_terminal(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    posterior = fg.infer(grid(4, 4), engine="search")
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setattr(time, "monotonic", itertools.count().__next__)
+    posterior.map()
+    assert "search, up to work_limit" in sys.stderr.getvalue()
+
+
+def test_an_interrupted_search_can_be_asked_again(monkeypatch):
+    def interrupt(meter, operations):
+        raise KeyboardInterrupt
+
+    graph = grid(5, 6)
+    posterior = fg.infer(graph, query="map")
+    with monkeypatch.context() as patch:
+        patch.setattr(Meter, "spend", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            posterior.map()
+    assert posterior.map() == fg.infer(graph, engine="elimination").map()
+
+
+@pytest.mark.heavy
+class TestSudoku:
+    def test_seventeen_clues_have_one_solution(self):
+        posterior = fg.infer(sudoku(), clues(SEVENTEEN))
+        assert "".join(map(str, posterior.map().values())) == SOLUTION
+        assert posterior.log_z() == pytest.approx(0, abs=1e-12)
+
+    def test_sixteen_have_more(self):
+        fewer = clues(SEVENTEEN)
+        del fewer[0, 7]
+        first, second = fg.infer(sudoku(), fewer, query="map").top_k(2)
+        assert first != second
+        assert first.log_score == second.log_score == 0
+
+    def test_a_wrong_clue_is_in_the_conflict(self):
+        posterior = fg.infer(sudoku(), clues(SEVENTEEN) | {(0, 0): 7})
+        assert posterior.log_z() == -math.inf
+        with pytest.raises(fg.ImpossibleEvidence) as raised:
+            posterior.map()
+        assert raised.value.conflict[0, 0] == 7
+        assert fg.infer(sudoku(), raised.value.conflict, query="log_z").log_z() == -math.inf
