@@ -8,6 +8,7 @@ import math
 
 from factorgraph.choice.form import Form, problem_for, rough_work
 from factorgraph.choice.joints import for_joint, for_marginal_map
+from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import engine_named
 from factorgraph.engines.combinators import Split
 from factorgraph.engines.estimates import able_to, estimate, for_any_graph, named_or_cheapest
@@ -104,7 +105,7 @@ class Tables:
         tree = self._undivided(self._narrowed(part), part)
         if tree.refusal or (name == "auto" and tree.effort > 10 * self._costs.wide_planning):
             to_beat = math.inf if tree.refusal and name == "auto" else tree.operations
-            return self._in_groups(question, to_beat) or tree
+            return self._in_groups(question, to_beat, is_last_try=bool(tree.refusal)) or tree
         return tree
 
     def _is_most_of_a_cheap_whole(self, part: Part) -> bool:
@@ -132,15 +133,23 @@ class Tables:
         form, question = self.form, part.question
         if before not in (None, part) and (direct := self._direct(part)):
             return direct
-        is_all = part.is_whole and part.is_complete and question.is_separable
-        is_all = is_all and self.known is self._task.known
-        if is_all and form.whole is not None and form.whole.refusal:
+        is_all = part.is_complete and question.is_separable
+        if is_all and form.whole is not None and form.whole.refusal and self._saves_nothing(part):
             return form.whole
         node = self._engine(part)
+        is_all = is_all and part.is_whole and self.known is self._task.known
         if is_all and form.whole is None and part.lost is None and self._serves_all(node):
             form.whole = node.lead  # Nothing was left out, so it will do for other questions too.
             return node
         return self.reduced(part, node)
+
+    def _saves_nothing(self, part: Part) -> bool:
+        """Whether the part couples the same states as the whole graph does."""
+        if not isinstance(whole := self.form.whole, Engine):
+            return part.is_whole and self.known is self._task.known
+        both = part.pruned.arc_consistent(), whole.problem.pruned.arc_consistent()
+        ours, theirs = (each.couplings.products(each.sizes).sum() for each in both)
+        return bool(ours == theirs)
 
     def _serves_all(self, node: Node) -> bool:
         name = self._task.engine
@@ -199,17 +208,20 @@ class Tables:
             return costs.wide_planning
         return costs.per_rough_cell * cells if cells > 10 * costs.plan_cells else 0.0
 
-    def _in_groups(self, question: Question, to_beat: float) -> Node | None:
+    def _in_groups(
+        self, question: Question, to_beat: float, is_last_try: bool = False
+    ) -> Node | None:
         """None if that would be no cheaper. It is refused only if one subject alone is too much."""
         to_beat = min(to_beat, self._costs.order_search_gain * self.settings.work_limit)
+        budget = max(to_beat / 2, self._costs.brief_planning * is_last_try)
         with contextlib.suppress(Exhausted):
-            return self._cheaper_groups(question, to_beat) if to_beat else None
+            return self._cheaper_groups(question, to_beat, budget) if to_beat else None
         return None
 
-    def _cheaper_groups(self, question: Question, to_beat: float) -> Node | None:
+    def _cheaper_groups(self, question: Question, to_beat: float, budget: float) -> Node | None:
         """All groups get a rough estimate before any is planned, but for one that may not fit."""
         costs, settings = self._costs, self.settings
-        meter = Meter(to_beat / 2, advance=self._meter.charge if self._meter else None)
+        meter = Meter(budget, advance=self._meter.charge if self._meter else None)
         groups: list[tuple[float, Part, Node | None]] = []
         total = 0.0
         for part, cells in divided(self.simplifier, question, settings, meter):

@@ -21,9 +21,9 @@ from factorgraph.cli.arguments import (
 )
 from factorgraph.cli.paths import check_output
 from factorgraph.errors import FormatError, ModelError
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.spelling import Vocabulary
-from factorgraph.inference.entry_points import infer, plan
+from factorgraph.inference.entry_points import infer, plan_without_query
 from factorgraph.io.files import write_text
 from factorgraph.util.atomic import atomic_write
 
@@ -133,7 +133,8 @@ def _draw(
     settings = {"engine": arguments.engine, **plan_options(arguments)}
     math = arguments.math
     if arguments.kind == "junction-tree":
-        return viz.plot_junction_tree(plan(graph, observed=list(evidence), **settings), math=math)
+        plan = plan_without_query(frozen_graph(graph), observed=list(evidence), **settings)
+        return viz.plot_junction_tree(plan, math=math)
     if arguments.kind == "marginals":
         marginals = infer(graph, evidence, query=queried(graph, arguments), **settings)
         ax = viz.plot_marginals(marginals, mark_map=arguments.map or None, math=math)

@@ -165,6 +165,7 @@ class Engine(Node):
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         """Where a query gives no log Z, NaN says only that the evidence is possible."""
+        self.prepare()
         name, subjects = self.name, question.subjects
         match question.query:
             case "log_z" if self.can("log_z"):

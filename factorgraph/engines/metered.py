@@ -46,7 +46,7 @@ class MeteredEngine(Engine):
         return excess and f"{self.name} would need {excess} to begin"
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
-        self.prepare()
+        self.prepare()  # before the copy is made, so that all copies share the numbers
         run = copy.copy(self)
         run.question = question
         try:

@@ -67,6 +67,18 @@ def plan(
     return ready(Plan(Planner(task)), advises=True)
 
 
+def plan_without_query(
+    frozen: FrozenGraph,
+    *,
+    engine: str = "auto",
+    observed: Iterable[Name] | None = None,
+    order: str | Iterable[Name] = "auto",
+    **options: Any,
+) -> Plan:
+    """As `plan`, for fits and pictures. They take no `query`, so its refusal names none."""
+    return ready(Plan(Planner(as_task(frozen, None, None, engine, observed, order, options))))
+
+
 def infer(
     graph: FactorGraph,
     evidence: Mapping[Any, Label] | None = None,

@@ -138,7 +138,7 @@ class Plan(Planned, Picklable):
 
         Only evidence on a variable that a query left out needs more planning, which is kept.
         """
-        task = ready(self)._planner.task
+        task = ready(self)._task
         given = as_evidence(task.graph, evidence, likelihoods)
         check_evidence(task, given)
         return Posterior(self, given)

@@ -25,8 +25,6 @@ from factorgraph.errors import ModelError, TooExpensive, advise, attempt
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Known, Question, all_marginals
 from factorgraph.planning.simplification import Simplifier
 
-_BRIEF = 1e9  # operations of planning, for each call
-
 
 class Planned:
     """The base of `Plan`, through which the classes that a plan makes find its planner."""
@@ -138,7 +136,7 @@ def _is_in_reach(task: Task, question: Question, known: Known) -> bool:
         if form.lowered is not None and not fits(form.lowered, question, known):
             return None
         tables = Tables(form, known, reused=task.assumed is None and known is task.known)
-        return tables.cheaper_than(settings.work_limit, question, _BRIEF)
+        return tables.cheaper_than(settings.work_limit, question, settings.costs.brief_planning)
 
     with contextlib.suppress(ModelError):
         return isinstance(attempt(look), Node)

@@ -22,6 +22,8 @@ class Costs:
     """An engine takes the base to plan, and this for each axis of a factor."""
     wide_planning: float = 3e8
     """The least that the search for a wide graph's order takes."""
+    brief_planning: float = 1e9
+    """The planning that a question may always take before it is refused."""
 
     # ---- the whole graph, or the part that a question needs
 

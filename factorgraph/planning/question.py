@@ -96,9 +96,8 @@ class Question(NamedTuple):
         return self._replace(subjects=subjects)
 
     def counting(self, request: Request) -> Question:
-        """The question for these expected counts, on the same rows."""
-        query: Query = "expected_counts"
-        return Question(query, request.factors, request=request, row_weights=self.row_weights)
+        """The question for these expected counts, on the same rows and under the same limits."""
+        return self._replace(query="expected_counts", subjects=request.factors, request=request)
 
 
 LOG_Z, MAP, TOP_K = Question("log_z"), Question("map"), Question("top_k")

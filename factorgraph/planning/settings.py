@@ -96,7 +96,7 @@ class Settings:
 
     def check(self, what: str, operations: float, peak_bytes: float, plan_bytes: float = 0) -> None:
         if excess := self.excess(operations, peak_bytes, plan_bytes):
-            raise TooExpensive(f"{what} would need {excess}; ask for less, or raise the limit")
+            raise TooExpensive(f"{what} would need {excess}")
 
 
 RULES = rules_of(Settings)

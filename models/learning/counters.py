@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph import EvidenceError, ModelError, Plan, TooExpensive, plan
+from factorgraph import EvidenceError, ModelError, Plan, TooExpensive
 from factorgraph.engines.catalogue import as_settings, check_name
-from factorgraph.graph.factor_graph import thawed
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import complete
 from factorgraph.graph.network import structure_of
-from factorgraph.inference.entry_points import as_order
+from factorgraph.inference.entry_points import as_order, plan_without_query
 from factorgraph.models.learning.chains import ChainRows, Observations, Spine
 from factorgraph.models.learning.counting import CompleteRows, Counter, InferredRows, Rows
 from factorgraph.models.learning.objective import Data
@@ -122,7 +121,7 @@ class Counters:
             return 0.0
 
     def _plan(self, frozen: FrozenGraph, **more: Any) -> Plan:
-        return plan(thawed(frozen), **self._options, **more)
+        return plan_without_query(frozen, **self._options, **more)
 
     def _plan_for(self, frozen: FrozenGraph, always: Flags, whole: Plan | None) -> Plan:
         """Where that saves work, one that slices out the variables that are `always` observed."""

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph import models
 from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
-from support import DATA, needs_data
+from support import DATA, needs_data, traced_peak
 from support.graphs import EXACT, binary, chain, grid
 from support.networks import as_pyagrum, network
 
@@ -283,6 +284,36 @@ def test_rows_that_go_one_by_one_are_solved_once_for_all_of_the_query(wide, runs
 
 @needs_data
 @pytest.mark.heavy
+def test_a_loop_over_the_marginals_of_a_batch_soon_finds_them_at_once(runs):
+    graph, rows = chain(300, NOISY), [{1: 0}, {7: 1}]
+    batch = fg.plan(graph, query=[3]).infer_batch(rows)
+    found = {v: batch.marginal(v) for v in graph.variables}
+    assert len(runs) < 20
+    assert found[299][1] == close(np.asarray(fg.infer(graph, rows[1]).marginal(299)))
+
+
+def test_all_marginals_of_a_batch_where_a_gates_helper_is_left_out():
+    tables = {v: ([], [0.9, 0.1]) for v in range(12)} | {0: ([], [0, 1])}
+    tables["y"] = (list(tables), models.NoisyOr([1.0] + [0.5] * 11, leak=0.01, state=1))
+    graph = models.bayesian_network(dict.fromkeys(tables, 2), tables)
+    found = fg.plan(graph, query="marginals").infer_batch([{0: 1}, {}]).marginals()
+    assert found[1] == close(np.array([[0.9, 0.1]] * 2))
+    assert found["y"] == close(np.array([[0, 1]] * 2))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("labels", [13, 14])
+@pytest.mark.parametrize("query", [None, ["coin"]])
+def test_checking_a_part_that_is_left_out_takes_little_memory(labels, query):
+    graph = binary(["coin"])
+    graph.add_variables(range(labels - 1), labels)
+    graph.add_log_factors(np.arange(labels - 1)[:, None], np.eye(labels)[1:])
+    fg.constraints.all_different(graph, range(labels - 1))
+    posterior = fg.infer(graph, query=query)
+    assert traced_peak(lambda: posterior.marginal("coin")) < 2**26
+    assert list(posterior.marginal("coin")) == close(COIN)
+
+
 def test_marginals_are_not_divided_where_the_whole_is_cheaper():
     graph = fg.read(next(DATA.glob("uai2014/**/linkage_22.uai.gz")))
     assert "each solved by itself" not in str(fg.infer(graph, query="marginals").plan)

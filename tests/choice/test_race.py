@@ -11,10 +11,13 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
-from factorgraph import viz
+from factorgraph import models, viz
+from factorgraph.engines.search.engine import Search
 from factorgraph.planning.meter import Meter
+from factorgraph.util import clock
+from support import DATA, needs_data
 from support.costs import costs_with
-from support.graphs import clues, flat_marginals, grid, sudoku
+from support.graphs import GENERAL, clues, flat_marginals, grid, sudoku
 
 SEVENTEEN = "000000010400000000020000000000050407008000300001090000300400200050100000000806000"
 SOLUTION = "693784512487512936125963874932651487568247391741398625319475268856129743274836159"
@@ -74,6 +77,26 @@ def test_a_refusal_says_that_search_was_tried():
     assert raised.value.plan.width == 59
 
 
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda p: p.log_z(),
+        lambda p: p.marginal(0),
+        lambda p: p.entropy(),
+        lambda p: p.expected_counts(0),
+        lambda p: p.factor_marginal(0),
+        lambda p: p.joint([0, 1]),
+        lambda p: p.marginal_map([0, 1]),
+        lambda p: p.sample(1),
+        lambda p: p.map(),
+        lambda p: p.top_k(2),
+    ],
+)
+def test_without_its_query_every_search_is_brief(ask):
+    with pytest.raises(fg.TooExpensive, match=r"width 5.*no answer at (100|1,000),000 op"):
+        ask(fg.infer(spin_glass(), work_limit=1e8, **BRIEF))
+
+
 def test_a_plan_is_refused_at_once_and_runs_no_search(monkeypatch):
     monkeypatch.delattr(Meter, "check_room")
     with pytest.raises(fg.TooExpensive, match="width 41"):
@@ -107,7 +130,44 @@ def test_tables_take_over_from_a_search_that_is_slower(monkeypatch):
     posterior = fg.infer(graph, query="map")
     assert posterior.engine == "search"
     assert posterior.top_k(3) == expected
+    assert posterior.engine == "elimination"
     assert posterior.map(time_limit=1000) == expected[0]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("shape", "engine"), [((3, 30_000), "shafer"), ((200, 200), "graph-cut")])
+def test_at_the_real_costs_a_strip_goes_to_tables_and_an_image_to_a_cut(shape, engine):
+    field = np.random.default_rng(0).normal(size=shape) * 0.01 + np.linspace(-0.01, 0.01, shape[1])
+    posterior = fg.infer(models.ising(shape, coupling=9.0, field=field), query="map")
+    assert posterior.map().optimal
+    assert posterior.engine.startswith(engine)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", GENERAL)
+def test_under_a_time_limit_a_named_engine_runs_its_own_method_or_refuses(engine, monkeypatch):
+    monkeypatch.delattr(Search, "map")
+    posterior = fg.infer(grid(18, 18), engine=engine, restarts=0)
+    with pytest.raises(fg.TooExpensive, match=f"{engine} has no answer until it ends"):
+        posterior.map(time_limit=0)
+    assert posterior.map(time_limit=1000).optimal
+    assert posterior.engine == engine
+
+
+@needs_data
+@pytest.mark.heavy
+def test_a_time_limit_that_is_not_reached_changes_nothing(monkeypatch):
+    path = DATA / "anytime" / "MAP" / "pedigree40.uai.gz"
+    graph, spend, spent = fg.read(path), Meter.spend, []
+    monkeypatch.setattr(clock, "now", lambda: 0.0)
+    monkeypatch.setattr(
+        Meter, "spend", lambda meter, work: spent.append(work) or spend(meter, work)
+    )
+    free = fg.infer(graph, query="map").map()
+    without, spent[:] = sum(spent), []
+    limited = fg.infer(graph, query="map").map(time_limit=9)
+    assert limited.optimal
+    assert (limited, sum(spent)) == (free, without)
 
 
 @pytest.mark.parametrize("query", [None, "map"])

@@ -8,8 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import factorgraph as fg
+from factorgraph import models
 from factorgraph.engines.base import Engine
-from support import examples
+from factorgraph.inference import diagnosis
+from support import examples, traced_peak
 from support.brute import Brute
 from support.costs import any_costs
 from support.graphs import ANY_GRAPH, binary, grid
@@ -67,6 +69,44 @@ def test_evidence_impact_agrees_with_brute_force(seed, large):
         rest = ({n: x for n, x in each.items() if n != name} for each in case[1:3])
         table = found.get(name, posterior.marginal(target))  # a finding that says nothing is none
         assert np.asarray(table) == close(Brute(case.graph, *rest).joint([target]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_many_findings_are_retracted_together_with_the_same_result(seed, monkeypatch):
+    rng, graph = np.random.default_rng(seed), fg.FactorGraph()
+    graph.add_variables(["t", "a", "b"], 2)
+    graph.add_variables(range(24), 3)
+    graph.add_factor(["t", "a", "b"], rng.random((2, 2, 2)))
+    for v in range(24):
+        for _ in range(1 + (v % 6 == 0)):
+            scope = [v, *rng.choice(["t", "a", "b"], rng.integers(1, 3), replace=False).tolist()]
+            scope += [v - 1] * (v % 5 == 4)
+            table = rng.random([len(graph.variables[name].states) for name in scope]) + 0.01
+            table.flat[0] *= v % 7 != 0
+            axes = rng.permutation(len(scope))
+            graph.add_factor([scope[i] for i in axes], table.transpose(axes))
+    evidence = {v: int(rng.integers(3)) for v in range(18)} | {18: {0, 2}, 19: {1, 2}}
+    likelihoods = {v: rng.random(3) for v in (17, 19, 20, 21)}
+    alone, without = [], diagnosis._without
+    monkeypatch.setattr(diagnosis, "_without", lambda *a: alone.append(a[2]) or without(*a))
+    found = fg.infer(graph, evidence, likelihoods=likelihoods).evidence_impact("t")
+    assert len(found) == 22 > 2 * len(alone)
+    for name, table in found.items():
+        rest = [{n: x for n, x in each.items() if n != name} for each in (evidence, likelihoods)]
+        expected = fg.infer(graph, rest[0], likelihoods=rest[1], engine="elimination")
+        assert np.asarray(table) == close(np.asarray(expected.marginal("t")))
+
+
+@pytest.mark.heavy
+def test_the_impact_of_thousands_of_findings_takes_memory_in_proportion():
+    tables = np.random.default_rng(0).dirichlet([30, 30], size=(8000, 2))
+    nodes = {"c": ([], [0.5, 0.5])} | {v: (["c"], table) for v, table in enumerate(tables)}
+    graph = models.bayesian_network(dict.fromkeys(nodes, 2), nodes)
+    posterior, found = fg.infer(graph, dict.fromkeys(range(8000), 0)), {}
+    assert traced_peak(lambda: found.update(posterior.evidence_impact("c"))) < 4000 * 8000
+    log_odds = np.log(tables[:, 1, 0] / tables[:, 0, 0])
+    ratios = [found[v][1] / found[v][0] for v in range(8000)]
+    assert np.log(ratios) == close(log_odds.sum() - log_odds)
 
 
 @examples(60)

@@ -8,8 +8,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from factorgraph import FactorGraph, ModelError, Plan, plan
+from factorgraph import FactorGraph, ModelError, Plan
 from factorgraph.engines import ENGINES
+from factorgraph.graph.factor_graph import frozen_graph
+from factorgraph.inference.entry_points import plan_without_query
 from factorgraph.util.checks import FLAG
 from factorgraph.util.formatting import show_count
 from factorgraph.viz.diagram import finish
@@ -37,7 +39,7 @@ def plot_junction_tree(
     """
     FLAG.check(math=math)
     if isinstance(source, FactorGraph):
-        source = plan(source, engine="hugin")
+        source = plan_without_query(frozen_graph(source), engine="hugin")
     if not isinstance(source, Plan):
         raise ModelError(f"expected a Plan or a FactorGraph, not {type(source).__name__}")
     if not source.exact or ENGINES[source.engine].is_metered:

@@ -34,7 +34,7 @@ from factorgraph.util.parallel import SLICE, cores
 _LARGE_STEP = 3_000_000  # operations; below this, waking a thread costs more than it saves
 _PARTS = 8
 _MORE_SCRATCH = 2**21  # cells, for all threads but the first
-_PIECE = 2**14  # steps
+_PIECE = 2**13  # steps
 _MOST_KEPT = 32 * 2**20  # cells of a workspace that is kept, since fresh pages are slow to touch
 
 

@@ -14,6 +14,7 @@ from factorgraph.engines.search.ranking import best_assignments
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted
+from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Ints, ranges
@@ -28,9 +29,10 @@ class Search(MeteredEngine):
         super().__init__(problem)
         frozen = self.frozen
         added = models.selector_cells(frozen)
-        self.plan_bytes += 16 * added
+        copy_bytes = graph_bytes(frozen)  # It keeps one flat copy, and each query makes another.
+        self.plan_bytes += copy_bytes + 16 * added
         self.operations = 100.0 * len(frozen.scopes.items) + 4 * (len(frozen.values) + added)
-        self.peak_bytes = max(self.settings.room_beside(self.plan_bytes), 1.0)
+        self.peak_bytes = max(self.settings.room_beside(self.plan_bytes), copy_bytes)
 
     @classmethod
     def wants_pruning(cls, problem: Problem) -> bool:

@@ -1,0 +1,108 @@
+"""A refusal is short, and every call that it names works."""
+
+import ast
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+import factorgraph as fg
+from factorgraph import models
+from factorgraph.errors import attempt
+from support.costs import costs_with
+from support.graphs import grid
+from support.networks import network
+
+pytestmark = pytest.mark.filterwarnings("ignore::factorgraph.FactorGraphWarning")
+
+LIMITS = {"work_limit": 3e6, "costs": costs_with({"brief_search": 1e4})}
+QUERIES = {
+    "log_z": lambda p: p.log_z(),
+    "marginal": lambda p: p.marginal(list(p.graph.variables)[-1]),
+    "marginals": lambda p: p.marginals(),
+    "expected_counts": lambda p: p.expected_counts(p.graph.factors),
+    "map": lambda p: p.map(),
+    "top_k": lambda p: p.top_k(2),
+    "sample": lambda p: p.sample(1),
+    "entropy": lambda p: p.entropy(),
+    "joint": lambda p: p.joint(list(p.graph.variables)[-8:]),
+    "marginal_map": lambda p: p.marginal_map(list(p.graph.variables)[-30:]),
+}
+
+
+def gates():
+    rng, tables = np.random.default_rng(0), {v: ([], [0.9, 0.1]) for v in range(40)}
+    for v in range(40, 80):
+        tables[v] = (rng.choice(40, 14, replace=False).tolist(), models.NoisyOr([0.5] * 14, 0.01))
+    return models.bayesian_network(dict.fromkeys(tables, 2), tables)
+
+
+MODELS = {"grid": lambda: grid(16, 16), "network": lambda: network(200), "gates": gates}
+
+
+def named_calls(error):
+    advice = str(error).partition("In reach on this model: ")[2]
+    return [call.removesuffix(", which is approximate") for call in advice.split("; ") if call]
+
+
+def as_option(call):
+    name, _, value = call.partition("=")
+    return {name: ast.literal_eval(value)}
+
+
+def call_method(posterior, call):
+    name, inside = re.fullmatch(r"(\w+)\((.*)\)", call).groups()
+    if name == "map" and inside:
+        return posterior.map(time_limit=0.05)
+    return getattr(posterior, name)(*[ast.literal_eval(inside)] if inside else [])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["auto", "hugin"])
+@pytest.mark.parametrize("model", MODELS)
+def test_every_call_that_a_refused_query_names_works(model, engine):
+    graph, tried = MODELS[model](), 0
+    for ask in QUERIES.values():
+        posterior = fg.infer(graph, engine=engine, **LIMITS)
+        if isinstance(error := attempt(ask, posterior), fg.TooExpensive):
+            assert len(str(error)) < 400
+            for call in named_calls(error):
+                tried += 1
+                if call.startswith("engine="):
+                    ask(fg.infer(graph, **LIMITS, **as_option(call)))
+                else:
+                    call_method(posterior, call)
+    assert tried
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("engine", ["auto", "hugin"])
+@pytest.mark.parametrize("model", MODELS)
+def test_every_option_that_a_refused_plan_names_works(model, engine):
+    graph = MODELS[model]()
+    with pytest.raises(fg.TooExpensive) as raised:
+        fg.plan(graph, engine=engine, **LIMITS)
+    assert named_calls(raised.value)
+    for call in named_calls(raised.value):
+        plan = fg.plan(graph, **{"engine": engine, **LIMITS, **as_option(call)})
+        assert plan.operations < np.inf
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("query", ["top_k", "sample", "entropy", "joint", "marginal_map"])
+def test_loopy_is_not_named_for_a_query_that_it_lacks(query):
+    with pytest.raises(fg.TooExpensive) as raised:
+        QUERIES[query](fg.infer(grid(16, 16), **LIMITS))
+    assert "loopy" not in str(raised.value)
+
+
+@pytest.mark.heavy
+def test_a_refused_fit_names_no_option_that_it_lacks():
+    graph = grid(16, 16)
+    with pytest.raises(fg.TooExpensive) as raised:
+        models.fit_tables(graph, [{(0, 0): 0}], work_limit=1e5)
+    assert "query" not in str(raised.value)
+    for call in named_calls(raised.value):
+        models.fit_tables(graph, [{(0, 0): 0}], max_iterations=1, **as_option(call))
