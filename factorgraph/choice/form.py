@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -73,7 +72,7 @@ class Form:
         known = task.known._replace(sliced=task.sliced).on(frozen)
         settings = task.settings
         if task.assumed is not None:
-            settings = dataclasses.replace(settings, once=True)
+            settings = settings.but(once=True)
         pruned = pruned_by(frozen, known.assumed, known.sliced)
         return problem_for(frozen, pruned, task.order, settings)
 

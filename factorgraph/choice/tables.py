@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 
 from factorgraph.choice.form import Form, problem_for, rough_work
@@ -48,7 +47,7 @@ class Tables:
         task = form.task
         self.form, self.known, self.reused = form, known, reused
         held = task.settings.held + (form.whole.plan_bytes if form.whole else 0.0)
-        self.settings = dataclasses.replace(task.settings, once=not reused, held=held)
+        self.settings = task.settings.but(once=not reused, held=held)
         self._task, self._costs, self._meter, self._ceiling = task, form.costs, meter, ceiling
         self.simplifier = Simplifier(form.frozen, known.on(form.frozen), task.query is not None)
 
@@ -69,19 +68,22 @@ class Tables:
         return None
 
     def part(self, question: Question) -> Part:
-        """What the question needs of the graph.
+        """What the question needs of the graph."""
+        part = self.simplifier.part(question)
+        return self.simplifier.part(question) if self._turns_lenient(part) else part
 
-        With no query, rows that sum to 1 only as printed digits do are kept as they are written,
-        unless that would mean a long wait.
+    def _turns_lenient(self, part: Part) -> bool:
+        """Whether rows that sum to 1 only as printed digits do will count as 1 from now on.
+
+        With no query they are kept as they are written, unless that would mean a long wait.
         """
         simplifier = self.simplifier
-        part = simplifier.part(question)
         if simplifier.lenient or not simplifier.frozen.children:
-            return part
+            return False
         if rough_work(part.pruned, self._costs, self._costs.long_wait) < math.inf:
-            return part
+            return False
         self.simplifier = Simplifier(simplifier.frozen, simplifier.known, lenient=True)
-        return self.simplifier.part(question)
+        return True
 
     def reduced(self, part: Part, node: Node) -> Node:
         return Reduced(Simplified(part, self.settings), node)
@@ -91,13 +93,15 @@ class Tables:
         form, name = self.form, self._task.engine
         if question.query == "map" and name != "auto" and engine_named(name).is_metered:
             return self._undivided(self.simplifier.everything(question))
-        part = self.part(question)
+        part = self.simplifier.part(question)
         if form.frozen.factors.soft:  # A gate that is off falls apart, which changes every cost.
             part = self._narrowed(part)
         if direct := self._direct(part):
             return direct
         if self._is_most_of_a_cheap_whole(part):
             return form.on_the_whole(question)
+        if self._turns_lenient(part):
+            return self._on_parts(question)
         if not question.is_separable or len(question.subjects) < 2:
             return self._undivided(self._narrowed(part), part)
         if name == "auto" and (groups := self._in_groups(question, self._clear_gain(part))):
@@ -113,7 +117,9 @@ class Tables:
         form, question = self.form, part.question
         if self._task.query is not None or form.whole is not None or not question.is_separable:
             return False
-        return 2 * len(part.factors) > len(form.frozen.starts) and form.whole_looks_cheap
+        if 2 * len(part.factors) <= len(form.frozen.starts) or not form.whole_looks_cheap:
+            return False
+        return not form.planned_whole().refusal and form.prefers_whole(question, spent=0.0)
 
     def _direct(self, part: Part) -> Node | None:
         if self.reused or not self._task.is_automatic:
@@ -165,7 +171,7 @@ class Tables:
             raise Exhausted("a part that is too large to be worth planning")
         if question.query == "joint":
             return for_joint(part, self.settings, task.engine)
-        one_pass = dataclasses.replace(self.settings, one_pass=True)
+        one_pass = self.settings.but(one_pass=True)
         if question.query == "marginal_map":
             return for_marginal_map(part, self.settings, task.engine)
         settings = self.settings if question.is_local else one_pass

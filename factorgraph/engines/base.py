@@ -94,7 +94,7 @@ class Engine(Node):
         passes = self.one_at_a_time and question.query == "marginals"
         return self.effort * (max(len(question.subjects), 1) if passes else 1)
 
-    @property
+    @cached_property
     def refusal(self) -> str | None:
         if not (excess := self.excess()):
             return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
@@ -54,7 +53,7 @@ def as_settings(options: Mapping[str, Any]) -> Settings:
         return _DEFAULTS
     if isinstance(costs := options.get("costs"), Costs):  # Only tests can name that class.
         rest = {name: value for name, value in options.items() if name != "costs"}
-        return dataclasses.replace(as_settings(rest), costs=costs)
+        return as_settings(rest).but(costs=costs)
     own_rules = []
     if not options.keys() <= RULES.keys():
         own_rules = [rules_of(engine.Options) for engine in ENGINES.values()]

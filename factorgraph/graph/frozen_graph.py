@@ -200,7 +200,9 @@ class FrozenGraph(Picklable):
         return ranges(self.offsets[variables], self.sizes[variables])
 
     def cells_of(self, variables: Ints) -> Ints | slice:
-        """As `spans`, for variables in rising order. For all of them it needs no array."""
+        """As `spans`, for variables in rising order. For one or all of them it needs no array."""
+        if len(variables) == 1:
+            return self.span(variables[0])
         return slice(None) if len(variables) == len(self.offsets) - 1 else self.spans(variables)
 
     def named(self, numbers: Ints) -> tuple[Name, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -36,7 +35,7 @@ def explain(
     frozen = lowered(frozen, settings)  # This form holds with less evidence too.
     evidence = evidence.on(frozen)
     if brief:
-        return _Blame(frozen, evidence, dataclasses.replace(settings, restarts=0), _BRIEF).run()
+        return _Blame(frozen, evidence, settings.but(restarts=0), _BRIEF).run()
     return _Blame(frozen, evidence, settings, np.inf).run()
 
 

@@ -132,6 +132,8 @@ class Inquiry(Asker):
             flat = np.zeros(graph.offsets[-1])
             flat[graph.spans(subjects)] = values
             self.known_marginals = flat
+        elif len(subjects) == 1:
+            self._singles[int(subjects[0])] = values.copy()  # A view would keep all states.
         else:
             ptr = offsets(graph.sizes[subjects]).tolist()
             self._singles |= {

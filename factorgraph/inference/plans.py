@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
@@ -197,7 +196,7 @@ class Plan(Planned, Picklable):
         if name is None:
             return
         # The plan may come from a release that didn't count its own memory against the limit.
-        uncounted = dataclasses.replace(settings, held=-np.inf)
+        uncounted = settings.but(held=-np.inf)
         for limits in (settings, uncounted):
             problem = Problem(PrunedGraph(graph, alive, sliced), limits, heuristic, order)
             if not (stored := estimate(engine_named(name).planned, problem)).refusal:

@@ -128,7 +128,7 @@ def _can_search(task: Task) -> bool:
 def _is_in_reach(task: Task, question: Question, known: Known) -> bool:
     if question.query in ("expected_log_weight", "trace"):
         return False
-    settings = dataclasses.replace(task.settings, restarts=0)
+    settings = task.settings.but(restarts=0)
     task = dataclasses.replace(task, settings=settings)
 
     def look() -> Any:

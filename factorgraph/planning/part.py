@@ -52,6 +52,8 @@ class Part:
     """A bound on the error in log Z, and in the log of any probability."""
     lost: Flags | None
     """The states that went, although the evidence allows them."""
+    pruned_by: Evidence | None = None
+    """The evidence that allows just the states alive, if that is known."""
 
     @property
     def tables(self) -> FlatGraph:
@@ -146,6 +148,8 @@ class Part:
 
     def allowed_by(self, evidence: Evidence) -> Flags | None:
         """The whole's states alive that the evidence allows; None if some variable has none."""
+        if evidence is self.pruned_by:
+            return self.alive
         allowed = np.empty_like(self.alive)
         some = restrict(
             self.whole.offsets, evidence.states, evidence.log_weights, self.alive, allowed

@@ -61,9 +61,15 @@ class Settings:
     def __reduce__(self) -> tuple[Any, ...]:
         return Settings.of, (self.options(),)
 
+    def but(self, **changes: Any) -> Settings:
+        """As `dataclasses.replace`, which would take a tenth of a small query's time."""
+        twin = object.__new__(Settings)
+        vars(twin).update(vars(self), **changes)
+        return twin
+
     def beside(self, plan_bytes: float) -> Settings:
         """For a further plan, which shares the memory with one of this size."""
-        return dataclasses.replace(self, held=self.held + plan_bytes) if plan_bytes else self
+        return self.but(held=self.held + plan_bytes) if plan_bytes else self
 
     @property
     def roomy_cells(self) -> float:

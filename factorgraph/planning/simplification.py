@@ -40,10 +40,11 @@ class Simplifier:
         self.lenient, self._factors = lenient, factors
         self._unknown = self._pinned = known.sliced | known.open
         self._allowed = everything = np.ones(frozen.offsets[-1], bool)
-        if (assumed := known.assumed) is not None:
+        self._pruned_by = assumed = known.assumed
+        if assumed is not None:
             self._allowed = np.empty_like(everything)
             if not restrict(frozen.offsets, *assumed[:2], everything, self._allowed):
-                self._allowed = allowed_states(frozen, assumed)
+                self._allowed, self._pruned_by = allowed_states(frozen, assumed), None
             if len(assumed.log_weights):
                 self._pinned = self._unknown | assumed.weighted(frozen)
 
@@ -72,7 +73,8 @@ class Simplifier:
         )
         left = left._replace(summed=left.summed[:dropped])
         lost = None if alive is self._allowed else self._allowed & ~alive
-        return Part(frozen, question, left, alive, sliced, not is_local, constant, error, lost)
+        by = self._pruned_by if lost is None else None
+        return Part(frozen, question, left, alive, sliced, not is_local, constant, error, lost, by)
 
     def everything(self, question: Question) -> Part:
         """With no rule applied, for an engine that would gain less than the rules cost."""

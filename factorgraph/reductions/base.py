@@ -47,6 +47,7 @@ class Reduced(Wrapper):
         self.reduction = reduction
         if reduction.question is not None:
             self.operations = inner.work(reduction.question)
+        self._takes_passes = self.effort != inner.effort
 
     @property
     def effort(self) -> float:
@@ -54,7 +55,7 @@ class Reduced(Wrapper):
 
     @property
     def refusal(self) -> str | None:
-        if (cause := self.inner.refusal) or self.effort == self.inner.effort:
+        if (cause := self.inner.refusal) or not self._takes_passes:
             return cause
         excess = self.lead.settings.excess(self.effort, 0)
         return excess and f"a pass of {self.name} for each marginal would need {excess}"

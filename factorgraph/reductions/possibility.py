@@ -7,7 +7,6 @@ nearly always finds a state that they allow. Where it can't tell, `has_weight` d
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -47,7 +46,7 @@ def has_weight(
     if direct := DirectElimination.if_small(part, settings):
         meter.spend(direct.operations)
         return bool(direct.answer(LOG_Z, evidence).log_z > -np.inf)
-    problem = Problem(part.pruned, dataclasses.replace(settings, one_pass=True))
+    problem = Problem(part.pruned, settings.but(one_pass=True))
     evidence = part.evidence(evidence)
     with contextlib.suppress(Exhausted):
         if not problem.is_forest() and rough_cells(part.pruned.arc_consistent(), _WIDE) == math.inf:

@@ -34,7 +34,7 @@ class Simplified(Reduction):
     def holds_for(self, question: Question, known: Known) -> bool:
         """Evidence on a variable undoes the rule that summed it out, or dropped its states."""
         touched = known.sliced | known.open
-        return not (self.part.relied_on[: len(touched)] & touched).any()
+        return not (np.count_nonzero(touched) and self.part.relied_on[touched.nonzero()].any())
 
     def question_in(self, question: Question) -> Question:
         if question.query != "expected_counts":
@@ -65,8 +65,10 @@ class Simplified(Reduction):
         """Only a part with every component knows the whole's log Z."""
         part, values = self.part, answer.values
         log_z = answer.log_z + part.constant
-        if not part.is_complete:
-            log_z = np.where(log_z == -np.inf, log_z, np.nan)[()]
+        if not part.is_complete and isinstance(log_z, float):
+            log_z = log_z if log_z == -np.inf else np.nan
+        elif not part.is_complete:
+            log_z = np.where(log_z == -np.inf, log_z, np.nan)
         if question.query == "log_z":
             values = None
         elif question.query == "top_k":

@@ -46,6 +46,10 @@ class DirectElimination(Node):
         order = self._part.numbers(self._orders[-1])
         return Elimination(Problem(self._part.pruned, self.settings, None, order))
 
+    @property
+    def refusal(self) -> None:
+        """`if_small` makes one only if it keeps to the limits."""
+
     def serves(self, question: Question) -> bool:
         return question.query in ("log_z", "marginals", "trace")
 
@@ -57,7 +61,7 @@ class DirectElimination(Node):
         if allowed is None:
             return Answer(self.name, -np.inf)
         log_z, marginals = self._run(allowed, evidence.log_weights)
-        return Answer(self.name, log_z, marginals[part.whole.spans(question.subjects)])
+        return Answer(self.name, log_z, marginals[part.whole.cells_of(question.subjects)])
 
     @staticmethod
     def if_small(part: Part, settings: Settings) -> DirectElimination | None:
