@@ -38,11 +38,12 @@ def chain(count, table=PAIR):
 
 def complete(count):
     graph = pairwise(count, np.column_stack(np.triu_indices(count, 1)))
-    return lambda: fg.infer(graph)
+    return lambda: fg.infer(graph).marginals()
 
 
 def wide_grid(side):
-    return partial(fg.infer, models.ising((side, side), 0.3, 0.1))
+    graph = models.ising((side, side), 0.3, 0.1)
+    return lambda: fg.infer(graph).marginals()
 
 
 def ladder(count, limit, query):

@@ -66,7 +66,7 @@ def wide():
             start = time.perf_counter()
             try:
                 posterior = fg.infer(graph, evidence, restarts=restarts)
-                plan, planned = posterior.plan, time.perf_counter()
+                plan, _, planned = posterior.plan, posterior.engine, time.perf_counter()
                 errors = "{:.0e}, {:.0e}".format(*gaps(name, posterior))
                 outcome = ms(time.perf_counter() - planned), errors
             except fg.TooExpensive as error:

@@ -98,8 +98,11 @@ class Engine(Node):
     def refusal(self) -> str | None:
         if not (excess := self.excess()):
             return None
-        width = f"{self.width} or more" if self.operations == np.inf else self.width
-        return f"{self.name} at width {width} would need {excess}"
+        if self.operations == np.inf:
+            return (
+                f"{self.name} at width {self.width} or more would need too many operations to count"
+            )
+        return f"{self.name} at width {self.width} would need {excess}"
 
     def problem_beside(self) -> Problem:
         """Its problem for another engine that shares the memory, in its order if it has one."""
