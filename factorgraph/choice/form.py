@@ -35,7 +35,8 @@ _PER_CELL_READ = 20.0  # operations of simplifying, for each cell of the graph's
 class Form:
     """`frozen` is the graph that engines read, and `lowered` leads there if that is another.
 
-    `whole` is the engine for all of it, once that is planned. It holds for any evidence.
+    `whole` is the engine for all of it, once a question has had that planned. It holds for any
+    evidence, so which tree a later question gets depends on it.
     """
 
     whole: Node | None = None
@@ -96,7 +97,10 @@ class Form:
         return self.work_on_whole(question) - spent <= self._too_little_to_save
 
     def _starts_with_whole(self, question: Question, spent: float) -> bool:
-        """With no query, only a first narrow question, or a costly graph, goes elsewhere first."""
+        """Whether to plan the whole graph's engine now, before any part is looked at.
+
+        A first narrow question tries its part first, and so does a global one on a costly graph.
+        """
         if self.task.query is not None:
             return False
         if not self.task.is_automatic:

@@ -14,7 +14,7 @@ from factorgraph.choice import race
 from factorgraph.choice.form import Form
 from factorgraph.choice.gate_bounds import GateBounds
 from factorgraph.choice.kept import KeptTrees, fits
-from factorgraph.choice.tables import Tables
+from factorgraph.choice.table_planner import TablePlanner
 from factorgraph.choice.task import Asker, Task
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.base import Engine
@@ -44,12 +44,16 @@ class Planner:
         self._kept = KeptTrees(task.settings.memory_limit / 8)
 
     def choose(self, question: Question, asker: Asker) -> Node:
-        """The tree for a question, which may be refused. It notes what a narrow one will cost."""
+        """The tree for a question, which may be refused.
+
+        The work of a narrow question is added to what the asker has `spent`.
+        """
         tree = self._as_value(self._choose, question, asker)
         if tree is not self._own and question.is_narrow(self.task.graph) and not tree.refusal:
             costs, edges = self.task.settings.costs, len(self.task.graph.scopes.items)
             planning = costs.cheap_whole / 4 + _PER_EDGE_SIMPLIFIED * edges
-            asker.spent += costs.narrow_weight * (tree.operations + max(planning, 1.0))
+            work = costs.brief_search if tree.is_metered else tree.operations
+            asker.spent += costs.narrow_weight * (work + max(planning, 1.0))
         return tree
 
     def _choose(self, question: Question, asker: Asker) -> Node:
@@ -82,33 +86,54 @@ class Planner:
         known, reused, is_hurried = asker.known, asker.is_batch, in_time < math.inf
         if not has_form or question.query in ("joint", "marginal_map"):
             known = known.assuming_states()
+        key: tuple[Hashable, ...]
         key = question.query, question.subjects.tobytes(), known.key(), reused, is_hurried
         if not has_form:
+            key += (asker.rows,)
             return self._keep(key, partial(self._in_another_form, question, known, asker))
-        return self._keep(key, partial(self._planned, question, known, reused, is_hurried))
+        plan = partial(self._planned, question, known, reused=reused, is_hurried=is_hurried)
+        return self._keep(key, plan)
 
     def _planned(
         self,
         question: Question,
         known: Known,
+        *,
         reused: bool,
         is_hurried: bool = False,
-        may_refuse_late: bool = True,
+        may_search_briefly: bool = True,
     ) -> Node:
-        """A search first if that is promising; else tables; and if those are refused, a search."""
-        tables = Tables(self.form, known, reused)
+        """A new tree. A brief search may end in a refusal, which `factorgraph.plan` can't risk."""
+        tables = TablePlanner(self.form, known, reused)
 
         def choose(question: Question) -> Node:
             if not self.task.is_automatic:
                 return tables.choose(question)
             if first := race.before_tables(tables, question, is_hurried):
                 return first
-            tree = tables.choose(question)
-            if tree.refusal and may_refuse_late:
-                return race.after_tables(tables, question, tree)
-            return tree
+            if may_search_briefly:
+                return race.or_tables(tables, question)
+            return tables.choose(question)
 
         return self.form.tree(question, choose)
+
+    def search_for_all(self, question: Question, asker: Asker) -> Node | None:
+        """After costly narrow questions, a brief search for all subjects. It may find no answer."""
+        task, wide = self.task, None
+        if task.is_automatic and asker.spent > task.settings.costs.brief_search:
+            wide = about_all(question.query, task.graph)
+        if wide is None or not wide.covers(question):
+            return None
+        form, known = self.form, asker.known
+        if form.lowered is not None and not fits(form.lowered, wide, known):
+            return None
+
+        def plan() -> Node:
+            search = race.for_all_subjects(TablePlanner(form, known, reused=False), wide)
+            return form.above(search or Refused(task.engine, "a search is not promising"))
+
+        tree = self._keep(("search", wide.query, known.key()), plan)
+        return None if tree.refusal else tree
 
     # ---- the plan's own tree
 
@@ -132,8 +157,10 @@ class Planner:
             if not whole.refusal or task.engine != "auto":
                 return form.above(masked(whole))
         reused = task.assumed is None
-        is_patient = task.query is not None and task.query.query in ("map", "log_z")
-        return self._planned(task.question, task.known, reused, False, is_patient or not reused)
+        may_search = not reused or task.question.query in ("map", "log_z")
+        return self._planned(
+            task.question, task.known, reused=reused, may_search_briefly=may_search
+        )
 
     def _is_own(self, question: Question) -> bool:
         if self.task.query is not None:
@@ -189,7 +216,10 @@ class Planner:
     # ---- other trees
 
     def _for_all(self, question: Question, asker: Asker) -> Node | None:
-        """It looks again each time that the work spent has doubled."""
+        """Tables for all subjects that cost less than the asker has spent on narrow questions.
+
+        It plans again only when that has doubled.
+        """
         if not question.is_separable:
             return None
         wide = about_all(question.query, self.task.graph)
@@ -203,7 +233,7 @@ class Planner:
             if form.lowered is not None and not fits(form.lowered, wide, known):
                 on_form = known.assuming_states()
                 form = Form(self._task_in_form_for(wide, on_form))
-            tree = Tables(form, on_form, reused).cheaper_than(work, wide)
+            tree = TablePlanner(form, on_form, reused).cheaper_than(work, wide)
             return form.above(tree or Refused(self.task.engine, "it would save nothing"))
 
         has_values = self.form.lowered is not None and question.query == "expected_counts"
@@ -214,8 +244,11 @@ class Planner:
     def _in_another_form(self, question: Question, known: Known, asker: Asker) -> Node:
         """For maxima or counts that need a decomposed factor as one table."""
         task = self._task_in_form_for(question, known)
-        may_bound = not question.sums and not asker.is_batch and is_exact(task.engine)
-        if may_bound and (gates := wide_gates(task.graph, known.states, self.form.costs.wide_gate)):
+        wide = self.form.costs.wide_gate * asker.rows  # One table would serve all rows.
+        may_bound = not question.sums and is_exact(task.engine)
+        if may_bound and (gates := wide_gates(task.graph, known.states, wide)):
+            if asker.is_batch:
+                return Refused(task.engine, "each row needs bounds of its own")
             return GateBounds(task, gates, partial(_answer_on_another_graph, task))
         other = copy.copy(asker)
         other.task, other.known = task, known

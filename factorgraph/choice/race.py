@@ -17,14 +17,15 @@ import numpy as np
 from factorgraph.choice.form import rough_work
 from factorgraph.choice.joints import through_joint
 from factorgraph.choice.kept import KeptTrees, fits
-from factorgraph.choice.tables import Tables
+from factorgraph.choice.table_planner import TablePlanner
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.combinators import Wrapper
 from factorgraph.engines.graph_cut.engine import GraphCut
-from factorgraph.engines.node import Node
+from factorgraph.engines.node import Node, Refused
 from factorgraph.engines.search.engine import Search
 from factorgraph.errors import EngineError, TooExpensive
 from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.planning.meter import OPERATIONS_PER_SECOND, Exhausted, Meter
 from factorgraph.planning.part import Part
@@ -40,14 +41,14 @@ from factorgraph.util.progress import checking
 _BEST_RATE = 10 * OPERATIONS_PER_SECOND  # of large tables, on several cores
 
 
-def before_tables(tables: Tables, question: Question, is_hurried: bool) -> Race | None:
+def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) -> Race | None:
     """A race, if a search or a cut is likely to beat tables, or they would miss a time limit.
 
-    Sums gain from a search only where there are zeros. Lists have engines of their own.
+    Factors that are lists of entries have engines of their own.
     """
     frozen, costs = tables.form.frozen, tables.settings.costs
     is_map = question.query == "map"
-    if not is_map and (question.query != "log_z" or not frozen.with_zeros.any() or frozen.is_steep):
+    if not is_map and (question.query != "log_z" or not _suits_counting(frozen)):
         return None
     if (frozen.factors.listed and not is_hurried) or _is_tiny(frozen.sizes, costs.tiny_bits):
         return None
@@ -68,25 +69,56 @@ def before_tables(tables: Tables, question: Question, is_hurried: bool) -> Race 
     return None if race.refusal else race.because("at this query, a search often beats tables")
 
 
-def after_tables(tables: Tables, question: Question, refused: Node) -> Node:
-    """A last try by search, or the refused tables if a search could not even begin."""
+def or_tables(tables: TablePlanner, question: Question) -> Node:
+    """Tables, behind a brief search if they are refused.
+
+    Where a model has zeros and looks very wide, the search also comes before the long hunt for
+    an order.
+    """
+    form, tree = tables.form, None
+    if question.sums and _suits_counting(form.frozen) and (not form.whole or form.whole.refusal):
+        with contextlib.suppress(Exhausted):
+            tree = tables.up_to(form.costs.very_wide).choose(question)
+        if tree is None and (race := _with_search(tables, question, None)):
+            return race.because("the graph is very wide, and zeros often make a search quick")
+    tree = tree or tables.choose(question)
+    if tree.refusal and (race := _with_search(tables, question, tree)):
+        return race.because("tables would pass a limit")
+    return tree
+
+
+def for_all_subjects(tables: TablePlanner, question: Question) -> Node | None:
+    """A brief search with nothing to fall back on, if the model has zeros and looks very wide."""
+    costs = tables.settings.costs
+    if not _suits_counting(tables.form.frozen):
+        return None
+    if rough_work(tables.part(question).pruned, costs, costs.very_wide) < math.inf:
+        return None
+    return _with_search(tables, question, Refused(Search.name, "no tables were planned"))
+
+
+def _with_search(tables: TablePlanner, question: Question, planned: Node | None) -> Race | None:
+    """None if a search could not even begin. `planned` has the tables, if there are any yet."""
     part = tables.part(question)
     if question.query not in ("joint", "marginal_map"):
         search = masked(Search(Problem(part.pruned, tables.settings)))
     elif len(question.subjects) <= MAX_SCOPE:
         search = through_joint(part, tables.settings, Search.name)
     else:
-        return refused
-    if search.refusal:
-        return refused
-    return Race(tables, part, search, refused).because("tables would pass a limit")
+        return None
+    return None if search.refusal else Race(tables, part, search, planned)
+
+
+def _suits_counting(frozen: FrozenGraph) -> bool:
+    """Sums gain from a search only where there are zeros."""
+    return bool(frozen.with_zeros.any()) and not frozen.is_steep
 
 
 def _is_tiny(sizes: Ints, bits: float) -> bool:
     return bool(np.count_nonzero(sizes > 1) <= bits and np.log2(sizes).sum() <= bits)
 
 
-def _cut(tables: Tables, part: Part) -> GraphCut | None:
+def _cut(tables: TablePlanner, part: Part) -> GraphCut | None:
     """If the graph suits a cut, and has too many factors for a chain or a tree."""
     pruned, scopes = part.pruned, part.frozen.scopes
     couplings = len(scopes.items) - scopes.size
@@ -106,7 +138,7 @@ class Race(Wrapper):
     """
 
     def __init__(
-        self, tables: Tables, part: Part, first: Node, planned: Node | None = None
+        self, tables: TablePlanner, part: Part, first: Node, planned: Node | None = None
     ) -> None:
         super().__init__(tables.reduced(part, first))
         self._tables, self._part, self._planned = tables, part, planned
@@ -133,7 +165,7 @@ class Race(Wrapper):
         if self.fallback.refusal or fits(self.fallback, question, known):
             return self.fallback
         return self._replanned.get(
-            known.key(), lambda: Tables(tables.form, known, tables.reused).choose(question)
+            known.key(), lambda: TablePlanner(tables.form, known, tables.reused).choose(question)
         )
 
     def details(self) -> dict[str, str]:
@@ -144,7 +176,18 @@ class Race(Wrapper):
         work = show_count(self._rough_work)
         return {"tables": f"about {work} operations; they take over if {self.name} is slower"}
 
+    @property
+    def brief_work(self) -> float:
+        """The operations that its first engine gets, unless the race is patient."""
+        settings, part = self._tables.settings, self._part
+        brief = settings.costs.brief_search
+        if part.question.sums and not part.frozen.with_zeros.any():
+            brief *= settings.costs.share_without_zeros
+        return min(brief, settings.work_limit)
+
     def answer(self, question: Question, evidence: Evidence) -> Answer:
+        if question.query == "trace":  # A search sends no messages.
+            return self._fallback_for(evidence).checked().answer(question, evidence)
         limits = partial(self._limits, question.deadline)
         try:
             answer = self.inner.answer(question._replace(limits=limits), evidence)
@@ -176,16 +219,15 @@ class Race(Wrapper):
 
     def _limits(self, deadline: float) -> Iterator[float]:
         """A deadline changes none of these, unless tables could not be done by then."""
-        costs, part = self._tables.settings.costs, self._part
+        costs, brief = self._tables.settings.costs, self.brief_work
         deadline = math.inf if self._is_cut else deadline
-        brief = costs.brief_search
-        if part.question.sums and not part.frozen.with_zeros.any():
-            brief *= costs.share_without_zeros
         goes_on = self.is_patient or deadline < math.inf
         yield min(costs.search_opening + costs.opening_per_start * self.operations, brief)
         yield min(costs.search_share * self._rough_work, brief)
         if goes_on and self._rough_work == math.inf:
             yield math.inf
+        if self._part.question.query not in ("map", "log_z") and not goes_on:
+            return  # For other queries a search takes much memory, so it stays brief.
         with checking(Meter(deadline=deadline).check):
             tables = self.fallback
         if not tables.refusal and tables.effort <= _BEST_RATE * (deadline - clock.now()):

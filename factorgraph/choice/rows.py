@@ -18,7 +18,7 @@ from factorgraph.planning.observed_rows import ObservedRows
 from factorgraph.planning.question import LOG_Z, Known, Question
 from factorgraph.reductions.base import Reduced
 from factorgraph.reductions.masking import Masked
-from factorgraph.reductions.simplified import Simplified
+from factorgraph.reductions.simplified import parts_of
 from factorgraph.util.magnitudes import is_huge
 
 _GAIN_SIDE_BY_SIDE = 16  # how much faster an operation on small tables then is
@@ -31,6 +31,7 @@ class RowsAsker(Asker):
 
     def __init__(self, planner: Planner, rows: ObservedRows) -> None:
         self.task, self._planner, self._rows = planner.task, planner, rows
+        self.rows = max(len(rows), 1)
         self._latest: tuple[Node, Node] | None = None
 
     @cached_property
@@ -69,7 +70,7 @@ class RowsAsker(Asker):
 
     def _suits_all_rows(self, tree: Node, question: Question) -> bool:
         """Whether it costs about what the first row would, with a tree of its own."""
-        if not _is_simplified(tree) or tree is self._planner.own:
+        if not parts_of(tree) or tree is self._planner.own:
             return True
         if np.isin(self._counts[1], [0, len(self._rows)]).all():
             return True
@@ -83,7 +84,7 @@ class RowsAsker(Asker):
     def _together(self, tree: Node) -> Node | None:
         """Side by side, rows share their tables, so none can have its steep ones masked."""
         masks = [node for node in tree.walk() if isinstance(node, Masked)]
-        if masks and (_is_simplified(tree) or any(mask.highest for mask in masks)):
+        if masks and (parts_of(tree) or any(mask.highest for mask in masks)):
             return None
         if (together := _side_by_side(tree)) is None:
             return None
@@ -93,11 +94,6 @@ class RowsAsker(Asker):
         blocks = self._rows.blocks() if masks else ()
         rounds = any(is_huge(together.answer(LOG_Z, block).log_z) for _, block in blocks)
         return None if rounds else together
-
-
-def _is_simplified(tree: Node) -> bool:
-    reductions = (node.reduction for node in tree.walk() if isinstance(node, Reduced))
-    return any(isinstance(reduction, Simplified) for reduction in reductions)
 
 
 def _side_by_side(tree: Node) -> Node | None:

@@ -58,6 +58,7 @@ class Asker:
 
     spent = 0.0
     """The work of its narrow questions so far, which one wider answer could have saved."""
+    rows = 1
     is_batch = False
     """Whether a tree will run many times for it, so that the tree's speed counts most."""
 

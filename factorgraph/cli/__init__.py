@@ -58,20 +58,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (FactorGraphError, OSError, UnicodeError) as error:
-        _say("error", _in_flags(str(error)) if isinstance(error, TooExpensive) else error)
+        _say("error", _in_flags(error, arguments) if isinstance(error, TooExpensive) else error)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
 
 
-def _in_flags(refusal: str) -> str:
+def _in_flags(refusal: TooExpensive, arguments: argparse.Namespace) -> str:
     """A refusal names Python's calls, and the command's user needs those that have flags."""
-    cause, opening, calls = refusal.partition(". In reach on this model: ")
+    cause, opening, calls = str(refusal).partition(". In reach on this model: ")
     flags = []
     for call in calls.split("; "):
         if found := re.fullmatch(r"(?:marginal\(|query=\[)'?([^'(]*)'?[])]", call):
-            flags.append(f"-q {found[1]}")
+            if not getattr(arguments, "uai", None):  # A competition task has its own query.
+                flags.append(f"-q {found[1]}")
         elif found := re.fullmatch(r"engine='(.*)'(.*)", call):
             flags.append(f"--engine {found[1]}{found[2]}")
     return cause + (opening + "; ".join(flags) if flags else "")

@@ -37,6 +37,6 @@ def run(arguments: argparse.Namespace) -> None:
     plan = fg.infer(graph, evidence, query=query, engine=arguments.engine, **options).plan
     print(plan)
     for node in planner_of(plan).own.walk():
-        if isinstance(node, Race) and not node.is_patient:  # Only a brief search would be left.
-            node.fallback.checked()
+        if isinstance(node, Race) and not node.is_patient and (cause := node.fallback.refusal):
+            raise fg.TooExpensive(f"{cause}. Only `infer` can tell whether a brief search will do")
         node.checked()

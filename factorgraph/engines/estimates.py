@@ -94,7 +94,9 @@ def _junction_tree(problem: Problem) -> Engine | None:
     """The one with fewer operations that fits; None if memory alone stands in the way."""
     settings, first = problem.settings, ShaferShenoy(problem)
     if first.effort < settings.costs.second_plan and not first.excess():
-        return first.because("it is so cheap that planning a rival would cost more than it saves")
+        return first.because(
+            "it suits any graph and any batch, and is too cheap here to try others"
+        )
     if settings.room_beside(2 * first.plan_bytes) > 0:
         engines = sorted([first, Hugin(problem)], key=lambda engine: engine.effort)
     else:

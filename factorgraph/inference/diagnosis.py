@@ -82,6 +82,7 @@ def evidence_impact(inquiry: Inquiry, t: int) -> dict[int, Floats]:
 def _without(inquiry: Inquiry, t: int, v: int) -> Floats:
     task, evidence = inquiry.task, inquiry.evidence.without(inquiry.graph, v)
     query = task.query and Question("marginals", np.array([t]))
+    inquiry.question = None  # A refusal from here on is not about its own plan.
     unsliced = np.zeros_like(task.sliced)
     task = dataclasses.replace(
         task, engine="auto", order="auto", sliced=unsliced, query=query, assumed=evidence

@@ -13,6 +13,7 @@ from factorgraph.engines.catalogue import (
     as_settings,
     check_name,
     engine_named,
+    need_exact,
     unused_options,
     warn_of_unused,
 )
@@ -120,6 +121,8 @@ def as_task(
     sliced, order = _as_flags(frozen, observed), as_order(frozen, order)
     settings = as_settings(options)
     check_name(engine)
+    if query is not None and query.query == "sample":
+        need_exact(engine, query.query)
     warn_of_unused(unused_options(engine, order, options), f"the engine {engine!r} here")
     return Task(frozen, settings, sliced, engine, order, query, assumed)
 

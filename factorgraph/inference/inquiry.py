@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Callable
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from factorgraph.choice.task import Asker
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.catalogue import engine_named, is_exact
 from factorgraph.engines.node import Node
-from factorgraph.errors import ImpossibleEvidence, TooExpensive, warn
+from factorgraph.errors import ImpossibleEvidence, TooExpensive, attempt, warn
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
@@ -24,6 +26,8 @@ from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.magnitudes import ROUNDING
 from factorgraph.util.progress import checking
 
+T = TypeVar("T")
+
 
 class Inquiry(Asker):
     """A `Posterior` checks the arguments, and asks this. All goes through `run`."""
@@ -31,20 +35,22 @@ class Inquiry(Asker):
     engine: str | None = None
     """The engine that gave the latest answer."""
     question: Question | None = None
-    """The latest that was put to the plan."""
+    """The latest that was put to the plan, unless another inquiry has been asked since."""
     converged: bool | None = None
     known_log_z: float | None = None
     known_marginals: Floats | None = None
     """An array over all states, once every variable's marginal is known."""
-    _rounds = False
+    _rounds = _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
         self.planner, self.task, self.evidence = planner, planner.task, evidence
         self.graph = planner.task.graph
         self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
+        self._engines: dict[str | int, str] = {}  # that gave each kept query or single marginal
 
     def given(self, evidence: Evidence) -> Inquiry:
         """On the same plan, with evidence that includes ours."""
+        self.question = None
         return Inquiry(self.planner, evidence)
 
     def tree_for(self, question: Question) -> Node:
@@ -54,10 +60,13 @@ class Inquiry(Asker):
 
     def run(self, tree: Node, question: Question) -> Answer:
         """The answer, with a warning if it needs one. Its log Z may be -inf."""
+        if self._is_possible:
+            question = question._replace(is_possible=True)
         answer = tree.answer(question, self.evidence)
         self.engine, self._rounds = answer.engine, self._rounds or answer.rounds
-        self.warn_if_rounded()
+        self._warn_if_rounded()
         if answer.log_z != -np.inf:
+            self._is_possible = self.is_exact
             self.converged = answer.converged and self.converged is not False
             if not answer.converged:
                 warn(engine_named(answer.engine).convergence_warning(self.task.settings))
@@ -70,11 +79,24 @@ class Inquiry(Asker):
             raise self.impossible()
         is_log_z = question.query != "marginal_map" and not math.isnan(answer.log_z)
         if is_log_z and self.known_log_z is None:
-            self.known_log_z = float(answer.log_z)
+            self.known_log_z, self._engines["log_z"] = float(answer.log_z), answer.engine
+        self._engines[question.query] = answer.engine
         return answer
 
-    def warn_if_rounded(self) -> None:
-        """Warn about lost precision, also for a cached answer."""
+    def _narrowly(self, question: Question, ask: Callable[[Node], T]) -> T:
+        """Ask the question's own tree, unless it is time to try a search for all subjects."""
+        if not self._search_failed and (search := self.planner.search_for_all(question, self)):
+            if not isinstance(found := attempt(ask, search), TooExpensive):
+                return found
+            self._search_failed = True
+        return ask(self.tree_for(question))
+
+    def recall(self, kept: str | int) -> None:
+        """A kept answer names its engine, and warns, as it did when it was new."""
+        self.engine = self._engines.get(kept, self.engine)
+        self._warn_if_rounded()
+
+    def _warn_if_rounded(self) -> None:
         if self._rounds:
             warn(ROUNDING)
 
@@ -86,19 +108,19 @@ class Inquiry(Asker):
 
     def log_z(self, tree: Node | None = None) -> float:
         if self.known_log_z is not None:
-            self.warn_if_rounded()
+            self.recall("log_z")
             return self.known_log_z
         answer = self.run(tree or self.tree_for(LOG_Z), LOG_Z)
         if answer.values is not None and answer.log_z > -np.inf:
-            self._keep_marginals(self.graph.visible, answer.values)
-        self.known_log_z = float(answer.log_z)
+            self._keep_marginals(self.graph.visible, answer)
+        self.known_log_z, self._engines["log_z"] = float(answer.log_z), answer.engine
         return self.known_log_z
 
     def marginals(self, variables: Ints) -> Floats:
         """An array over all states, which is right at least for these variables."""
         graph = self.graph
         if self.known_marginals is not None:
-            self.warn_if_rounded()
+            self.recall("marginals")
             return self.known_marginals
         subjects = variables if variables is graph.visible else np.unique(variables)
         self._find_marginals(subjects)
@@ -114,21 +136,28 @@ class Inquiry(Asker):
         if self.known_marginals is None and v not in self._singles:
             self._find_marginals(np.array([v]))
         else:
-            self.warn_if_rounded()
+            self.recall(v if self.known_marginals is None else "marginals")
         flat = self.known_marginals
         return self._singles[v] if flat is None else flat[self.graph.span(v)]
 
     def _find_marginals(self, subjects: Ints) -> None:
         question = Question("marginals", subjects)
-        tree = self.tree_for(question)
-        question = tree.widened(question)
-        self._keep_marginals(question.subjects, self.ask(question, tree).values)
 
-    def _keep_marginals(self, subjects: Ints, values: Floats) -> None:
-        graph = self.graph
+        def ask(tree: Node) -> None:
+            wide = tree.widened(question)
+            self._keep_marginals(wide.subjects, self.ask(wide, tree))
+
+        self._narrowly(question, ask)
+
+    def _keep_marginals(self, subjects: Ints, answer: Answer) -> None:
+        graph, values = self.graph, answer.values
+        is_all = len(subjects) == len(graph.visible)
+        self._engines |= dict.fromkeys(
+            ["marginals"] if is_all else subjects.tolist(), answer.engine
+        )
         if len(values) == graph.offsets[-1]:
             self.known_marginals = values
-        elif len(subjects) == len(graph.visible):
+        elif is_all:
             flat = np.zeros(graph.offsets[-1])
             flat[graph.spans(subjects)] = values
             self.known_marginals = flat
@@ -149,11 +178,16 @@ class Inquiry(Asker):
     def belief(self, f: int) -> Floats:
         """One factor's belief, flat. Those that come with it are kept, for a loop over all."""
         if (found := self._beliefs.get(f)) is not None:
-            self.warn_if_rounded()
+            self.recall("beliefs")
             return found
-        tree = self.tree_for(COUNTS.about(np.array([f])))
-        request = self._beliefs.window(f, lambda factors: tree.serves(COUNTS.about(factors)))
-        return self._beliefs.keep(f, request, self.counts(request, tree))
+
+        def ask(tree: Node) -> Floats:
+            request = self._beliefs.window(f, lambda factors: tree.serves(COUNTS.about(factors)))
+            counts = self.counts(request, tree)
+            self._engines["beliefs"] = self._engines[COUNTS.query]
+            return self._beliefs.keep(f, request, counts)
+
+        return self._narrowly(COUNTS.about(np.array([f])), ask)
 
     @cached_property
     def _beliefs(self) -> FactorBeliefs:

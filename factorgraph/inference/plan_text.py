@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from factorgraph.choice.race import Race
 from factorgraph.choice.task import Task
 from factorgraph.engines.base import Engine
 from factorgraph.engines.estimates import rivals
@@ -11,8 +12,7 @@ from factorgraph.engines.junction_tree.direct_elimination import DirectEliminati
 from factorgraph.engines.node import Node, Refused
 from factorgraph.errors import TooExpensive
 from factorgraph.planning.part import Part
-from factorgraph.reductions.base import Reduced
-from factorgraph.reductions.simplified import Simplified
+from factorgraph.reductions.simplified import parts_of
 from factorgraph.util.checks import listing
 from factorgraph.util.formatting import show_bytes, show_count
 from factorgraph.util.labels import Name
@@ -66,7 +66,9 @@ def _variables(task: Task, engines: list[Engine]) -> str:
 
 def _cost_lines(task: Task, tree: Node, engines: list[Engine]) -> Lines:
     if tree.is_metered:
-        yield "operations", f"counted as it runs, up to {show_count(task.settings.work_limit)}"
+        races = (node for node in tree.walk() if isinstance(node, Race) and not node.is_patient)
+        most = min((race.brief_work for race in races), default=task.settings.work_limit)
+        yield "operations", f"counted as it runs, up to {show_count(most)}"
         yield "peak memory", f"up to {show_bytes(tree.peak_bytes)}"
         return
     cells = [each.cliques().products(each.problem.pruned.sizes) for each in engines]
@@ -83,21 +85,16 @@ def _rival_lines(task: Task, tree: Node, engines: list[Engine]) -> Lines:
         return
     if tree.plan_bytes > _MOST_RIVALLED_BYTES:
         return
-    is_part = bool(_parts(tree))
+    is_part = bool(parts_of(tree))
     for i, rival in enumerate(r for r in rivals(engines[0]) if not isinstance(r, Refused)):
         work = rival.work(task.question) if is_part else rival.operations
         costs = f"{show_count(work)} operations, {show_bytes(rival.peak_bytes)}"
         yield "" if i else "not chosen", f"{rival.name}: {costs}"
 
 
-def _parts(tree: Node) -> list[Part]:
-    reductions = (node.reduction for node in tree.walk() if isinstance(node, Reduced))
-    return [reduction.part for reduction in reductions if isinstance(reduction, Simplified)]
-
-
 def _left_out_lines(task: Task, tree: Node) -> Lines:
     """With several parts, each count runs from the least in any part to the most."""
-    parts = _parts(tree)
+    parts = parts_of(tree)
     if not parts and task.query is None:
         return
     counts = list(map(_left_out, parts))

@@ -38,6 +38,7 @@ from factorgraph.util.labels import Label, Name
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MOST_SHOWN_WORK = 1e9  # a few seconds; showing a posterior in a notebook starts nothing longer
+_MOST_PLANNED_TO_PRINT = 100  # variables; a larger graph could take seconds to plan
 
 
 def _query(method: F) -> F:
@@ -49,9 +50,10 @@ def _query(method: F) -> F:
             return method(self, *arguments, **options)
         except TooExpensive as error:
             inquiry = self._inquiry
-            if error.plan is not None and (question := inquiry.question):
-                with_plan(error, self._plan, question)
-                advise_query(error, inquiry.task, inquiry.known, question, method.__name__)
+            if error.plan is not None:
+                with_plan(error, self._plan, inquiry.question)
+                is_plain = options.get("time_limit") is None
+                advise_query(error, inquiry, inquiry.question, method.__name__ if is_plain else "")
             raise
 
     return cast(F, call)
@@ -189,7 +191,7 @@ class Posterior(Picklable):
         if time_limit is not None:
             self._need("time_limit")
         if self._best is not None:
-            self._inquiry.warn_if_rounded()
+            self._inquiry.recall("map")
             return self._best
         answer = self._inquiry.best(math.inf if time_limit is None else time_limit)
         best = self._assignment(answer.values)
@@ -309,6 +311,7 @@ class Posterior(Picklable):
         if inquiry.known_log_z == -np.inf:
             raise inquiry.impossible()
         if query is None:
+            inquiry.question = inquiry.task.question
             tree = inquiry.planner.own.checked()
         else:  # The part for a MAP lacks states that count in a sum.
             tree = inquiry.tree_for(query if query.sums else all_marginals(self._frozen))
@@ -317,13 +320,13 @@ class Posterior(Picklable):
 
     def __repr__(self) -> str:
         summary = f"{len(self._frozen.visible):,} variables, {len(self.evidence):,} observed"
+        is_known = self._inquiry.engine or len(self._frozen.sizes) <= _MOST_PLANNED_TO_PRINT
+        engine = self.engine if is_known else self._inquiry.task.engine
         if self.exact:
-            return f"Posterior({summary}, engine={self.engine!r}, exact)"
+            return f"Posterior({summary}, engine={engine!r}, exact)"
         states = {None: "not run yet", True: "converged", False: "not converged"}
-        state, log_z = states[self._inquiry.converged], engine_named(self.engine).estimate_name
-        return (
-            f"Posterior({summary}, engine={self.engine!r}, approximate, {state}; log Z is {log_z})"
-        )
+        state, log_z = states[self._inquiry.converged], engine_named(engine).estimate_name
+        return f"Posterior({summary}, engine={engine!r}, approximate, {state}; log Z is {log_z})"
 
     def _repr_html_(self) -> str:
         """Log Z and the marginals of its query, unless those would keep the reader waiting."""

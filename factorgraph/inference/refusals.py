@@ -1,29 +1,34 @@
 """A refusal as the user gets it: with the refused plan, and the calls that do work on the model.
 
-Each call is tried by a brief look, with no search for a better order. So a call that is named is in
-reach, and one that is not may still be.
+Each call gets a brief look, with no search for a better order, and if that is promising it is
+planned as it would be. So a call that is named is in reach, and one that is not may still be.
 """
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from factorgraph.choice.form import Form
 from factorgraph.choice.kept import fits
 from factorgraph.choice.planner import Planner
-from factorgraph.choice.tables import Tables
-from factorgraph.choice.task import Task
+from factorgraph.choice.race import Race
+from factorgraph.choice.table_planner import TablePlanner
+from factorgraph.choice.task import Asker, Task
 from factorgraph.engines import ENGINES
+from factorgraph.engines.catalogue import is_exact, need_exact
 from factorgraph.engines.node import Node, Refused
 from factorgraph.errors import ModelError, TooExpensive, advise, attempt
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Known, Question, all_marginals
 from factorgraph.planning.simplification import Simplifier
+
+# The calls that put just one question to the plan, so that any engine which takes it will do.
+_OF_ONE_QUESTION = ("log_z", "marginal", "marginals", "marginal_array", "expected_counts", "map")
 
 
 class Planned:
@@ -37,9 +42,11 @@ def planner_of(plan: Planned) -> Planner:
     return plan._planner
 
 
-def with_plan(error: TooExpensive, plan: Planned, question: Question) -> TooExpensive:
-    """Turn the refused node that the error may carry into a plan that describes it."""
-    if isinstance(tree := error.plan, Node):
+def with_plan(error: TooExpensive, plan: Planned, question: Question | None) -> TooExpensive:
+    """Turn the refused node that the error may carry into a plan for the refused question."""
+    if question is None:
+        error.plan = None
+    elif isinstance(tree := error.plan, Node):
         planner = planner_of(plan).showing(tree, question)
         shown = plan if planner is planner_of(plan) else type(plan)(planner)
         error.plan = None if isinstance(tree.lead, Refused) else shown
@@ -49,46 +56,54 @@ def with_plan(error: TooExpensive, plan: Planned, question: Question) -> TooExpe
 def advise_plan(error: TooExpensive, task: Task) -> None:
     """Name the options with which `plan` would have worked."""
 
+    def works(task: Task) -> bool:
+        return _looks_cheap(task, task.question, task.known) and _is_sure(Planner(task).own)
+
     def calls() -> Iterator[str]:
-        for question in _narrower(task, task.known):
-            other = dataclasses.replace(task, query=question)
-            if _is_in_reach(other, question, other.known):
-                names = list(task.graph.named(question.subjects))
-                yield f"query={names if len(names) == 1 else question.query!r}"
-        yield from _other_engines(task, task.question, task.known, task.question.query)
+        for question in _narrower(task, task.known, lambda q: works(replace(task, query=q))):
+            names = list(task.graph.named(question.subjects))
+            yield f"query={names if question.is_narrow(task.graph) else question.query!r}"
+        yield from _other_engines(task, task.question.query, works)
 
     advise(error, partial(_sentence, calls))
 
 
-def advise_query(error: TooExpensive, task: Task, known: Known, asked: Question, call: str) -> None:
+def advise_query(error: TooExpensive, asker: Asker, asked: Question | None, call: str) -> None:
     """Name the queries that the same posterior can answer, and engines that can answer `call`."""
+    task, graph = asker.task, asker.task.graph
+
+    def works(task: Task, question: Question) -> bool:
+        fresh = Asker(task, asker.evidence)
+        if not _looks_cheap(task, question, fresh.known):
+            return False
+        tree = Planner(task).choose(question, fresh)
+        return _is_sure(tree) and tree.work(question) <= task.settings.work_limit
 
     def calls() -> Iterator[str]:
-        for question in _narrower(task, known):
-            if question.query != "sample" and _is_in_reach(task, question, known):
-                names = task.graph.named(question.subjects)
-                yield f"marginal({names[0]!r})" if len(names) == 1 else f"{question.query}()"
-        if task.is_automatic and not task.graph.with_zeros.any() and not task.graph.factors.kinds:
-            yield from ["map(time_limit=10)"] * (call == "map" and _can_search(task))
-        yield from _other_engines(task, asked, known, call)
+        for question in _narrower(task, asker.known, partial(works, task)):
+            if question.is_narrow(graph):
+                yield f"marginal({graph.named(question.subjects)[0]!r})"
+            else:
+                yield "sample(1)" if question.query == "sample" else f"{question.query}()"
+        if call == "map" and task.is_automatic and _search_finds_an_assignment(task):
+            yield "map(time_limit=10)"
+        if asked is not None and call in _OF_ONE_QUESTION:
+            yield from _other_engines(task, asked.query, lambda other: works(other, asked))
 
     advise(error, partial(_sentence, calls))
 
 
 def _sentence(calls: Callable[[], Iterator[str]]) -> str:
-    found, marginals = [], 0
-    for call in calls():
-        is_one = call.startswith(("marginal(", "query=["))
-        marginals += is_one
-        if not is_one or marginals == 1:
-            found.append(call)
-    return f". In reach on this model: {'; '.join(found)}" if found else ""
+    found = "; ".join(calls())
+    return found and f". In reach on this model: {found}"
 
 
-def _narrower(task: Task, known: Known) -> Iterator[Question]:
-    yield from (Question("marginals", np.array([v])) for v in _likely_variables(task, known))
-    yield from (LOG_Z, SAMPLE, all_marginals(task.graph))
-    if not task.graph.factors.kinds:  # Gates would need another form, with larger tables.
+def _narrower(task: Task, known: Known, works: Callable[[Question], bool]) -> Iterator[Question]:
+    """The marginal of at most one variable, and the other common queries, if they work."""
+    singles = (Question("marginals", np.array([v])) for v in _likely_variables(task, known))
+    yield from itertools.islice(filter(works, singles), 1)
+    yield from filter(works, (LOG_Z, SAMPLE, all_marginals(task.graph)))
+    if not task.graph.factors.kinds and works(MAP):  # Gates would need a form with larger tables.
         yield MAP
 
 
@@ -107,35 +122,47 @@ def _likely_variables(task: Task, known: Known) -> list[int]:
     return list(dict.fromkeys(int(each[0]) for each in choices if len(each)))
 
 
-def _other_engines(task: Task, question: Question, known: Known, call: str) -> Iterator[str]:
-    """ "auto" if another engine was named, and an approximate one if it has the call."""
-    query = {"marginal": "marginals", "marginal_array": "marginals"}.get(call, call)
-    query = {"factor_marginal": "expected_counts", "log_z": "marginals"}.get(query, query)
-    automatic = dataclasses.replace(task, engine="auto")
-    if task.engine != "auto" and _is_in_reach(automatic, question, known):
+def _other_engines(task: Task, query: str, works: Callable[[Task], bool]) -> Iterator[str]:
+    """The engine "auto" if another was named, and any approximate one that has this query."""
+    if task.engine != "auto" and works(replace(task, engine="auto")):
         yield "engine='auto'"
+    if task.graph.factors.kinds and query == "map":
+        return
     for name, engine in ENGINES.items():
-        if not engine.exact and name != task.engine and engine.can(query):
-            other = dataclasses.replace(task, engine=name, order="auto")
-            if not Planner(other).own.refusal and not (task.graph.factors.kinds and query == "map"):
-                yield f"engine={name!r}, which is approximate"
+        is_able = engine.can("marginals" if query == "log_z" else query)
+        is_other = is_able and not engine.exact and name != task.engine
+        if is_other and works(replace(task, engine=name, order="auto")):
+            yield f"engine={name!r}, which is approximate"
 
 
-def _can_search(task: Task) -> bool:
-    return not Planner(dataclasses.replace(task, engine="search")).own.refusal
-
-
-def _is_in_reach(task: Task, question: Question, known: Known) -> bool:
-    if question.query in ("expected_log_weight", "trace"):
+def _search_finds_an_assignment(task: Task) -> bool:
+    """With no zeros, its first try does."""
+    if task.graph.with_zeros.any() or task.graph.factors.kinds:
         return False
-    settings = task.settings.but(restarts=0)
-    task = dataclasses.replace(task, settings=settings)
+    return not Planner(replace(task, engine="search")).own.refusal
 
-    def look() -> Any:
+
+def _is_sure(tree: Node) -> bool:
+    """Whether a tree will answer, however a search in it fares."""
+    races = [node for node in tree.walk() if isinstance(node, Race)]
+    if races:
+        return not tree.refusal and all(_is_sure(race.fallback) for race in races)
+    return not tree.refusal and not tree.is_metered
+
+
+def _looks_cheap(task: Task, question: Question, known: Known) -> bool:
+    settings = task.settings.but(restarts=0)
+    task = replace(task, settings=settings)
+
+    def look() -> Node | None:
+        for query in {question.query, task.question.query} - {"log_z"}:
+            need_exact(task.engine, query)
         form = Form(task)
         if form.lowered is not None and not fits(form.lowered, question, known):
             return None
-        tables = Tables(form, known, reused=task.assumed is None and known is task.known)
+        if not is_exact(task.engine):  # Its cost doesn't grow with the width.
+            return form.planned_whole()
+        tables = TablePlanner(form, known, reused=task.assumed is None and known is task.known)
         return tables.cheaper_than(settings.work_limit, question, settings.costs.brief_planning)
 
     with contextlib.suppress(ModelError):

@@ -1,4 +1,6 @@
-"""The estimates and thresholds by which engines are chosen. None of them changes an exact answer.
+"""The estimates and thresholds by which engines are chosen.
+
+Only `long_wait` can change an answer, and only by the rounding of a file's printed digits.
 
 Unless a field says otherwise, it is in operations: see `meter.OPERATIONS_PER_SECOND`. Tests pass in
 other values, so that small graphs take every branch that large ones do.
@@ -23,7 +25,9 @@ class Costs:
     wide_planning: float = 3e8
     """The least that the search for a wide graph's order takes."""
     brief_planning: float = 1e9
-    """The planning that a question may always take before it is refused."""
+    """What dividing a question may take before it is refused, unless the user gave a `query`."""
+    costly_tables: float = 3e9
+    """Past this, dividing a question is tried."""
 
     # ---- the whole graph, or the part that a question needs
 
@@ -60,6 +64,8 @@ class Costs:
     """With no more joint states than this many bits can count, tables are sure to be quick."""
     worth_a_search: float = 1e9
     """Tables that cost less, and would be planned anyway, are not raced by a search."""
+    very_wide: float = 1e12
+    """Past this rough work, a brief search of a model with zeros comes before planning tables."""
     search_opening: float = 1e7
     """What a search gets before tables are even estimated."""
     opening_per_start: float = 10.0

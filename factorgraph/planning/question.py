@@ -58,6 +58,8 @@ class Question(NamedTuple):
     """The time of `clock.now` by which a MAP is wanted."""
     limits: Callable[[], Iterable[float]] | None = None
     """Rising limits on a search's operations. Each may take work to find, so they are lazy."""
+    is_possible: bool = False
+    """Whether an earlier answer has shown that the evidence is possible."""
 
     @property
     def sums(self) -> bool:

@@ -30,8 +30,11 @@ class Reduction:
     def question_in(self, question: Question) -> Question:
         return question
 
-    def evidence_in(self, evidence: Evidence) -> Evidence | None:
-        """None if the reduction itself shows that the evidence is impossible."""
+    def rules_out(self, evidence: Evidence) -> bool:
+        """Whether one evidence is impossible in what the reduction leaves out."""
+        return False
+
+    def evidence_in(self, evidence: Evidence) -> Evidence:
         return evidence
 
     def answer_out(self, question: Question, answer: Answer) -> Answer:
@@ -74,9 +77,10 @@ class Reduced(Wrapper):
         return self.inner.widened(question) if own is None else question.about(own.subjects)
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
-        reduced = self.reduction.evidence_in(evidence)
-        if reduced is None:
+        reduction, is_one = self.reduction, evidence.states.ndim == 1
+        if is_one and not question.is_possible and reduction.rules_out(evidence):
             return Answer(self.name, -np.inf)
-        answer = self.inner.answer(self.reduction.question_in(question), reduced)
-        is_impossible = evidence.states.ndim == 1 and answer.log_z == -np.inf
-        return answer if is_impossible else self.reduction.answer_out(question, answer)
+        answer = self.inner.answer(reduction.question_in(question), reduction.evidence_in(evidence))
+        if is_one and answer.log_z == -np.inf:
+            return answer
+        return reduction.answer_out(question, answer)

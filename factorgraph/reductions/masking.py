@@ -32,7 +32,7 @@ def masked(node: Node) -> Node:
 
 
 class Masked(Wrapper):
-    """This reduction is made afresh for each evidence, so it always holds. It keeps the latest."""
+    """The mask is made afresh for each evidence, so it always holds. It keeps the latest one."""
 
     _latest: tuple[bytes, Engine, bool] | None = None
 

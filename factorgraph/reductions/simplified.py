@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.answers import Answer
+from factorgraph.engines.node import Node
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.simplification.ancestral import draw_summed
 from factorgraph.planning.part import Part
 from factorgraph.planning.question import Known, Question, Request
 from factorgraph.planning.settings import Settings
-from factorgraph.reductions.base import Reduction
+from factorgraph.reductions.base import Reduced, Reduction
 from factorgraph.reductions.possibility import is_possible_elsewhere, possible_rows
 from factorgraph.util.arrays import Ints
 from factorgraph.util.progress import Progress
@@ -42,16 +43,14 @@ class Simplified(Reduction):
         factors, targets, size = question.request
         return question.counting(Request(self.part.factors.searchsorted(factors), targets, size))
 
-    def evidence_in(self, evidence: Evidence) -> Evidence | None:
-        if evidence.states.ndim > 1:
-            return self._rows_in(evidence)
-        return self.part.evidence(evidence) if self._is_possible(evidence) else None
-
-    def _is_possible(self, evidence: Evidence) -> bool:
+    def rules_out(self, evidence: Evidence) -> bool:
         part = self.part
-        return not self._checks or is_possible_elsewhere(
+        return self._checks and not is_possible_elsewhere(
             part, part.allowed_by(evidence), self._settings
         )
+
+    def evidence_in(self, evidence: Evidence) -> Evidence:
+        return self._rows_in(evidence) if evidence.states.ndim > 1 else self.part.evidence(evidence)
 
     def _rows_in(self, rows: Evidence) -> Evidence:
         """A row that is impossible elsewhere gets likelihoods of zero."""
@@ -100,5 +99,11 @@ class SimplifiedInPlace(Simplified):
     def question_in(self, question: Question) -> Question:
         return question
 
-    def evidence_in(self, evidence: Evidence) -> Evidence | None:
-        return evidence if self._is_possible(evidence) else None
+    def evidence_in(self, evidence: Evidence) -> Evidence:
+        return evidence
+
+
+def parts_of(tree: Node) -> list[Part]:
+    """The parts that a tree's engines work on. There are none if it reads the whole graph."""
+    reductions = (node.reduction for node in tree.walk() if isinstance(node, Reduced))
+    return [reduction.part for reduction in reductions if isinstance(reduction, Simplified)]

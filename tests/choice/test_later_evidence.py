@@ -84,6 +84,9 @@ def assert_rows_agree(batch, posteriors, rng):
 def check_one_plan(seed, in_large_forms):
     rng = np.random.default_rng(seed)
     case = random_question(seed) if seed % 3 else random_kinds(seed)[0]
+    if seed % 10 == 1:  # Random tables seldom suit a graph cut.
+        magnet = models.ising((3, 3), coupling=rng.random(12), field=rng.normal(size=(3, 3)))
+        case = case._replace(graph=magnet, evidence={}, likelihoods={}, observed=[])
     graph = case.graph
 
     def later():

@@ -11,6 +11,7 @@ import factorgraph as fg
 from factorgraph import models
 from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
+from factorgraph.reductions import simplified
 from support import DATA, needs_data, traced_peak
 from support.graphs import EXACT, binary, chain, grid
 from support.networks import as_pyagrum, network
@@ -312,6 +313,22 @@ def test_checking_a_part_that_is_left_out_takes_little_memory(labels, query):
     posterior = fg.infer(graph, query=query)
     assert traced_peak(lambda: posterior.marginal("coin")) < 2**26
     assert list(posterior.marginal("coin")) == close(COIN)
+
+
+def test_evidence_that_has_had_an_answer_is_not_checked_again(monkeypatch):
+    graph = binary("abcd", ("ab", EQUAL), ("c", COIN), ("d", COIN))
+    posterior = fg.infer(graph, {"a": 0}, query=["c"])
+    posterior.marginal("c")
+    monkeypatch.delattr(simplified, "is_possible_elsewhere")
+    assert list(posterior.marginal("d")) == close(COIN)
+
+
+def test_the_map_of_a_few_rows_needs_no_table_for_a_wide_gate():
+    tables = {v: ([], [0.9, 0.1]) for v in range(40)}
+    tables["y"] = (list(tables), models.NoisyOr(np.linspace(0.1, 0.9, 40), leak=0.01, state=1))
+    plan = fg.plan(models.bayesian_network(dict.fromkeys(tables, 2), tables))
+    states = plan.infer_batch([{"y": 1}, {"y": 0}]).map()
+    assert [row.nonzero()[0].tolist() for row in states] == [[39, 40], []]
 
 
 def test_marginals_are_not_divided_where_the_whole_is_cheaper():

@@ -12,8 +12,10 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models, viz
+from factorgraph.engines.search import counting
 from factorgraph.engines.search.engine import Search
 from factorgraph.planning.meter import Meter
+from factorgraph.planning.problem import Problem
 from factorgraph.util import clock
 from support import DATA, needs_data
 from support.costs import costs_with
@@ -193,6 +195,44 @@ def test_log_z_is_searched_for_first_only_where_there_are_zeros():
     posterior = fg.infer(graph, query="log_z", costs=costs)
     assert posterior.engine == "search"
     assert posterior.log_z() == pytest.approx(fg.infer(graph, engine="hugin").log_z())
+
+
+@pytest.mark.parametrize("query", ["marginal", "sample"])
+def test_on_a_very_wide_model_with_zeros_a_search_comes_before_any_order(query, monkeypatch):
+    monkeypatch.delattr(Problem, "buckets")
+    posterior = fg.infer(at_most_one(), costs=costs_with({"brief_search": 1e9}))
+    getattr(posterior, query)(1)
+    assert posterior.engine == "search"
+
+
+@pytest.mark.parametrize("of_factors", [False, True])
+def test_a_loop_over_all_subjects_soon_takes_one_search_for_all(of_factors, monkeypatch):
+    searches, search = [], counting.and_or_graph
+    monkeypatch.setattr(counting, "and_or_graph", lambda *a: searches.append(1) or search(*a))
+    graph, z = at_most_one(), 1 + 42 * 43 / 2
+    posterior = fg.infer(graph, restarts=0, costs=costs_with({"brief_search": 1e9}))
+    subjects = list(graph.factors)[-42:] if of_factors else range(42)
+    ask = posterior.factor_marginal if of_factors else posterior.marginal
+    assert [ask(each)[1] for each in subjects] == pytest.approx(np.arange(1, 43) / z)
+    assert len(searches) == 2
+
+
+def test_if_the_search_for_all_fails_a_narrow_question_is_still_answered():
+    graph = spin_glass()
+    graph.add_variables(["a", "b"], 2)
+    graph.add_factor(["a", "b"], [[1, 0], [1, 2]])
+    posterior = fg.infer(graph, restarts=0, costs=costs_with({"brief_search": 1e5}))
+    assert [posterior.marginal(name)[1] for name in "ab"] == pytest.approx([0.75, 0.5])
+
+
+def test_a_printed_plan_gives_the_limit_of_a_brief_search():
+    assert "up to 100,000\n" in str(fg.infer(spin_glass(), query=[0], **BRIEF).plan)
+    assert "up to 5.00e+11\n" in str(fg.infer(spin_glass(), query="map", **BRIEF).plan)
+
+
+def test_a_trace_is_refused_for_its_tables_and_not_for_the_search():
+    with pytest.raises(fg.TooExpensive, match="width 59"):
+        fg.infer(spin_glass(), **BRIEF).trace()
 
 
 def test_compare_runs_the_searches():

@@ -10,6 +10,7 @@ import pytest
 import factorgraph as fg
 from factorgraph import models
 from factorgraph.errors import attempt
+from factorgraph.planning.simplification import Simplifier
 from support.costs import costs_with
 from support.graphs import grid
 from support.networks import network
@@ -26,6 +27,9 @@ QUERIES = {
     "top_k": lambda p: p.top_k(2),
     "sample": lambda p: p.sample(1),
     "entropy": lambda p: p.entropy(),
+    "map in time": lambda p: p.map(time_limit=0.05),
+    "trace": lambda p: p.trace(),
+    "log_prob": lambda p: p.log_prob({list(p.graph.variables)[-1]: 0}),
     "joint": lambda p: p.joint(list(p.graph.variables)[-8:]),
     "marginal_map": lambda p: p.marginal_map(list(p.graph.variables)[-30:]),
 }
@@ -59,21 +63,22 @@ def call_method(posterior, call):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("engine", ["auto", "hugin"])
+@pytest.mark.parametrize(("engine", "query"), [("auto", None), ("hugin", None), ("auto", "sample")])
 @pytest.mark.parametrize("model", MODELS)
-def test_every_call_that_a_refused_query_names_works(model, engine):
+def test_every_call_that_a_refused_query_names_works(model, engine, query):
     graph, tried = MODELS[model](), 0
     for ask in QUERIES.values():
-        posterior = fg.infer(graph, engine=engine, **LIMITS)
+        posterior = fg.infer(graph, engine=engine, query=query, **LIMITS)
         if isinstance(error := attempt(ask, posterior), fg.TooExpensive):
             assert len(str(error)) < 400
+            assert isinstance(error.plan, fg.Plan | None)
             for call in named_calls(error):
                 tried += 1
                 if call.startswith("engine="):
-                    ask(fg.infer(graph, **LIMITS, **as_option(call)))
+                    ask(fg.infer(graph, query=query, **LIMITS, **as_option(call)))
                 else:
                     call_method(posterior, call)
-    assert tried
+    assert tried or query
 
 
 @pytest.mark.heavy
@@ -96,6 +101,22 @@ def test_loopy_is_not_named_for_a_query_that_it_lacks(query):
     with pytest.raises(fg.TooExpensive) as raised:
         QUERIES[query](fg.infer(grid(16, 16), **LIMITS))
     assert "loopy" not in str(raised.value)
+
+
+@pytest.mark.heavy
+def test_a_refusal_within_a_diagnosis_does_not_blame_the_marginal_that_came_before():
+    with pytest.raises(fg.TooExpensive) as raised:
+        fg.infer(network(200), **LIMITS | {"work_limit": 1e5}).mutual_information(5)
+    assert raised.value.plan is None
+
+
+@pytest.mark.heavy
+def test_without_a_query_dividing_gives_up_soon(monkeypatch):
+    parts, part = [], Simplifier.part
+    monkeypatch.setattr(Simplifier, "part", lambda *a: parts.append(1) or part(*a))
+    with pytest.raises(fg.TooExpensive):
+        fg.infer(models.ising((1, 12_000), coupling=0.3), memory_limit=10**6).marginals()
+    assert len(parts) < 1000
 
 
 @pytest.mark.heavy

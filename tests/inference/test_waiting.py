@@ -18,7 +18,8 @@ def lines(plan):
 @pytest.mark.parametrize("engine", ["auto", "hugin", "search", "loopy"])
 def test_infer_plans_nothing(engine, query, monkeypatch):
     monkeypatch.delattr(Form, "__init__")
-    assert fg.infer(grid(3, 3), {(1, 1): 0}, engine=engine, query=query).evidence == {(1, 1): 0}
+    posterior = fg.infer(grid(11, 11), {(1, 1): 0}, engine=engine, query=query)
+    assert f"1 observed, engine={engine!r}" in repr(posterior)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,7 @@ def test_infer_plans_nothing(engine, query, monkeypatch):
         ({"evidence": {"nowhere": 0}}, fg.EvidenceError),
         ({"engine": "hugn"}, fg.ModelError),
         ({"engine": "tree"}, fg.EngineError),
+        ({"engine": "loopy", "query": "sample"}, fg.EngineError),
         ({"order": [(0, 0)]}, fg.ModelError),
         ({"memory_limit": -1}, fg.ModelError),
     ],
@@ -57,10 +59,11 @@ def test_a_marginal_of_a_wide_network_needs_no_query(digits):
 def test_the_engine_is_that_of_the_latest_answer(engine):
     posterior = fg.infer(grid(3, 3), engine=engine)
     assert posterior.engine == engine
-    posterior.top_k(2)
-    assert posterior.engine == "elimination"
-    posterior.log_z()
-    assert posterior.engine == engine
+    for ask in 2 * [posterior.log_z, posterior.marginals, posterior.map]:  # new, and then kept
+        posterior.top_k(2)
+        assert posterior.engine == "elimination"
+        ask()
+        assert posterior.engine == engine
 
 
 def test_a_printed_plan_says_why_and_what_lost():

@@ -16,6 +16,7 @@ CHANGES = [
     {"long_wait": 0},  # rounded rows count as 1
     {"tiny_bits": 0, "worth_a_search": -1},  # a search first
     {"search_opening": 0, "opening_per_start": 0, "search_share": 0},  # tables take over at once
+    {"very_wide": -1},  # a brief search before tables, for any sum
     {"row_planning": 0},  # a tree for each row
     {"row_overhead": 0},  # rows in turn
 ]

@@ -22,18 +22,18 @@ from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Known, Question
 from factorgraph.planning.simplification import Simplifier
+from factorgraph.planning.spanning_forest import is_forest
 from factorgraph.reductions.base import Reduced
 from factorgraph.reductions.masking import masked
 from factorgraph.reductions.simplified import Simplified, SimplifiedInPlace
 from factorgraph.util.progress import Progress
 
 
-class Tables:
+class TablePlanner:
     """Plans on one form, for what is `known` of the evidence.
 
-    A `reused` tree will run many times, so its speed counts for more than its planning. With a
-    `meter`, planning raises Exhausted once that is spent, or at a part whose rough work is past the
-    `ceiling`.
+    A `reused` tree will run many times, so its speed counts for more than its planning. Planning
+    raises Exhausted once the `meter` is spent, or at a part whose rough work passes the `ceiling`.
     """
 
     def __init__(
@@ -59,9 +59,15 @@ class Tables:
         cheaper = self.cheaper_than(self.form.work_on_whole(question), question)
         return cheaper or self.form.on_the_whole(question)
 
+    def up_to(self, ceiling: float) -> TablePlanner:
+        """The same planner with a ceiling."""
+        twin = object.__new__(TablePlanner)
+        vars(twin).update(vars(self), _ceiling=ceiling)
+        return twin
+
     def cheaper_than(self, work: float, question: Question, budget: float = 0.0) -> Node | None:
         """A tree that takes less work, if planning finds one within the budget, or half of that."""
-        tables = Tables(self.form, self.known, self.reused, Meter(budget or work / 2), work)
+        tables = TablePlanner(self.form, self.known, self.reused, Meter(budget or work / 2), work)
         with contextlib.suppress(Exhausted):
             tree = tables._on_parts(question)
             return tree if not tree.refusal and tree.effort < work else None
@@ -89,7 +95,7 @@ class Tables:
         return Reduced(Simplified(part, self.settings), node)
 
     def _on_parts(self, question: Question) -> Node:
-        """A named engine gets the question undivided, if it can take that."""
+        """A tree on the part that the question needs. Many subjects may go in groups."""
         form, name = self.form, self._task.engine
         if question.query == "map" and name != "auto" and engine_named(name).is_metered:
             return self._undivided(self.simplifier.everything(question))
@@ -102,18 +108,32 @@ class Tables:
             return form.on_the_whole(question)
         if self._turns_lenient(part):
             return self._on_parts(question)
-        if not question.is_separable or len(question.subjects) < 2:
-            return self._undivided(self._narrowed(part), part)
-        if name == "auto" and (groups := self._in_groups(question, self._clear_gain(part))):
+        is_divisible = name == "auto" and question.is_separable and len(question.subjects) > 1
+        gain = self._clear_gain(part) if is_divisible else 0.0
+        if gain and (groups := self._in_groups(question, to_beat=gain, budget=gain / 2)):
             return groups
-        tree = self._undivided(self._narrowed(part), part)
-        if tree.refusal or (name == "auto" and tree.effort > 10 * self._costs.wide_planning):
-            to_beat = math.inf if tree.refusal and name == "auto" else tree.operations
-            return self._in_groups(question, to_beat, is_last_try=bool(tree.refusal)) or tree
-        return tree
+        return self._in_groups_if_better(question, self._undivided(self._narrowed(part), part))
+
+    def _in_groups_if_better(self, question: Question, tree: Node) -> Node:
+        """Try to divide the subjects of a refused or costly tree. This can take long to plan.
+
+        It tries for as long as it may pay only if the user gave a `query`. A named engine gets the
+        question undivided, if it can take that.
+        """
+        costs, is_auto = self._costs, self._task.engine == "auto"
+        is_costly = tree.refusal or (is_auto and tree.effort > costs.costly_tables)
+        if not (is_costly and question.is_separable and len(question.subjects) > 1):
+            return tree
+        to_beat = math.inf if tree.refusal and is_auto else tree.operations
+        if self._task.query is None and tree.refusal:
+            to_beat, budget = min(to_beat, self.settings.work_limit), costs.brief_planning
+        else:
+            to_beat = min(to_beat, costs.order_search_gain * self.settings.work_limit)
+            budget = max(to_beat / 2, costs.brief_planning if tree.refusal else 0.0)
+        return self._in_groups(question, to_beat, budget) or tree
 
     def _is_most_of_a_cheap_whole(self, part: Part) -> bool:
-        """Then the whole's engine costs little more, and serves all later questions too."""
+        """If so, the whole graph's engine costs little more, and serves later questions too."""
         form, question = self.form, part.question
         if self._task.query is not None or form.whole is not None or not question.is_separable:
             return False
@@ -167,7 +187,8 @@ class Tables:
 
     def _engine(self, part: Part) -> Node:
         task, question, ceiling = self._task, part.question, self._ceiling
-        if ceiling < math.inf and rough_work(part.pruned, self._costs, ceiling) == math.inf:
+        may_pass = ceiling < math.inf and not is_forest(part.pruned)
+        if may_pass and rough_work(part.pruned, self._costs, ceiling) == math.inf:
             raise Exhausted("a part that is too large to be worth planning")
         if question.query == "joint":
             return for_joint(part, self.settings, task.engine)
@@ -214,14 +235,13 @@ class Tables:
             return costs.wide_planning
         return costs.per_rough_cell * cells if cells > 10 * costs.plan_cells else 0.0
 
-    def _in_groups(
-        self, question: Question, to_beat: float, is_last_try: bool = False
-    ) -> Node | None:
-        """None if that would be no cheaper. It is refused only if one subject alone is too much."""
-        to_beat = min(to_beat, self._costs.order_search_gain * self.settings.work_limit)
-        budget = max(to_beat / 2, self._costs.brief_planning * is_last_try)
+    def _in_groups(self, question: Question, to_beat: float, budget: float) -> Node | None:
+        """None if that would be no cheaper, or planning it would take more than the budget.
+
+        The tree is refused only if one subject alone is too much.
+        """
         with contextlib.suppress(Exhausted):
-            return self._cheaper_groups(question, to_beat, budget) if to_beat else None
+            return self._cheaper_groups(question, to_beat, budget)
         return None
 
     def _cheaper_groups(self, question: Question, to_beat: float, budget: float) -> Node | None:
@@ -234,7 +254,7 @@ class Tables:
             if len(part.question.subjects) == len(question.subjects):
                 return None
             work, tree = costs.per_rough_cell * cells, None
-            if work > settings.work_limit:
+            if settings.work_limit < work <= costs.order_search_gain * to_beat:
                 if (tree := self._group(part, is_first=not groups)).refusal:
                     return tree
                 work = tree.operations
