@@ -69,9 +69,10 @@ class Planner:
         # 2. The plan's own tree, if the question is its query and the evidence undoes nothing.
         if has_form and self._is_own(question):
             own = self.own
-            if own.refusal and len(question.subjects) == len(task.question.subjects):
+            is_refused = own.refusal
+            if is_refused and len(question.subjects) == len(task.question.subjects):
                 return own
-            if not own.refusal:
+            if not is_refused:
                 if (own.is_metered or own.effort <= in_time) and fits(own, question, asker.known):
                     return own
                 question = question.about(task.question.subjects)

@@ -46,7 +46,7 @@ def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) ->
 
     Factors that are lists of entries have engines of their own.
     """
-    frozen, costs = tables.form.frozen, tables.settings.costs
+    frozen, costs = tables.form.frozen, tables.form.costs
     is_map = question.query == "map"
     if not is_map and (question.query != "log_z" or not _suits_counting(frozen)):
         return None
@@ -77,10 +77,11 @@ def or_tables(tables: TablePlanner, question: Question) -> Node:
     """
     form, tree = tables.form, None
     if question.sums and _suits_counting(form.frozen) and (not form.whole or form.whole.refusal):
-        with contextlib.suppress(Exhausted):
+        try:
             tree = tables.up_to(form.costs.very_wide).choose(question)
-        if tree is None and (race := _with_search(tables, question, None)):
-            return race.because("the graph is very wide, and zeros often make a search quick")
+        except Exhausted:
+            if race := _with_search(tables, question, None):
+                return race.because("the graph is very wide, and zeros often make a search quick")
     tree = tree or tables.choose(question)
     if tree.refusal and (race := _with_search(tables, question, tree)):
         return race.because("tables would pass a limit")
@@ -111,7 +112,7 @@ def _with_search(tables: TablePlanner, question: Question, planned: Node | None)
 
 def _suits_counting(frozen: FrozenGraph) -> bool:
     """Sums gain from a search only where there are zeros."""
-    return bool(frozen.with_zeros.any()) and not frozen.is_steep
+    return np.count_nonzero(frozen.with_zeros) > 0 and not frozen.is_steep
 
 
 def _is_tiny(sizes: Ints, bits: float) -> bool:

@@ -64,10 +64,9 @@ class Asker:
 
     def __init__(self, task: Task, evidence: Evidence) -> None:
         self.task, self.evidence = task, evidence
+        if evidence is task.assumed:
+            self.known = task.known
 
     @cached_property
     def known(self) -> Known:
-        task = self.task
-        if self.evidence is task.assumed:
-            return task.known
-        return Known.beyond(task.assumed, self.evidence, task.graph)
+        return Known.beyond(self.task.assumed, self.evidence, self.task.graph)

@@ -101,7 +101,8 @@ def infer(
     frozen = frozen_graph(graph)
     given = as_evidence(frozen, evidence, likelihoods)
     task = as_task(frozen, given, as_query(frozen, query), engine, observed, order, options)
-    check_evidence(task, given)
+    if observed is not None:
+        check_evidence(task, given)
     planner = Planner(task)
     is_choosy = engine != "auto" and not engine_named(engine).takes_any_graph
     if is_choosy or not isinstance(task.order, str):

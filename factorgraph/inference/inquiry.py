@@ -43,8 +43,8 @@ class Inquiry(Asker):
     _rounds = _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
-        self.planner, self.task, self.evidence = planner, planner.task, evidence
-        self.graph = planner.task.graph
+        super().__init__(planner.task, evidence)
+        self.planner, self.graph = planner, planner.task.graph
         self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
         self._engines: dict[str | int, str] = {}  # that gave each kept query or single marginal
 
@@ -85,7 +85,8 @@ class Inquiry(Asker):
 
     def _narrowly(self, question: Question, ask: Callable[[Node], T]) -> T:
         """Ask the question's own tree, unless it is time to try a search for all subjects."""
-        if not self._search_failed and (search := self.planner.search_for_all(question, self)):
+        may_search = self.spent and not self._search_failed
+        if may_search and (search := self.planner.search_for_all(question, self)):
             if not isinstance(found := attempt(ask, search), TooExpensive):
                 return found
             self._search_failed = True

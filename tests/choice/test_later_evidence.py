@@ -60,7 +60,7 @@ def assert_agrees(ours, theirs, rng):
     for i in rng.permutation(len(queries)):
         if i == 0 or theirs.log_z() > -math.inf:
             assert queries[i](ours) == close(queries[i](theirs))
-        else:
+        elif factors or i != 4:  # With no factors, that one asks nothing.
             with pytest.raises(fg.ImpossibleEvidence):
                 queries[i](ours)
 
