@@ -112,7 +112,7 @@ def _with_search(tables: TablePlanner, question: Question, planned: Node | None)
 
 def _suits_counting(frozen: FrozenGraph) -> bool:
     """Sums gain from a search only where there are zeros."""
-    return np.count_nonzero(frozen.with_zeros) > 0 and not frozen.is_steep
+    return bool(np.count_nonzero(frozen.with_zeros)) and not frozen.is_steep
 
 
 def _is_tiny(sizes: Ints, bits: float) -> bool:
