@@ -112,7 +112,7 @@ def _with_search(tables: TablePlanner, question: Question, planned: Node | None)
 
 def _suits_counting(frozen: FrozenGraph) -> bool:
     """Sums gain from a search only where there are zeros."""
-    return bool(np.count_nonzero(frozen.with_zeros)) and not frozen.is_steep
+    return frozen.has_zeros and not frozen.is_steep
 
 
 def _is_tiny(sizes: Ints, bits: float) -> bool:
@@ -182,7 +182,7 @@ class Race(Wrapper):
         """The operations that its first engine gets, unless the race is patient."""
         settings, part = self._tables.settings, self._part
         brief = settings.costs.brief_search
-        if part.question.sums and not part.frozen.with_zeros.any():
+        if part.question.sums and not part.frozen.has_zeros:
             brief *= settings.costs.share_without_zeros
         return min(brief, settings.work_limit)
 

@@ -29,6 +29,15 @@ class Task:
     assumed: Evidence | None = None
     """A plan that `infer` made is pruned by its evidence, and holds for that and any more."""
     needs: Needs = NO_NEEDS
+    known: Known = dataclasses.field(init=False)
+    """What its own plan may count on. Without a query, that must take any evidence to come."""
+
+    def __post_init__(self) -> None:
+        if self.assumed is not None:
+            self.known = Known.just(self.assumed)
+        else:
+            unseen = np.full(len(self.sliced), -1)
+            self.known = Known(None, self.sliced, ~self.sliced & (self.query is None), unseen)
 
     @property
     def is_automatic(self) -> bool:
@@ -43,14 +52,6 @@ class Task:
     @cached_property
     def sliced_variables(self) -> Ints:
         return self.sliced.nonzero()[0]
-
-    @cached_property
-    def known(self) -> Known:
-        """What its own plan may count on. Without a query, that must take any evidence to come."""
-        if self.assumed is not None:
-            return Known.just(self.assumed)
-        unseen = np.full(len(self.sliced), -1)
-        return Known(None, self.sliced, ~self.sliced & (self.query is None), unseen)
 
 
 class Asker:

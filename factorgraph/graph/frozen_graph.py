@@ -133,6 +133,10 @@ class FrozenGraph(Picklable):
         return np.min_scalar_type(-self.sizes.max(initial=1))
 
     @cached_property
+    def has_zeros(self) -> bool:
+        return bool(self.with_zeros.any())
+
+    @cached_property
     def with_zeros(self) -> Flags:
         """Which factors' tables have a zero."""
         zeros = self.values == -np.inf

@@ -124,7 +124,8 @@ def as_task(
     check_name(engine)
     if query is not None and query.query == "sample":
         need_exact(engine, query.query)
-    warn_of_unused(unused_options(engine, order, options), f"the engine {engine!r} here")
+    if options or engine != "auto":
+        warn_of_unused(unused_options(engine, order, options), f"the engine {engine!r} here")
     return Task(frozen, settings, sliced, engine, order, query, assumed)
 
 

@@ -137,7 +137,7 @@ def _other_engines(task: Task, query: str, works: Callable[[Task], bool]) -> Ite
 
 def _search_finds_an_assignment(task: Task) -> bool:
     """With no zeros, its first try does."""
-    if task.graph.with_zeros.any() or task.graph.factors.kinds:
+    if task.graph.has_zeros or task.graph.factors.kinds:
         return False
     return not Planner(replace(task, engine="search")).own.refusal
 

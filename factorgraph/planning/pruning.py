@@ -128,7 +128,7 @@ def _first_states(frozen: FrozenGraph) -> Flags:
 
 def _propagate(frozen: FrozenGraph, alive: Flags) -> Flags:
     """Arc consistency on the dense tables. Returns `alive` itself if nothing changes."""
-    if not frozen.with_zeros.any():
+    if not frozen.has_zeros:
         return alive
     factors = (frozen.with_zeros & ~frozen.is_listed & (frozen.scopes.lengths() > 0)).nonzero()[0]
     left, work = alive.copy(), np.zeros(2 * len(factors) + 64, np.int64)

@@ -84,8 +84,7 @@ def is_possible_elsewhere(part: Part, allowed: Flags | None, settings: Settings)
     if allowed is None:
         return False
     whole = part.whole
-    factors = part.elsewhere & whole.with_zeros
-    if not np.count_nonzero(factors):
+    if not whole.has_zeros or not np.count_nonzero(factors := part.elsewhere & whole.with_zeros):
         return True
     if whole.is_listed[factors].any():  # The walk reads only dense tables.
         return _by_inference(whole, factors.astype(np.int64), allowed, settings)

@@ -34,8 +34,8 @@ class Simplified(Reduction):
 
     def holds_for(self, question: Question, known: Known) -> bool:
         """Evidence on a variable undoes the rule that summed it out, or dropped its states."""
-        touched = known.sliced | known.open
-        return not (np.count_nonzero(touched) and self.part.relied_on[touched.nonzero()].any())
+        touched = (known.sliced | known.open).nonzero()[0]
+        return not (len(touched) and self.part.relied_on[touched].any())
 
     def question_in(self, question: Question) -> Question:
         if question.query != "expected_counts":
