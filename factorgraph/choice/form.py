@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 
+from factorgraph.choice.kept import fits
 from factorgraph.choice.task import Task
 from factorgraph.engines.catalogue import engine_named, is_exact
 from factorgraph.engines.estimates import able_to, named_or_cheapest
@@ -20,7 +21,7 @@ from factorgraph.planning.part import Part
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph, pruned_by
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import Known, Question
 from factorgraph.planning.settings import Settings
 from factorgraph.reductions.base import Reduced
 from factorgraph.reductions.derived import ExpectedLogWeight
@@ -45,6 +46,10 @@ class Form:
         task.settings.check("this graph", 0, 0, graph_bytes(task.graph))
         self.task, self.costs, self.frozen = task, task.settings.costs, _as_tables(task)
         self.lowered = None if self.frozen is task.graph else Lowered(self.frozen)
+
+    def suits(self, question: Question, known: Known) -> bool:
+        """Whether this form can answer the question, on such evidence."""
+        return self.lowered is None or fits(self.lowered, question, known)
 
     def tree(self, question: Question, choose: Callable[[Question], Node]) -> Node:
         """A tree in the terms of the task's graph, from a way to choose one for `frozen`."""

@@ -59,7 +59,7 @@ class Planner:
     def _choose(self, question: Question, asker: Asker) -> Node:
         """The first of these that applies gives the tree."""
         task, form, in_time = self.task, self.form, self._work_in_time(question)
-        has_form = form.lowered is None or fits(form.lowered, question, asker.known)
+        has_form = form.suits(question, asker.known)
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
@@ -120,13 +120,11 @@ class Planner:
 
     def search_for_all(self, question: Question, asker: Asker) -> Node | None:
         """After costly narrow questions, a brief search for all subjects. It may find no answer."""
-        task, wide = self.task, None
-        if task.is_automatic and asker.spent > task.settings.costs.brief_search:
-            wide = about_all(question.query, task.graph)
-        if wide is None or not wide.covers(question):
+        task = self.task
+        if not task.is_automatic or asker.spent <= task.settings.costs.brief_search:
             return None
-        form, known = self.form, asker.known
-        if form.lowered is not None and not fits(form.lowered, wide, known):
+        form, known, wide = self.form, asker.known, about_all(question.query, task.graph)
+        if not wide.covers(question) or not form.suits(wide, known):
             return None
 
         def plan() -> Node:
@@ -231,7 +229,7 @@ class Planner:
 
         def plan() -> Node:
             form, on_form = self.form, known
-            if form.lowered is not None and not fits(form.lowered, wide, known):
+            if not form.suits(wide, known):
                 on_form = known.assuming_states()
                 form = Form(self._task_in_form_for(wide, on_form))
             tree = TablePlanner(form, on_form, reused).cheaper_than(work, wide)

@@ -15,7 +15,6 @@ from functools import partial
 import numpy as np
 
 from factorgraph.choice.form import Form
-from factorgraph.choice.kept import fits
 from factorgraph.choice.planner import Planner
 from factorgraph.choice.race import Race
 from factorgraph.choice.table_planner import TablePlanner
@@ -158,7 +157,7 @@ def _looks_cheap(task: Task, question: Question, known: Known) -> bool:
         for query in {question.query, task.question.query} - {"log_z"}:
             need_exact(task.engine, query)
         form = Form(task)
-        if form.lowered is not None and not fits(form.lowered, question, known):
+        if not form.suits(question, known):
             return None
         if not is_exact(task.engine):  # Its cost doesn't grow with the width.
             return form.planned_whole()
