@@ -27,7 +27,7 @@ from factorgraph.graph.table import Table
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.magnitudes import ROUNDING, is_huge
+from factorgraph.util.levelling import DEEPEST, exact_sum, levelled, too_deep
 from factorgraph.util.table_labels import check_chain_labels
 
 __all__ = ["eliminate", "forward_backward", "max_product", "sum_product", "viterbi"]
@@ -45,7 +45,7 @@ def sum_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
     a root and back is exact. With cycles, sweeps repeat until the messages settle; the result's
     `exact` is then False, and its log Z is Bethe's estimate.
     """
-    factors = _factors(graph, evidence)
+    factors, level = _factors(graph, evidence)
     bipartite = nx.Graph((f, x) for f in factors for x in f.scope)
     exact = not nx.cycle_basis(bipartite)
     outward = [node for node in nx.dfs_preorder_nodes(bipartite) if isinstance(node, LogTable)]
@@ -71,7 +71,7 @@ def sum_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
     z_variables = _product(belief[x].total() for x in belief)
     z_edges = _product(belief[x].total() for _, x in message)
     z = z_factors * z_variables / z_edges
-    return _Result(graph, evidence, z, lambda x: belief[x], exact)
+    return _Result(graph, evidence, z, level, lambda x: belief[x], exact)
 
 
 def eliminate(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None) -> _Result:
@@ -79,7 +79,7 @@ def eliminate(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None) -
 
     It is exact on any graph. Each marginal takes one more pass, which leaves its variable in.
     """
-    factors = _factors(graph, evidence)
+    factors, level = _factors(graph, evidence)
     order = _min_degree_order(factors)
 
     def keeping(*kept: Name) -> LogTable:
@@ -90,7 +90,7 @@ def eliminate(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None) -
                 tables = [t for t in tables if x not in t.scope] + [bucket.sum_out([x])]
         return _product(tables)
 
-    return _Result(graph, evidence, keeping(), keeping, exact=True)
+    return _Result(graph, evidence, keeping(), level, keeping, exact=True)
 
 
 def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None) -> Assignment:
@@ -98,7 +98,7 @@ def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
 
     It is exact on any graph. On a tree, the tables that it makes are max-product's messages.
     """
-    tables = _factors(graph, evidence)
+    tables, _ = _factors(graph, evidence)
     buckets = []
     for x in _min_degree_order(tables):
         buckets.append(_product(t for t in tables if x in t.scope))
@@ -123,7 +123,7 @@ def forward_backward(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Floa
     alpha[k](j) = unary[k](j) + log sum_i exp(alpha[k - 1](i) + pairwise[k - 1](i, j))
     beta[k](i) = log sum_j exp(pairwise[k](i, j) + unary[k + 1](j) + beta[k + 1](j))
     """
-    unary, pairwise = _chain(unary, pairwise)
+    unary, pairwise, level = _chain(unary, pairwise)
     alpha = unary.copy()
     beta = np.zeros_like(unary)
     for k in range(1, len(unary)):
@@ -135,12 +135,12 @@ def forward_backward(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Floa
         raise ImpossibleEvidence()
     _mind_rounding(log_z)
     weights = np.exp(alpha + beta - (alpha + beta).max(axis=1, keepdims=True))
-    return log_z, weights / weights.sum(axis=1, keepdims=True)
+    return log_z + level, weights / weights.sum(axis=1, keepdims=True)
 
 
 def viterbi(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Ints]:
     """The best log score of such a chain, and a path, (K,), that has it."""
-    unary, pairwise = _chain(unary, pairwise)
+    unary, pairwise, level = _chain(unary, pairwise)
     best = unary.copy()  # best[k, j]: the best score of a path that ends at k in state j
     for k in range(1, len(unary)):
         best[k] += (best[k - 1][:, None] + pairwise[k - 1]).max(axis=0)
@@ -150,7 +150,7 @@ def viterbi(unary: ArrayLike, pairwise: ArrayLike) -> tuple[float, Ints]:
     path = [best[-1].argmax()]
     for k in reversed(range(len(unary) - 1)):
         path.append((best[k] + pairwise[k][:, path[-1]]).argmax())
-    return float(best[-1].max()), np.array(path[::-1])
+    return float(best[-1].max()) + level, np.array(path[::-1])
 
 
 def _product(tables: Iterable[LogTable]) -> LogTable:
@@ -175,10 +175,11 @@ def _min_degree_order(tables: list[LogTable]) -> list[Name]:
 # ---- from a graph to tables, and from tables to a result
 
 
-def _factors(graph: FactorGraph, evidence: Any) -> list[LogTable]:
+def _factors(graph: FactorGraph, evidence: Any) -> tuple[list[LogTable], float]:
     """The factors reduced by the evidence, and for each variable a table of the states left open.
 
-    Tables on the same variables are multiplied into one, so that they form no cycle.
+    Tables on the same variables are multiplied into one, so that they form no cycle. Each is first
+    divided by its peak, which might round the others away. The log of those peaks comes second.
     """
     frozen = frozen_graph(graph)
     store, observed = frozen.variables, as_evidence(frozen, evidence)
@@ -191,13 +192,14 @@ def _factors(graph: FactorGraph, evidence: Any) -> list[LogTable]:
     tables = [table(f.scope, f.log_table).reduce(given) for f in graph.factors]
     tables += [table((x,), log_allowed[frozen.span(v)]) for x, v in store.index.items()]
     merged: dict[frozenset[Name], LogTable] = defaultdict(lambda: ONE)
-    for each in tables:
-        merged[frozenset(each.scope)] *= each
-    return list(merged.values())
+    peaks = [each.max_out(list(each.scope)) for each in tables]
+    for each, peak in zip(tables, peaks, strict=True):
+        merged[frozenset(each.scope)] *= each / peak if peak.log() > -math.inf else each
+    return list(merged.values()), exact_sum(np.array([peak.log() for peak in peaks]))
 
 
-def _chain(unary: ArrayLike, pairwise: ArrayLike) -> tuple[Floats, Floats]:
-    """The checked scores, with a pairwise table for each step."""
+def _chain(unary: ArrayLike, pairwise: ArrayLike) -> tuple[Floats, Floats, float]:
+    """The checked scores less their peaks, with a table for each step, and the peaks' sum."""
     scores, tables = (as_floats(each) for each in (unary, pairwise))
     length, size = scores.shape if scores.ndim == 2 else (0, 0)
     if not length * size or tables.shape not in ((size, size), (length - 1, size, size)):
@@ -208,7 +210,11 @@ def _chain(unary: ArrayLike, pairwise: ArrayLike) -> tuple[Floats, Floats]:
     check_chain_labels(unary, pairwise)
     as_logs(scores, logs=True)
     as_logs(tables, logs=True)
-    return scores, np.broadcast_to(tables, (length - 1, size, size))
+    steps = np.broadcast_to(tables, (length - 1, size, size))
+    scores, unary_peaks = levelled(scores.ravel(), np.arange(length + 1) * size)
+    steps, step_peaks = levelled(steps.ravel(), np.arange(length) * size**2)
+    level = exact_sum(np.append(unary_peaks, step_peaks))
+    return scores.reshape(-1, size), steps.reshape(-1, size, size), level
 
 
 class _Result:
@@ -219,13 +225,14 @@ class _Result:
         graph: FactorGraph,
         evidence: Any,
         z: LogTable,
+        level: float,
         belief: Callable[[Name], LogTable],
         exact: bool,
     ) -> None:
         self.exact = exact
         self._names = list(graph.variables)
-        self._log_z = z.log()
-        _mind_rounding(self._log_z)
+        _mind_rounding(z.log())
+        self._log_z = z.log() + level
         self._belief = belief
         self._error = _impossible(graph, evidence)
 
@@ -244,8 +251,9 @@ class _Result:
 
 
 def _mind_rounding(log_weight: float) -> None:
-    if is_huge(log_weight):
-        warn(ROUNDING)
+    """For a weight that is made of tables with peaks of 1."""
+    if -math.inf < log_weight < -DEEPEST:
+        raise too_deep(-log_weight)
 
 
 def _impossible(graph: FactorGraph, evidence: Any) -> ImpossibleEvidence:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph._pickling import Picklable
-from factorgraph.chain_arrays.masking import precise_passes
-from factorgraph.chain_arrays.passes import ChainPasses, Transitions
+from factorgraph.chain_arrays.masking import Scores, precise
+from factorgraph.chain_arrays.passes import ChainPasses
 from factorgraph.chain_arrays.paths import best_paths, drawn_paths
 from factorgraph.errors import ImpossibleEvidence, ModelError, warn
 from factorgraph.graph.table_input import as_floats, as_logs
@@ -19,7 +19,8 @@ from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.checks import COUNT, Blame, Rule, as_array, check_options, generator
 from factorgraph.util.information import entropy, expected_terms, log_probability
-from factorgraph.util.magnitudes import ROUNDING, STEEP
+from factorgraph.util.levelling import DEEPEST, swamps_differences, too_deep
+from factorgraph.util.magnitudes import STEEP
 from factorgraph.util.parallel import in_threads
 from factorgraph.util.table_labels import check_chain_labels
 
@@ -106,13 +107,10 @@ class ChainPosterior(Picklable):
         self._unary, self._pairwise, self._ptr, self._several = unary, pairwise, ptr, several
         self._size = unary.shape[1]
         self._threads, self._steep = threads, may_be_steep
-        tables = pairwise.reshape(-1, self._size, self._size)
-        self._passes, self._rounds = (
-            precise_passes(unary, tables, ptr, threads)
-            if may_be_steep
-            else (ChainPasses(unary, ptr, Transitions(tables), threads=threads), False)
-        )
-        self._log_z: Floats | None = None
+        self._given = Scores(unary, pairwise.reshape(-1, self._size, self._size), ptr, threads)
+        self._level = precise(self._given) if may_be_steep else self._given
+        self._passes = self._level.passes()
+        self._log_z: Floats | None = None  # without the levels
         self._unclaimed: Floats | None = None  # marginals that came with another query
         self._warned = False
 
@@ -126,26 +124,25 @@ class ChainPosterior(Picklable):
 
     def log_z(self) -> Any:
         """The log of the total weight of all paths."""
-        if self._several or self._rounds:
+        if self._several:
             self._check(self._total() > -np.inf)
-        return self._result(self._total().copy())
+        log_z, depth = self._level.with_levels(self._total()), self._level.depth
+        if depth > DEEPEST and (np.abs(log_z) < -1e-6 * self._total() - 1).any():  # They cancel.
+            raise too_deep(depth)
+        return self._result(log_z.copy())
 
     def marginals(self) -> Floats:
         """(K, C): the marginal of each position."""
         marginals, self._unclaimed = self._unclaimed, None
-        return self._forward_backward() if marginals is None or self._rounds else marginals
+        return self._forward_backward() if marginals is None else marginals
 
     def filtered(self) -> Floats:
         """p(y_k) in the chain that ends at k, (K, C). For an HMM, p(z_k | x_1..x_k)."""
         possible = self._total() > -np.inf
         self._check(possible)
-        tables = self._pairwise.reshape(-1, self._size, self._size)
-        passes = self._passes
-        if self._steep:
-            passes, rounds = precise_passes(self._unary, tables, self._ptr, self._threads, True)
-            if rounds and not self._rounds:
-                warn(ROUNDING)
-        forward, in_logs = passes.filtered()
+        level = precise(self._given, filtering=True) if self._steep else self._given
+        _refuse_deep(level)
+        forward, in_logs = (self._passes if level is self._level else level.passes()).filtered()
         rows = forward.reshape(-1, self._size)
         with np.errstate(all="ignore"):  # in impossible sequences, which become zeros
             logs = rows[in_logs[self._sequence_of]]
@@ -168,6 +165,7 @@ class ChainPosterior(Picklable):
 
     def map(self) -> Ints:
         """(K,): the states along a most probable path."""
+        _refuse_deep(self._level, is_maximum=True)
         possible, path = self._passes.viterbi()
         if not self._check(possible):
             path[~possible.repeat(np.diff(self._ptr))] = -1
@@ -176,14 +174,14 @@ class ChainPosterior(Picklable):
     def top_k(self, k: int) -> Any:
         """The best paths, (at most k, K), and their log scores; with `lengths`, a list of those."""
         COUNT.check(k=k)
+        _refuse_deep(self._level, is_maximum=True)
         possible = self._total() > -np.inf
         self._check(possible)
         longest = int(np.diff(self._ptr).max())
         most = min(int(k), self._size ** min(longest, 64))
         Settings().check(f"top_k({k:,})", 0, most * (32.0 * len(self._unary) + 64 * len(possible)))
-        paths, found = best_paths(self._passes, most)
-        found *= possible
-        scores = np.where(np.arange(most)[:, None] < found, self._scores(paths), -np.inf)
+        paths, scores = self._ranked(most, possible)
+        found = np.minimum((scores > -np.inf).sum(axis=0), most)
         order = (-scores).argsort(axis=0, kind="stable")  # rounding may have swapped near ties
         paths = np.take_along_axis(paths, order[:, self._sequence_of], axis=0)
         scores = np.take_along_axis(scores, order, axis=0).T.copy()
@@ -193,9 +191,27 @@ class ChainPosterior(Picklable):
         results = [(paths[:n, start:end].copy(), own[:n]) for n, start, end, own in spans]
         return results if self._several else results[0]
 
+    def _ranked(self, most: int, possible: Flags) -> tuple[Ints, Floats]:
+        """Paths that include the best, and their scores by sequence, which are -inf for none."""
+        level, levels = self._level, self._level.with_levels(np.zeros(len(possible)))
+
+        def listed(scores: Scores, passes: ChainPasses) -> tuple[Ints, Floats]:
+            paths, found = best_paths(passes, most)
+            is_found = np.arange(most)[:, None] < found * possible
+            return paths, np.where(is_found, _scores(scores, paths), -np.inf)
+
+        paths, scores = listed(level, self._passes)
+        if level.levels is None:
+            return paths, scores
+        # Levelling may have dropped paths that are far below the best, but among the k best.
+        others, theirs = listed(self._given, self._given.passes())
+        theirs[_scores(level, others) > -np.inf] = -np.inf
+        return np.vstack([paths, others]), np.vstack([scores + levels, theirs])
+
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Ints:
         """Independent, exact samples, (count, K)."""
         COUNT.check(count=count)
+        _refuse_deep(self._level)
         rng = generator(seed)
         Settings().check(f"{count:,} samples", 0, 8.0 * min(count, 10**100) * len(self._unary))
         possible = self._total() > -np.inf
@@ -209,10 +225,11 @@ class ChainPosterior(Picklable):
         """In nats; 0 for an impossible sequence."""
         count = len(self._ptr) - 1
         owners = self._sequence_of[self._step_positions]
-        tied = self._pairwise.ndim == 2
+        unary, tables = self._level.unary, self._level.tables
+        tied = len(tables) < len(owners)
         pairs = self._pairs(owners, count) if tied else self.pairwise_marginals()
-        by_pair = expected_terms(pairs, self._pairwise).sum(axis=(1, 2))
-        by_position = expected_terms(self.marginals(), self._unary).sum(axis=1)
+        by_pair = expected_terms(pairs, tables).sum(axis=(1, 2))
+        by_position = expected_terms(self.marginals(), unary).sum(axis=1)
         expected = np.add.reduceat(by_position, self._ptr[:-1]) + (
             by_pair if tied else np.bincount(owners, by_pair, count)
         )
@@ -231,9 +248,11 @@ class ChainPosterior(Picklable):
         Rule(is_path, expected).check(path=path)
         self._check(self._total() > -np.inf)
         states = np.asarray(path)[:, None]
-        agrees = ((states == np.arange(self._size)) | (states < 0)).ravel()
-        part = self._passes.with_unary(np.where(agrees, self._passes.chain.unary, -np.inf))
-        return self._result(log_probability(part.log_z(), self._total()))
+        agrees = (states == np.arange(self._size)) | (states < 0)
+        part = self._given._replace(unary=np.where(agrees, self._unary, -np.inf))
+        part = precise(part) if self._steep else part
+        log_weight = part.with_levels(part.passes().log_z(), less=self._level)
+        return self._result(log_probability(log_weight, self._total()))
 
     def __repr__(self) -> str:
         return (
@@ -247,8 +266,7 @@ class ChainPosterior(Picklable):
 
     @cached_property
     def _step_positions(self) -> Ints:
-        """The position that each step leaves."""
-        return np.flatnonzero(self._sequence_of[1:] == self._sequence_of[:-1])
+        return self._given.step_positions
 
     def _total(self) -> Floats:
         if self._log_z is None:
@@ -259,6 +277,7 @@ class ChainPosterior(Picklable):
         return by_sequence if self._several else by_sequence.item()
 
     def _forward_backward(self, *counts_and_targets: Any) -> Floats:
+        _refuse_deep(self._level)
         log_z, marginals = self._passes.marginals(*counts_and_targets)
         if self._log_z is None:
             self._log_z = log_z
@@ -272,9 +291,6 @@ class ChainPosterior(Picklable):
         return pairs
 
     def _check(self, possible: Flags) -> bool:
-        """Every query comes through here, and so every query warns of rounding."""
-        if self._rounds:
-            warn(ROUNDING)
         if possible.all():
             return True
         if not self._several:
@@ -288,11 +304,18 @@ class ChainPosterior(Picklable):
             warn(message)
         return False
 
-    def _scores(self, paths: Ints) -> Floats:
-        """(paths, sequences) log scores."""
-        terms = self._unary[np.arange(len(self._unary)), paths]
-        left = self._step_positions
-        steps = np.broadcast_to(self._pairwise, (len(left), self._size, self._size))
-        with np.errstate(over="ignore"):
-            terms[:, left] += steps[np.arange(len(left)), paths[:, left], paths[:, left + 1]]
-            return np.add.reduceat(terms, self._ptr[:-1], axis=1)
+
+def _refuse_deep(level: Scores, is_maximum: bool = False) -> None:
+    if level.depth > DEEPEST and (
+        not is_maximum or swamps_differences(level.depth, level.unary, level.tables)
+    ):
+        raise too_deep(level.depth)
+
+
+def _scores(scores: Scores, paths: Ints) -> Floats:
+    """(paths, sequences) log scores."""
+    terms, left = scores.unary[np.arange(len(scores.unary)), paths], scores.step_positions
+    steps = np.broadcast_to(scores.tables, (len(left), *scores.tables.shape[1:]))
+    with np.errstate(over="ignore"):
+        terms[:, left] += steps[np.arange(len(left)), paths[:, left], paths[:, left + 1]]
+        return np.add.reduceat(terms, scores.ptr[:-1], axis=1)

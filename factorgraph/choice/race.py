@@ -62,7 +62,7 @@ def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) ->
     ):
         return None
     if is_map and (cut := _cut(tables, part)):
-        return Race(tables, part, cut).because("the states are two and the pairs attract")
+        return Race(tables, part, masked(cut)).because("the states are two and the pairs attract")
     if is_forest(pruned):
         return None
     race = Race(tables, part, masked(Search(Problem(pruned, tables.settings))))
@@ -145,7 +145,7 @@ class Race(Wrapper):
         self._tables, self._part, self._planned = tables, part, planned
         self._replanned = KeptTrees(tables.settings.memory_limit / 8)
         question, asked = part.question, tables.form.task.query
-        self._is_cut = isinstance(first, GraphCut)
+        self._is_cut = isinstance(first.lead, GraphCut)
         self.is_patient = self._is_cut or (
             asked is not None
             and (question.query == asked.query == "log_z" or not (question.sums or asked.sums))

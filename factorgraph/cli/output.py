@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from factorgraph.errors import ModelError, TooExpensive, attempt, warn
+from factorgraph.errors import ModelError, TooExpensive, warn
 from factorgraph.graph.assignments import Assignment
 from factorgraph.graph.table import Table
 from factorgraph.inference.posterior import Posterior
@@ -50,10 +50,11 @@ def answers(posterior: Posterior, names: Sequence[Name], query: Any, task: str) 
 
 
 def if_in_reach(what: str, query: Callable[[], T]) -> T | None:
-    if isinstance(found := attempt(query), TooExpensive):
-        warn(f"leaving out {what}: {found.args[0]}")
+    try:
+        return query()
+    except (TooExpensive, ModelError) as error:  # The second is for costs too large to sum.
+        warn(f"leaving out {what}: {error.args[0]}")
         return None
-    return found
 
 
 def as_text(answers: Answers) -> str:

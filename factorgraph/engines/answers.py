@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.levelling import exact_sum
+
+NO_LEVELS = np.empty(0)
 
 
 class Answer(NamedTuple):
@@ -15,7 +20,7 @@ class Answer(NamedTuple):
     | log_z | all marginals if they came with it, or else None |
     | marginals | the probabilities of the subjects' states, end to end |
     | expected_counts, joint | a flat array |
-    | expected_log_weight | a number |
+    | expected_log_weight | terms that add up to it |
     | map, marginal_map | a state of every variable |
     | top_k | a list of those |
     | sample | (samples, variables) states |
@@ -35,8 +40,13 @@ class Answer(NamedTuple):
     converged: bool = True
     gap: float = 0.0
     """After a search that stopped early, the best log weight may be higher by this much."""
-    rounds: bool = False
-    """Whether huge log weights cost it precision."""
+    levels: Floats = NO_LEVELS
+    """Huge terms of log Z. They are not in `log_z`, which would lose its digits to them."""
+
+    @property
+    def total(self) -> float:
+        """Log Z with its levels, for one evidence."""
+        return float(self.log_z) + (exact_sum(self.levels) if len(self.levels) else 0.0)
 
 
 class Beliefs(NamedTuple):

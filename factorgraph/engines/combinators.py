@@ -76,7 +76,7 @@ class Split(Node):
         sizes = np.empty(0, int) if is_counts else self._frozen.sizes[question.subjects]
         ptr = offsets(sizes)
         values = np.zeros(question.request.size if is_counts else ptr[-1])
-        converged, rounds = True, False
+        converged = True
         with Progress("parts", len(self.children)) as progress:
             for group, child in progress.each(zip(self._groups, self.children, strict=True)):
                 ours = np.isin(question.subjects, group)
@@ -87,8 +87,8 @@ class Split(Node):
                     return answer
                 cells = slice(None) if is_counts else ranges(ptr[:-1][ours], sizes[ours])
                 values[cells] += answer.values
-                converged, rounds = converged and answer.converged, rounds or answer.rounds
-        return Answer(self.name, np.nan, values, converged, rounds=rounds)
+                converged = converged and answer.converged
+        return Answer(self.name, np.nan, values, converged)
 
 
 def _only(question: Question, kept: Flags) -> Question:
@@ -108,11 +108,11 @@ class EachRow(Wrapper):
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         count, query = len(evidence.states), question.query
         log_z, values = np.empty(count), self._blank(question, count)
-        engine, converged, rounds = self.name, True, False
+        engine, converged = self.name, True
         for i, row in enumerate(evidence.rows()):
             answer = self.inner.answer(question, row)
-            engine, log_z[i] = answer.engine, answer.log_z
-            converged, rounds = converged and answer.converged, rounds or answer.rounds
+            engine, log_z[i] = answer.engine, answer.total
+            converged = converged and answer.converged
             if answer.log_z == -np.inf or query == "log_z":
                 continue
             if query != "expected_counts":
@@ -120,7 +120,7 @@ class EachRow(Wrapper):
             else:
                 values += answer.values * (1 if (w := question.row_weights) is None else w[i])
         found = values.T if query == "marginals" else values
-        return Answer(engine, log_z, found, converged, rounds=rounds)
+        return Answer(engine, log_z, found, converged)
 
     def _blank(self, question: Question, rows: int) -> np.ndarray:
         """The values if every row were impossible."""

@@ -16,6 +16,7 @@ from factorgraph.graph.variable_store import Numbering, VariableStore
 from factorgraph.util.arrays import Column, Flags, Floats, Ints, Ragged, offsets, ranges
 from factorgraph.util.checks import as_mapping, is_hashable
 from factorgraph.util.labels import Label, Name, States, as_tuples
+from factorgraph.util.levelling import exact_sum
 from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.missing import is_missing, mind_lost_states
 
@@ -258,8 +259,23 @@ class FrozenGraph(Picklable):
 
     def log_score(self, states: Ints, log_weights: Floats | None = None) -> float:
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""
+        return exact_sum(self.log_terms(states, log_weights))
+
+    def log_terms(self, states: Ints, log_weights: Floats | None = None) -> Floats:
+        """The terms of `log_score`: one for each factor, and one for any likelihoods."""
         if self.lowered_from is not None:
-            return self.source.log_score(states[: len(self.source.sizes)], log_weights)
+            return self.source.log_terms(states[: len(self.source.sizes)], log_weights)
+        cells, scopes = self.cells_at(states), self.scopes
+        logs = np.where(cells < 0, -np.inf, self.values[self.starts + cells])
+        for kind, ids in self.factors.by_kind().items():
+            variables = scopes.items[scopes.ptr[ids] + np.arange(len(kind.shape))[:, None]]
+            logs[ids] = kind.log_values(list(states[variables]))
+        if log_weights is not None and len(log_weights):
+            return np.append(logs, log_weights[self.offsets[:-1] + states].sum())
+        return logs
+
+    def cells_at(self, states: Ints) -> Ints:
+        """The cell that these states select in each table; -1 in a list that lacks it."""
         scopes, lengths = self.scopes, self.scopes.lengths()
         lengths[[*self.factors.kinds, *self.factors.listed]] = 0
         cells = np.zeros(len(self.starts), np.int64)
@@ -267,15 +283,7 @@ class FrozenGraph(Picklable):
             longer = np.flatnonzero(lengths > axis)
             variables = scopes.items[scopes.ptr[longer] + axis]
             cells[longer] = cells[longer] * self.sizes[variables] + states[variables]
-        logs = self.values[self.starts + cells]
-        for kind, ids in self.factors.by_kind().items():
-            variables = scopes.items[scopes.ptr[ids] + np.arange(len(kind.shape))[:, None]]
-            logs[ids] = kind.log_values(list(states[variables]))
         for f, entries in self.factors.listed.items():
             found = (entries == states[scopes.row(f)]).all(axis=1)
-            logs[f] = self.values[self.starts[f] + found.argmax()] if found.any() else -np.inf
-        with np.errstate(over="ignore"):
-            score = logs.sum()
-        if log_weights is not None and len(log_weights):
-            score += log_weights[self.offsets[:-1] + states].sum()
-        return float(score)
+            cells[f] = found.argmax() if found.any() else -1
+        return cells

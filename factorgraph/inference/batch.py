@@ -23,7 +23,6 @@ from factorgraph.planning.observed_rows import ObservedRows
 from factorgraph.planning.question import COUNTS, LOG_Z, MAP, Question, Request, all_marginals
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets, sums_at
 from factorgraph.util.labels import Name
-from factorgraph.util.magnitudes import ROUNDING
 from factorgraph.util.pandas_index import as_multi_index
 from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
 from factorgraph.util.progress import Progress
@@ -69,6 +68,8 @@ class Batch(Picklable):
         graph = planner_of(plan).task.graph
         rows = ObservedRows.of(graph, states[:, : len(graph.sizes)], log_weights or {})
         Batch.__init__(self, plan, rows, index, None)
+        if graph.is_steep:  # Its answers are found again, as an old pickle's may be rounded.
+            return
         self._log_z, flat, self._warned = answers
         self._flat = None if flat is None else flat[:, self._firsts]
 
@@ -101,7 +102,6 @@ class Batch(Picklable):
         """(rows,): the log of the total weight that agrees with each row."""
         if self._log_z is None:
             self._log_z = self._run(*self._asker.tree_for(LOG_Z), lambda rows, values: None)
-        self._warn_if_rounded()
         return self._log_z.copy()
 
     def marginal(self, name: Name) -> Floats:
@@ -153,7 +153,6 @@ class Batch(Picklable):
                 self._singles = dict(zip(question.subjects.tolist(), found, strict=True))
             else:
                 self._flat = self._marginals(question, tree)
-        self._warn_if_rounded()
         return self._singles[v] if self._flat is None else self._flat[frozen.span(v)]
 
     def _marginals(self, question: Question, tree: Node) -> Floats:
@@ -195,7 +194,6 @@ class Batch(Picklable):
         log_z = attempt(self._run_slices, question, tree, take)
         if isinstance(log_z, TooExpensive):
             raise with_plan(log_z, self._plan, question)
-        self._warn_if_rounded()
         log_z = log_z[self._places]
         if self._log_z is None and question.sums and not np.isnan(log_z).any():
             self._log_z = log_z
@@ -217,8 +215,6 @@ class Batch(Picklable):
                 take(rows, answer.values)
                 if not answer.converged:
                     self._warn(f"{answer.engine} did not converge on some rows")
-                if answer.rounds:
-                    self._warned.add(ROUNDING)
         return log_z
 
     def _slices(self, tree: Node) -> list[slice]:
@@ -253,10 +249,6 @@ class Batch(Picklable):
         if message not in self._warned:
             self._warned.add(message)
             warn(message)
-
-    def _warn_if_rounded(self) -> None:
-        if ROUNDING in self._warned:
-            warn(ROUNDING)
 
 
 def _answer(tree: Node, task: tuple[Question, Evidence]) -> Answer:

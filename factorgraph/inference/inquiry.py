@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph.choice.planner import Planner
 from factorgraph.choice.task import Asker
-from factorgraph.engines.answers import Answer
+from factorgraph.engines.answers import NO_LEVELS, Answer
 from factorgraph.engines.catalogue import engine_named, is_exact
 from factorgraph.engines.node import Node
 from factorgraph.errors import ImpossibleEvidence, TooExpensive, attempt, warn
@@ -23,7 +23,6 @@ from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.question import COUNTS, LOG_Z, MAP, SAMPLE, Question, Request
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints, offsets
-from factorgraph.util.magnitudes import ROUNDING
 from factorgraph.util.progress import checking
 
 T = TypeVar("T")
@@ -40,7 +39,8 @@ class Inquiry(Asker):
     known_log_z: float | None = None
     known_marginals: Floats | None = None
     """An array over all states, once every variable's marginal is known."""
-    _rounds = _is_possible = _search_failed = False
+    _log_z_answer: Answer | None = None
+    _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
         super().__init__(planner.task, evidence)
@@ -63,8 +63,7 @@ class Inquiry(Asker):
         if self._is_possible:
             question = question._replace(is_possible=True)
         answer = tree.answer(question, self.evidence)
-        self.engine, self._rounds = answer.engine, self._rounds or answer.rounds
-        self._warn_if_rounded()
+        self.engine = answer.engine
         if answer.log_z != -np.inf:
             self._is_possible = self.is_exact
             self.converged = answer.converged and self.converged is not False
@@ -79,7 +78,7 @@ class Inquiry(Asker):
             raise self.impossible()
         is_log_z = question.query != "marginal_map" and not math.isnan(answer.log_z)
         if is_log_z and self.known_log_z is None:
-            self.known_log_z, self._engines["log_z"] = float(answer.log_z), answer.engine
+            self._keep_log_z(answer)
         self._engines[question.query] = answer.engine
         return answer
 
@@ -93,13 +92,8 @@ class Inquiry(Asker):
         return ask(self.tree_for(question))
 
     def recall(self, kept: str | int) -> None:
-        """A kept answer names its engine, and warns, as it did when it was new."""
+        """A kept answer names its engine, as it did when it was new."""
         self.engine = self._engines.get(kept, self.engine)
-        self._warn_if_rounded()
-
-    def _warn_if_rounded(self) -> None:
-        if self._rounds:
-            warn(ROUNDING)
 
     def impossible(self) -> ImpossibleEvidence:
         self.known_log_z = -np.inf
@@ -114,8 +108,17 @@ class Inquiry(Asker):
         answer = self.run(tree or self.tree_for(LOG_Z), LOG_Z)
         if answer.values is not None and answer.log_z > -np.inf:
             self._keep_marginals(self.graph.visible, answer)
-        self.known_log_z, self._engines["log_z"] = float(answer.log_z), answer.engine
+        return self._keep_log_z(answer)
+
+    def _keep_log_z(self, answer: Answer) -> float:
+        self.known_log_z, self._engines["log_z"] = answer.total, answer.engine
+        self._log_z_answer = answer._replace(values=None) if len(answer.levels) else None
         return self.known_log_z
+
+    def log_z_terms(self) -> tuple[Floats, float]:
+        """Log Z as its huge levels and the rest, for a difference that must keep its digits."""
+        total, answer = self.log_z(), self._log_z_answer
+        return (NO_LEVELS, total) if answer is None else (answer.levels, float(answer.log_z))
 
     def marginals(self, variables: Ints) -> Floats:
         """An array over all states, which is right at least for these variables."""

@@ -34,6 +34,7 @@ from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, generator, repeated
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
+from factorgraph.util.levelling import exact_sum
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -233,7 +234,7 @@ class Posterior(Picklable):
         numbers = self._subset("marginal_map", names)
         answer = self._inquiry.ask(Question("marginal_map", numbers))
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
-        return Assignment(self._frozen, index, answer.values, answer.log_z, answer.log_z)
+        return Assignment(self._frozen, index, answer.values, answer.total, answer.total)
 
     @_query
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
@@ -253,8 +254,10 @@ class Posterior(Picklable):
         expected = inquiry.ask(Question("expected_log_weight")).values
         if len(weighted := inquiry.evidence.weighted(frozen).nonzero()[0]):
             cells, weights = frozen.spans(weighted), inquiry.evidence.log_weights
-            expected += expected_terms(inquiry.marginals(weighted)[cells], weights[cells]).sum()
-        return float(entropy(inquiry.log_z(), expected))
+            terms = expected_terms(inquiry.marginals(weighted)[cells], weights[cells])
+            expected = np.append(expected, terms.sum())
+        levels, log_z = inquiry.log_z_terms()
+        return float(entropy(log_z, exact_sum(np.append(expected, -levels))))
 
     @_query
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
@@ -262,14 +265,17 @@ class Posterior(Picklable):
         self._need("log_prob")
         inquiry, given = self._inquiry, self._frozen.states_of(assignment, "an assignment")
         seen, weights, _ = inquiry.evidence
-        if (log_z := inquiry.log_z()) == -np.inf:
+        levels, log_z = inquiry.log_z_terms()
+        if log_z == -np.inf:
             raise inquiry.impossible()
         if ((given >= 0) & (seen >= 0) & (given != seen)).any():
             return -np.inf
         states = np.maximum(given, seen)
         if states.min(initial=0) >= 0:
-            return float(log_probability(self._frozen.log_score(states, weights), log_z))
-        return float(log_probability(inquiry.given(Evidence(states, weights)).log_z(), log_z))
+            terms = self._frozen.log_terms(states, weights)
+        else:
+            terms = np.append(*inquiry.given(Evidence(states, weights)).log_z_terms())
+        return float(log_probability(exact_sum(np.append(terms, -levels)), log_z))
 
     @_query
     def mutual_information(
@@ -354,7 +360,7 @@ class Posterior(Picklable):
         Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
         inquiry = self._inquiry
         inquiry.converged, inquiry.engine = converged, engine
-        if self._frozen.is_steep:  # Its answers are found again, so that they warn if they round.
+        if self._frozen.is_steep:  # Its answers are found again, with their levels apart.
             return
         inquiry.known_log_z, inquiry.known_marginals = log_z, marginals
         if best is not None:  # The first release stored no bound.

@@ -20,6 +20,7 @@ from factorgraph.inference.inquiry import Inquiry
 from factorgraph.kernels.ragged import transposed
 from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, offsets
+from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.progress import Progress
 
 _MOST_LOG_RATIO = 200.0  # Past this, a belief that underflows to 0 could still count.
@@ -54,7 +55,8 @@ def _ratio(
 ) -> tuple[int, Floats] | None:
     """A factor that has all of v's unobserved neighbours, and the ratio at each of its cells.
 
-    None if there is no such factor, or if the finding rules out what would else have weight.
+    None if there is no such factor, if a table is steep, or if the finding rules out what would
+    else have weight.
     """
     scopes = {f: graph.scopes.row(f).tolist() for f in factors.tolist()}
     if not scopes or not graph.factors.kinds.keys().isdisjoint(scopes):
@@ -70,6 +72,8 @@ def _ratio(
     for f, scope in scopes.items():
         at = tuple(slice(None) if u in free[f] else evidence.states[u] for u in scope)
         table = graph.factors.table(f, graph.sizes)[at]
+        if is_steep(table):
+            return None
         table = table.transpose(np.argsort([axes.index(u) for u in free[f]]))
         logs = logs + table.reshape([graph.sizes[u] if u in free[f] else 1 for u in axes])
     finding = np.zeros(graph.sizes[v])

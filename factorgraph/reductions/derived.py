@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from factorgraph.engines.answers import Answer
+from factorgraph.engines.answers import NO_LEVELS, Answer
 from factorgraph.errors import ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.planning.question import COUNTS, Question, Request
 from factorgraph.planning.settings import Settings
 from factorgraph.reductions.base import Reduction
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Ints, offsets, ranges
 from factorgraph.util.information import expected_terms
 
 
@@ -28,16 +28,30 @@ class Derived(Reduction):
 
 
 class ExpectedLogWeight(Derived):
-    """The sum over all cells of their expected count times their log weight, for the entropy."""
+    """The sum over all cells of their expected count times their log weight, for the entropy.
+
+    In a steep graph each factor is counted by itself, and measured from its likeliest cell. That
+    cell's log weight is a term of its own, so that no rounding error is multiplied by it.
+    """
 
     def __init__(self, frozen: FrozenGraph, settings: Settings) -> None:
-        settings.check("factor marginals", 0, 16.0 * len(frozen.values))
-        self.question, self._values = Question("expected_log_weight"), frozen.values
-        everything = np.arange(len(frozen.starts))
-        self.asks = COUNTS.counting(Request(everything, frozen.starts, len(frozen.values)))
+        self.question, self._frozen = Question("expected_log_weight"), frozen
+        starts, size = frozen.starts, len(frozen.values)
+        if frozen.is_steep:
+            starts, size = offsets(frozen.cells)[:-1], int(frozen.cells.sum())
+        settings.check("factor marginals", 0, (48.0 if frozen.is_steep else 16.0) * size)
+        self.asks = COUNTS.counting(Request(np.arange(len(starts)), starts, size))
 
     def answer_out(self, question: Question, answer: Answer) -> Answer:
-        return answer._replace(values=expected_terms(answer.values, self._values).sum())
+        frozen, counts = self._frozen, answer.values
+        logs, marks = frozen.values, NO_LEVELS
+        if frozen.is_steep:
+            logs, starts = logs[ranges(frozen.starts, frozen.cells)], self.asks.request.targets
+            is_likeliest = counts == np.maximum.reduceat(counts, starts).repeat(frozen.cells)
+            marks = np.maximum.reduceat(np.where(is_likeliest, logs, -np.inf), starts)
+            with np.errstate(over="ignore"):
+                logs = logs - marks.repeat(frozen.cells)
+        return answer._replace(values=np.append(marks, expected_terms(counts, logs).sum()))
 
 
 class Joint(Derived):

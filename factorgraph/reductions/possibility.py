@@ -15,7 +15,7 @@ import numpy as np
 from factorgraph.engines.estimates import named_or_cheapest
 from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
 from factorgraph.engines.search.engine import Search
-from factorgraph.errors import warn
+from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.kernels.simplification.witness import FOUND, UNDECIDED, search_components
@@ -77,10 +77,7 @@ def _by_search(problem: Problem, evidence: Evidence, meter: Meter) -> bool:
 
 
 def is_possible_elsewhere(part: Part, allowed: Flags | None, settings: Settings) -> bool:
-    """For the states that `part.allowed_by` gives. True unless it is shown not to be.
-
-    It warns where it can't tell.
-    """
+    """For the states that `part.allowed_by` gives. It raises TooExpensive if it can't tell."""
     if allowed is None:
         return False
     whole = part.whole
@@ -125,9 +122,9 @@ def _by_inference(whole: FrozenGraph, components: Ints, allowed: Flags, settings
             return False
     if unchecked.any():
         names = whole.named(np.unique(whole.scopes.take(unchecked.nonzero()[0]).items))
-        warn(
-            f"the evidence may be impossible in a part that this question leaves out, on "
-            f"{listing(names, 4)}: propagating its zeros shows no conflict, but it is too "
-            "expensive to check exactly"
+        raise TooExpensive(
+            f"the question doesn't need the part on {listing(names, 4)}, but has no answer if that "
+            "part is impossible, which is too expensive to check; to take it as possible, remove "
+            "its factors from a copy of the graph"
         )
     return True

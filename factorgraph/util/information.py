@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.util.arrays import Floats
+from factorgraph.util.levelling import DEEPEST, too_deep
 
 
 def expected_terms(probabilities: Floats, logs: Floats) -> Floats:
@@ -20,5 +21,12 @@ def entropy(log_z: Any, expected_log_weight: Any) -> Any:
 
 
 def log_probability(log_weight: Any, log_z: Any) -> Any:
-    """log (weight / Z). Rounding can't make it positive; it is -inf where Z is 0."""
-    return np.minimum(log_weight - np.where(log_z > -np.inf, log_z, 0.0), 0.0)
+    """log (weight / Z). Rounding can't make it positive; it is -inf where Z is 0.
+
+    It is refused where two huge numbers would cancel.
+    """
+    log_z = np.where(log_z > -np.inf, log_z, 0.0)
+    difference, size = log_weight - log_z, np.abs(log_z)
+    if np.any((size > DEEPEST) & (np.abs(difference) < 1e-6 * size)):
+        raise too_deep(size.max())
+    return np.minimum(difference, 0.0)

@@ -16,11 +16,6 @@ HUGE = 1e8
 PRINTED = 1.001e-6
 """How far from 1 a row may sum and still be taken as summing to 1: 3 x 0.333333 does."""
 
-ROUNDING = (
-    f"some log weights that count are beyond {HUGE:.0e} in size, so rounding may swamp the "
-    "differences between states; use -inf to forbid a state, and leave out huge constants"
-)
-
 
 def is_steep(logs: Floats) -> bool:
     return logs.size > 0 and (bool(logs.max() > STEEP) or has_depths(logs))
@@ -44,11 +39,6 @@ def may_round(highest: float, log_z: Any) -> bool:
     A large negative entry does no harm until every joint state has one, which shows in log Z.
     """
     return highest > STEEP or is_huge(log_z)
-
-
-def still_rounds(highest: float, log_z: Any) -> bool:
-    """Whether huge numbers cost precision even after masking, given the same two."""
-    return highest > HUGE or is_huge(log_z)
 
 
 def support(logs: Floats) -> Floats:

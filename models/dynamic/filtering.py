@@ -16,7 +16,7 @@ import numpy as np
 from factorgraph import EvidenceError, ImpossibleEvidence, ModelError, Table
 from factorgraph._pickling import Picklable
 from factorgraph.engines.catalogue import as_settings
-from factorgraph.errors import UnknownKey, warn
+from factorgraph.errors import UnknownKey
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.marginals import marginal_lines
 from factorgraph.models.dynamic.template import TemplateModel, template_of
@@ -25,7 +25,7 @@ from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import COUNT, listing
 from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.magnitudes import HUGE, ROUNDING
+from factorgraph.util.levelling import DEEPEST, too_deep
 from factorgraph.util.progress import Progress
 
 
@@ -85,8 +85,8 @@ class Filter(Picklable):
         peak = float(belief.max())
         if peak == -math.inf:
             raise _impossible(time_slice, given)
-        if abs(peak) > HUGE:
-            warn(ROUNDING)
+        if abs(peak) > DEEPEST:
+            raise too_deep(abs(peak))
         total = now.log_peak + peak
         lost = math.fsum((now.log_peak, peak, -total, now.rounding))
         self._now = _Now(now.steps + 1, now.belief, given, belief - peak, total, lost)

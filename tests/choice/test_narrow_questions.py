@@ -131,12 +131,12 @@ def test_impossible_evidence_in_a_part_that_is_left_out_is_reported(engine):
 
 
 @pytest.mark.heavy
-def test_a_part_that_is_too_wide_to_check_gets_its_zeros_propagated_and_a_warning():
+def test_a_part_that_is_too_wide_to_check_gets_its_zeros_propagated_or_is_refused():
     graph = binary("t", ("t", [1, 3]))
     graph.add_variables(range(25), 24)
     graph.add_factors(list(map(list, itertools.combinations(range(25), 2))), 1 - np.eye(24))
-    with pytest.warns(fg.FactorGraphWarning, match="may be impossible in a part"):
-        assert fg.infer(graph, query=["t"]).marginal("t")[1] == close(0.75)
+    with pytest.raises(fg.TooExpensive, match="no answer if that part is impossible"):
+        fg.infer(graph, query=["t"]).marginal("t")
     with pytest.raises(fg.ImpossibleEvidence):
         fg.infer(graph, {3: 0, 7: 0}, query=["t"]).marginal("t")
 

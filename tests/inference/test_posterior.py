@@ -123,13 +123,6 @@ def test_elimination_traces_each_variable_in_order():
         fg.infer(grid(2, 3), engine="enumerate").trace()
 
 
-def test_scores_too_large_to_tell_states_apart_get_a_warning(weather):
-    weather.add_log_factor(["wet"], [0, -1e30])
-    assert fg.infer(weather).marginal("wet")["no"] == 1
-    with pytest.warns(fg.FactorGraphWarning, match="rounding may swamp"):
-        fg.infer(weather, {"wet": "yes"}).entropy()
-
-
 def test_a_table_converts_to_a_dict_by_label(weather):
     posterior = fg.infer(weather)
     assert dict(posterior.marginal("rain")) == pytest.approx({"no": 0.8, "yes": 0.2})

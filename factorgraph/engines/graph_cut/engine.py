@@ -5,11 +5,10 @@ from __future__ import annotations
 from factorgraph.engines.answers import Best
 from factorgraph.engines.graph_cut.minimum_cut import FlowNetwork
 from factorgraph.engines.metered import MeteredEngine
-from factorgraph.errors import warn
+from factorgraph.errors import EngineError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by
-from factorgraph.util.magnitudes import ROUNDING
 
 
 class GraphCut(MeteredEngine):
@@ -40,8 +39,9 @@ class GraphCut(MeteredEngine):
 
     def map(self, evidence: Evidence) -> Best:
         network = self.numbers or FlowNetwork(pruned_by(self.frozen, evidence).arc_consistent())
-        with self.metered() as meter:
-            states = network.best(evidence, meter)
         if network.rounds:
-            warn(ROUNDING)
-        return Best(states)
+            raise EngineError(
+                "graph-cut would lose digits to the huge entries where a pair agrees; use auto"
+            )
+        with self.metered() as meter:
+            return Best(network.best(evidence, meter))

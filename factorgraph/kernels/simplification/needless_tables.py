@@ -147,7 +147,7 @@ def _only_edge(graph: FlatGraph, left: Remainder, v: int) -> int:
 
 @inlined
 def _is_constant(low: float, high: float, rounded: bool) -> bool:
-    """A steep constant stays in its table, where `inference.precision` sees it."""
+    """A steep constant stays in its table, where `reductions.masking` sees it."""
     if rounded and -PRINTED <= low <= high <= PRINTED:
         return True
     return -STEEP < low <= high < STEEP and high - low <= 1e-13 + 1e-15 * abs(high)
