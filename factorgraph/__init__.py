@@ -24,8 +24,7 @@ from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.table import Table
 from factorgraph.graph.views import Factor, FactorGroup, Variable
-from factorgraph.io.formats.uai_evidence import read_evidence
-from factorgraph.io.registry import read, write
+from factorgraph.io.registry import read, read_evidence, write
 from factorgraph.util.lazy import on_first_use as _on_first_use
 
 _old_names.install()

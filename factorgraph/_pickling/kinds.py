@@ -36,6 +36,7 @@ ADDRESSES = {
     "Filter": "models.dynamic.filtering:Filter",
     "Forecast": "models.dynamic.filtering:Forecast",
     "ImpossibleStep": "models.dynamic.filtering:_AfterEarlierSteps",
+    "NoSolution": "choice.cost_bound:NoSolution",
     "TableFit": "models.learning.result:TableFit",
     "WindowCRF": "models.crf.estimator:WindowCRF",
     "Labelling": "models.crf.estimator:Labelling",

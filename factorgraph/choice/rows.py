@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from factorgraph.choice.planner import Planner
+from factorgraph.choice.replanning import Replanning, within_bound
 from factorgraph.choice.task import Asker
-from factorgraph.engines.answers import Answer
 from factorgraph.engines.base import Engine
 from factorgraph.engines.combinators import EachRow
 from factorgraph.engines.junction_tree.side_by_side import side_by_side
 from factorgraph.engines.node import Node
-from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.observed_rows import ObservedRows
 from factorgraph.planning.question import LOG_Z, Known, Question
 from factorgraph.reductions.base import Reduced
@@ -64,8 +63,10 @@ class RowsAsker(Asker):
         latest = self._latest
         if latest is None or latest[0] is not tree:
             if tree.refusal or not self._suits_all_rows(tree, question):
-                return question, EachRow(_Replanning(planner, tree), graph)
-            latest = self._latest = tree, self._together(tree) or EachRow(tree, graph)
+                return question, EachRow(within_bound(planner, Replanning(planner, tree)), graph)
+            bounded = within_bound(planner, tree)
+            together = self._together(tree) if bounded is tree else None
+            latest = self._latest = tree, together or EachRow(bounded, graph)
         return question, latest[1]
 
     def _suits_all_rows(self, tree: Node, question: Question) -> bool:
@@ -104,20 +105,3 @@ def _side_by_side(tree: Node) -> Node | None:
         inner = _side_by_side(tree.inner)
         return inner and Reduced(tree.reduction, inner)
     return side_by_side(tree) if isinstance(tree, Engine) and len(tree.frozen.sizes) else None
-
-
-class _Replanning(Node):
-    """Chooses a tree for each evidence. It shows the costs of the tree for all rows, a bound."""
-
-    def __init__(self, planner: Planner, for_all: Node) -> None:
-        self._planner, self.name, self.settings = planner, for_all.name, planner.task.settings
-        self.operations, self.peak_bytes = for_all.operations, for_all.peak_bytes
-        self.plan_bytes = 0.0
-
-    @property
-    def refusal(self) -> None:
-        """Only a row's own tree can tell."""
-
-    def answer(self, question: Question, evidence: Evidence) -> Answer:
-        tree = self._planner.choose(question, Asker(self._planner.task, evidence))
-        return tree.checked().answer(question, evidence)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from typing import Any
 
 from factorgraph.cli.paths import input_name
@@ -11,9 +12,9 @@ from factorgraph.errors import EvidenceError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Vocabulary, observe
 from factorgraph.io.files import STANDARD_INPUT
-from factorgraph.io.formats.uai_evidence import read_evidence
-from factorgraph.io.options import DIALECTS
-from factorgraph.io.registry import read
+from factorgraph.io.findings import Findings, saved_findings
+from factorgraph.io.options import DIALECTS, Options
+from factorgraph.io.registry import model_in, read_evidence
 from factorgraph.planning.orders.elimination_orders import HEURISTICS
 from factorgraph.util.labels import Label, Name
 
@@ -43,6 +44,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="evidence in the UAI format",
     )
+    parser.add_argument(
+        "--no-findings", action="store_true", help="leave out the findings saved in MODEL"
+    )
     add_reading_arguments(parser)
 
 
@@ -58,19 +62,33 @@ def check_model_is_given(arguments: argparse.Namespace) -> None:
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model-format", metavar="EXT", help="if the extension misleads: uai, say")
     parser.add_argument("--encoding", help="of the model, if it is not UTF-8: cp1252, say")
-    parser.add_argument("--normalize", action="store_true", help="scale rows of tables to sum to 1")
+    parser.add_argument(
+        "--normalize",
+        action=argparse.BooleanOptionalAction,
+        help="scale rows of tables to sum to 1, or take them as written",
+    )
     parser.add_argument("--dialect", choices=DIALECTS, help="whose order of entries the model has")
 
 
 def read_model(arguments: argparse.Namespace) -> FactorGraph:
     if arguments.model is STANDARD_INPUT and not arguments.model_format:
         raise ModelError("standard input has no extension, so give --model-format: bif, say")
-    options = {name: getattr(arguments, name) for name in ("encoding", "normalize", "dialect")}
-    return read(arguments.model, format=arguments.model_format, **options)
+    options = Options(arguments.encoding, arguments.normalize, arguments.dialect)
+    return model_in(arguments.model, arguments.model_format, options)
 
 
 def load(arguments: argparse.Namespace) -> tuple[FactorGraph, dict[Name, Label]]:
-    """The graph, and the evidence of every file and -e together."""
+    """The graph and all its evidence. A saved likelihood becomes a factor, as it is one."""
+    graph, evidence, likelihoods = load_with_likelihoods(arguments)
+    for name, weights in likelihoods.items():
+        graph.add_factor([name], weights)
+    return graph, evidence
+
+
+def load_with_likelihoods(
+    arguments: argparse.Namespace,
+) -> tuple[FactorGraph, dict[Name, Label], dict[Name, list[float]]]:
+    """The evidence of every file and -e together, and the saved findings on other variables."""
     graph = read_model(arguments)
     vocabulary = Vocabulary(graph)
     given = [
@@ -80,7 +98,11 @@ def load(arguments: argparse.Namespace) -> tuple[FactorGraph, dict[Name, Label]]
     evidence: dict[Name, Label] = {}
     for name, label in given:
         observe(evidence, name, label)
-    return graph, evidence
+    saved = Findings({}, {}) if arguments.no_findings else saved_findings(graph).without(evidence)
+    if saved:
+        note = f"applying the saved findings {saved}; --no-findings leaves them out"
+        print(f"factorgraph: {note}", file=sys.stderr)
+    return graph, saved.evidence | evidence, saved.likelihoods
 
 
 def _observation(text: str, vocabulary: Vocabulary) -> tuple[Name, Label]:

@@ -14,7 +14,7 @@ from factorgraph.cli.arguments import (
     add_engine_argument,
     add_model_arguments,
     add_plan_arguments,
-    load,
+    load_with_likelihoods,
     plan_options,
 )
 from factorgraph.cli.draw import add_diagram_arguments, diagram_options, flags_in_errors
@@ -42,10 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
         from factorgraph.viz.explorer.explore import explore, session_of
         from factorgraph.viz.explorer.server import Server
 
-        graph, evidence = load(arguments)
+        graph, evidence, likelihoods = load_with_likelihoods(arguments)
         options = diagram_options(graph, arguments) | plan_options(arguments)
         with flags_in_errors():
-            session = session_of(explore(graph, evidence, engine=arguments.engine, **options))
+            options |= {"likelihoods": likelihoods, "engine": arguments.engine}
+            session = session_of(explore(graph, evidence, **options))
     session.title = Path(arguments.model).name
     try:
         server = Server(session, arguments.port)

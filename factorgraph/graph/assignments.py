@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import UnknownKey
+from factorgraph.errors import ModelError, UnknownKey
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import is_hashable
@@ -34,9 +34,16 @@ class ByName(Mapping[Name, Any], Picklable):
     def __contains__(self, name: object) -> bool:
         return is_hashable(name) and name in self._index
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """A row for each variable. NumPy would otherwise take a mapping's keys."""
+        rows = list(map(np.asarray, self.values()))
+        if copy is False or len({row.shape for row in rows}) > 1:
+            raise ModelError("one array needs a copy, and equally many states for each variable")
+        return np.array(rows)
+
 
 class Assignment(ByName):
-    """Name -> label, with the `log_score` of that choice."""
+    """Name -> label, with the `log_score` of that choice. `np.asarray` gives state indices."""
 
     def __init__(
         self,
@@ -80,6 +87,11 @@ class Assignment(ByName):
         except (KeyError, TypeError):
             raise UnknownKey(f"this assignment has no variable {name!r}") from None
         return self._options[v].labels[self._states[v]]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an Assignment hands out copies only")
+        return self._states[list(self._index.values())].astype(np.int64, copy=False)
 
     def __repr__(self) -> str:
         shown = [f"{name!r}: {self[name]!r}" for name in itertools.islice(self, MOST_SHOWN)]

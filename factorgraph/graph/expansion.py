@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 
-from factorgraph.errors import warn
+from factorgraph.errors import TooExpensive
 from factorgraph.graph.editing import carry_notes, remove
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import MAX_DENSE_CELLS
 from factorgraph.graph.kinds.base import MAX_TABLE_CELLS
+from factorgraph.graph.kinds.noisy_max import Graded
 from factorgraph.graph.lowering import Lowering
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Ragged, offsets
@@ -20,11 +21,11 @@ from factorgraph.util.arrays import Ragged, offsets
 MOST_CELLS = 3 * MAX_TABLE_CELLS
 
 
-def expand(frozen: FrozenGraph) -> tuple[VariableStore, FactorStore]:
+def expand(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorStore]:
     """Stores with named helpers, and without kinds, constraints or removed factors."""
     variables, factors = frozen.variables, frozen.factors
     if factors.kinds:
-        variables, factors = _without_kinds(frozen)
+        variables, factors = _without_kinds(frozen, keep_map)
     stays = np.ones(len(factors), bool)
     stays[list(factors.removed)] = False
     scopes = factors.scopes.take(stays.nonzero()[0])
@@ -48,22 +49,24 @@ def expand(frozen: FrozenGraph) -> tuple[VariableStore, FactorStore]:
     return plain_variables, plain
 
 
-def _without_kinds(frozen: FrozenGraph) -> tuple[VariableStore, FactorStore]:
+def _without_kinds(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorStore]:
     """The smallest kinds become their tables while there is room. The rest are decomposed."""
     lowering, room, paid = Lowering(frozen, MOST_CELLS, lists=False), MAX_TABLE_CELLS, set()
     for f, kind in sorted(frozen.factors.kinds.items(), key=lambda pair: math.prod(pair[1].shape)):
         cells = math.prod(kind.shape)
-        if id(kind) in paid or (kind.has_table and cells <= min(room, MAX_DENSE_CELLS)):
+        most = room if keep_map and isinstance(kind, Graded) else min(room, MAX_DENSE_CELLS)
+        if id(kind) in paid or (kind.has_table and cells <= most):
             room -= 0 if id(kind) in paid else cells
             paid.add(id(kind))
             lowering.tabulate(f)
         else:
             lowering.decompose(f)
     lowered = lowering.graph()
-    if lowered.factors.soft:
-        warn(
-            "a noisy-OR or noisy-MAX is too large for one table, so it became a chain with helper "
-            "variables. That keeps Z and the marginals, but not the most probable assignment"
+    if keep_map and lowered.factors.soft:
+        raise TooExpensive(
+            "a noisy-OR or noisy-MAX is too large for one table. As a chain with helper variables "
+            "it keeps Z and the marginals, but has another most probable assignment; if that will "
+            "do, take graph.expanded(keep_map=False)"
         )
     variables, factors = lowered.variables.copy(), lowered.factors.copy()
     remove(variables, factors, sorted(lowered.indirect))

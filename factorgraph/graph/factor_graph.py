@@ -25,7 +25,7 @@ from factorgraph.graph.table_input import factor_title
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, Factors, StoredGraph, Variable, Variables
 from factorgraph.util.arrays import Ragged
-from factorgraph.util.checks import TEXT, Blame, as_list, as_mapping, listing
+from factorgraph.util.checks import FLAG, TEXT, Blame, as_list, as_mapping, listing
 from factorgraph.util.labels import Label, Name, as_name, as_states
 
 if TYPE_CHECKING:
@@ -172,17 +172,20 @@ class FactorGraph(StoredGraph):
         result.attrs = added.attrs | result.attrs
         return result
 
-    def expanded(self) -> FactorGraph:
+    def expanded(self, *, keep_map: bool = True) -> FactorGraph:
         """An equivalent graph of plain tables, for tools that know nothing of kinds.
 
         A factor that is not dense becomes its table, or its decomposition if that would be large.
         Helpers become the variables "helper 0", "helper 1"... after the others, each part of a
         decomposition becomes a factor, and the factors' ids count from 0 without gaps.
+
+        Decomposing a noisy gate changes the MAP, so it raises TooExpensive unless not `keep_map`.
         """
+        FLAG.check(keep_map=keep_map)
         result = self.copy()
         if self._factors.constraints or self._factors.hidden or self._factors.kinds:
             frozen = FrozenGraph(result._variables, result._factors, {})
-            result._variables, result._factors = expand(frozen)
+            result._variables, result._factors = expand(frozen, keep_map)
         return result
 
     def log_score(self, assignment: Mapping[Name, Label]) -> float:

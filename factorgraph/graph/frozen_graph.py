@@ -149,6 +149,12 @@ class FrozenGraph(Picklable):
         return is_steep(self.values)
 
     @cached_property
+    def cost_bound(self) -> float:
+        """What a solution must cost less than, by `attrs["cost_bound"]`; or else inf."""
+        bound = self.attrs.get("cost_bound")
+        return float(bound) if isinstance(bound, int | float) else np.inf
+
+    @cached_property
     def children(self) -> dict[int, int]:
         """Factor -> the variable of its scope that it is marked as the conditional table of."""
         index, found = self.variables.index, {}

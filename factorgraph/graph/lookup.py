@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from factorgraph.errors import ModelError, warn
+from factorgraph.errors import ModelError
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.graph.views import Factor, FactorGroup, origin_of
@@ -55,7 +55,7 @@ def _counterpart(
             )
         ids = own
     elif len(ids) and len(theirs) < len(factors):
-        _mind_duplicates(view, factors, ids.start, own.start)
+        _check_is_single(view, factors, ids.start, own.start)
     if not isinstance(found, Group):
         return locate(variables, factors, ids.start)
     alike = [group for group in factors.groups_at(ids) if group.shape == found.shape]
@@ -64,14 +64,14 @@ def _counterpart(
     return found if found in alike else alike[0]  # only empty groups share a place
 
 
-def _mind_duplicates(view: Factor | FactorGroup, factors: FactorStore, id: int, own: int) -> None:
-    """Warn if a merge with a copy has since made two factors of the view's one."""
+def _check_is_single(view: Factor | FactorGroup, factors: FactorStore, id: int, own: int) -> None:
+    """Refuse a view of which a merge with a copy has since made two factors."""
     theirs = origin_of(view)[1]
     copies = factors.lineage.copies_of(len(factors), id)
     if len(copies) > len(theirs.lineage.copies_of(len(theirs), own)):
-        warn(
+        raise ModelError(
             f"this graph was merged with its copy, so {view!r} has become the factors at the ids "
-            f"{listing(copies)}; it means the first. Take them from the merged graph to choose"
+            f"{listing(copies)}; take the one that you mean from the merged graph"
         )
 
 

@@ -17,7 +17,7 @@ from factorgraph.util.checks import is_hashable, listing
 ROW_SUM_SLACK = 0.0101
 """How far from 1 a row of a conditional table may sum. 3 x 0.33 is just within it."""
 QUIET_SLACK = 1e-3
-"""Readers and writers warn about a row whose sum is farther from 1 than this."""
+"""Readers scale a row whose sum is farther from 1 than this, and writers warn about it."""
 
 
 class Structure:

@@ -17,7 +17,6 @@ from factorgraph.errors import (
     ModelError,
     TooExpensive,
     UnknownKey,
-    warn,
 )
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.util.arrays import Flags, Floats
@@ -136,7 +135,7 @@ class Table(Picklable):
         axes = self._axes(names)
         with np.errstate(over="ignore"):
             sums = self._values.sum(axes)
-        _mind_range(sums, sums > 0, "the sum")
+        _check_range(sums, np.zeros((), bool), "the sum")  # A sum can't vanish.
         return self._without(axes, sums)
 
     def max_out(self, names: Name | Iterable[Name]) -> Self:
@@ -161,7 +160,7 @@ class Table(Picklable):
         """Scaled so that its entries sum to 1."""
         largest = self._values.max()
         if not 0 < largest < np.inf:
-            cause = "all its entries are 0" if largest == 0 else "some entries have overflowed"
+            cause = "all its entries are 0" if largest == 0 else "some entries are infinite"
             raise ModelError(f"the table can't be normalized: {cause}")
         shares = self._values / largest  # first, since the plain sum could overflow
         return self._without((), shares / shares.sum())
@@ -262,10 +261,10 @@ def full_scale(table: Table) -> float:
 
 
 def potentials(log_table: Floats, factor: object) -> Floats:
-    """exp(log_table), with a warning that names the factor if floats can't hold that."""
+    """exp(log_table), or an error that names the factor if floats can't hold that."""
     with np.errstate(over="ignore", under="ignore"):
         values = np.asarray(np.exp(log_table))
-    _mind_range(values, log_table > -np.inf, factor)
+    _check_range(values, log_table > -np.inf, factor)
     return values
 
 
@@ -280,7 +279,7 @@ def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Float
     scope, states, x, y = a._broadcast(b)
     with np.errstate(all="ignore"):
         values = np.asarray(operation(x, y))
-    _mind_range(values, (x > 0) & (y > 0), "the result")
+    _check_range(values, (x > 0) & (y > 0), "the result")
     return Table(scope, states, values)
 
 
@@ -305,12 +304,15 @@ def _divide(x: Floats, y: Floats) -> Floats:
     return np.where(x == 0, 0.0, x / y)
 
 
-def _mind_range(values: Floats, positive: Flags, what: object) -> None:
-    """Warn if an entry that should be `positive` is infinite, or too small to keep its digits."""
+def _check_range(values: Floats, positive: Flags, what: object) -> None:
+    """Refuse an entry that should be `positive` but is infinite, or too small to keep its digits."""
     if not (values < np.inf).all():
         cause = "overflow"
     elif (positive & (values < _FLOAT.tiny)).any():
         cause = "vanish"
     else:
         return
-    warn(f"some entries of {what} {cause} as floats; rescale the tables, or work with their logs")
+    raise ModelError(
+        f"some entries of {what} {cause} as floats; rescale or normalize() the tables first, or "
+        "work with logs, as factor.log_table has them"
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import ModelError, TooExpensive, warn
+from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import listing
@@ -118,13 +118,12 @@ def check_axes(axes: list[Axis], variables: VariableStore, scopes: Ints) -> None
     axes, last = axes[len(axes) - count :], scopes[:, scopes.shape[1] - count :]
     numbers = np.array([variables.index.get(axis.name, -1) for axis in axes], np.int64)
     if not ((numbers < 0) | (numbers == last)).all(axis=1).any():
-        message = (
+        is_ours = np.isin(numbers[numbers >= 0], scopes[0]).all()
+        raise ModelError(
             f"the table's axes are named in the order {listing(axis.name for axis in axes)}, "
             f"not {listing(variables.named(last[0]))}; "
+            f"{'reorder the scope' if is_ours else 'rename them'}, or {BY_POSITION}"
         )
-        if np.isin(numbers[numbers >= 0], scopes[0]).all():
-            raise ModelError(f"{message}reorder the scope, or {BY_POSITION}")
-        warn(f"{message}rename them, or {BY_POSITION}")
     for axis, column in zip(axes, last.T, strict=True):
         for states, v in {variables.states[v]: v for v in column.tolist()}.items():
             what = f"the table's labels for {variables.names[v]!r}"

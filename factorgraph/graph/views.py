@@ -129,7 +129,7 @@ class Factor(Picklable):
 
     @property
     def table(self) -> Table:
-        """Its potentials. It warns if a log-potential is too large or too small for that."""
+        """Its potentials. It raises ModelError if a float can't hold one; `log_table` can."""
         states = self._graph._variables.states
         along = tuple(states[v] for v in self._graph._factors.scope(self._id))
         return Table(self.scope, along, potentials(self.log_table, self))

@@ -10,7 +10,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from factorgraph.choice.cost_bound import no_solution
 from factorgraph.choice.planner import Planner
+from factorgraph.choice.replanning import within_bound
 from factorgraph.choice.task import Asker
 from factorgraph.engines.answers import NO_LEVELS, Answer
 from factorgraph.engines.catalogue import engine_named, is_exact
@@ -62,7 +64,7 @@ class Inquiry(Asker):
         """The answer, with a warning if it needs one. Its log Z may be -inf."""
         if self._is_possible:
             question = question._replace(is_possible=True)
-        answer = tree.answer(question, self.evidence)
+        answer = within_bound(self.planner, tree).answer(question, self.evidence)
         self.engine = answer.engine
         if answer.log_z != -np.inf:
             self._is_possible = self.is_exact
@@ -97,6 +99,8 @@ class Inquiry(Asker):
 
     def impossible(self) -> ImpossibleEvidence:
         self.known_log_z = -np.inf
+        if self.graph.cost_bound < np.inf:
+            return no_solution(self.graph, self.evidence)
         return ImpossibleEvidence(partial(explain, self.graph, self.evidence, self.task.settings))
 
     # ---- the queries

@@ -15,7 +15,14 @@ from factorgraph._pickling import Picklable
 from factorgraph.display.html import marginals_html, note_html
 from factorgraph.engines.catalogue import engine_named, need_exact
 from factorgraph.engines.trace import Step
-from factorgraph.errors import FactorGraphError, ImpossibleEvidence, ModelError, TooExpensive, warn
+from factorgraph.errors import (
+    EngineError,
+    FactorGraphError,
+    ImpossibleEvidence,
+    ModelError,
+    TooExpensive,
+    warn,
+)
 from factorgraph.graph.assignments import Assignment, Samples, bounded_by
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_graph import FactorGraph, thawed
@@ -197,7 +204,10 @@ class Posterior(Picklable):
         answer = self._inquiry.best(math.inf if time_limit is None else time_limit)
         best = self._assignment(answer.values)
         if best.log_score == -np.inf:
-            warn(f"{self.engine} max-product found only an assignment of weight zero")
+            raise EngineError(
+                f"{self.engine} max-product found only an assignment of weight zero; for one that "
+                'is possible, use engine="auto", with a time_limit if the model is wide'
+            )
         if self.exact:
             best = bounded_by(best, best.log_score + answer.gap)
         if self.exact and not best.optimal:

@@ -14,10 +14,10 @@ class Options:
     """See `read` and `write`."""
 
     encoding: str | None = None
-    normalize: bool = False
+    normalize: bool | None = None
     dialect: str | None = None
 
     def __post_init__(self) -> None:
         TEXT.or_none().check(encoding=self.encoding)
-        FLAG.check(normalize=self.normalize)
+        FLAG.or_none().check(normalize=self.normalize)
         one_of(*DIALECTS).or_none().check(dialect=self.dialect)

@@ -46,12 +46,3 @@ def as_listed(table: Floats, dialect: str | None, *, conditional: bool = True) -
 def mark(dialect: str) -> str:
     """What a file of ours says if it is in a dialect, so that we read it back rightly."""
     return f"factorgraph, in the order of {dialect}"
-
-
-def agrum_doubt(tables: str) -> str:
-    """No check of the numbers can tell: the rows sum to 1 in either order."""
-    return (
-        f"aGrUM seems to have written this file, and it orders {tables} against the format. They "
-        'were read as the format says, which may give wrong answers: pass dialect="agrum" '
-        '(--dialect agrum), or save the network as BIF; dialect="standard" keeps this reading'
-    )

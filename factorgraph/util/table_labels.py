@@ -1,8 +1,8 @@
 """The labels and axis names that a Table, or an object of pandas or xarray, carries.
 
-Tables are read by position. So labels in another order are refused, and labels that have nothing
-to do with those expected get a warning. The labels 0, 1, 2... are what pandas gives a table that
-has none, and count only where they are the expected ones in another order.
+Tables are read by position. So labels that are not those expected, in their order, are refused.
+The labels 0, 1, 2... are what pandas gives a table that has none, and count only where they are
+the expected ones in another order.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factorgraph.errors import ModelError, warn
+from factorgraph.errors import ModelError
 from factorgraph.util.checks import listing
 from factorgraph.util.likeness import likeness
 
@@ -79,9 +79,8 @@ def check_order(given: Sequence[Any], needed: Sequence[Any], what: str) -> bool:
 
 def check_labels(given: Sequence[Any], needed: Sequence[Any], what: str) -> None:
     if not check_order(given, needed, what) and not is_count_up(given):
-        warn(
-            f"{what} are {listing(given)}, and are taken to mean {listing(needed)} in that order; "
-            f"rename them, or {BY_POSITION}"
+        raise ModelError(
+            f"{what} are {listing(given)}, not {listing(needed)}; rename them, or {BY_POSITION}"
         )
 
 

@@ -137,3 +137,34 @@ def test_a_case_with_nothing_observed_keeps_its_row(run, text, rain):
     rows = list(csv.DictReader(io.StringIO(run("infer m.bif --rows -", text))))
     assert [(int(row["row"]), row["rain"]) for row in rows] == list(enumerate(rain, 1))
     assert float(rows[rain.index("")]["P(rain=yes)"]) == pytest.approx(0.2)
+
+
+SAVED = """bnet n {
+node a { states = (x, y); probs = (0.5, 0.5); };
+node b { states = (x, y); parents = (a); probs = (0.9, 0.1, 0.3, 0.7); evidence = x; };
+node c { states = (x, y); probs = (0.5, 0.5); likelihood = (1, 0.25); };
+};"""
+
+
+def test_saved_findings_are_applied_and_shown_unless_they_are_overruled(run, capsys):
+    Path("m.dne").write_text(SAVED, encoding="utf-8")
+    assert main(["infer", "m.dne"]) == 0
+    out, err = capsys.readouterr()
+    assert "x (observed)" in out
+    assert "applying the saved findings 'b=x', 'c=[1.0, 0.25]'" in err
+    for flags, right in {
+        "": [0.75, 0.8],
+        "-e b=y": [0.125, 0.8],
+        "--no-findings": [0.5, 0.5],
+    }.items():
+        found = json.loads(run(f"infer m.dne --json {flags}"))["marginals"]
+        assert [found["a"]["x"], found["c"]["x"]] == pytest.approx(right)
+
+
+@pytest.mark.filterwarnings("ignore:.*saved findings")
+def test_the_explorer_starts_with_the_saved_findings():
+    from factorgraph import viz
+
+    Path("m.dne").write_text(SAVED, encoding="utf-8")
+    assert viz.explore(fg.read("m.dne")).evidence == {"b": "x"}
+    assert viz.explore(fg.read("m.dne"), {}).evidence == {}

@@ -92,9 +92,8 @@ def test_the_dog_is_out(name, options, variable):
     assert first == pytest.approx(0.39583, abs=1e-9)
 
 
-def test_agrum_s_own_example_gets_the_warning():
-    with pytest.warns(fg.FactorGraphWarning, match='dialect="agrum"'):
-        fg.read(MORE / "agrum_dog.uai")
+def test_agrum_s_own_example_is_read_in_its_order():
+    assert fg.infer(fg.read(MORE / "agrum_dog.uai")).marginal(2)[0] == pytest.approx(0.39583)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +125,7 @@ def test_toulbar2_s_examples_give_their_least_cost(name, cost):
 
 
 @pytest.mark.parametrize("name", ["coma", "functions", "levels", "findings"])
-@pytest.mark.filterwarnings("ignore:.*saved evidence")
+@pytest.mark.filterwarnings("ignore:.*saved findings")
 def test_netica_s_files_give_the_beliefs_that_it_saved(name):
     graph, text = fg.read(MORE / f"{name}.dne"), (MORE / f"{name}.dne").read_text()
     posterior, checked = fg.infer(graph, graph.attrs.get("evidence")), 0

@@ -14,6 +14,7 @@ from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.graph.network import structure_of
 from factorgraph.io.files import FilePath, write_text
+from factorgraph.io.findings import saved_findings
 from factorgraph.util.checks import PATH, instance_of
 from factorgraph.viz.diagram import as_options
 from factorgraph.viz.explorer.session import Session
@@ -37,7 +38,8 @@ def explore(
     """A picture in which a click observes a state. It is live in a notebook that has anywidget.
 
     Args:
-        evidence, likelihoods: to start with, as for `infer`.
+        evidence, likelihoods: to start with, as for `infer`. With neither, it starts with any
+            findings that were saved in the model's file.
         view: the one to start with; by default "network" for a Bayesian network, else "factors".
         layout, direction, wrap, labels, around, depth: as for `plot_graph`.
         engine, options: for `infer`, on every click.
@@ -48,6 +50,8 @@ def explore(
     instance_of(FactorGraph).check(graph=graph)
     if options.keys() & {"query", "observed"}:
         raise ModelError("the explorer shows every marginal, so it takes no query and no observed")
+    if evidence is None and likelihoods is None:
+        evidence, likelihoods = saved_findings(graph)
     usual = "factors" if structure_of(frozen_graph(graph)).flaw else "network"
     looks = as_options(
         view=usual if view is None else view,

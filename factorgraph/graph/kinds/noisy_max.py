@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph._pickling import Picklable
-from factorgraph.errors import ModelError, warn
+from factorgraph.errors import ModelError
 from factorgraph.graph.decompositions import Decomposition, Piece
 from factorgraph.graph.kinds.base import Bound, Kind, Recipe, check_length, farthest_from_one
 from factorgraph.graph.table_input import as_floats, by_position
@@ -35,8 +35,10 @@ class NoisyMax(Recipe, Picklable):
         tables: for each parent, (its states, the child's states): the distribution of the child
             if that parent, in that state, were the only cause.
         leak: the distribution of the child if no parent has any effect. By default it is absent.
-        absent: the child's lowest level, which is its first state or its last. By default it is
-            the first, unless every table ends in the row (0, ..., 0, 1), as GeNIe's do.
+        absent: the child's lowest level, which is its first state or its last. It is the first if
+            every table starts with the row (1, 0, ..., 0), and the last if every one ends in
+            (0, ..., 0, 1), as GeNIe's do. If both or neither hold, it must be named, unless the
+            leak gives the first state over half its weight.
     """
 
     def __init__(
@@ -90,12 +92,15 @@ class NoisyMax(Recipe, Picklable):
             return lowest > 0
         up = not any(table[0, 1:].any() for table in tables)
         down = not any(table[-1, :-1].any() for table in tables)
-        if up and down and tables and leak is not None and leak[-1] > 0.5 > leak[0]:
-            warn(
-                f"this noisy-MAX takes {states.labels[0]!r} as the lowest level of {name!r}, but "
-                f"its leak favours {states.labels[-1]!r}; say which it is with absent="
+        if up != down:
+            return down
+        matters = states.size > 1 and len(tables) + (leak is not None) != 1
+        if matters and (leak is None or leak[0] <= 0.5):
+            raise ModelError(
+                f"the tables of this noisy-MAX don't show whether {states.labels[0]!r} or "
+                f"{states.labels[-1]!r} is the lowest level of {name!r}; say which with absent="
             )
-        return down and not up
+        return False
 
 
 def _distributions(values: Any, ndim: int, what: str) -> None:

@@ -180,6 +180,8 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
         yield f"  type discrete [ {len(node.states)} ] {{ {states} }};\n"
         if position := node.pair("position"):
             yield f"  property position = {coordinates(position)};\n"
+        if node.observed:
+            yield f'  property "observed {node.observed}";\n'
         if node.note:
             yield f'  property {NOTE} = "{node.note}";\n'
         yield "}\n"

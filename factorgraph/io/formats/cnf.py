@@ -25,6 +25,8 @@ _HEADER = re.compile(r"p[ \t]++(w?p?cnf)[ \t]++(\d{1,18})[ \t]++(\d{1,18})(?!\S)
 _NO_CLAUSE = re.compile(r"^[ \t]*+(?:c|w\s|vp\s)[^\n]*+", re.MULTILINE)
 _HARD_CLAUSE = re.compile(r"^h ", re.MULTILINE)
 _END = re.compile(r"^[ \t]*+%", re.MULTILINE)  # SATLIB's files have a stray 0 after this
+# Cachet's networks have fewer clauses than they say, but this last one shows that they are whole.
+_CACHET_END = re.compile(r"^c query node\s++-?\d++[ \t]++0\s*+\Z", re.MULTILINE)
 
 
 def parse(text: str, path: FilePath) -> FactorGraph:
@@ -62,14 +64,12 @@ def _clauses(source: Source, start: int, count: int, due: int) -> list[list[int]
         cause = f"{MAX_ITEMS:,}, with {MAX_ENTRIES // _CELLS_PER_LINK:,} literals in long ones"
         raise numbers.error(start, f"the clauses pass the limit of {cause}")
     literals = numbers.integers(len(numbers.values), "a literal", -count, count)
-    if found != due:
-        cause = f"the header says {due:,} clauses, but the file has {found:,}"
-        if found < due and lengths[-1]:
-            raise numbers.error(numbers.last, f"{cause} and ends inside one; is it cut short?")
-        # Cachet's own benchmarks have fewer than they say.
-        numbers.warn(start, cause + ("; is it cut short?" if found < due else "; all were read"))
     if lengths[-1]:
-        numbers.warn(numbers.last, "the last clause doesn't end in 0; is the file cut short?")
+        cause = "the last clause doesn't end in 0; if the file is not cut short, add that"
+        raise numbers.error(numbers.last, cause)
+    if found < due and not (end or _CACHET_END.search(source.text, start)):
+        cause = f"the header says {due:,} clauses, but the file has {found:,}"
+        raise numbers.error(numbers.last, f"{cause}; if it is not cut short, correct the header")
     starts = np.append(0, ends + 1).tolist()
     return [literals[at : at + n] for at, n in zip(starts[:found], lengths.tolist(), strict=False)]
 

@@ -36,11 +36,8 @@ def check_projection(source: Source, count: int) -> None:
     if not lines or all(str(v) in shown for v in range(1, count + 1)):
         return
     cause = f"the file asks for a projected count, over {len(shown - {''}):,} variables"
-    for line in lines:
-        if not line[1].endswith("ind"):
-            raise source.error(line.start(), f"{cause}, and Z sums over all {count:,}")
-    # Such a line is often just a hint: a set of variables that determines the rest.
-    source.warn(lines[0].start(), f"{cause}; Z is that only if they determine the others")
+    remedy = "if those determine the others, or you want the full count, delete such lines"
+    raise source.error(lines[0].start(), f"{cause}, and Z sums over all {count:,}; {remedy}")
 
 
 def log_weights(source: Source, header: re.Match[str], count: int) -> dict[int, list[float]]:
@@ -54,7 +51,7 @@ def log_weights(source: Source, header: re.Match[str], count: int) -> dict[int, 
         pairs = {v: _cachet(source, given, v) for v in range(1, count + 1)}
     else:
         if marks == {"c"}:
-            _add_complements(source, given)
+            _check_pairs(source, given)
         pairs = {v: _literals(source, given, v) for v in sorted(set(map(abs, given)))}
     return {v: list(map(_log, pair)) for v, pair in pairs.items() if set(pair) != {1}}
 
@@ -118,18 +115,14 @@ def _cachet(source: Source, given: _Given, v: int) -> tuple[Fraction, Fraction]:
     return 1 - p, p
 
 
-def _add_complements(source: Source, given: _Given) -> None:
-    lone = [literal for literal in given if -literal not in given]
-    for literal in lone:
-        weight, place = given[literal]
-        if weight > 1:
-            raise source.error(
-                place, f"the literal {literal} has a weight, but {-literal} has none"
+def _check_pairs(source: Source, given: _Given) -> None:
+    for literal, (_, place) in given.items():
+        if -literal not in given:
+            cause = (
+                f"the literal {literal} has a weight w, but {-literal} has none. Some counters "
+                f"take 1 for that and others 1 - w, so add the line 'c p weight {-literal} W 0'"
             )
-        given[-literal] = 1 - weight, place
-    if lone:
-        cause = f"the literal {lone[0]} has a weight w but its negation has none, and so gets 1 - w"
-        source.warn(given[lone[0]][1], f"{cause}; some counters take 1")
+            raise source.error(place, cause)
 
 
 def _literals(source: Source, given: _Given, v: int) -> tuple[Fraction, Fraction]:

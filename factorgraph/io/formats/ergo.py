@@ -6,6 +6,7 @@ variables' names may follow, and after those the labels of their states.
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import re
@@ -40,7 +41,8 @@ def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
         tables.append(numbers.take(length, f"the table of variable {v}"))
 
     names, states = _labels(numbers, sizes)
-    network = Network(numbers, options)
+    # As in UAI files, which these were turned into, a table may have evidence multiplied in.
+    network = Network(numbers, dataclasses.replace(options, normalize=bool(options.normalize)))
     for name, labels in zip(names, states, strict=True):
         network.add_variable(name, labels, ~numbers.at)
     for name, own, table, place in zip(names, parents, tables, places, strict=True):

@@ -1,13 +1,20 @@
-"""Hugin's NET language, for discrete chance nodes. In `data` the child varies fastest."""
+"""Hugin's NET language, for discrete chance nodes. In `data` the child varies fastest.
+
+A row holds weights, which Hugin divides by their sum.
+"""
 
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.views import Variable
 from factorgraph.io.files import FilePath
 from factorgraph.io.options import Options
 from factorgraph.io.parsing.bayes_net import Network
@@ -17,6 +24,7 @@ from factorgraph.io.parsing.spaced_names import SpacedNames
 from factorgraph.io.spelling import NOTE, Rules
 from factorgraph.io.writing.nodes import Node, nodes_of, numbers
 from factorgraph.util.arrays import Floats
+from factorgraph.util.labels import Name
 from factorgraph.util.likeness import composed
 
 _COMMENTS = re.compile(rf'((?:[^"%]++|{STRING})*+)((?:%[^\n]*+\s*+)*+)')  # and the text before
@@ -26,14 +34,17 @@ _SPACED_NAME = re.compile(rf"{_NAME.pattern}(?:[ \t]++{_NAME.pattern})*+")
 _CLASS = re.compile(r"class\s++[^\s{]++\s*+\{")
 _BLOCK = re.compile(r"(net|(?:discrete\s++)?node|potential)\b")
 _OTHER = re.compile(r"(?:discrete\s++)?(continuous|decision|utility|function|instance|temporal)\b")
-_ATTRIBUTE = re.compile(rf'({_NAME.pattern})\s*+=((?:[^;"{{}}]++|{STRING})*+);')
-_ITEM = re.compile(rf"{STRING}|{_NAME.pattern}")
-_MARK = re.compile(rf"{STRING}|[()=]")
+_INTERVAL = r"[\[\](][-+.\w]++;[-+.\w]++[\[\])]"  # aGrUM's unquoted states, such as [0;0.5[
+_VALUE = rf'(?:[^;"{{}}\[\](]++|{_INTERVAL}|[\[\](]|{STRING})*+'
+_ATTRIBUTE = re.compile(rf"({_NAME.pattern})\s*+=({_VALUE});")
+_ITEM = re.compile(rf"{STRING}|{_INTERVAL}|{_NAME.pattern}")
+_MARK = re.compile(rf"{STRING}|{_INTERVAL}|[()=]")
 _ROW = re.compile(r"\(([^()]*+)\)")
 
 _KEYWORDS = "net|node|potential|data|decision|utility|continuous|discrete|function|instance|class"
 _IDENTIFIER = rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*"
 _PORTABLE_STATE = r"(?:[A-Za-z0-9_<>=+.:%\[\]-]|/(?![/*]))+"
+_WRITER = "factorgraph"
 _UNWRITABLE = r"\x00-\x1f\ud800-\udfff"
 
 _Attributes = dict[str, re.Match[str]]
@@ -44,15 +55,15 @@ class _Potential(NamedTuple):
 
     child: str
     words: list[str]
-    values: Floats
+    values: Floats | None
     place: int
 
 
 def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
     text = _COMMENTS.sub(lambda found: found[1] + "\n" * found[2].count("\n"), text)
     scanner = Scanner(composed(text), path, _GAP)
-    network = Network(scanner, options)
-    potentials = []
+    network = Network(scanner, options, has_weights=True)
+    potentials, writer = [], []
     in_class = scanner.accept(_CLASS)
     while not (scanner.accept_mark("}") if in_class else scanner.done):
         if other := scanner.accept(_OTHER):
@@ -62,7 +73,7 @@ def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
         block = scanner.expect(_BLOCK, "'net', 'node' or 'potential'")[0]
         scanner.pass_over(scanner.place)
         if block == "net":
-            _attributes(scanner)
+            writer = _items(_attributes(scanner), "software")
         elif block == "potential":
             potentials.append(_potential(scanner))
         else:
@@ -71,8 +82,39 @@ def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
         raise scanner.unexpected("the end of the file after one class")
     names = SpacedNames(network)
     for child, words, values, place in potentials:
-        network.add_table(child, names.parents(child, words, len(values), place), values, place)
-    return network.finish()
+        parents = names.parents(child, words, math.nan if values is None else len(values), place)
+        if values is None:
+            network.add_uniform(child, parents, place)
+        else:
+            network.add_table(child, parents, values, place)
+    graph = network.finish()
+    if writer == [_WRITER] or _runs_up(graph, by_default=not in_class):
+        placed = [each.attrs["position"] for each in _placed(graph).values()]
+        for position, y in zip(placed, _mirrored([y for _, y in placed]), strict=True):
+            position[1] = y
+    return graph
+
+
+def _placed(graph: FactorGraph) -> dict[Name, Variable]:
+    return {name: each for name, each in graph.variables.items() if "position" in each.attrs}
+
+
+def _runs_up(graph: FactorGraph, by_default: bool) -> bool:
+    """In Hugin's `net` files y runs up, but UnBBayes writes it running down.
+
+    People draw parents above their children, so the arrows settle it, unless they tie.
+    """
+    y = {name: each.attrs["position"][1] for name, each in _placed(graph).items()}
+    scopes = (factor.scope for factor in (graph.factors if y else ()))
+    drops = [y[u] - y[s[-1]] for s in scopes if s[-1] in y for u in s[:-1] if u in y]
+    vote = np.sign(drops).sum()
+    return bool(vote > 0) if vote else by_default
+
+
+def _mirrored(heights: list[float]) -> list[float]:
+    """Upside down within their own range, so that doing it twice changes nothing."""
+    ends = min(heights, default=0) + max(heights, default=0)
+    return [ends - y for y in heights]
 
 
 def _attributes(scanner: Scanner) -> _Attributes:
@@ -143,6 +185,8 @@ def _potential(scanner: Scanner) -> _Potential:
             parents.append(parent[0])
     scanner.expect_mark(")")
     attributes = _attributes(scanner)
+    if "data" not in attributes and "model_data" not in attributes:  # Hugin takes it as all ones.
+        return _Potential(child, parents, None, place)
     if "data" not in attributes:
         cause = f"the potential of {child!r} has no data; save it with its table generated"
         raise scanner.error(place, cause)
@@ -167,11 +211,13 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
     else:
         remedy = '; dialect="standard" keeps the states'
         nodes = nodes_of(graph, path, Rules(_IDENTIFIER, _PORTABLE_STATE), remedy)
-    yield "net\n{\n}\n"
+    yield f'net\n{{\n  software = "{_WRITER}";\n}}\n'
+    placed = {node.name: position for node in nodes if (position := node.pair("position"))}
+    heights = dict(zip(placed, _mirrored([round(y) for _, y in placed.values()]), strict=True))
     for node in nodes:
         yield f"\nnode {node.name}\n{{\n  states = ({' '.join(map(_string, node.states))});\n"
-        if position := node.pair("position"):
-            yield f"  position = ({numbers(map(round, position))});\n"
+        if node.name in placed:
+            yield f"  position = ({round(placed[node.name][0])} {heights[node.name]});\n"
         if node.note:
             yield f'  {NOTE} = "{node.note}";\n'
         yield "}\n"

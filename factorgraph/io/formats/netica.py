@@ -15,10 +15,10 @@ import numpy as np
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath
 from factorgraph.io.options import Options
-from factorgraph.io.parsing.bayes_net import Network
+from factorgraph.io.parsing.bayes_net import IMPOSSIBLE, UNDEFINED, Network
 from factorgraph.io.parsing.scanner import C_COMMENT, STRING, Scanner
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS, quoted
-from factorgraph.util.arrays import Floats
+from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.likeness import composed
 
 _COMMENTS = re.compile(rf"({STRING})|{C_COMMENT}")
@@ -31,6 +31,8 @@ _BRACKET = re.compile(rf"{STRING}|[()]")
 _ESCAPE = re.compile(r"\\(?:\n[ \t]*+|(.))")
 _GAPS = str.maketrans("(),", "   ")
 _ROW = re.compile(r"\(([^()]*+)\)")
+_SPECIAL = {"@imposs": IMPOSSIBLE, "@undef": UNDEFINED, "*": UNDEFINED}
+_SPECIAL_WORD = re.compile(r"(?<!\S)(?:@imposs|@undef|\*)(?!\S)")
 _MOST_UNLISTED = 1000
 
 
@@ -163,28 +165,64 @@ def _count(node: _Block, network: Network) -> int:
 def _table(node: _Block, network: Network) -> None:
     parents = node.items("parents")
     if "probs" in node.fields:
-        place = node.fields["probs"].start()
-        network.add_table(node.name, parents, _numbers(node, "probs", network), place)
-        _check_rows(node, network)
+        values = _probabilities(node, parents, network)
+        network.add_table(node.name, parents, values, node.fields["probs"].start())
     elif "functable" in node.fields:
         items = node.items("functable")
+        refuse = functools.partial(network.state, node.name, place=node.place)
         outputs = [
-            network.state(node.name, item, node.place) if state is None else state  # it refuses
+            _SPECIAL.get(item) or refuse(item) if state is None else state
             for item, state in zip(items, _positions(node, items, network), strict=True)
         ]
         network.add_function(node.name, parents, outputs, node.fields["functable"].start())
+    elif "equation" in node.fields:
+        cause = f"the node {node.name!r} has no table; use Netica's Equation to Table"
+        raise network.source.error(node.place, cause)
     else:
-        hint = "; use Netica's Equation to Table" if "equation" in node.fields else ""
-        raise network.source.error(node.place, f"the node {node.name!r} has no table{hint}")
+        network.add_uniform(node.name, parents, node.place)
 
 
-def _check_rows(node: _Block, network: Network) -> None:
-    """Brackets may hold one row or many, but no part of one."""
-    size, table = len(network.states(node.name, node.place)), node.fields["probs"]
-    for row in _ROW.finditer(table.string, *table.span(2)):
-        if (length := len(row[1].translate(_GAPS).split())) % size:
+def _probabilities(node: _Block, parents: list[str], network: Network) -> Floats:
+    """With each row whole: an impossible entry is 0, and a row that is undefined is uniform."""
+    table, error = node.fields["probs"], network.source.error
+    text = table[2].translate(_GAPS)
+    special = np.zeros(0)
+    if "@" in text or "*" in text:
+        special = np.array([_SPECIAL.get(word, 0) for word in text.split()])
+        text = _SPECIAL_WORD.sub(lambda found: "0".ljust(len(found[0])), text)
+    values = network.source.weights(text, table.start(2))
+    values[np.flatnonzero(special == UNDEFINED)] = np.nan
+    values[np.flatnonzero(special == IMPOSSIBLE)] = np.inf  # So the rest of a short row is 0.
+    size, count = len(network.states(node.name, node.place)), network.rows_for(parents)
+    lengths = _row_lengths(node, len(values), count, size, network)
+    if lengths is None:
+        return values  # Its size is wrong, which the network says.
+    rows = np.zeros((len(lengths), size))
+    rows[np.arange(size) < lengths[:, None]] = values
+    is_short = lengths < size
+    rows[is_short, -1] = np.maximum(1 - rows[is_short].sum(axis=1), 0)
+    rows[rows == np.inf] = 0.0
+    rows[np.isnan(rows).all(axis=1)] = 1 / size
+    if np.isnan(rows).any():
+        raise error(table.start(), f"a row of the table of {node.name!r} is only partly defined")
+    return rows.ravel()
+
+
+def _row_lengths(
+    node: _Block, total: int, count: float, size: int, network: Network
+) -> Ints | None:
+    """A row may leave out its last entry. Brackets hold one row or many, but no part of one."""
+    table = node.fields["probs"]
+    brackets = list(_ROW.finditer(table.string, *table.span(2)))
+    lengths = [len(row[1].translate(_GAPS).split()) for row in brackets]
+    if len(lengths) == count and sum(lengths) == total and set(lengths) <= {size - 1, size}:
+        return np.array(lengths)
+    width = size - 1 if size > 1 and total == count * (size - 1) else size
+    for row, length in zip(brackets, lengths, strict=True):
+        if length % width:
             cause = f"a row of the table of {node.name!r} has {length} values for {size} states"
             raise network.source.error(row.start(), cause)
+    return np.full(total // width, width) if total == count * width else None
 
 
 def _numbers(node: _Block, key: str, network: Network) -> Floats:
@@ -231,17 +269,11 @@ def _holding(value: Floats | None, levels: Floats | None, is_continuous: bool) -
 
 def _findings(nodes: list[_Block], network: Network) -> None:
     """What was entered in the network when it was saved."""
-    lost = []
     for node in nodes:
-        if finding := node.word("evidence") or node.word("value"):
+        finding = node.word("evidence") or node.word("value")
+        if finding and finding not in _SPECIAL:
             states = list(network.states(node.name, node.place))
             (state,) = _positions(node, [finding], network)
-            if state is None:
-                lost.append((node.place, f"{node.name!r} has no state {finding!r}"))
-            else:
-                network.observe(node.name, states[state], node.place)
+            network.observe(node.name, finding if state is None else states[state])
         elif "likelihood" in node.fields:
             network.weigh(node.name, _numbers(node, "likelihood", network), node.place)
-    if lost:
-        causes = "; ".join(cause for _, cause in lost)
-        network.source.warn(lost[0][0], f"a saved finding is left out: {causes}")

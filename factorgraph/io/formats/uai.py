@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -40,7 +41,10 @@ def parse(text: str, path: FilePath, options: Options, *, logs: bool = False) ->
     numbers = Numbers(bare, path, kind.end())
     sizes = take_sizes(numbers, numbers.integer("the number of variables", 0, MAX_ITEMS))
     factors = range(numbers.integer("the number of factors", 0, MAX_ITEMS))
+    first_scope = numbers.at
     scopes = [_scope(numbers, f"factor {f}", sizes, is_sparse) for f in factors]
+    if is_bayes:
+        _check_children(numbers, first_scope, scopes)
     numbers.check_rest(logs=logs)
     take: Any = partial(_sparse_table, logs=logs) if is_sparse else _table
     tables = [take(numbers, f, [sizes[v] for v in scopes[f]]) for f in factors]
@@ -107,6 +111,20 @@ def _sparse_table(numbers: Numbers, f: int, shape: list[int], logs: bool) -> Flo
         )
 
 
+def _check_children(numbers: Numbers, first: int, scopes: list[list[int]]) -> None:
+    """Further tables, as for evidence, are fine. A child that doesn't end its scope is not."""
+    children = Counter(scope[-1] for scope in scopes if scope)
+    for f, scope in enumerate(scopes):
+        if scope and children[scope[-1]] > 1 and (lost := [v for v in scope if v not in children]):
+            cause = (
+                f"in a BAYES file a scope ends in its child, but the scope {scope} of factor {f} "
+                f"ends in a variable that has another table, while {min(lost)} has none. Put the "
+                "child last, or write MARKOV for a plain product of the tables"
+            )
+            raise numbers.error(~first, cause)
+        first += 1 + len(scope)
+
+
 def _one_table_each(scopes: list[list[int]], count: int) -> bool:
     """Whether each variable ends exactly one scope, as the child of a conditional table does."""
     return len(scopes) == count == len({scope[-1] for scope in scopes if scope})
@@ -117,6 +135,10 @@ def render(graph: FactorGraph, options: Options, *, logs: bool = False) -> Itera
     positions = {name: v for v, name in enumerate(graph.variables)}
     scopes = [[positions[name] for name in factor.scope] for factor in graph.factors]
     tables = (factor.log_table if logs else potentials_of(factor) for factor in graph.factors)
+    if options.dialect == "agrum":  # It takes a table's axes to be in the order of the variables.
+        orders = [np.argsort(scope) for scope in scopes]
+        tables = (table.transpose(axes) for table, axes in zip(tables, orders, strict=True))
+        scopes = list(map(sorted, scopes))
     dialect = None if logs and options.dialect == "pgmpy" else options.dialect  # it has no .LG
     return _lines("MARKOV", graph, scopes, tables, dialect)
 

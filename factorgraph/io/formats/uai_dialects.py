@@ -1,4 +1,9 @@
-"""Signs that a UAI file lists its tables in the order of pgmpy or aGrUM, and not the format's."""
+"""Signs that a UAI file lists its tables in the order of pgmpy or aGrUM, and not the format's.
+
+Neither tool names itself, so each is known by its layout. aGrUM puts a comment after every scope
+of a network, and indents the rows of its tables. pgmpy writes each table on one line, with one
+empty line before them all, and with no line end after the last.
+"""
 
 from __future__ import annotations
 
@@ -6,30 +11,35 @@ import re
 
 import numpy as np
 
+from factorgraph.errors import FormatError
 from factorgraph.io.parsing.source import Source
-from factorgraph.io.table_orders import agrum_doubt, as_table, mark
+from factorgraph.io.table_orders import as_table, mark
 from factorgraph.util.arrays import Floats
 
 _NAMED_SCOPE = re.compile(r"^[ \t]*+\d++(?:[ \t]++\d++)++[ \t]++# \S", re.MULTILINE)
+_AGRUM_TABLE = re.compile(r"\n\n\d++\n  \d")
 _AGRUM_FIELD = re.compile(r"\d # nbr Factors")
 _AXES = re.compile(r"\d # \{(\d{1,9}(?:, \d{1,9})*+)\}")
-_FILLED_LINE = re.compile(r"\S.*")
+_PGMPY = re.compile(r"BAYES\n(?:\d++(?: \d++)*+\n)++(?:\n\d++\n\S++(?: \S++)*+)++")
 _ROUNDED = 0.02  # how far from 1 the rows of a table may sum that was written with two decimals
 
 
 def choose_dialect(source: Source, tables: list[Floats], is_bayes: bool, logs: bool) -> str:
-    """The order in which to read tables that are in the standard one. Any doubt gets a warning."""
-    text, widest = source.text, max((table.ndim for table in tables), default=0)
+    """The order in which to read tables that are in the standard one. Real doubt is an error."""
+    text = source.text
     for dialect in ("agrum", "pgmpy"):
         if mark(dialect) in text[:200]:
             return dialect
-    if "#" in text and widest > 1 and _AGRUM_FIELD.search(text):
-        source.warn(0, agrum_doubt("the entries of a Markov field's tables"))
-    elif "#" in text and widest > 2 and is_bayes and _count(_NAMED_SCOPE, text) >= len(tables):
-        source.warn(0, agrum_doubt("the rows of a table with several parents"))
-    elif is_bayes and widest > 1 and not logs:
-        return _by_row_sums(source, tables)
-    return "standard"
+    if "#" in text and _AGRUM_FIELD.search(text):
+        return "agrum"
+    if not is_bayes or logs:
+        return "standard"
+    if "#" in text and _count(_NAMED_SCOPE, text) >= len(tables):
+        if _count(_AGRUM_TABLE, text) == len(tables):
+            return "agrum"
+        if _matters("agrum", tables):
+            raise _doubt(source, "it has a comment after each scope, as aGrUM's files do", "agrum")
+    return _pgmpy_or_standard(source, tables)
 
 
 def agrum_scopes(text: str, scopes: list[list[int]]) -> list[list[int]]:
@@ -38,32 +48,35 @@ def agrum_scopes(text: str, scopes: list[list[int]]) -> list[list[int]]:
     return noted if list(map(sorted, noted)) == list(map(sorted, scopes)) else scopes
 
 
-def _by_row_sums(source: Source, tables: list[Floats]) -> str:
-    theirs, ours, worst = [], [table for table in tables if table.ndim > 1], 0.0
+def _pgmpy_or_standard(source: Source, tables: list[Floats]) -> str:
+    """By the order in which the rows sum to 1, and if they do in both, by the layout."""
+    theirs = 0.0
     for table in tables:
-        reordered = as_table(table, table.shape, "pgmpy")
-        if (error := _row_error(reordered)) > _ROUNDED:
+        theirs = max(theirs, _row_error(as_table(table, table.shape, "pgmpy")))
+        if theirs > _ROUNDED:
             return "standard"
-        if table.ndim > 1:
-            theirs.append(reordered)
-            worst = max(worst, error)
-    if max(map(_row_error, ours)) > 4 * worst + 1e-9:
-        cause = (
-            "the rows of the tables sum to 1 only if a scope's first variable varies fastest, as "
-            'pgmpy writes them, so they were read that way. dialect="pgmpy" (--dialect pgmpy) says '
-            'so, and dialect="standard" reads them as the format says'
-        )
-        source.warn(0, cause)
+    if max(map(_row_error, tables), default=0.0) > 4 * theirs + 1e-9:
         return "pgmpy"
-    has_its_layout = _count(_FILLED_LINE, source.text) == 4 + 3 * len(tables)  # a table is a line
-    if has_its_layout and not all(map(np.array_equal, ours, theirs)):
-        cause = (
-            "the rows of the tables sum to 1 both in the format's order, in which they were read, "
-            "and in that of pgmpy. "
-            'Say which it is with dialect="standard" or dialect="pgmpy" (--dialect)'
-        )
-        source.warn(0, cause)
+    if not (layout := _PGMPY.match(source.text)) or not _matters("pgmpy", tables):
+        return "standard"
+    if not (rest := source.text[layout.end() :]):
+        return "pgmpy"
+    if rest.isspace():  # An editor may have added the line end.
+        sign = "it is laid out much as pgmpy's files are, and its rows sum to 1 in either order"
+        raise _doubt(source, sign, "pgmpy")
     return "standard"
+
+
+def _matters(dialect: str, tables: list[Floats]) -> bool:
+    return not all(np.array_equal(each, as_table(each, each.shape, dialect)) for each in tables)
+
+
+def _doubt(source: Source, sign: str, dialect: str) -> FormatError:
+    return source.error(
+        0,
+        f"the order of the tables' entries is in doubt: {sign}. If that tool wrote it, pass "
+        f'dialect="{dialect}" (--dialect {dialect}), and if it follows the format, "standard"',
+    )
 
 
 def _row_error(table: Floats) -> float:

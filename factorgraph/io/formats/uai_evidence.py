@@ -7,20 +7,14 @@ from factorgraph.io.files import FilePath, read_text
 from factorgraph.io.parsing.numbered import take_scope
 from factorgraph.io.parsing.scanner import Numbers, without_block_comments, without_uai_comments
 from factorgraph.io.parsing.source import MAX_ITEMS
-from factorgraph.util.checks import instance_of
 from factorgraph.util.labels import Label, Name
 
 
-def read_evidence(path: FilePath, graph: FactorGraph) -> dict[Name, Label]:
-    """Read a UAI evidence file: a count, then that many pairs of variable and state.
-
-    Both are positions in `graph`, counted from 0. The result maps names to labels, for `infer`.
-
-    Raises:
-        FormatError: with the file, the line and the cause.
-    """
-    instance_of(FactorGraph).check(graph=graph)
-    numbers = _numbers(path)
+def read_observations(
+    path: FilePath, graph: FactorGraph, encoding: str | None
+) -> dict[Name, Label]:
+    """A count, then that many pairs of variable and state, as positions in `graph`."""
+    numbers = _numbers(path, encoding)
     count = numbers.integer("the number of observations", 0, MAX_ITEMS)
     if count == 0:  # real files have leftovers after it
         return {}
@@ -57,6 +51,6 @@ def read_query(path: FilePath, graph: FactorGraph) -> list[Name]:
     return [names[v] for v in chosen]
 
 
-def _numbers(path: FilePath) -> Numbers:
+def _numbers(path: FilePath, encoding: str | None = None) -> Numbers:
     """The evidence that goes with an Ergo file starts with /* Evidence */."""
-    return Numbers(without_block_comments(without_uai_comments(read_text(path))), path)
+    return Numbers(without_block_comments(without_uai_comments(read_text(path, encoding))), path)

@@ -7,6 +7,7 @@ variable's states. A function is its arity, its scope, a default cost and the ce
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +31,13 @@ def parse(text: str, path: FilePath) -> FactorGraph:
     return _Problem(Numbers(text, path, name.end(), until_word=True)).read()
 
 
-class _Shared:
-    """Costs that later functions may use again, on other variables."""
+class _Shared(NamedTuple):
+    """Costs that later functions may use again. Their cells start at the number `first`."""
 
-    def __init__(self, table: Floats | Made, shape: list[int], default: float) -> None:
-        self.table, self.shape, self.default = table, shape, default
-        self.scopes: list[list[int]] = []
+    first: int
+    count: int
+    shape: tuple[int, ...]
+    default: float
 
 
 class _Problem:
@@ -48,14 +50,18 @@ class _Problem:
         # A negative count is of an interval, which has that many values too.
         self._sizes = take_sizes(numbers, count, signed=True)
         self._graph = numbered_graph(self._sizes)
-        self._shared: list[_Shared] = []
+        self._dearest = 0.0
+        self._offered: list[_Shared] = []
+        self._groups: dict[_Shared, tuple[Floats | Made, list[list[int]]]] = {}
 
     def read(self) -> FactorGraph:
         for f in range(self._functions):
             self._function(f"cost function {f}")
         self._numbers.finish(f"its {self._functions:,} cost functions")
-        for shared in self._shared:
-            self._graph.add_log_factors(shared.scopes, shared.table)
+        for table, scopes in self._groups.values():
+            self._graph.add_log_factors(scopes, table)
+        if self._dearest >= self._bound:
+            self._graph.attrs["cost_bound"] = self._bound
         return self._graph
 
     def _function(self, what: str) -> None:
@@ -63,22 +69,51 @@ class _Problem:
         numbers, count = self._numbers, len(self._sizes)
         arity = numbers.integer(f"the arity of {what}", -count, count)
         scope = take_scope(numbers, abs(arity), count, what)
-        shape = [self._sizes[v] for v in scope]
+        shape = tuple(self._sizes[v] for v in scope)
         default = self._cost(f"the default cost of {what}", may_be_named=True)
-        listed = numbers.integer(f"the number of cells of {what}", -len(self._shared), MAX_ENTRIES)
+        listed = numbers.integer(f"the number of cells of {what}", -len(self._offered), MAX_ENTRIES)
         if listed < 0:
-            shared = self._shared[-listed - 1]
-            if (shared.shape, shared.default) != (shape, default):
-                cause = f"{what} has other states or another default than the costs that it shares"
-                raise numbers.error(numbers.last, cause)
-            shared.scopes.append(scope)
-            return
-        table = listed_table(numbers, shape, default, listed, self._as_logs, what)
-        if arity >= 0:
-            self._graph.add_log_factor(scope, table)
-            return
-        self._shared.append(_Shared(table, shape, default))
-        self._shared[-1].scopes.append(scope)
+            shared = self._taken(self._offered[-listed - 1], shape, default, what)
+        else:
+            shared = _Shared(numbers.at, listed, shape, default)
+            table = listed_table(numbers, shape, default, listed, self._as_logs, what)
+            if arity >= 0:
+                self._graph.add_log_factor(scope, table)
+                self._count(shared)
+                return
+            self._offered.append(shared)
+            self._groups[shared] = table, []
+        self._groups[shared][1].append(scope)
+        self._count(shared)
+
+    def _taken(
+        self, offered: _Shared, shape: tuple[int, ...], default: float, what: str
+    ) -> _Shared:
+        """toulbar2 shares a whole table of up to three variables, so the new default is unused.
+
+        Of a wider one it shares only the listed cells, which then stand beside the new default.
+        """
+        numbers, is_whole = self._numbers, len(shape) <= 3
+        if len(shape) != len(offered.shape) or (is_whole and shape != offered.shape):
+            raise numbers.error(
+                numbers.last, f"{what} has other states than the costs that it shares"
+            )
+        shared = offered if is_whole else offered._replace(shape=shape, default=default)
+        if shared not in self._groups:
+            resume, numbers.at = numbers.at, shared.first
+            table = listed_table(numbers, shape, default, shared.count, self._as_logs, what)
+            self._groups[shared], numbers.at = (table, []), resume
+        return shared
+
+    def _count(self, function: _Shared) -> None:
+        """Add its highest cost that is not forbidden, until the total can reach the bound."""
+        if self._dearest < self._bound:
+            width = len(function.shape) + 1
+            costs = self._numbers.values[function.first :][
+                width - 1 : width * function.count : width
+            ]
+            least = function.default if function.default < self._bound else 0.0
+            self._dearest += float(costs[costs < self._bound].max(initial=least))
 
     def _cost(self, what: str, *, may_be_named: bool = False) -> float:
         numbers = self._numbers

@@ -16,7 +16,7 @@ from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.spaced_names import SpacedNames
 from factorgraph.io.parsing.xml_tree import Document, Element
 from factorgraph.io.spelling import NOTE, Rules
-from factorgraph.io.table_orders import agrum_doubt, as_listed, as_table, mark
+from factorgraph.io.table_orders import as_listed, as_table, mark
 from factorgraph.io.writing.nodes import Node, nodes_of, numbers
 
 _ID = r"[A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u02af\u0388-\u0481\u3041-\ud7a3]\w*"  # a letter comes first
@@ -26,7 +26,8 @@ _BOX = 72, 48
 def parse(document: Document, options: Options) -> FactorGraph:
     root = document.root
     views = [view for part in root.all("extensions") for view in part.all("genie")]
-    if not options.dialect and any(view.attributes.get("app") == mark("agrum") for view in views):
+    writers = [view.attributes.get("app", "") for view in views]
+    if not options.dialect and any(app.startswith(("aGrUM", mark("agrum"))) for app in writers):
         options = dataclasses.replace(options, dialect="agrum")
     network = Network(document, options)
     if root.tag != "smile":
@@ -45,12 +46,7 @@ def parse(document: Document, options: Options) -> FactorGraph:
         _add_table(document, network, node, names)
     for view in views:
         _set_positions(network, view)
-    graph = network.finish()
-    for view in views:
-        in_doubt = not options.dialect and view.attributes.get("app", "").startswith("aGrUM")
-        if in_doubt and any(len(factor.scope) > 2 for factor in graph.factors):
-            document.warn(view.line, agrum_doubt("the rows of a table with several parents"))
-    return graph
+    return network.finish()
 
 
 def _add_table(document: Document, network: Network, node: Element, names: SpacedNames) -> None:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from factorgraph.graph.kind_input import Made
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.kinds.noisy_max import NoisyMaxKind
-from factorgraph.graph.network import QUIET_SLACK
+from factorgraph.graph.network import ROW_SUM_SLACK
 from factorgraph.io.parsing.bayes_net import Network
 from factorgraph.io.parsing.xml_tree import Document, Element
 from factorgraph.util.arrays import Floats, Ints, offsets
@@ -61,7 +61,7 @@ def _scaled(network: Network, rows: Floats, node: Element) -> Floats:
         sums: Floats = rows.sum(axis=1, keepdims=True)
     wrong = (sums == 0) | (sums == np.inf)
     if not network.options.normalize:
-        wrong |= np.abs(sums - 1) > QUIET_SLACK
+        wrong |= np.abs(sums - 1) > ROW_SUM_SLACK
     if wrong.any():
         total, child = sums[wrong][0], node.attributes["id"]
         hint = "; pass normalize=True (--normalize) to scale it" if 0 < total < np.inf else ""

@@ -65,6 +65,8 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
         yield from (_line("OUTCOME", state) for state in node.states)
         if position := node.pair("position"):
             yield _line("PROPERTY", f"position = {coordinates(position)}")
+        if node.observed:
+            yield _line("PROPERTY", f"observed = {node.observed}")
         if node.note:
             yield _line("PROPERTY", f"{NOTE} = {node.note}")
         yield "</VARIABLE>\n"

@@ -11,30 +11,33 @@ import numpy as np
 from factorgraph.errors import FormatError, ModelError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.kinds.base import farthest_from_one
-from factorgraph.graph.network import QUIET_SLACK, directed_cycle
+from factorgraph.graph.network import QUIET_SLACK, ROW_SUM_SLACK, directed_cycle
 from factorgraph.graph.views import Variable
 from factorgraph.io.options import Options
 from factorgraph.io.parsing.source import MAX_ITEMS, Source
 from factorgraph.io.spelling import restored
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import listing, repeated, suggestion
+from factorgraph.util.checks import repeated, suggestion
+from factorgraph.util.magnitudes import PRINTED
+
+IMPOSSIBLE, UNDEFINED = -1, -2
+"""In place of a state: the parents' states can't occur, or nothing is known of the child."""
 
 
 class Network:
     """Declare the variables, then give each its table, then `finish`.
 
-    Every method takes names and labels as the file spells them.
+    Every method takes names and labels as the file spells them. If the format `has_weights`, its
+    rows need not sum to 1.
     """
 
-    def __init__(self, source: Source, options: Options) -> None:
-        self.source, self.options = source, options
+    def __init__(self, source: Source, options: Options, *, has_weights: bool = False) -> None:
+        self.source, self.options, self._has_weights = source, options, has_weights
         self._graph = FactorGraph()
         self._meant: dict[str, str] = {}
         self._states: dict[str, dict[str, int]] = {}
         self._parents: dict[str, Sequence[str]] = {}
         self._places: dict[str, int] = {}
-        self._unnormalised: list[tuple[str, float]] = []
-        self._findings: list[tuple[str, int]] = []
 
     def add_variable(self, name: str, states: Sequence[str], place: int, note: str = "") -> None:
         """`note` is what our own writers leave of names that they had to change."""
@@ -66,23 +69,22 @@ class Network:
             if len(numbers) == 4:
                 attrs["size"] = [right - left, bottom - top]
 
-    def observe(self, name: str, label: str, place: int) -> None:
-        """Keep a finding that was saved with the network."""
-        state = self._variable(name).states[self.state(name, label, place)]
-        self._keep("evidence", name, state, place)
+    def observe(self, name: str, label: str) -> None:
+        """Keep a saved finding. One that fits no state is refused only when it is applied."""
+        index = self._states[name].get(label)
+        self._keep("evidence", name, label if index is None else self._variable(name).states[index])
 
     def weigh(self, name: str, likelihoods: Floats, place: int) -> None:
         """Keep a finding that gives each state a weight."""
         if len(likelihoods) != len(self._states[name]):
             raise self.source.error(place, f"the likelihood of {name!r} needs one for each state")
-        self._keep("likelihoods", name, likelihoods.tolist(), place)
+        self._keep("likelihoods", name, likelihoods.tolist())
 
     def _variable(self, name: str) -> Variable:
         return self._graph.variables[self._meant[name]]
 
-    def _keep(self, key: str, name: str, value: Any, place: int) -> None:
+    def _keep(self, key: str, name: str, value: Any) -> None:
         self._graph.attrs.setdefault(key, {})[self._meant[name]] = value
-        self._findings.append((f"{self._meant[name]}={value}", place))
 
     def unsupported(self, kind: str, place: int) -> FormatError:
         cause = f"the model has {kind} nodes, and only discrete chance nodes with tables are read"
@@ -140,30 +142,49 @@ class Network:
     def set_table(self, child: str, table: Any) -> None:
         """An array, or what stands for one."""
         scope = [self._meant[name] for name in (*self._parents[child], child)]
+        if isinstance(table, np.ndarray) and self.options.normalize is None:
+            table = self._with_rows_of_one(child, table)
         try:
             factor = self._graph.add_factor(scope, table, name=scope[-1])
         except ModelError as error:
             raise self.source.error(self._places[child], str(error)) from None
         factor.attrs["child"] = scope[-1]
-        if isinstance(table, np.ndarray) and not self.options.normalize:
-            with np.errstate(over="ignore"):
-                sums = table.sum(axis=-1).ravel()
-            worst = farthest_from_one(sums)
-            if abs(worst - 1) > QUIET_SLACK:
-                self._unnormalised.append((child, worst))
+
+    def _with_rows_of_one(self, child: str, table: Floats) -> Floats:
+        """Rows of weights, or of a few decimals, are scaled. A row of zeros stays one."""
+        with np.errstate(over="ignore"):
+            sums = table.sum(axis=-1, keepdims=True)
+        sums[sums == 0] = 1.0
+        worst = farthest_from_one(sums.ravel())
+        if abs(worst - 1) <= (PRINTED if self._has_weights else QUIET_SLACK):
+            return table
+        if worst == np.inf or (abs(worst - 1) > ROW_SUM_SLACK and not self._has_weights):
+            cause = (
+                f"a row of the table of {child!r} sums to {worst:.6g}, not 1. Correct it, or pass "
+                "normalize=True (--normalize) to divide each row by its sum, or normalize=False "
+                "(--no-normalize) to take the tables as written"
+            )
+            raise self.source.error(self._places[child], cause)
+        return np.asarray(table / sums)
 
     def add_table(self, child: str, parents: Sequence[str], values: Floats, place: int) -> None:
         """Add a flat table in which the child varies fastest and the first parent slowest."""
         shape = self.open_table(child, parents, place)
         self.set_table(child, self.shaped(child, values, shape, place))
 
+    def add_uniform(self, child: str, parents: Sequence[str], place: int) -> None:
+        """For a node whose table was never filled in."""
+        shape = self.open_table(child, parents, place)
+        self.set_table(child, np.full(shape, 1 / shape[-1]))
+
     def add_function(
         self, child: str, parents: Sequence[str], outputs: Sequence[int], place: int
     ) -> None:
-        """Add the child's one state for each row of its table."""
+        """Add the child's one state for each row of its table, or IMPOSSIBLE or UNDEFINED."""
         shape = self.open_table(child, parents, place)
-        rows = self.shaped(child, np.array(outputs, np.float64), shape[:-1], place)
-        self.set_table(child, (rows[..., None] == np.arange(shape[-1])).astype(np.float64))
+        rows = self.shaped(child, np.array(outputs, np.float64), shape[:-1], place)[..., None]
+        table = np.where(rows == UNDEFINED, 1 / shape[-1], rows == np.arange(shape[-1]))
+        self.set_table(child, table)
 
     def finish(self) -> FactorGraph:
         """The graph, once every variable has a table and the arrows form no cycle."""
@@ -176,23 +197,4 @@ class Network:
         if cycle := directed_cycle(self._parents):
             arrows = " -> ".join(cycle[:12] + ["..."] * (len(cycle) > 12))
             raise error(self._places[cycle[0]], f"the arrows form a cycle: {arrows}")
-        self._warn()
         return self._graph
-
-    def _warn(self) -> None:
-        if self._unnormalised:
-            child, total = self._unnormalised[0]
-            cause = (
-                f"a row of the table of {child!r} sums to {total:.6g}, not 1; tables are used as "
-                f"written, and {len(self._unnormalised):,} of them are not normalised. Pass "
-                "normalize=True (--normalize) to divide each row by its sum"
-            )
-            self.source.warn(self._places[child], cause)
-        if self._findings:
-            shown = listing(text for text, _ in self._findings)
-            kept = " and ".join(f'graph.attrs["{key}"]' for key in self._graph.attrs)
-            cause = (
-                f"the file has saved evidence, which is not applied: {shown}. It is in {kept}; "
-                "pass that to infer, or use -e"
-            )
-            self.source.warn(self._findings[0][1], cause)

@@ -21,4 +21,4 @@ def declare(
     if "position" in known:
         network.set_position(name, re.findall(r"[^\s(),]+", known["position"][:200]))
     if known.get("observed") in states:
-        network.observe(name, known["observed"], place)
+        network.observe(name, known["observed"])

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from factorgraph.errors import FormatError, warn
+from factorgraph.errors import FormatError
 from factorgraph.graph.table_input import MAX_LOG, MAX_SCOPE
 from factorgraph.io.files import FilePath
 from factorgraph.util.arrays import Floats
@@ -43,9 +43,6 @@ class Source:
 
     def error(self, place: int, cause: str) -> FormatError:
         return FormatError(self.path, self.line(place), cause)
-
-    def warn(self, place: int, cause: str) -> None:
-        warn(str(self.error(place, cause)))
 
     def declared(self, states: int) -> None:
         """A variable and its states may each have their notes, such as labels and positions."""

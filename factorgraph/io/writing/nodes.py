@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from factorgraph.errors import warn
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath
+from factorgraph.io.findings import saved_findings
 from factorgraph.io.spelling import Rules, as_meant, note_of, spelt
 from factorgraph.io.writing.network import Family, families
 from factorgraph.util.checks import is_between, is_in_order
@@ -16,12 +17,16 @@ _MOST_SHOWN = 4
 
 
 class Node(NamedTuple):
-    """Its name and states are as the file spells them. `note` has those that were changed."""
+    """Its name and states are as the file spells them. `note` has those that were changed.
+
+    `observed` is the state of a saved finding, or is empty.
+    """
 
     name: str
     states: list[str]
     note: str
     family: Family
+    observed: str
 
     def pair(self, key: str) -> tuple[float, float] | None:
         """The variable's "position" or "size", if its attrs have such a pair of numbers."""
@@ -37,14 +42,16 @@ class Node(NamedTuple):
 
 def nodes_of(graph: FactorGraph, path: FilePath, rules: Rules, remedy: str = "") -> list[Node]:
     """In the order of the variables. One warning tells of all that is spelt otherwise."""
-    nodes, changes = [], []
+    nodes, changes, evidence = [], [], saved_findings(graph).evidence
     names = spelt(graph.variables, rules.name, rules.key)
     meant = as_meant(graph.variables, names)
     for name, own, family in zip(names, meant, families(graph), strict=True):
         labels = family.child.states
         states = spelt(labels, rules.state)
         note = note_of([name, *states], [own, *as_meant(labels, states)])
-        nodes.append(Node(name, states, note, family))
+        is_observed = family.child.name in evidence and evidence[family.child.name] in labels
+        observed = states[labels.index(evidence[family.child.name])] if is_observed else ""
+        nodes.append(Node(name, states, note, family, observed))
         pairs = zip([family.child.name, *labels], [name, *states], strict=True)
         changes += [(old, new) for old, new in pairs if str(old) != new]
     if changes:

@@ -20,12 +20,10 @@ def marginals(graph):
     return [pytest.approx(list(t), abs=1e-5) for t in fg.infer(graph).marginals().values()]
 
 
-def test_rows_that_sum_to_1_only_in_pgmpy_s_order_give_it_away(tmp_path):
-    with pytest.warns(fg.FactorGraphWarning, match='dialect="pgmpy"'):
-        guessed = read_as(tmp_path, "m.uai", FROM_PGMPY)
-    with pytest.warns(fg.FactorGraphWarning, match='dialect="pgmpy"'):
-        scaled = fg.read(tmp_path / "m.uai", normalize=True)
-    for graph in (guessed, scaled, fg.read(tmp_path / "m.uai", dialect="pgmpy")):
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_rows_that_sum_to_1_only_in_pgmpy_s_order_give_it_away(tmp_path, ending):
+    for options in ({}, {"normalize": True}, {"dialect": "pgmpy"}):
+        graph = read_as(tmp_path, "m.uai", FROM_PGMPY + ending, **options)
         assert marginals(graph)[1] == [0.78, 0.22]
     as_is = fg.read(tmp_path / "m.uai", dialect="standard")
     assert np.exp(as_is.factors[1].log_table[0]) == pytest.approx([0.9, 0.3])
@@ -36,12 +34,46 @@ def test_other_tables_that_are_not_normalised_are_taken_as_written(tmp_path, tex
     assert np.exp(read_as(tmp_path, "m.uai", text).factors[1].log_table[0, 1]) == pytest.approx(0.3)
 
 
-def test_tables_that_fit_both_orders_are_in_doubt_only_in_pgmpy_s_layout(tmp_path):
+def test_tables_that_fit_both_orders_go_by_the_layout(tmp_path):
     text = "BAYES\n2\n3 3\n2\n1 0\n2 0 1\n\n3\n1 0 0\n9\n0 1 0 0 0 1 1 0 0"
-    with pytest.warns(fg.FactorGraphWarning, match="both in the format's order.*dialect="):
-        graph = read_as(tmp_path, "m.uai", text)
+    graph = read_as(tmp_path, "m.uai", text)
+    assert marginals(graph)[1] == [0, 0, 1]
+    assert marginals(read_as(tmp_path, "m.uai", text.replace("\n9", "\n\n9")))[1] == [0, 1, 0]
+    with pytest.raises(fg.FormatError, match=r'in doubt.*dialect="pgmpy"'):
+        read_as(tmp_path, "m.uai", text + "\n")
     fg.write(graph, tmp_path / "ours.uai", format="uai-bayes")
-    assert marginals(fg.read(tmp_path / "ours.uai"))[1] == [0, 1, 0]
+    assert marginals(fg.read(tmp_path / "ours.uai"))[1] == [0, 0, 1]
+
+
+def test_comments_like_agrum_s_in_another_layout_are_in_doubt(tmp_path):
+    text = "BAYES\n3\n2 2 2\n3\n1 0 # a\n1 1 # b\n3 0 1 2 # c\n2 1 0\n2 0 1\n8 1 0 1 0 0 1 1 0"
+    with pytest.raises(fg.FormatError, match=r'in doubt.*dialect="agrum"'):
+        read_as(tmp_path, "m.uai", text)
+    assert marginals(read_as(tmp_path, "m.uai", text, dialect="standard"))[2] == [1, 0]
+
+
+def test_a_child_that_does_not_end_its_scope_is_refused(tmp_path):
+    text = "BAYES\n2\n2 2\n2\n1 0\n2 1 0\n2 0.5 0.5\n4 0.7 0.4 0.3 0.6\n"
+    with pytest.raises(fg.FormatError, match=r"line 6: .*the scope \[1, 0\] of factor 1.*MARKOV"):
+        read_as(tmp_path, "m.uai", text)
+    assert marginals(read_as(tmp_path, "m.uai", text.replace("BAYES", "MARKOV")))[1] == [0.55, 0.45]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pyagrum_and_we_read_each_other_s_markov_fields_in_any_order_of_scopes(tmp_path, seed):
+    gum = pytest.importorskip("pyagrum")
+    rng, graph, path = np.random.default_rng(seed), fg.FactorGraph(), str(tmp_path / "m.uai")
+    sizes = rng.integers(2, 4, 40)
+    for v, size in enumerate(sizes):
+        graph.add_variable(v, size)
+    for run in np.lib.stride_tricks.sliding_window_view(rng.permutation(40), 3):
+        graph.add_factor(run.tolist(), rng.random(sizes[run]) + 0.1)
+    fg.write(graph, path, dialect="agrum")
+    theirs = gum.loadMRF(path)
+    engine = gum.ShaferShenoyMRFInference(theirs)
+    assert [engine.posterior(v).tolist() for v in range(40)] == marginals(graph)
+    gum.saveMRF(theirs, path)
+    assert list(map(list, fg.infer(fg.read(path)).marginals().values())) == marginals(graph)
 
 
 SPACED = [
@@ -139,13 +171,17 @@ WEIGHTS = [
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-def test_rows_of_weights_are_scaled_on_request(tmp_path, kind):
-    with pytest.warns(fg.FactorGraphWarning, match="normalize=True"):
-        graph = read_as(tmp_path, f"m.{kind}", WRITERS[kind](WEIGHTS))
+def test_rows_of_weights_are_scaled_in_hugin_s_files_and_elsewhere_on_request(tmp_path, kind):
+    graph = read_as(tmp_path, f"m.{kind}", WRITERS[kind](WEIGHTS), normalize=False)
     assert marginals(graph)[0] == [100 / 102, 2 / 102]
     fg.write(graph, tmp_path / "m.json")
     for name in (f"m.{kind}", "m.json"):
         assert marginals(fg.read(tmp_path / name, normalize=True)) == [[0.5, 0.5], [0.3, 0.7]]
+    if kind == "net":
+        assert marginals(fg.read(tmp_path / "m.net")) == [[0.5, 0.5], [0.3, 0.7]]
+        return
+    with pytest.raises(fg.FormatError, match=r"sums to .*normalize=True.*normalize=False"):
+        fg.read(tmp_path / f"m.{kind}")
 
 
 def test_what_normalize_cannot_do_gets_a_warning(tmp_path):
@@ -181,7 +217,7 @@ def test_xmlbif_0_2_has_the_child_slowest_and_rows_with_a_default(tmp_path):
 
 def test_what_javabayes_had_observed_is_kept(tmp_path):
     text = as_bif(GARDEN).replace("no, yes };", 'no, yes }; property "observed yes" ;')
-    with pytest.warns(fg.FactorGraphWarning, match="saved evidence.*rain=yes"):
+    with pytest.warns(fg.FactorGraphWarning, match="saved findings.*rain=yes"):
         assert read_as(tmp_path, "m.bif", text).attrs == {"evidence": {"rain": "yes"}}
 
 

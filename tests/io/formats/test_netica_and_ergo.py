@@ -58,7 +58,7 @@ def test_a_function_table_names_a_state_or_a_value_in_it(tmp_path, node, outputs
 def test_saved_findings_are_kept_and_not_applied(tmp_path):
     other = "b { states = (x, y); probs = (0.5, 0.5); likelihood = (1, 0.25);"
     text = dne(f"{ROOT} evidence = #1;", f"{LEVELS} probs = (1, 0, 0, 0); value = -4;", other)
-    with pytest.warns(fg.FactorGraphWarning, match="saved evidence, which is not applied: 'a=y'"):
+    with pytest.warns(fg.FactorGraphWarning, match="without the file's saved findings, 'a=y'"):
         graph = read_as(tmp_path, "m.dne", text)
     evidence = {"a": "y", "t": "-INFINITY to 0"}
     assert graph.attrs == {"evidence": evidence, "likelihoods": {"b": [1, 0.25]}}
@@ -66,10 +66,57 @@ def test_saved_findings_are_kept_and_not_applied(tmp_path):
     assert fg.infer(graph, **graph.attrs).marginal("b")["x"] == pytest.approx(0.8)
 
 
-def test_a_finding_that_fits_no_state_does_not_cost_the_model(tmp_path):
-    with pytest.warns(fg.FactorGraphWarning, match="left out: 't' has no state '99'"):
-        graph = read_as(tmp_path, "m.dne", dne(f"{LEVELS} probs = (1, 0, 0, 0); value = 99;"))
-    assert (list(graph.variables), graph.attrs) == (["t"], {})
+@pytest.mark.filterwarnings("ignore:.*saved findings")
+def test_a_finding_that_fits_no_state_is_refused_only_when_it_is_applied(tmp_path):
+    graph = read_as(tmp_path, "m.dne", dne(f"{LEVELS} probs = (1, 0, 0, 0); value = 99;"))
+    with pytest.raises(fg.EvidenceError, match="'99'"):
+        fg.infer(graph, fg.read_evidence(tmp_path / "m.dne", graph))
+
+
+@pytest.mark.filterwarnings("ignore:.*saved findings")
+def test_read_evidence_gives_the_findings_that_are_states_or_sets(tmp_path):
+    other = "b { states = (x, y, z); likelihood = (1, 0, 1);"
+    graph = read_as(tmp_path, "m.dnet", dne(f"{ROOT} evidence = y;", other))
+    assert fg.read_evidence(tmp_path / "m.dnet", graph) == {"a": "y", "b": {"x", "z"}}
+    with pytest.raises(fg.FormatError, match="'a', 'b', which the graph lacks"):
+        fg.read_evidence(tmp_path / "m.dnet", fg.FactorGraph())
+    read_as(tmp_path, "m.dne", dne(ROOT, other.replace("0, 1", "0, 0.5")))
+    with pytest.raises(fg.FormatError, match="'b' is a likelihood"):
+        fg.read_evidence(tmp_path / "m.dne", graph)
+
+
+@pytest.mark.parametrize(
+    "name", ["m.json", "m.bif", "m.xmlbif", "m.net", "m.xdsl", "m.uai", "m.fg"]
+)
+def test_a_writer_keeps_the_findings_or_says_that_it_cannot(tmp_path, name, recwarn):
+    graph = read_as(tmp_path, "m.dne", dne(f"{ROOT} evidence = y;"))
+    recwarn.clear()
+    fg.write(graph, tmp_path / name)
+    if name.endswith(("json", "bif")):
+        assert not recwarn
+        assert fg.read_evidence(tmp_path / name, graph) == {"a": "y"}
+    else:
+        assert "can't hold the saved findings 'a=y'" in str(recwarn.pop().message)
+
+
+@pytest.mark.parametrize(
+    ("fields", "rows"),
+    [
+        ("", [[1, 1, 1], [1, 1, 1]]),
+        ("probs = ((0.5, 0.5), (0, 0));", [[1.5, 1.5, 0], [0, 0, 3]]),
+        ("probs = (0.5, 0.5, 0, 0);", [[1.5, 1.5, 0], [0, 0, 3]]),
+        ("probs = ((1, 0, 0), (0, 0.5));", [[3, 0, 0], [0, 1.5, 1.5]]),
+        ("probs = ((@undef, @undef, @undef), (1, 0, 0));", [[1, 1, 1], [3, 0, 0]]),
+        ("probs = (1, 0, 0, @imposs, @imposs, @imposs);", [[3, 0, 0], [0, 0, 0]]),
+        ("probs = ((1, 0), (@imposs, @imposs));", [[3, 0, 0], [0, 0, 0]]),
+        ("functable = (@undef, @imposs);", [[1, 1, 1], [0, 0, 0]]),
+    ],
+)
+def test_a_table_may_be_absent_short_undefined_or_impossible(tmp_path, fields, rows):
+    graph = read_as(
+        tmp_path, "m.dne", dne(ROOT, f"d {{ states = (p, q, r); parents = (a); {fields}")
+    )
+    assert 3 * np.exp(graph.factor("d").log_table) == pytest.approx(np.array(rows))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +130,8 @@ def test_a_finding_that_fits_no_state_does_not_cost_the_model(tmp_path):
         ('d { states = (x); equation = "d () = 1";', "no table; use Netica's Equation to Table"),
         ("d { states = (x); parents = (a); functable = (x, z);", "no state 'z'"),
         (f"{LEVELS} functable = 21;", "no state '21'"),
-        ("d { states = (x); probs = (@undef);", "expected a number, found '@undef'"),
+        ("d { states = (x, y, z); probs = (@undef, 0.5, 0.5);", "only partly defined"),
+        ("d { states = (x, y, z); probs = (0.7, 0.7);", "sums to 1.4"),
         ("d { states = (x); probs = (1); probs = (1);", "given twice"),
         ("d { states = (x) probs = (1);", "expected 'name = value;'"),
         ("d { states = (x, y); parents = (a); probs = ((1, 0, 1), (0));", "3 values for 2 states"),

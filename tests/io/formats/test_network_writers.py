@@ -198,8 +198,9 @@ def test_a_graph_that_is_no_network_is_refused_and_the_old_file_stays(
 @pytest.mark.filterwarnings("error")
 def test_uai_in_a_dialect_is_read_back_without_being_told(tmp_path, format, dialect):
     fg.write(graph_of(GARDEN), tmp_path / "m", format=format, dialect=dialect)
-    table = fg.read(tmp_path / "m", format=format).factors[2].log_table
-    assert np.exp(table) == pytest.approx(GARDEN[2].table)
+    factor, names = fg.read(tmp_path / "m", format=format).factors[2], [n.name for n in GARDEN]
+    axes = [factor.scope.index(names.index(name)) for name in (*GARDEN[2].parents, names[2])]
+    assert np.exp(factor.log_table).transpose(axes) == pytest.approx(GARDEN[2].table)
 
 
 @with_uai

@@ -54,10 +54,10 @@ def test_a_bad_entry_is_refused_on_its_line(tmp_path, kind, entry):
 
 
 @each_format
-def test_a_table_that_is_not_normalised_is_kept_with_a_warning(tmp_path, kind):
-    nodes = [RAIN._replace(table=np.array([8.0, 2.0]))]
-    with pytest.warns(fg.FactorGraphWarning, match="'rain' sums to 10"):
-        assert_holds(read_as(tmp_path, f"m.{kind}", WRITERS[kind](nodes)), nodes)
+def test_a_row_of_two_decimals_is_scaled(tmp_path, kind):
+    nodes = [RAIN._replace(table=np.array([0.66, 0.33]))]
+    graph = read_as(tmp_path, f"m.{kind}", WRITERS[kind](nodes))
+    assert_holds(graph, [RAIN._replace(table=np.array([2, 1]) / 3)])
 
 
 BIF_START = as_bif(GARDEN).partition("probability ( wet")[0]
@@ -197,15 +197,11 @@ def test_an_inconsistent_file_gets_its_line_and_cause(tmp_path, kind, old, new, 
 
 
 @pytest.mark.parametrize("kind", ["bif", "net", "bifxml", "xdsl", "uai"])
-def test_a_file_from_pyagrum_gives_its_marginals_or_a_warning(tmp_path, kind):
+def test_a_file_from_pyagrum_gives_its_marginals(tmp_path, kind):
     gum = pytest.importorskip("pyagrum")
     gum.initRandom(1)
-    theirs, path = gum.fastBN("a[3]->c<-b->d[4]<-c"), str(tmp_path / f"m.{kind}")
-    gum.saveBN(theirs, path)
-    if kind in ("xdsl", "uai"):
-        with pytest.warns(fg.FactorGraphWarning, match="save the network as BIF"):
-            fg.read(path)
-        return
+    theirs, path = gum.fastBN("a[3]->c<-b->d[4]<-c;t[0,0.5,1]->d"), str(tmp_path / f"m.{kind}")
+    gum.saveBN(theirs, path, allowModificationWhenSaving=True)
     for name, table in fg.infer(fg.read(path)).marginals().items():
         expected = gum.getPosterior(theirs, target=name).tolist()
         assert list(table) == pytest.approx(expected, abs=1e-5)

@@ -133,13 +133,6 @@ def test_bad_evidence_is_refused(tmp_path, text, cause):
         evidence(tmp_path, text)
 
 
-def test_a_markov_field_from_pyagrum_gets_a_warning(tmp_path):
-    gum = pytest.importorskip("pyagrum")
-    gum.saveMRF(gum.fastMRF("a[3]--b;b--c"), str(tmp_path / "m.uai"))
-    with pytest.warns(fg.FactorGraphWarning, match="aGrUM.*against the format"):
-        fg.read(tmp_path / "m.uai")
-
-
 def test_a_line_that_starts_with_c_is_no_comment_in_libdai(tmp_path):
     (tmp_path / "m.fg").write_text("1\n1\n0\n2\n1\n0 1\ncorrupt 5")
     with pytest.raises(fg.FormatError, match="line 7: expected a number, found 'corrupt'"):

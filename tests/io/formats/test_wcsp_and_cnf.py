@@ -1,5 +1,6 @@
 """Weighted constraint problems and formulas, against their definitions."""
 
+import importlib.util
 import itertools
 import math
 import subprocess
@@ -131,32 +132,82 @@ def test_a_weight_below_any_float_and_an_empty_clause(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause", "expected"),
+    ("text", "cause"),
     [
-        ("1 2 0\nc p weight 1 0.25 0", "gets 1 - w", 1.25),
-        ("1 2", "doesn't end in 0", 3),
-        ("1 2 0 -1 0", "says 1 clauses, but the file has 2", 1),
-        ("", "says 1 clauses, but the file has 0; is it cut short", 4),
-        ("1 2 0\nc ind 1 0", "only if they determine the others", 3),
+        ("1 2 0\nc p weight 1 0.25 0", "add the line 'c p weight -1"),
+        ("1 2", "doesn't end in 0"),
+        ("", "says 1 clauses, but the file has 0; if it is not cut short"),
+        ("1 2 0\nc ind 1 0", "projected count.*delete such lines"),
     ],
 )
-def test_a_formula_in_doubt_gets_a_warning(tmp_path, text, cause, expected):
-    with pytest.warns(fg.FactorGraphWarning, match=cause):
-        assert count(tmp_path, f"p cnf 2 1\n{text}") == pytest.approx(expected)
+def test_a_formula_in_doubt_is_refused_with_the_remedy(tmp_path, text, cause):
+    with pytest.raises(fg.FormatError, match=cause):
+        count(tmp_path, f"p cnf 2 1\n{text}")
+
+
+@pytest.mark.parametrize(
+    "text", ["1\n1 2 0 -1 0", "3\n1 2 0\n-1 0\n%\n0", "3\n1 2 0\nc query node\n-1 0\n"]
+)
+def test_a_wrong_count_of_clauses_does_no_harm_in_a_file_that_is_whole(tmp_path, text):
+    assert count(tmp_path, f"p cnf 2 {text}") == pytest.approx(1)
+
+
+def budget(bound, least=0):
+    """Three variables, each of which costs `least` in its first state and 2 more in its second."""
+    functions = "".join(f"1 {v} {least} 1\n1 {least + 2}\n" for v in range(3))
+    return f"budget 3 2 3 {bound}\n2 2 2\n{functions}"
+
+
+@pytest.mark.parametrize("options", [{}, {"query": "map"}, {"engine": "search"}, {"query": [2]}])
+def test_no_solution_costs_as_much_as_the_bound(tmp_path, options):
+    fg.write(read_as(tmp_path, "m.wcsp", budget(4)), tmp_path / "m.json")
+    graph = fg.read(tmp_path / "m.json")
+    assert [-each.log_score for each in fg.infer(graph, **options).top_k(8)] == [0, 2, 2, 2]
+    posterior = fg.infer(graph, {0: 1, 1: 1}, **options)
+    for query in (posterior.map, posterior.marginals, lambda: posterior.top_k(2)):
+        with pytest.raises(fg.ImpossibleEvidence):
+            query()
+    assert fg.infer(graph, {0: 1, 1: 1}, **options).log_z() == -math.inf
+    batch = fg.plan(graph, **options).infer_batch([{0: 1}, {0: 1, 1: 1}])
+    with pytest.warns(fg.FactorGraphWarning, match="1 of 2 rows are impossible"):
+        assert batch.map().tolist() == [[1, 0, 0], [-1, -1, -1]]
+    assert batch.log_z()[1] == -math.inf
+
+
+def test_a_problem_with_no_solution_is_impossible_and_says_why(tmp_path):
+    graph = read_as(tmp_path, "m.wcsp", budget(3, least=1))
+    with pytest.raises(fg.ImpossibleEvidence, match="costs less than the bound of 3"):
+        fg.infer(graph).map()
+    with pytest.warns(fg.FactorGraphWarning, match="can't hold the bound of 3"):
+        fg.write(graph, tmp_path / "m.uai")
+    assert read_as(tmp_path, "m.wcsp", budget(7)).attrs == {}
+
+
+@pytest.mark.parametrize(("arity", "least"), [(1, 0), (2, 0), (3, 0), (4, 5)])
+def test_shared_costs_keep_their_default_up_to_three_variables(tmp_path, arity, least):
+    first, second = (" ".join(map(str, range(at, at + arity))) for at in (0, arity))
+    text = (
+        f"shared {2 * arity} 2 2 99\n{'2 ' * 2 * arity}\n"
+        f"-{arity} {first} 0 1\n{'0 ' * arity} 7\n{arity} {second} 5 -1\n"
+    )
+    assert fg.infer(read_as(tmp_path, "m.wcsp", text)).map().log_score == -least
+    if importlib.util.find_spec("pytoulbar2"):
+        printed = subprocess.check_output([sys.executable, "-c", TOULBAR2, tmp_path / "m.wcsp"])
+        assert float(printed.split()[-1]) == least
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("p cnf 8 4\n", "", "expected 'p cnf"),
-        ("-3 0\n1 2 3 -4 5 -6 7 8 0", "", "line 7: the header says 4 clauses.*cut short"),
+        ("-3 0\n1 2 3 -4 5 -6 7 8 0", "", "line 7: the last clause doesn't end in 0"),
         ("1 -2 0", "1 -9 0", "line 5: expected a whole number from -8 to 8"),
         ("1 -2 0", "x1 -2 0", "line 5: expected a number, found 'x1'"),
         ("3/2", "3/0", "line 4: expected a weight"),
         ("3/2", "0,5", "line 4: expected a weight"),
         ("3/2", "-2", "line 4: variable 1 has a negative weight"),
         ("-1 3/2", "1 3/2", "line 4: the literal 1 has two weights"),
-        ("-1 3/2", "2 3/2", "line 4: the literal 2 has a weight, but -2 has none"),
+        ("-1 3/2", "2 3/2", "line 3: the literal 1 has a weight w, but -1 has none"),
         ("-1 3/2", "9 1", "line 4: the literal 9 is not of a variable"),
         ("c p weight -1", "w -1", "more than one way"),
         ("c a formula", "c p show 1 2 0", "line 1: .*projected count, over 2 variables"),

@@ -1,0 +1,80 @@
+"""A weighted constraint problem's upper bound: an assignment that costs as much is no solution.
+
+Sums still weigh such assignments, as they do all that have no forbidden cell. Leaving them out
+would tie all tables together. But where there is no solution at all, every query is impossible.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from factorgraph.engines.answers import Answer
+from factorgraph.engines.combinators import Wrapper
+from factorgraph.engines.node import Node
+from factorgraph.errors import EngineError, ImpossibleEvidence, TooExpensive
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.planning.question import MAP, Question
+from factorgraph.util.arrays import Ints
+
+
+class WithinBound(Wrapper):
+    """For one evidence at a time. `for_map` finds the MAP, which shows if there is a solution.
+
+    It is None for an approximate engine, whose MAP proves nothing.
+    """
+
+    def __init__(self, inner: Node, graph: FrozenGraph, for_map: Node | None) -> None:
+        super().__init__(inner)
+        self._graph, self._for_map = graph, for_map
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        if question.sums and not question.is_possible and self._for_map is not None:
+            best = self._solutions(self._for_map, MAP, evidence)
+            if best.log_z == -np.inf:
+                return best._replace(values=None)
+        if question.sums:
+            return self.inner.answer(question, evidence)
+        return self._solutions(self.inner, question, evidence)
+
+    def _solutions(self, tree: Node, question: Question, evidence: Evidence) -> Answer:
+        answer = tree.answer(question, evidence)
+        if answer.log_z == -np.inf:
+            return answer
+        found = answer.values if question.query == "top_k" else [answer.values]
+        kept = list(filter(self._is_solution, found))
+        if len(kept) == len(found):
+            return answer
+        what, weights = (
+            f"costs less than the bound of {self._graph.cost_bound:g}",
+            evidence.log_weights,
+        )
+        if self._for_map is None:
+            raise EngineError(f"{self.name} found no assignment that {what}; use an exact engine")
+        if weights[weights > -np.inf].any():
+            raise EngineError(
+                f"these likelihoods favour an assignment that no longer {what}; add them to the "
+                'graph as factors, or delete its attrs["cost_bound"]'
+            )
+        if answer.gap:
+            raise TooExpensive(f"the search stopped before it found an assignment that {what}")
+        return answer._replace(values=kept) if kept else Answer(answer.engine, -np.inf)
+
+    def _is_solution(self, states: Ints) -> bool:
+        return -self._graph.log_score(states) < self._graph.cost_bound
+
+
+def no_solution(graph: FrozenGraph, evidence: Evidence) -> ImpossibleEvidence:
+    """Its conflict is all of the observations, since each adds to the one total."""
+    conflict = graph.labels_of(evidence.states)
+    error = NoSolution(lambda brief: (conflict, True))
+    error.bound = graph.cost_bound
+    return error
+
+
+class NoSolution(ImpossibleEvidence):
+    bound: float
+
+    def __str__(self) -> str:
+        given = " that agrees with the evidence" if self.conflict else ""
+        return f"no assignment{given} costs less than the bound of {self.bound:g}"
