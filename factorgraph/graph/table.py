@@ -305,7 +305,7 @@ def _divide(x: Floats, y: Floats) -> Floats:
 
 
 def _check_range(values: Floats, positive: Flags, what: object) -> None:
-    """Refuse an entry that should be `positive` but is infinite, or too small to keep its digits."""
+    """Refuse an entry that is infinite, or is `positive` but too small to keep its digits."""
     if not (values < np.inf).all():
         cause = "overflow"
     elif (positive & (values < _FLOAT.tiny)).any():

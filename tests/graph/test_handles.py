@@ -34,11 +34,11 @@ def test_two_keys_for_one_factor_are_refused():
         fg.plan(graph).with_log_tables({factor: [0, 1], "f": [0, 2]})
 
 
-def test_a_merge_with_a_copy_warns_that_a_handle_means_the_first():
+def test_a_handle_that_a_merge_with_a_copy_has_doubled_is_refused():
     graph = binary("x", ("x", [1, 2]))
     both = graph.merge(graph.copy())
-    with pytest.warns(fg.FactorGraphWarning, match="merged with its copy"):
-        assert both.factor(graph.factor(0)).id == 0
+    with pytest.raises(fg.ModelError, match="merged with its copy"):
+        both.factor(graph.factor(0))
     later = both.merge(binary("x"))
     assert [later.factor(factor).id for factor in both.factors] == [0, 1]
 

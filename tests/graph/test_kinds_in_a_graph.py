@@ -128,8 +128,17 @@ def test_a_noisy_max_takes_its_levels_upward_or_as_genie_lists_them():
     assert np.exp(rising.log_table) == close(noisy_max([up, up], leak))
     assert np.flip(falling.log_table) == close(rising.log_table)
     assert np.exp(graph.add_factor(["a", "y"], NoisyMax([up])).log_table) == close(up)
-    with pytest.warns(fg.FactorGraphWarning, match="absent="):
-        graph.add_factor(["a", "b"], NoisyMax([np.eye(2)], [0.01, 0.99]))
+
+
+@pytest.mark.parametrize(
+    ("table", "leak"), [(np.eye(2), [0.01, 0.99]), (np.eye(2), None), (np.full((2, 2), 0.5), None)]
+)
+def test_a_noisy_max_whose_direction_does_not_show_asks_for_it(table, leak):
+    graph = binary("aby")
+    with pytest.raises(fg.ModelError, match="say which with absent="):
+        graph.add_factor(["a", "b", "y"], NoisyMax([table, table], leak))
+    gate = graph.add_factor(["a", "b", "y"], NoisyMax([table, table], leak, absent=0))
+    assert np.exp(gate.log_table) == close(noisy_max([table, table], np.array(leak or [1, 0])))
 
 
 def test_a_network_of_kinds_is_a_bayesian_network():
@@ -261,9 +270,11 @@ def test_other_formats_get_a_table_or_a_decomposition_or_a_refusal(tmp_path, nam
     graph = fg.FactorGraph()
     graph.add_variables(range(41), 2)
     graph.add_factor(range(41), NoisyOr([0.5] * 40))
-    with pytest.warns(fg.FactorGraphWarning, match="not the most probable assignment"):
+    with pytest.raises(fg.FormatError, match=r"another most probable.*expanded\(keep_map=False\)"):
         fg.write(graph, tmp_path / name)
+    fg.write(graph.expanded(keep_map=False), tmp_path / name)
     assert fg.infer(fg.read(tmp_path / name)).marginal(40)[0] == close(0.75**40)
+    graph = fg.FactorGraph()
     graph.add_variables(["a", "b"], 10_000)
     graph.add_factor(["a", "b"], sparse.eye_array(10_000), name="wide")
     with pytest.raises(fg.FormatError, match=r"factor 'wide' .* 1.00e\+08 cells"):

@@ -163,14 +163,14 @@ def test_two_helpers_in_a_stored_trace_are_not_taken_for_one_variable():
 
 
 @pytest.mark.parametrize(("log", "cause"), [(800, "overflow"), (-800, "vanish")])
-def test_what_floats_cannot_hold_gets_a_warning(log, cause):
+def test_what_floats_cannot_hold_is_refused(log, cause):
     graph = binary("a")
-    with pytest.warns(fg.FactorGraphWarning, match=f"name='far'.* {cause}") as caught:
+    with pytest.raises(fg.ModelError, match=f"name='far'.* {cause}.*log_table"):
         _ = graph.add_log_factor(["a"], [0, log], name="far").table
-    half = graph.add_log_factor(["a"], [-np.inf, log / 2]).table
-    with pytest.warns(fg.FactorGraphWarning, match=cause) as also:
+    half = graph.add_log_factor(["a"], [log / 2, log / 2 + np.log(3)]).table
+    with pytest.raises(fg.ModelError, match=f"{cause}.*normalize"):
         half * half
-    assert caught[0].filename == also[0].filename == __file__
+    assert list((half.normalize() * half.normalize()).normalize()) == pytest.approx([0.1, 0.9])
 
 
 def test_huge_entries_normalize():

@@ -135,3 +135,14 @@ def test_a_samples_score_counts_the_likelihoods(weather):
     posterior = fg.infer(weather, {"wet": "yes"}, likelihoods={"rain": [0, 3]})
     (sample,) = posterior.sample(1, seed=0)
     assert sample.log_score == pytest.approx(math.log(0.2 * 0.8 * 3))
+
+
+def test_numpy_gets_the_numbers_of_an_assignment_and_of_marginals_and_not_their_names(weather):
+    posterior = fg.infer(weather, {"wet": "yes"})
+    best, marginals = posterior.map(), posterior.marginals()
+    indices = [weather.variables[name].states.index(label) for name, label in best.items()]
+    assert np.asarray(best).tolist() == np.asarray(posterior.top_k(2))[0].tolist() == indices
+    assert np.asarray(posterior.marginal_map(["wet"])).tolist() == [1]
+    assert np.asarray(marginals) == pytest.approx(posterior.marginal_array())
+    pd = pytest.importorskip("pandas")
+    assert pd.Series(best).to_dict() == pd.DataFrame([best]).iloc[0].to_dict() == dict(best)

@@ -109,7 +109,7 @@ def test_a_mask_that_some_state_avoids_is_silent_and_keeps_rows_side_by_side():
 
 
 def refused(call, *arguments):
-    with pytest.raises(fg.ModelError, match="rounding would swamp.*use -inf"):
+    with pytest.raises(fg.ModelError, match=r"rounding would swamp.*use -inf"):
         call(*arguments)
 
 

@@ -62,13 +62,15 @@ def test_a_call_on_a_graph_heeds_names_and_labels(taker):
     ]:
         with pytest.raises(fg.ModelError, match="in the order"):
             take(wrong)
-    with pytest.warns(fg.FactorGraphWarning, match="taken to mean"):
+    with pytest.raises(fg.ModelError, match=r"'hot', 'cold', not .*np.asarray"):
         take(frame(["hot", "cold"]))
 
 
-def test_a_table_of_other_variables_warns():
-    with pytest.warns(fg.FactorGraphWarning, match="axes are named"):
+def test_a_table_of_other_variables_is_refused():
+    with pytest.raises(fg.ModelError, match="axes are named"):
         weather().add_factor(["b"], fg.infer(weather()).marginal("a"))
+    with pytest.raises(fg.ModelError, match="axes are named"):
+        weather().add_factor(["a", "b"], frame(names=("b", "c")))
 
 
 def test_every_scope_of_a_tied_group_counts_and_so_do_the_rows_of_a_stack():

@@ -52,10 +52,10 @@ def test_zeros_stay_zeros_despite_damping():
         plan.infer({"a": 1, "b": 0}).map()
 
 
-def test_a_decoded_state_without_weight_gets_a_warning():
+def test_a_decoded_state_without_weight_is_an_error():
     graph = binary("abc", *((pair, 1 - np.eye(2)) for pair in ("ab", "bc", "ca")))
-    with pytest.warns(fg.FactorGraphWarning, match="weight zero"):
-        assert fg.infer(graph, engine="loopy").map().log_score == -math.inf
+    with pytest.raises(fg.EngineError, match="weight zero"):
+        fg.infer(graph, engine="loopy").map()
 
 
 def test_not_converging_is_said():
