@@ -23,7 +23,7 @@ from factorgraph.util.arrays import Flags, Floats
 from factorgraph.util.checks import as_mapping, is_hashable, listing, plain, suggestion
 from factorgraph.util.formatting import MOST_SHOWN, columns
 from factorgraph.util.labels import HELPER, Label, Name, States
-from factorgraph.util.missing import is_missing
+from factorgraph.util.missing import is_missing, mind_lost_states
 from factorgraph.util.pandas_index import as_index, as_multi_index
 from factorgraph.util.table_labels import carried, check_labels
 
@@ -153,6 +153,8 @@ class Table(Picklable):
             label, states = observed[name], self._states[axis]
             if not is_missing(label) or label in states.index:
                 index[axis] = states.find(label, name, EvidenceError)
+            elif label is not None:
+                mind_lost_states(name, states.labels)
         gone = [axis for axis in axes if index[axis] != slice(None)]
         return self._without(gone, self._values[tuple(index)].copy())
 
