@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import warn
+from factorgraph.errors import EvidenceError
+from factorgraph.util.checks import is_hashable
 
 # What pandas.read_csv turns into NaN by default. Letter case counts: "none" is safe.
 _READ_AS_MISSING = {
@@ -27,13 +28,26 @@ def is_missing(value: Any) -> bool:
     return value is None or is_nan(value)
 
 
-def mind_lost_states(name: object, unseen: Iterable[Any]) -> None:
-    """Warn if a NaN may stand for one of these labels, which the data show nowhere."""
-    for label in unseen:
-        if str(label) in _READ_AS_MISSING:
-            warn(
-                f"{name!r} has missing values, which count as unobserved, and also the state "
-                f"{label!r}, which pandas reads as missing; read the table with "
-                "keep_default_na=False, na_values=['']"
+def mind_lost_states(name: object, labels: Iterable[Any], cells: Iterable[Any] = ()) -> None:
+    """Refuse a NaN that may stand for one of the labels.
+
+    If the `cells` beside it show that label letter for letter, then pandas has left it alone.
+    """
+    doubtful = [label for label in labels if str(label) in _READ_AS_MISSING]
+    shown = set(filter(is_hashable, cells)) if doubtful else ()
+    for label in doubtful:
+        if label not in shown:
+            raise EvidenceError(
+                f"{name!r} has a NaN, which may be a missing value or the state {label!r}, since "
+                f"pandas turns that into NaN. {_remedy(label)}"
             )
-            return
+
+
+def _remedy(label: Any) -> str:
+    if label is None:
+        return "For the state, write None; for a missing value, leave the key out of a dict"
+    blanks = ", na_values=['']" if label else ""
+    return (
+        f"For the state, read the file with keep_default_na=False{blanks}; for a missing value, "
+        "write None, as frame.replace({np.nan: None}) does"
+    )

@@ -17,6 +17,8 @@ from factorgraph.util.labels import as_states
 from factorgraph.util.missing import is_missing, mind_lost_states
 from factorgraph.util.table_labels import check_agreement, labels_along
 
+_NAN = -2
+
 
 def hidden_markov_model(
     initial: ArrayLike,
@@ -46,6 +48,8 @@ def hidden_markov_model(
         raise ModelError("give either the observations or a length")
     labels = _labels(symbols, emit.shape[1], "symbols")
     seen = None if observations is None else symbol_columns(observations, labels)
+    if seen is not None:
+        mind_lost_symbols(seen, labels)
     count = length if seen is None else len(seen)
     if not isinstance(count, int | np.integer) or count < 1:
         raise ModelError(f"a hidden Markov model needs 1 or more steps, not {count!r}")
@@ -110,7 +114,7 @@ def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
 
 
 def symbol_columns(observations: Iterable[Any], symbols: list[Any]) -> NDArray[np.int64]:
-    """Each observation's column of the emission table, or -1."""
+    """Each observation's column of the emission table; or -1 for None, and -2 for NaN."""
     if getattr(observations, "shape", ())[1:] == (1,):
         observations = np.asarray(observations)
     if not is_in_order(observations):
@@ -121,21 +125,22 @@ def symbol_columns(observations: Iterable[Any], symbols: list[Any]) -> NDArray[n
     with contextlib.suppress(KeyError, TypeError):  # or else we go step by step
         return np.fromiter(map(index.__getitem__, listed), np.int64, len(listed))
     columns: list[int] = []
-    saw_nan = False
     for step in listed:
         symbol = step[0] if isinstance(step, list) and len(step) == 1 else step  # of a column
         try:
             columns.append(index[symbol])
         except (KeyError, TypeError):
             if is_missing(symbol):
-                columns.append(-1)
-                saw_nan = True
+                columns.append(_NAN)
                 continue
             raise ModelError(
                 f"the observation at index {len(columns)} is {symbol!r}, which is not one of the "
                 f"{len(symbols)} symbols: {listing(symbols)}{suggestion(symbol, symbols)}"
             ) from None
-    if saw_nan:
-        seen = set(columns)
-        mind_lost_states("observations", (s for i, s in enumerate(symbols) if i not in seen))
     return np.array(columns, np.int64)
+
+
+def mind_lost_symbols(columns: NDArray[np.int64], symbols: list[Any]) -> None:
+    """Refuse a NaN that may stand for a symbol, given the `symbol_columns` of all the data."""
+    if (columns == _NAN).any():
+        mind_lost_states("observations", symbols, (symbols[i] for i in columns[columns >= 0]))

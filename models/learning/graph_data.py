@@ -12,7 +12,7 @@ import numpy as np
 from factorgraph import EvidenceError, ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.rows.reading import read_states
-from factorgraph.models.builders.hmm import symbol_columns
+from factorgraph.models.builders.hmm import mind_lost_symbols, symbol_columns
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
@@ -86,7 +86,7 @@ def _from_symbols(
 
 
 def _symbols(sequences: list[Any], labels: list[Any]) -> list[Ints]:
-    """Each sequence's states of the emission, or -1."""
+    """Each sequence's states of the emission, which are negative in its gaps."""
     alone = "rows is a list of sequences, so pass one as [observations]"
     if not all(map(is_in_order, sequences)) or all(map(partial(_is_one, labels), sequences)):
         raise EvidenceError(alone)
@@ -96,6 +96,7 @@ def _symbols(sequences: list[Any], labels: list[Any]) -> list[Ints]:
             columns.append(symbol_columns(sequence, labels))
     if len(columns) > 1 and max(map(len, columns)) == 1:
         raise EvidenceError(f"every sequence has one step; {alone}")
+    mind_lost_symbols(np.concatenate(columns), labels)
     return columns
 
 
