@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from factorgraph import EvidenceError
 from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.rows.frames import frame_columns
 from factorgraph.inference.rows.reading import read_states
 from factorgraph.models.dynamic.template import Template
 from factorgraph.models.dynamic.unrolling import unrolled
@@ -22,7 +24,7 @@ from factorgraph.models.learning.graph_data import check_columns
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.row_weights import read_weights
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges
-from factorgraph.util.checks import as_list, is_in_order
+from factorgraph.util.checks import Blame, as_list, is_in_order
 from factorgraph.util.missing import is_missing
 
 _FORM = "a list with a dict of evidence for each time, or a DataFrame with a row for each"
@@ -40,16 +42,17 @@ class _Slices(NamedTuple):
 def dynamic_data(
     model: Template, rows: Any, columns: Any, weights: Any, counters: Counters
 ) -> Data:
-    sequences = _as_records(rows)
+    columns = None if columns is None else as_list(columns, "columns")
+    sequences = _as_records(model, rows, columns)
     lengths = np.array([len(each) for each in sequences], np.int64)
     own = read_weights(weights, "weights", rows, len(lengths), "sequences")
     later = np.maximum(lengths - 1, 0)
     owners = lengths.nonzero()[0], np.arange(len(later)).repeat(later)
     firsts = [each[0] for each in sequences if each]
     steps = [record for each in sequences for record in each[1:]]
-    columns = None if columns is None else as_list(columns, "columns")
-    first = _read(model.first, model.step, firsts, columns, owners[0], 0 * owners[0])
-    rest = _read(model.step, model.first, steps, columns, owners[1], ranges(1 + 0 * later, later))
+    times = ranges(1 + 0 * later, later)
+    first = _read(model.first, model.step, firsts, steps, columns, owners[0], 0 * owners[0])
+    rest = _read(model.step, model.first, steps, firsts, columns, owners[1], times)
     check_columns(columns, firsts + steps)
     rest = _of_the_present(model, rest)
     if not (first.log_weights or rest.log_weights) and (spine := _spine(model, counters)):
@@ -57,12 +60,17 @@ def dynamic_data(
     return counters.on_graphs(_by_length(model, first, rest, lengths, own), "sequences")
 
 
-def _as_records(rows: Any) -> list[list[Mapping[Any, Any]]]:
+def _as_records(
+    model: Template, rows: Any, columns: list[Any] | None
+) -> list[list[Mapping[Any, Any]]]:
     if not is_in_order(rows):
         raise EvidenceError(f"a Dynamic model takes a list of sequences, each {_FORM}")
     sequences = []
     for q, given in enumerate(rows):
-        records = given.to_dict("records") if hasattr(given, "iloc") and given.ndim == 2 else given
+        records = given
+        if hasattr(given, "columns"):
+            with Blame(partial("sequence {}".format, q), EvidenceError):
+                records = _frame_records(model, given, columns)
         if is_in_order(records):
             records = [{} if record is None else record for record in records]
         if not (isinstance(records, list) and all(isinstance(r, Mapping) for r in records)):
@@ -73,10 +81,21 @@ def _as_records(rows: Any) -> list[list[Mapping[Any, Any]]]:
     return sequences
 
 
+def _frame_records(model: Template, frame: Any, columns: list[Any] | None) -> list[dict[Any, Any]]:
+    """`to_dict` would leave out the index, and turn pandas' NA into None."""
+    records: list[dict[Any, Any]] = [{} for _ in range(len(frame))]
+    stores = model.first.variables, model.step.variables
+    for key, series in frame_columns(frame, stores, columns).items():
+        for record, cell in zip(records, series.to_list(), strict=True):
+            record[key] = cell
+    return records
+
+
 def _read(
     frozen: FrozenGraph,
     other: FrozenGraph,
     records: list[Mapping[Any, Any]],
+    beside: list[Mapping[Any, Any]],
     columns: list[Any] | None,
     sequences: Ints,
     times: Ints,
@@ -95,7 +114,7 @@ def _read(
             if not is_missing(record.get(name)):
                 raise EvidenceError(f"{place(r)}: the model has no {name!r} at that time")
     kept = [key for key in keys if key not in absent]
-    return _Slices(*read_states(frozen, records, kept, place), sequences, times)
+    return _Slices(*read_states(frozen, records, kept, place, beside), sequences, times)
 
 
 def _of_the_present(model: Template, steps: _Slices) -> _Slices:

@@ -35,11 +35,14 @@ def test_a_missing_value_is_unobserved_in_every_call(missing):
         fg.infer(graph, {"c": missing})
 
 
-def test_a_nan_that_may_have_been_a_state_warns():
+def test_a_nan_that_may_have_been_a_state_is_refused():
     graph = fg.FactorGraph()
     graph.add_variable("pain", ["None", "Mild"])
-    with pytest.warns(fg.FactorGraphWarning, match="keep_default_na"):
-        assert fg.infer(graph, {"pain": np.nan}).evidence == {}
+    table = graph.add_factor(["pain"], [1, 3]).table
+    for ask in (lambda row: fg.infer(graph, row), fg.infer(graph).log_prob, table.reduce):
+        with pytest.raises(fg.EvidenceError, match="keep_default_na"):
+            ask({"pain": np.nan})
+    assert fg.infer(graph, {"pain": None}).evidence == {}
 
 
 @pytest.mark.parametrize(

@@ -17,14 +17,15 @@ def read_likelihoods(
     frozen: FrozenGraph, likelihoods: Any, count: int | None, index: Any
 ) -> tuple[dict[int, Floats], int | None, Any]:
     """Variable -> (rows, states) logs. Also the rows' count and index, if those were not known."""
-    found = {}
+    found, first = {}, index
     for name, weights in as_mapping(likelihoods, "likelihoods", EvidenceError).items():
         v = frozen.variables.find(name, EvidenceError)
         try:
             found[v] = _log_rows(weights, frozen.variables.states[v], count)
             if hasattr(weights, "columns") and hasattr(weights, "index"):
-                if index is not None and not index.equals(weights.index):
-                    check_labels(weights.index.tolist(), index.tolist(), "the rows' labels")
+                first = weights.index if first is None else first
+                if not first.equals(weights.index):
+                    check_labels(weights.index.tolist(), first.tolist(), "the rows' labels")
                 index = weights.index if count is None else index
         except ModelError as error:
             raise EvidenceError(f"the likelihoods of {name!r}: {error}") from None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
 from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple
@@ -15,17 +15,21 @@ from factorgraph.errors import EvidenceError
 from factorgraph.graph.evidence import indicator, states_in
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.spelling import Spellings
+from factorgraph.inference.rows.frames import frame_columns
 from factorgraph.inference.rows.likelihoods import read_likelihoods
 from factorgraph.kernels.ragged import grouped
 from factorgraph.planning.observed_rows import Observed, ObservedRows
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import as_list, is_hashable, listing
+from factorgraph.util.checks import as_list, is_hashable, listing, suggestion
 from factorgraph.util.labels import Name, States
 from factorgraph.util.missing import is_nan, mind_lost_states
 
 Place = Callable[[int], str]
 """How an error names a row."""
 ROW: Place = "row {}".format
+
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 class _Column(NamedTuple):
@@ -41,7 +45,8 @@ def read_rows(
     frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None, likelihoods: Any
 ) -> tuple[ObservedRows, Any]:
     """The rows, and the index of the DataFrame that they came from, or None."""
-    given, count = _columns([] if rows is None and likelihoods is not None else rows, columns)
+    table = [] if rows is None and likelihoods is not None else rows
+    given, count = _columns(frozen, table, columns)
     index = getattr(rows, "index", None) if hasattr(rows, "columns") else None
     weights: dict[int, Floats] = {}
     if likelihoods is not None:
@@ -55,27 +60,55 @@ def read_rows(
 
 
 def read_states(
-    frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None, place: Place = ROW
+    frozen: FrozenGraph,
+    rows: Any,
+    columns: Iterable[Name] | None,
+    place: Place = ROW,
+    beside: Sequence[Mapping[Any, Any]] = (),
 ) -> tuple[NDArray[Any], dict[int, Floats]]:
-    """(rows, variables) states or -1; and (rows, states) log-likelihoods where cells are sets."""
-    given, count = _columns(rows, columns)
+    """(rows, variables) states or -1; and (rows, states) log-likelihoods where cells are sets.
+
+    `beside` has other rows of the same data, which may show that pandas has lost no state.
+    """
+    given, count = _columns(frozen, rows, columns, beside)
     states = np.full((count, len(frozen.sizes)), -1, frozen.state_type, order="F")
     weights: dict[int, Floats] = {}
-    for v, found, numbers in _observed(frozen, given, count, weights, place):
+    for v, found, numbers in _observed(frozen, given, count, weights, place, beside):
         states[slice(None) if numbers is None else numbers, v] = found
     return states, weights
 
 
-def _columns(rows: Any, columns: Iterable[Name] | None) -> tuple[Iterable[_Column], int]:
+def _columns(
+    frozen: FrozenGraph,
+    rows: Any,
+    columns: Iterable[Name] | None,
+    beside: Sequence[Mapping[Any, Any]] = (),
+) -> tuple[Iterable[_Column], int]:
     """Also the number of rows."""
     chosen = None if columns is None else as_list(columns, "columns")
     for key in chosen or ():
         if not is_hashable(key):
             raise EvidenceError(f"there is no column {key!r}")
     if hasattr(rows, "columns"):
-        return _frame_columns(rows, chosen), len(rows)
+        return _frame_columns(frozen, rows, chosen), len(rows)
     listed = _as_dicts(rows)
+    if chosen is not None:
+        _refuse_misspelt(frozen, chain(listed, beside), chosen)
     return _dict_columns(listed, chosen), len(listed)
+
+
+def _refuse_misspelt(
+    frozen: FrozenGraph, rows: Iterable[Mapping[Any, Any]], chosen: list[Any]
+) -> None:
+    """No row need observe a chosen variable, but then no key that is skipped may resemble it."""
+    present = dict.fromkeys(chain.from_iterable(rows))
+    skipped = [key for key in present if key not in frozen.variables.index and key not in chosen]
+    for key in chosen:
+        if key not in present and (hint := suggestion(key, skipped)):
+            raise EvidenceError(
+                f"there is no column {key!r}; the columns are {listing(present)}{hint}; "
+                "rename it, or leave it out of columns="
+            )
 
 
 def _observed(
@@ -84,6 +117,7 @@ def _observed(
     count: int,
     weights: dict[int, Floats],
     place: Place,
+    beside: Sequence[Mapping[Any, Any]] = (),
 ) -> list[Observed]:
     """A cell with a set of several states goes into the `weights` instead."""
     found: dict[int, Observed] = {}
@@ -93,7 +127,7 @@ def _observed(
         name, options = frozen.variables.names[v], frozen.variables.states[v]
         if v in found:
             raise EvidenceError(f"two columns name the variable {name!r}")
-        states, sets = _states(name, options, column, place)
+        states, sets = _states(name, options, column, place, beside)
         found[v] = Observed(v, states.astype(frozen.state_type), column.rows)
         if sets and v not in weights:
             weights[v] = np.zeros((count, options.size))
@@ -112,14 +146,12 @@ def _as_dicts(rows: Any) -> list[Mapping[Any, Any]]:
     return listed
 
 
-def _frame_columns(frame: Any, chosen: list[Any] | None) -> Iterator[_Column]:
-    present = Counter(list(frame.columns))
+def _frame_columns(frozen: FrozenGraph, frame: Any, chosen: list[Any] | None) -> Iterator[_Column]:
+    present = frame_columns(frame, [frozen.variables], chosen)
     for key in present if chosen is None else chosen:
         if key not in present:
             raise EvidenceError(f"there is no column {key!r}; the columns are {listing(present)}")
-        if present[key] > 1:
-            raise EvidenceError(f"there are two columns {key!r}")
-        series = frame[key]
+        series = present[key]
         if hasattr(series, "factorize") and series.dtype != object:  # so it holds no set or None
             codes, cells = series.factorize(use_na_sentinel=False)
             yield _Column(key, cells.to_list(), codes=codes)
@@ -164,10 +196,10 @@ def _variable(frozen: FrozenGraph, names: Spellings, key: Any) -> int:
 
 
 def _states(
-    name: Name, states: States, column: _Column, place: Place
+    name: Name, states: States, column: _Column, place: Place, beside: Sequence[Mapping[Any, Any]]
 ) -> tuple[Ints, dict[int, list[int]]]:
     """Each cell's state or -1, and row -> states for the cells that are sets of several."""
-    _, cells, rows, codes = column
+    key, cells, rows, codes = column
     known = CellReader(name, states)
     sets: dict[int, list[int]] = {}
 
@@ -193,8 +225,8 @@ def _states(
     except (EvidenceError, TypeError):  # a set or a fault, for which we go cell by cell
         result = np.fromiter(map(read, range(len(cells if codes is None else codes))), np.int64)
     if known.saw_nan:
-        unseen = (np.bincount(result + 1, minlength=states.size + 1)[1:] == 0).nonzero()[0].tolist()
-        mind_lost_states(name, map(states.labels.__getitem__, unseen))
+        others = (row[key] for row in beside if key in row)
+        mind_lost_states(name, states.labels, chain(cells, others))
     return result, sets
 
 
@@ -229,4 +261,16 @@ class CellReader(dict[Any, int]):
         unknown_text = isinstance(label, str) and label not in self._states.index
         if unknown_text and (label.isspace() or label.lower() in self._missing):
             return -1
+        if unknown_text:
+            label = self._with_comma(label)
         return self._states.find(label, self._name, EvidenceError)
+
+    def _with_comma(self, cell: str) -> Any:
+        """The label that a number such as 0,5 or 1,200 spells, or else the cell itself."""
+        found = []
+        for pattern, point in ((_DECIMAL_COMMA, "."), (_THOUSANDS, "")):
+            if pattern.fullmatch(cell.strip()):
+                found += self._labels.matches(cell.strip().replace(",", point))
+        if len(found) > 1:
+            raise EvidenceError(f"{cell!r} could be any of {listing(found)}; write it as one is")
+        return found[0] if found else cell
