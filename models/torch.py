@@ -15,6 +15,8 @@ from factorgraph.util.table_labels import check_agreement, labels_along
 
 __all__ = ["ChainCRF"]
 
+_CONSTRAINTS = ("allowed", "allowed_first", "allowed_last")
+
 
 class ChainCRF(nn.Module):
     """A CRF over any network's scores for C labels, with learnt T, start and end:
@@ -27,7 +29,7 @@ class ChainCRF(nn.Module):
     O(positions C^2), and the results come back on the device of the scores.
 
     `allowed` (C, C), `allowed_first` (C,) and `allowed_last` (C,) are False where a transition or a
-    label is forbidden.
+    label is forbidden. If anything is, the `state_dict` has all three, and loading it sets them.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class ChainCRF(nn.Module):
         self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
         self.start_transitions = nn.Parameter(torch.zeros(num_labels))
         self.end_transitions = nn.Parameter(torch.zeros(num_labels))
-        self._penalties = (
+        self._penalties: tuple[NDArray[np.float64], ...] = (
             _penalty(allowed, (num_labels, num_labels), "allowed"),
             _penalty(allowed_first, (num_labels,), "allowed_first"),
             _penalty(allowed_last, (num_labels,), "allowed_last"),
@@ -62,6 +64,26 @@ class ChainCRF(nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.num_labels}, batch_first={self.batch_first}"
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        """A layer with no constraints has just pytorch-crf's keys, so they can't be buffers."""
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if any(each.any() for each in self._penalties):
+            for name, each in zip(_CONSTRAINTS, self._penalties, strict=True):
+                destination[prefix + name] = torch.from_numpy(each == 0).to(self.transitions.device)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        """A constraint that the dict lacks stays as it is. PyTorch hands us a copy of the dict."""
+        penalties, errors = list(self._penalties), rest[-1]
+        for i, key in enumerate(prefix + name for name in _CONSTRAINTS):
+            if key in state_dict:
+                flags = _array(state_dict.pop(key))
+                if flags.shape == penalties[i].shape and np.isin(flags, (0, 1)).all():
+                    penalties[i] = np.where(flags, 0.0, -np.inf)
+                else:
+                    errors.append(f"{key} must be booleans of shape {penalties[i].shape}")
+        self._penalties = tuple(penalties)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def forward(

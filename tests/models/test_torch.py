@@ -194,3 +194,39 @@ def test_a_compiled_network_gives_the_eager_values_in_a_new_process():
 def test_tracers_are_refused_by_name(name, trace):
     with pytest.raises(fg.ModelError, match=name):
         trace(ChainCRF(3), torch.zeros(2, 4, 3), torch.zeros(2, 4, dtype=int))
+
+
+RULES = {
+    "allowed": ~np.eye(3, dtype=bool),
+    "allowed_first": np.array([False, True, True]),
+    "allowed_last": np.array([True, False, True]),
+}
+
+
+@pytest.mark.parametrize("options", [{"strict": True}, {"strict": False}, {"assign": True}])
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("name", RULES)
+def test_a_state_dict_keeps_the_constraints(name, nested, options, tmp_path):
+    (crf, scores, _), other = example(**{name: RULES[name]}), ChainCRF(3).double()
+    source, target = (torch.nn.Sequential(each) if nested else each for each in (crf, other))
+    torch.save(source.state_dict(), tmp_path / "state")
+    state = torch.load(tmp_path / "state", weights_only=True)
+    assert target.load_state_dict(state, **options) == ([], [])
+    assert len(state) == 6
+    torch.testing.assert_close(other.marginals(scores), crf.marginals(scores))
+
+
+def test_a_state_dict_of_weights_alone_leaves_the_constraints():
+    (free, scores, _), crf = example(), ChainCRF(3, **RULES).double()
+    assert list(free.state_dict()) == ["transitions", "start_transitions", "end_transitions"]
+    crf.load_state_dict(free.state_dict())
+    torch.testing.assert_close(crf.marginals(scores), example(**RULES)[0].marginals(scores))
+
+
+def test_constraints_survive_a_cast_of_the_state_dict_but_not_damage():
+    (crf, scores, _), other = example(**RULES), ChainCRF(3).double()
+    other.load_state_dict({key: each.double() for key, each in crf.state_dict().items()})
+    assert other.decode(scores) == crf.decode(scores)
+    for damaged in (torch.ones(2, 2), torch.full((3, 3), 0.5)):
+        with pytest.raises(RuntimeError, match="allowed must be booleans"):
+            other.load_state_dict(crf.state_dict() | {"allowed": damaged}, strict=False)
