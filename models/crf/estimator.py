@@ -56,6 +56,7 @@ class WindowCRF(Options, Picklable):
         radius, form    "offsets": a scorer for each offset; "window": one for the whole window
         hidden          the sizes of the scorers' ReLU layers; () makes them linear
         pad             (start, end), what a "window" reads beyond the ends; None is zeros
+        labels          all labels, if y may lack some, as in a fold; None takes those of y
         bio             chunk tags keep the rules of BIO, BIOES, BILOU or BMES
         min_count       leave out the features that fewer positions have
         forbidden_transitions, forbidden_first, forbidden_last    (label, next) pairs, and labels
@@ -118,7 +119,7 @@ class WindowCRF(Options, Picklable):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the known labels that are predicted. One new to the model is a mistake."""
         inputs = self._trained.read(X)
-        gold = read_labels(y, inputs.ptr)
+        gold = read_labels(y, inputs.ptr, self._trained.states.labels)
         if not gold:
             raise ModelError("there is nothing to score: X has no positions")
         each = read_weights(sample_weight, "sample_weight", X, len(inputs.ptr) - 1, "sequences")

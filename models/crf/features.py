@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, TypeAlias
@@ -9,12 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from factorgraph import ModelError
-from factorgraph.errors import warn
 from factorgraph.util.checks import listing, plain
 
 MAX_FEATURE = 1e15  # its square still fits the float32 numbers of the trainers
 
 ColumnNames: TypeAlias = tuple[str | int, ...]
+
+_KEY_END = re.compile("[:=]")
 
 
 def features_of(token: Any, prefix: str = "") -> list[tuple[str, float]]:
@@ -48,6 +50,11 @@ def _by_index(value: Any) -> Any:
     return dict(enumerate(value)) if is_vector else value
 
 
+def key_of(feature: str) -> str:
+    """The key "word" of the feature "word:dog", or of CRFsuite's "word=dog"."""
+    return _KEY_END.split(feature, 1)[0]
+
+
 def bad_value(feature: object, value: Any) -> str:
     cause = "NaN" if value != value else f"{value}, past the limit of {MAX_FEATURE:g}"
     return f"the feature {feature!r} is {cause}"
@@ -67,8 +74,10 @@ def in_order(matrix: Any, given: ColumnNames, due: ColumnNames, source: str) -> 
     place = {name: i for i, name in enumerate(given)}
     if len(place) == len(due) and place.keys() == set(due):
         return matrix[:, [place[name] for name in due]]
-    warn(
-        f"the columns {listing(given)} are taken by position, since {source} {listing(due)}; "
-        "rename them, or pass arrays"
+    expected = set(due)
+    missing = [name for name in due if name not in place]
+    unknown = [name for name in given if name not in expected]
+    cause = (
+        f"it has the columns {listing(unknown or given)}, but {source} {listing(missing or due)}"
     )
-    return matrix
+    raise ModelError(f"{cause}; rename them, or pass frame.to_numpy() to go by position")

@@ -10,14 +10,13 @@ import numpy as np
 
 from factorgraph import EvidenceError, ModelError
 from factorgraph.chain_arrays.passes import ChainPasses, Transitions
-from factorgraph.errors import warn
 from factorgraph.models.crf.corpus import clamp
 from factorgraph.models.crf.inputs import PositionError, as_sequences, place
 from factorgraph.models.text.chunks import Scheme, is_chunk_tag
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.checks import listing, plain, suggestion
 from factorgraph.util.labels import Label, States
-from factorgraph.util.missing import is_nan
+from factorgraph.util.missing import is_nan, mind_lost_states
 
 
 class Forbidden(NamedTuple):
@@ -71,22 +70,27 @@ def forbid(
     first: Iterable[Label],
     last: Iterable[Label],
     bio: bool,
+    others: Iterable[Label] = (),
 ) -> Forbidden:
-    """The marks for these labels. With `bio`, chunk tags keep to their scheme."""
+    """The marks for these labels. With `bio`, chunk tags keep to their scheme.
+
+    A rule may also name one of the `others`. The model can't give that label, so the rule holds.
+    """
     marks = Forbidden.nothing(states.size)
     index = states.index
-    unseen: dict[Label, None] = {}
+    existing = dict.fromkeys([*index, *others])
     cells = [transitions, [(label,) for label in first], [(label,) for label in last]]
     for table, entries in zip(marks, cells, strict=True):
         for labels in entries:
             _refuse_flags(labels, states)
-            unseen.update({label: None for label in labels if label not in index})
+            for label in itertools.filterfalse(existing.__contains__, labels):
+                raise ModelError(
+                    f"the constraints name {plain(label)!r}, which is not among the labels "
+                    f"{listing(existing)}{suggestion(label, existing)}; if y merely lacks it, as a "
+                    "fold of a cross-validation may, list every label in labels="
+                )
             if all(label in index for label in labels):
                 table[tuple(index[label] for label in labels)] = True
-    if unseen:  # no error, since a fold of a cross-validation may well lack a rare label
-        message = f"the constraints name labels that are not in y: {listing(unseen)}"
-        hint = suggestion(next(iter(unseen)), index)
-        warn(message + hint)
     if bio:
         _mark_chunks(marks, states.labels)
     return marks
@@ -117,8 +121,10 @@ def read_known(known: Any, ptr: Ints, states: States) -> Ints:
     entries = [None] * len(lengths) if known is None else as_sequences(known, "known")
     if len(entries) != len(lengths):
         raise EvidenceError(f"X has {len(lengths)} sequences but known has {len(entries)}")
+    given = []
     for q, (entry, length) in enumerate(zip(entries, lengths, strict=True)):
         for k, label in _positions(entry, q, length).items():
+            given.append(plain(label))
             if not isinstance(k, int | np.integer) or not -length <= k < length:
                 raise EvidenceError(f"sequence {q} has {length} positions, and {k!r} is not one")
             if label is not None and not is_nan(plain(label)):
@@ -126,6 +132,8 @@ def read_known(known: Any, ptr: Ints, states: States) -> Ints:
                 if fixed[ptr[q] + k % length] not in (-1, state):
                     raise EvidenceError(f"sequence {q} has two known labels at position {k}")
                 fixed[ptr[q] + k % length] = state
+    if any(map(is_nan, given)):
+        mind_lost_states("known", states.labels, given)
     return fixed
 
 

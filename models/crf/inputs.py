@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Mapping, Sequence, Set
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from factorgraph import ModelError
-from factorgraph.errors import warn
 from factorgraph.graph.table_input import as_floats
 from factorgraph.models.crf.features import (
     MAX_FEATURE,
@@ -20,15 +20,14 @@ from factorgraph.models.crf.features import (
     column_names,
     features_of,
     in_order,
+    key_of,
 )
 from factorgraph.util.arrays import Ints, offsets
-from factorgraph.util.checks import is_in_order, listing
+from factorgraph.util.checks import Blame, is_in_order, listing
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 Reals: TypeAlias = NDArray[np.floating[Any]]
 Vocabulary: TypeAlias = dict[str, int]
-
-_LEAST_MATCHED = 0.05  # the share of tokens with a known feature, below which we suspect a mistake
 
 
 class PositionError(ModelError):
@@ -41,7 +40,8 @@ class PositionError(ModelError):
 class Inputs(NamedTuple):
     """Sequence q has the rows from `ptr[q]` to `ptr[q + 1]`.
 
-    Feature dicts bring a vocabulary, and DataFrames the names of their columns.
+    Feature dicts bring a vocabulary. `columns` has the names that every token has: those of the
+    DataFrames' columns, or some keys of the feature dicts.
     """
 
     rows: Matrix
@@ -70,7 +70,7 @@ def read_inputs(
             )
     named = known is not None or (width is None and any(map(_has_names, sequences)))
     if named:
-        inputs = _from_names(sequences, {} if known is None else known, grow=width is None)
+        inputs = _from_names(sequences, {} if known is None else known, width is None, columns)
     else:
         inputs = _from_numbers(sequences, width, columns)
     _check_finite(inputs)
@@ -108,7 +108,7 @@ def _has_names(x: Any) -> bool:
 def _from_numbers(sequences: list[Any], width: int | None, columns: ColumnNames | None) -> Inputs:
     parts, source = [], "the model was trained on"
     namer = source
-    for q, x in enumerate(sequences):
+    for q, x in enumerate(map(_as_frame, sequences)):
         try:
             part = _as_matrix(x)
         except ModelError as error:
@@ -128,10 +128,20 @@ def _from_numbers(sequences: list[Any], width: int | None, columns: ColumnNames 
             if names := column_names(x):
                 if columns is None:
                     columns, namer = names, f"sequence {q} has"
-                part = in_order(part, names, columns, namer)
+                with Blame(partial("sequence {}".format, q)):
+                    part = in_order(part, names, columns, namer)
         parts.append(part)
     ptr = offsets(np.array([part.shape[0] for part in parts], np.int64))
     return Inputs(stack([part for part in parts if part.shape[0]], width or 0), ptr, None, columns)
+
+
+def _as_frame(x: Any) -> Any:
+    """A list of Series is the rows of a DataFrame, and so their labels are its columns."""
+    if isinstance(x, list | tuple) and x and all(hasattr(row, "to_frame") for row in x):
+        import pandas as pd
+
+        return pd.DataFrame(list(x))
+    return x
 
 
 def _as_matrix(x: Any) -> Matrix:
@@ -149,11 +159,13 @@ def stack(parts: Sequence[Matrix], width: int) -> Matrix:
     return np.concatenate([np.empty((0, width)), *parts])
 
 
-def _from_names(sequences: list[Any], vocabulary: Vocabulary, grow: bool) -> Inputs:
+def _from_names(
+    sequences: list[Any], vocabulary: Vocabulary, grow: bool, keys: ColumnNames | None
+) -> Inputs:
     columns = array("i")
     values = array("d")
     ends = array("q", [0])
-    lengths, described = [], 0
+    lengths, unknown = [], set()
     for q, x in enumerate(sequences):
         if sparse.issparse(x):
             raise ModelError(f"sequence {q} is a sparse matrix, where feature dicts are due")
@@ -166,22 +178,61 @@ def _from_names(sequences: list[Any], vocabulary: Vocabulary, grow: bool) -> Inp
                 column = vocabulary.get(name)
                 if column is None:
                     if not grow:
+                        unknown.add(name)
                         continue
                     column = vocabulary[name] = len(vocabulary)
                 columns.append(column)
                 values.append(value)
             ends.append(len(columns))
-            described += bool(pairs)
         lengths.append(len(x))
-    matched = np.count_nonzero(np.diff(ends))
-    if vocabulary and matched < _LEAST_MATCHED * described:
-        warn(
-            f"{matched:,} of the {described:,} tokens have a feature that the model knows, such as "
-            f"{listing(vocabulary, 3)}; give the same features as in training"
-        )
     rows = sparse.csr_array((values, columns, ends), shape=(len(ends) - 1, len(vocabulary)))
+    if grow:
+        keys = _common_keys(rows, list(vocabulary))
+    elif unknown:
+        _refuse_renamed(rows, vocabulary, unknown, keys)
     rows.eliminate_zeros()
-    return Inputs(rows, offsets(np.array(lengths, np.int64)), vocabulary)
+    return Inputs(rows, offsets(np.array(lengths, np.int64)), vocabulary, keys)
+
+
+def _common_keys(rows: Matrix, features: list[str]) -> ColumnNames:
+    """Those that each token has, unless it has no features at all."""
+    starts = np.unique(rows.indptr)
+    if len(starts) < 2:
+        return ()
+    number: dict[str, int] = {}
+    keys = np.array([number.setdefault(key_of(name), len(number)) for name in features])
+    entries, names = keys[rows.indices], list(number)
+    first = np.unique(entries[: starts[1]]).tolist()
+    return tuple(names[k] for k in first if np.logical_or.reduceat(entries == k, starts[:-1]).all())
+
+
+def _refuse_renamed(
+    rows: Matrix, vocabulary: Vocabulary, unknown: set[str], keys: ColumnNames | None
+) -> None:
+    """An unseen feature is ignored, unless its key is new and one of the model's `keys` is gone.
+
+    A model whose file lists no keys needs at least one of those that have a text as their value.
+    """
+    given = set(map(key_of, unknown))
+    if keys is not None and given.issuperset(keys):
+        return
+    features = list(vocabulary)
+    given.update(key_of(features[column]) for column in np.unique(rows.indices).tolist())
+    if keys is None:
+        due = list(dict.fromkeys(key_of(name) for name in features if key_of(name) != name))
+        gone = due if given.isdisjoint(due) else []
+    else:
+        gone = [str(key) for key in keys if key not in given]
+    if not gone:
+        return
+    known = set(map(key_of, features))
+    gone, new = [key for key in gone if key in known], sorted(given - known)
+    if gone and new:
+        raise ModelError(
+            f"the model was trained on tokens with {listing(gone)}, but these have "
+            f"{listing(new, 5)} instead; give the same features as in training, with the value 0 "
+            "for one that is absent"
+        )
 
 
 def _check_finite(inputs: Inputs) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ from factorgraph.models.crf.inputs import as_sequences
 from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import is_in_order, plain
 from factorgraph.util.labels import Label
-from factorgraph.util.missing import is_nan
+from factorgraph.util.missing import is_nan, mind_lost_states
 
 
-def read_labels(y: Any, ptr: Ints) -> list[Label]:
-    """The labels end to end, checked against the sequences' lengths. NaN becomes None."""
+def read_labels(y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
+    """The labels end to end, checked against the sequences' lengths.
+
+    NaN becomes None, unless pandas may have made it from one of the `named` labels.
+    """
     sequences = as_sequences(y, "y")
     lengths = np.diff(ptr)
     labels = []
@@ -29,7 +33,11 @@ def read_labels(y: Any, ptr: Ints) -> list[Label]:
         if len(row) != length:
             raise ModelError(f"sequence {q} has {length} positions in X but {len(row)} labels in y")
         labels += row
-    return labels
+    distinct = set(labels)
+    if not any(map(is_nan, distinct)):
+        return labels
+    mind_lost_states("y", (label for label in named if label is not None), distinct)
+    return [None if is_nan(label) else label for label in labels]
 
 
 def _label_list(given: Any, q: int) -> list[Label]:
@@ -37,9 +45,7 @@ def _label_list(given: Any, q: int) -> list[Label]:
         raise ModelError(f"sequence {q} needs a list of labels in y, not {given!r:.40}")
     row = list(map(plain, given))
     try:
-        distinct = set(row)
+        set(row)
     except TypeError:
         raise ModelError(f"sequence {q} needs a flat list of hashable labels in y") from None
-    if any(map(is_nan, distinct)):
-        return [None if is_nan(label) else label for label in row]
     return row

@@ -60,7 +60,7 @@ def write(path: FilePath, saved: Saved) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "params": saved.params,
+        "params": {k: v for k, v in saved.params.items() if k != "labels" or v is not None},
         "labels": trained.states.labels,
         "width": trained.layout.width,
         "pad": trained.pad,
@@ -70,7 +70,7 @@ def write(path: FilePath, saved: Saved) -> None:
         "features": None if trained.vocabulary is None else list(trained.vocabulary),
     }
     if trained.columns is not None:
-        header["columns"] = trained.columns
+        header["columns" if trained.vocabulary is None else "keys"] = trained.columns
     try:
         text = json.dumps(header, default=_as_json, allow_nan=False)
     except (TypeError, ValueError) as error:
@@ -143,6 +143,8 @@ def _restore(header: dict[str, Any], raw: bytes) -> Saved:
     columns = as_tuples(header.get("columns"))
     if columns is not None and [type(name) in (str, int) for name in columns] != [True] * width:
         raise ValueError(f"it needs {width:,} names of columns")
+    if vocabulary is not None and "keys" in header:
+        columns = tuple(map(str, header["keys"]))
     own = weights.astype(np.float64)
     trained = Trained(layout, own, states, vocabulary, pad, forbidden, columns)
     return Saved(params, trained, Record(**header["record"]), dict(header["attrs"]))

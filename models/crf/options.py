@@ -16,6 +16,7 @@ from factorgraph.util.checks import (
     Rule,
     check_options,
     is_count,
+    is_in_order,
     one_of,
     option,
     rules_of,
@@ -47,7 +48,9 @@ def _labels(values: Any) -> bool:
 
 
 def _pairs(values: Any) -> bool:
-    return _several(values) and all(_labels(pair) and len(pair) == 2 for pair in values)
+    return _several(values) and all(
+        _labels(pair) and is_in_order(pair) and len(pair) == 2 for pair in values
+    )
 
 
 _COUNT = Rule(_whole, "a whole number from 1 up")
@@ -96,6 +99,7 @@ class Options:
     progress: bool | None = option(None, _SWITCH.or_none())
     l1: float = option(0.0, Rule(_real, "a number from 0 up"))
     min_count: int = option(1, _COUNT)
+    labels: Collection[Label] | None = option(None, Rule(_labels, "a list of labels").or_none())
 
 
 class UnknownParameter(ModelError, TypeError):

@@ -32,7 +32,8 @@ class Chains(NamedTuple):
 class Trained(NamedTuple):
     """`pad` is the start and the end vector, (2, D), or None for zeros.
 
-    `columns` has the names of the DataFrames' columns that it was trained on.
+    `columns` has the names that every token had in training: those of the DataFrames' columns, or
+    with a `vocabulary` some keys of the feature dicts.
     """
 
     layout: Layout

@@ -163,7 +163,8 @@ def _views_of(mapping):
 
 def estimators():
     features = [models.word_features(sentence) for sentence in WORDS]
-    linear = models.WindowCRF(forbidden_transitions=[("a", "c")], forbidden_last=["z"]).fit(X, Y)
+    rules = {"forbidden_transitions": [("a", "c")], "forbidden_last": ["z"]}
+    linear = models.WindowCRF(**rules, labels=list("abcz")).fit(X, Y)
     linear.attrs_["corpus"] = "cycles"
     window = {"form": "window", "pad": (np.ones(4), -np.ones(4)), "hidden": (3,), "epochs": 2}
     return {
@@ -348,7 +349,11 @@ def _queries(names):
 
 
 def _estimator(crf):
-    later = {"l1": 0.0, "min_count": 1}.items()  # which earlier files have at these defaults
+    later = {
+        "l1": 0.0,
+        "min_count": 1,
+        "labels": None,
+    }.items()  # which earlier files have at these defaults
     params = [pair for pair in crf.get_params().items() if pair not in later]
     found = {"class": type(crf), "params": dict(params)}
     if not hasattr(crf, "classes_"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +25,9 @@ from factorgraph.models.crf.training.rare_features import without_rare
 from factorgraph.models.reporting import reporter
 from factorgraph.models.row_weights import read_weights
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
+from factorgraph.util.checks import plain, suggestion
 from factorgraph.util.labels import Label, States
+from factorgraph.util.missing import is_missing
 
 MAX_LABELS = 2000
 MAX_WEIGHTS = 100_000_000
@@ -42,12 +45,15 @@ def fit(X: Any, y: Any, sample_weight: Any, options: Options) -> tuple[Trained, 
     check(options)
     inputs = read_inputs(X)
     each = read_weights(sample_weight, "sample_weight", X, len(inputs.ptr) - 1, "sequences")
-    states, gold, each = _gold(read_labels(y, inputs.ptr), inputs.ptr, each)
+    rules = options.forbidden_transitions, options.forbidden_first, options.forbidden_last
+    declared = () if options.labels is None else _declared(options.labels)
+    labels = read_labels(y, inputs.ptr, itertools.chain(declared, *rules[0], *rules[1:]))
+    existing = _existing(labels, declared)
+    states, gold, each = _gold(labels, declared, inputs.ptr, each)
     inputs, blanked = without_rare(inputs, each, options.min_count)
     inputs, pad = _with_pad(inputs, options.pad)
     layout = layout_of(options, inputs.rows.shape[1], states.size)
-    rules = options.forbidden_transitions, options.forbidden_first, options.forbidden_last
-    loss = Loss(layout, forbid(states, *rules, options.bio))
+    loss = Loss(layout, forbid(states, *rules, options.bio, existing))
     loss.forbidden.check(gold, inputs.ptr, states.labels)
     if blanked is not None and pad is not None:
         pad = pad * ~blanked
@@ -89,7 +95,24 @@ def layout_of(options: Options, width: int, size: int) -> Layout:
     return layout
 
 
-def _gold(labels: list[Label], ptr: Ints, weights: Floats) -> tuple[States, Ints, Floats]:
+def _declared(labels: Collection[Label]) -> Sequence[Label]:
+    """Repeats do no harm, and nor do the marks of unknown labels, so that all of y will do."""
+    return [label for label in dict.fromkeys(map(plain, labels)) if not is_missing(label)]
+
+
+def _existing(labels: list[Label], declared: Sequence[Label]) -> Collection[Label]:
+    """The declared labels, which must include those of y, or else those of y."""
+    shown = dict.fromkeys(labels)
+    shown.pop(None, None)
+    existing = dict.fromkeys(declared) or shown
+    for label in itertools.filterfalse(existing.__contains__, shown):
+        raise ModelError(f"y has {label!r}, which is not in labels={suggestion(label, existing)}")
+    return existing
+
+
+def _gold(
+    labels: list[Label], declared: Sequence[Label], ptr: Ints, weights: Floats
+) -> tuple[States, Ints, Floats]:
     """The distinct labels, each position's state or -1, and each sequence's weight.
 
     The labels are sorted, or as they first appear if they have no order. A sequence with no weight
@@ -101,6 +124,7 @@ def _gold(labels: list[Label], ptr: Ints, weights: Floats) -> tuple[States, Ints
     distinct = [x for x in dict.fromkeys(itertools.compress(labels, counted)) if x is not None]
     if not distinct:
         raise ModelError("there is nothing to train on: no label is known")
+    distinct = list(declared) or distinct
     with contextlib.suppress(TypeError):
         distinct = sorted(distinct)
     states = States(distinct)

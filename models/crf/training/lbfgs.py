@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from factorgraph.errors import warn
+from factorgraph import ModelError
 from factorgraph.kernels.crf.spans import differences
 from factorgraph.models.crf.training.orthants import Orthant, Unbounded
 from factorgraph.models.crf.training.preconditioning import Preconditioner
@@ -67,7 +67,9 @@ def descend(
             found = search(steepest)
         if found is None:
             if -dot(steepest, step) > _STALLED * max(value, 1):
-                warn("rounding stopped L-BFGS short of the minimum; centre and scale the features")
+                raise ModelError(
+                    "rounding stopped L-BFGS short of the minimum; centre and scale the features"
+                )
             return
         memory.add(point, reached, slope, new_slope, only_moved=isinstance(region, Orthant))
         point, reached, slope, new_slope, value = reached, point, new_slope, slope, found

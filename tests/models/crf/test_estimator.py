@@ -222,13 +222,38 @@ def test_progress_shows_the_objective(capsys):
     assert "objective" in capsys.readouterr().err
 
 
+def test_a_fit_that_runs_out_of_iterations_says_so():
+    with pytest.warns(fg.FactorGraphWarning, match="not converged"):
+        WindowCRF(max_iter=2).fit(X, y)
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
-    [({"max_iter": 2}, "not converged"), ({"forbidden_first": ["A"]}, "did you mean 'a'")],
+    [
+        ({"forbidden_first": ["A"]}, "name 'A'.*did you mean 'a'.*labels="),
+        ({"forbidden_last": ["z"]}, "name 'z'"),
+        ({"forbidden_transitions": [("a", "c ")]}, "name 'c '"),
+        ({"forbidden_last": ["Z"], "labels": list("abcz")}, "did you mean 'z'"),
+        ({"forbidden_transitions": [{"a", "c"}]}, "pairs"),
+        ({"labels": list("abC")}, "y has 'c', which is not in labels="),
+    ],
 )
-def test_doubtful_fits_warn(params, message):
-    with pytest.warns(fg.FactorGraphWarning, match=message):
+def test_a_label_that_does_not_exist_is_refused(params, message):
+    with pytest.raises(fg.ModelError, match=message):
         WindowCRF(**params).fit(X, y)
+
+
+def test_a_label_that_y_lacks_can_be_declared_and_constrained(tmp_path):
+    WindowCRF(labels={*"zabc"}, forbidden_transitions=[("a", "z")]).fit(X, y).save(tmp_path / "m")
+    crf = WindowCRF.load(tmp_path / "m")
+    assert crf.classes_.tolist() == list("abcz")
+    assert crf.transitions_[0, 3] == -np.inf
+    assert crf.predict(X) == WindowCRF().fit(X, y).predict(X)
+
+
+def test_a_rule_may_name_a_label_whose_sequences_have_no_weight():
+    crf = WindowCRF(forbidden_last=["z"]).fit([[{"w": 1}]] * 2, [["a"], ["z"]], [1, 0])
+    assert crf.classes_.tolist() == ["a"]
 
 
 NAN = np.array([[0, 0, 0, 0], [0, 0, np.nan, 0]])

@@ -6,6 +6,7 @@ import pytest
 
 import factorgraph as fg
 from factorgraph.models import WindowCRF, word_features
+from support import ROOT
 from support.sequences import noisy_cycles
 
 pd = pytest.importorskip("pandas")
@@ -45,20 +46,68 @@ def test_a_pad_of_series_is_matched_by_name_too():
 
 
 @pytest.mark.parametrize("names", ["wxyz", "qprz", "pprs"])
-def test_other_names_go_by_position_with_a_warning(names):
+def test_other_names_are_refused_and_arrays_go_by_position(names):
+    crf, renamed = WindowCRF().fit(frames(list("pqrs")), y), frames(list(names))
+    with pytest.raises(fg.ModelError, match=r"trained on .*; rename them, or .*to_numpy"):
+        crf.predict(renamed)
+    with pytest.raises(fg.ModelError, match="sequence 1: it has the columns"):
+        WindowCRF().fit(frames(list("pqrs"))[:1] + renamed[1:], y)
+    assert crf.predict([x.to_numpy() for x in renamed]) == crf.predict(X)
+
+
+def test_a_list_of_series_is_matched_by_name():
     crf = WindowCRF().fit(frames(list("pqrs")), y)
-    with pytest.warns(fg.FactorGraphWarning, match="taken by position"):
-        assert crf.predict(frames(list(names))) == crf.predict(X)
+    rows = [row for _, row in frames(list("pqrs"), [2, 0, 3, 1])[4].iterrows()]
+    np.testing.assert_allclose(crf.predict_marginals([rows])[0], crf.predict_marginals(X)[4])
 
 
-def test_tokens_that_match_no_feature_get_a_warning():
+def test_tokens_that_are_not_made_as_in_training_are_refused():
     sentence = [("the", "DT"), ("dog", "NN")]
     crf = WindowCRF().fit([word_features(sentence)], [["B", "I"]])
-    with pytest.warns(fg.FactorGraphWarning, match="0 of the 2 tokens .* such as 'word:the'"):
+    with pytest.raises(fg.ModelError, match=r"trained on tokens with 'word'.* these have 'DT'"):
         crf.predict([sentence])
     with warnings.catch_warnings(action="error"):
         crf.predict([word_features([("a", "DT"), ("Qq", "X")]), [{}]])
         crf.predict([[{}]])
+
+
+def test_a_model_of_an_earlier_release_refuses_such_tokens_too():
+    crf = WindowCRF.load(ROOT / "tests" / "fixtures" / "0.2.0" / "crf-features.crf")
+    with pytest.raises(fg.ModelError, match="trained on tokens with 'word'"):
+        crf.predict([[("the", "DT")]])
+    assert len(crf.predict([[{"word": "unseen", "new": 1}]])[0]) == 1
+
+
+def test_a_renamed_key_is_refused_after_saving_too(tmp_path):
+    crf = WindowCRF().fit([[{"temp": 0, "w": "a"}, {"temp": 2, "w": "b", "rare": 1}]], ["AB"])
+    crf.save(tmp_path / "m")
+    for model in (crf, WindowCRF.load(tmp_path / "m"), pickle.loads(pickle.dumps(crf))):
+        with pytest.raises(fg.ModelError, match="with 'temp', but these have 'Temp'"):
+            model.predict([[{"Temp": 2, "w": "b"}]])
+        assert model.predict([[{"temp": 0, "Temp": 2, "w": "a"}]]) == [["A"]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("token", [lambda w: {"w": w}, lambda w: {w: 1}, lambda w: [f"w={w}"]])
+def test_a_sentence_of_unseen_words_is_tagged(token):
+    crf = WindowCRF().fit([[token("a"), token("b")]], ["AB"])
+    assert crf.predict([[token("x"), token("y")]]) == [["A", "B"]]
+
+
+def test_a_nan_that_may_be_a_label_which_pandas_lost_is_refused():
+    tokens, lost = [[{"w": "a"}, {"w": "b"}]], [[np.nan, "B"]]
+    crf = WindowCRF().fit(tokens, [["None", "B"]])
+    for call in (
+        lambda labels: crf.score(tokens, labels),
+        lambda labels: crf.predict(tokens, known=labels),
+        lambda labels: WindowCRF(labels=["None", "B"]).fit(tokens, labels),
+    ):
+        with pytest.raises(fg.EvidenceError, match="keep_default_na"):
+            call(lost)
+        call([[None, "B"]])
+        call([["None", np.nan]])
+    with pytest.raises(fg.EvidenceError, match="keep_default_na"):
+        WindowCRF(forbidden_last=["None"]).fit(tokens, lost)
 
 
 @pytest.mark.parametrize("kind", [np.array, list, tuple, pd.Series, lambda row: row.astype(object)])

@@ -87,3 +87,13 @@ def test_weights_are_routed_where_scikit_learn_routes_metadata():
         search.fit(X, y, sample_weight=weights)
         assert search.best_score_ == pytest.approx(0.9)
         assert search.best_estimator_.score(X, y) == 0.5
+
+
+def test_a_fold_may_lack_a_constrained_label_that_is_declared():
+    gold = [["rare"], ["A"], ["A"], ["A"]]
+    tokens = [[{"w": labels[0]}] for labels in gold]
+    crf = WindowCRF(forbidden_transitions=[("rare", "rare")])
+    with pytest.raises(fg.ModelError, match="list every label in labels="):
+        cross_val_predict(crf, tokens, gold, cv=2)
+    crf.set_params(labels=np.concatenate(gold))
+    assert list(cross_val_predict(crf, tokens, gold, cv=2)) == [["A"]] * 4
