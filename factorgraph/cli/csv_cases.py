@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from factorgraph.errors import EvidenceError, FormatError, warn
+from factorgraph.errors import EvidenceError, FormatError
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.spelling import Spellings, Vocabulary, observe
 from factorgraph.inference.rows.reading import CellReader
@@ -63,7 +63,13 @@ def read_cases(
     named = set(columns.names.values())
     names = [name for name in graph.variables if name in named]
     cases = Cases(names, [], {title: [] for title in columns.kept.values()})
-    for row in _cases(_rows(text, delimiter, path), header, path):
+    for row in itertools.takewhile(
+        lambda row: row.line < header.line, _rows(text, delimiter, path)
+    ):
+        if columns.is_case(row.cells):
+            cause = f"this case stands above the header on line {header.line}; move or delete it"
+            raise FormatError(path, row.line, cause)
+    for row in _cases(_rows(text, delimiter, path), header, delimiter, path):
         if len(cases.evidence) * columns.width >= MAX_CELLS:
             raise FormatError(path, row.line, f"the table passes the limit of {MAX_CELLS:,} cells")
         try:
@@ -75,23 +81,32 @@ def read_cases(
     return cases
 
 
-def _cases(rows: Iterator[_Row], header: _Row, path: FilePath) -> Iterator[_Row]:
-    """The rows below the header. One of empty cells is a case, and an empty line is none.
+def _cases(rows: Iterator[_Row], header: _Row, delimiter: str, path: FilePath) -> Iterator[_Row]:
+    """The rows below the header. An empty line is no case.
 
-    With one column those look alike, so there an empty line counts unless it is at the end.
+    A row of empty cells is one only if another follows, since spreadsheets leave them at the end.
+    In a table of one column, an empty line between cases could be either.
     """
     width = len(header.cells)
-    waiting: list[int] = []  # empty lines, which count once a case follows them
-    counted: list[int] = []
+    waiting: list[_Row] = []
+    doubtful = None
     for row in itertools.dropwhile(lambda row: row.line <= header.line, rows):
-        if row.cells:
-            yield from (_Row(line, [""]) for line in waiting)
-            counted, waiting = counted or waiting, []
-            yield row if any(row.cells) else _Row(row.line, [""] * width)
-        elif width == 1:
-            waiting.append(row.line)
-    if counted:
-        warn(f"{path}, line {counted[0]}: in one column, an empty line is a case with no evidence")
+        if row.filled or (width == 1 and row.cells == [""]):  # pandas writes a lone gap as ""
+            for line, cells in waiting:
+                if cells:
+                    yield _Row(line, [""] * width)
+                elif width == 1:
+                    doubtful = doubtful or line
+            waiting = []
+            # With one column there is no delimiter, so a spreadsheet doesn't quote 0,5.
+            yield (
+                row if width > 1 else _Row(row.line, [delimiter.join(row.cells).rstrip(delimiter)])
+            )
+        elif row.cells or width == 1:
+            waiting.append(row)
+    if doubtful:
+        cause = "in one column, an empty line may be a case with no evidence or just a gap"
+        raise FormatError(path, doubtful, f'{cause}; write "" there for a case, or delete the line')
 
 
 def _rows(text: str, delimiter: str, path: FilePath) -> Iterator[_Row]:
@@ -193,6 +208,12 @@ class _Columns:
                 for label in self._known[i, cell]:
                     observe(evidence, self.names[i], label)
         return evidence
+
+    def is_case(self, cells: list[str]) -> bool:
+        """Whether they observe some variable, and hold nothing that a case could not."""
+        with contextlib.suppress(EvidenceError):
+            return bool(self.evidence(cells, {}))
+        return False
 
     def _labels(self, i: int, cell: str) -> list[Label]:
         """A list of the cell's label, or an empty one if it says "not observed"."""

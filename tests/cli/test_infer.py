@@ -360,3 +360,26 @@ def test_without_a_query_no_table_counts_as_normalised(run):
     fg.write(graph, "m.json")
     told = float(run("infer", "m.json", "--uai", "PR").split()[1])
     assert told == pytest.approx(math.log10(0.9999999))
+
+
+def test_empty_rows_are_cases_only_above_another(rows):
+    assert rows(CLEAN + ",\n , \n\n,,\n") == rows(CLEAN)
+    assert [row["rain"] for row in rows("rain,wet\n,\nyes,\n?,\n,\n")] == ["", "yes", ""]
+
+
+def test_an_empty_line_within_one_column_is_refused(rows):
+    assert "line 3: in one column" in rows("rain\nyes\n\nno\n", status=1)
+    assert [row["rain"] for row in rows('rain\nyes\n""\nno\n""\n\n')] == ["yes", "", "no", ""]
+
+
+@pytest.mark.parametrize(
+    "text", ["dose;\n0,25;\n2,0;\n", 'dose,\n"0,25",\n2,\n', "dose\n0,25\n2\n"]
+)
+def test_decimal_commas_find_their_states(rows, text):
+    Path("n.bif").write_text(as_bif([Node("dose", ["0", "0.25", "2"], [], GARDEN[1].table)]))
+    assert [row["dose"] for row in rows(text, model="n.bif")] == ["0.25", "2"]
+
+
+def test_a_case_that_was_sorted_above_the_header_is_not_lost(rows):
+    message = rows("no,été\nrain,saison\nyes,hiver\n", status=1)
+    assert "line 1: this case stands above the header on line 2" in message
