@@ -99,6 +99,8 @@ def _train(arguments: argparse.Namespace) -> None:
     check_output(arguments.output, arguments.file, arguments.weights)
     file = TaggedFile.read(arguments.file, arguments.format, arguments.encoding)
     columns = Columns.choose(file, arguments.inputs, arguments.label)
+    if arguments.unknown is not None:
+        file.check_mark(columns.label, arguments.unknown)
     X = columns.features(file)
     y = columns.labels(file, arguments.unknown)
     weights = None if arguments.weights is None else file.read_weights(arguments.weights)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from factorgraph import FactorGraphWarning, FormatError, ModelError
+from factorgraph import FormatError, ModelError
 from factorgraph.io.files import extension, read_text
 from factorgraph.models.text.conll import CONLLU_COLUMNS, Document, parse_conll, parse_conllu
 from factorgraph.models.text.tagging import word_features
-from factorgraph.util.checks import FINITE
+from factorgraph.util.checks import FINITE, suggestion
 
 
 class TaggedFile(NamedTuple):
@@ -38,6 +37,13 @@ class TaggedFile(NamedTuple):
 
     def fault(self, cause: str, sentence: int = 0, token: int = 0) -> FormatError:
         return FormatError(self.path, self.document.places[sentence][token] + 1, cause)
+
+    def check_mark(self, column: int, unknown: str) -> None:
+        """A misspelt mark for unknown labels would let the real one be learnt as a label."""
+        labels = dict.fromkeys(row[column] for s in self.document.sentences for row in s)
+        if unknown not in labels:
+            cause = f"no label is {unknown!r}{suggestion(unknown, labels)}"
+            raise FormatError(self.path, None, f"{cause}; mend --unknown, or leave it out")
 
     def is_unfilled(self, column: int) -> bool:
         """Whether a CoNLL-U column has only the mark for no value."""
@@ -119,19 +125,22 @@ class Columns(NamedTuple):
 
     def features(self, file: TaggedFile) -> list[list[dict[str, str]]]:
         for i in filter(file.is_unfilled, self.inputs):
-            message = f"{file.path}: the model reads {CONLLU_COLUMNS[i]}, which is empty throughout"
-            warnings.warn(message, FactorGraphWarning, stacklevel=2)
+            raise file.fault(
+                f"the model reads {CONLLU_COLUMNS[i]}, which is empty throughout; fill it in, or "
+                "train without it in --inputs; if _ is its value, give the inputs as plain columns"
+            )
         sentences = file.document.sentences
         return [word_features([[row[i] for i in self.inputs] for row in s]) for s in sentences]
 
     def labels(self, file: TaggedFile, unknown: str | None) -> list[list[Any]]:
-        """With None wherever the label is `unknown`."""
+        """With None wherever the label is `unknown`, or is a UPOS that was left unspecified."""
         if file.is_unfilled(self.label):
             raise file.fault(f"the {CONLLU_COLUMNS[self.label]} column is empty throughout")
         labels = [[row[self.label] for row in sentence] for sentence in file.document.sentences]
-        if all(label == unknown for sentence in labels for label in sentence):
+        gaps = {unknown, "_"} if file.conllu and CONLLU_COLUMNS[self.label] == "UPOS" else {unknown}
+        if all(label in gaps for sentence in labels for label in sentence):
             raise file.fault(f"every label is {unknown!r}, which stands for an unknown one")
-        return [[None if label == unknown else label for label in each] for each in labels]
+        return [[None if label in gaps else label for label in each] for each in labels]
 
     def tagged(self, file: TaggedFile, labels: list[list[str]]) -> Iterator[str]:
         """The file's lines with the labels: in their column for CoNLL-U, else in a new last one."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from factorgraph import FormatError
 from factorgraph.io.files import FilePath, read_text
+from factorgraph.models.text.chunks import is_chunk_tag
+from factorgraph.models.text.spreadsheets import trimmed, unquoted
+from factorgraph.util.likeness import composed
 
 CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 
@@ -15,6 +18,11 @@ _GAP = re.compile(r"[ \t]+")  # not str.split: a no-break space can be, or be in
 _TAB = re.compile(r" *\t[ \t]*")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a multiword range, or an empty node
 _RULES = "; a token with a space needs tabs between the columns, and there are no comment lines"
+_COMMENT = re.compile(r"# ?\w+ = ")
+_TITLE = re.compile(
+    r"(?i)(word|token|form|text|lemma|id|sentence|[ux]?pos|chunk|ner?|entity|tag|label|class)s?"
+    r"([ _-]?(tag|label|id)s?)?"
+)
 
 
 class Document(NamedTuple):
@@ -31,6 +39,7 @@ def read_conll(path: FilePath, *, encoding: str | None = None) -> list[list[tupl
     Spaces or tabs separate the columns, and blank lines the sentences. If that gives the lines
     unequal numbers of columns, a line with tabs is split at those alone, so a token may hold a
     space. There are no comments, since "#" is a token; a "-DOCSTART-" line counts as blank.
+    A header or an empty cell is an error.
     """
     return parse_conll(path, encoding).sentences
 
@@ -47,33 +56,87 @@ def read_conllu(path: FilePath, *, encoding: str | None = None) -> list[list[dic
 
 def parse_conll(path: FilePath, encoding: str | None) -> Document:
     lines = _lines(path, encoding)
-    try:
-        return _columns(path, lines, lambda line: _GAP)
-    except FormatError as error:
-        if not any("\t" in line for line in lines):
-            raise
-        refusal = error
-    try:
-        return _columns(path, lines, lambda line: _TAB if "\t" in line else _GAP)
-    except FormatError as error:  # the rule that got further is the file's
-        raise max(refusal, error, key=lambda each: each.line or 0) from None
+    blocks = _blocks(["" if line.startswith("-DOCSTART-") else line for line in lines])
+    places = list(map(list, blocks))
+    tokens = {i: lines[i] for block in places for i in block}
+    rows = _rows(path, tokens)
+    if rows and not any(lines[i].strip() for i in range(places[0][0])):
+        _refuse_header(path, places[0][0], list(rows.values()))
+    return Document(lines, [[rows[i] for i in block] for block in places], places)
 
 
-def _columns(path: FilePath, lines: list[str], gap: Callable[[str], re.Pattern[str]]) -> Document:
-    document = Document(lines, [], [])
-    for places in _blocks(["" if s.startswith("-DOCSTART-") else s for s in lines]):
-        rows = [tuple(gap(line).split(line)) for line in (lines[i].strip(" \t") for i in places)]
-        document.sentences.append(rows)
-        document.places.append(list(places))
-        for i, row in zip(places, rows, strict=True):
-            due = len(document.sentences[0][0])
-            first = document.places[0][0] + 1
-            if len(row) != due:
-                cause = f"the number of columns is {len(row)} here, but {due} on line {first}"
-                conllu = len(CONLLU_COLUMNS) in (due, len(row))
-                hint = "; if this is CoNLL-U, read it as such" if conllu else _RULES
-                raise FormatError(path, i + 1, cause + hint)
-    return document
+def _rows(path: FilePath, lines: dict[int, str]) -> dict[int, tuple[str, ...]]:
+    """The cells of each token's line, by the line's index."""
+    tabbed = {i: line for i, line in lines.items() if "\t" in line}
+    _refuse_empty_cells(path, tabbed)
+    by_tabs = {i: _cells(line, _TAB) for i, line in tabbed.items()}
+    rows = {
+        i: by_tabs[i] if " " not in line and i in by_tabs else _cells(line, _GAP)
+        for i, line in lines.items()
+    }
+    # Spaces may not make up for a cell that a line with tabs lacks.
+    is_even = len({*map(len, rows.values())}) == 1 and len({*map(len, by_tabs.values())} - {1}) <= 1
+    if not is_even:
+        rows |= by_tabs
+        _refuse_uneven(path, rows)
+    if len(rows) > 1 and all(len(row) == 1 for row in rows.values()):
+        for mark in ",;":
+            if all(mark in line for line in lines.values()):
+                cause = f"every line has a {mark!r}, which separates no columns; save it with tabs"
+                raise FormatError(path, min(rows) + 1, cause)
+    return rows
+
+
+def _cells(line: str, gap: re.Pattern[str]) -> tuple[str, ...]:
+    """A word keeps its accents as they are written, but tags that look alike are one tag."""
+    cells = gap.split(line.strip(" \t"))
+    if line.isascii():
+        return tuple(cells)
+    word, *tags = map(trimmed, cells)
+    return (word, *map(composed, tags))
+
+
+def _refuse_empty_cells(path: FilePath, lines: dict[int, str]) -> None:
+    """If all lines have equally many tabs, then several in a row don't merely align the columns."""
+    if len({line.count("\t") for line in lines.values()}) != 1:
+        return
+    gapped = {
+        i: line.split("\t") for i, line in lines.items() if "\t\t" in f"\t{line}\t".replace(" ", "")
+    }
+    if gapped:
+        columns = zip(*(line.replace(" ", "").split("\t") for line in lines.values()), strict=True)
+        used = list(map(any, columns))
+        for i, cells in gapped.items():
+            for column, cell in enumerate(cells):
+                if used[column] and not cell.strip(" "):
+                    cause = f"column {column + 1} is empty; write _ or another mark there"
+                    raise FormatError(path, i + 1, cause)
+
+
+def _refuse_uneven(path: FilePath, rows: dict[int, tuple[str, ...]]) -> None:
+    first = min(rows, default=0)
+    for i, row in rows.items():
+        if len(row) != (due := len(rows[first])):
+            cause = f"the number of columns is {len(row)} here, but {due} on line {first + 1}"
+            conllu = len(CONLLU_COLUMNS) in (due, len(row))
+            hint = "; if this is CoNLL-U, read it as such" if conllu else _RULES
+            raise FormatError(path, i + 1, cause + hint)
+
+
+def _refuse_header(path: FilePath, index: int, rows: list[tuple[str, ...]]) -> None:
+    """The first line is no token if it has titles, or if its label alone is no chunk tag."""
+    first = rows[0]
+    labels = {row[-1] for row in rows if row != first}
+    has_titles = sum(bool(_TITLE.fullmatch(cell)) for cell in first) > 1
+    are_chunks = all(map(is_chunk_tag, labels)) and any("-" in label for label in labels)
+    is_odd = are_chunks and not is_chunk_tag(first[-1]) and any(map(str.isalpha, first[-1]))
+    if _COMMENT.match(" ".join(first)) or (first[-1] not in labels and (has_titles or is_odd)):
+        raise FormatError(
+            path,
+            index + 1,
+            f"{' '.join(first)!r:.60} looks like a header or a comment, and CoNLL columns have "
+            "neither; delete the line, or if it is a token, put a -DOCSTART- line above it",
+        )
 
 
 def parse_conllu(path: FilePath, encoding: str | None) -> Document:
@@ -81,7 +144,7 @@ def parse_conllu(path: FilePath, encoding: str | None) -> Document:
     for block in _blocks(document.lines):
         words, places = [], []
         for i in block:
-            row = tuple(field.strip(" ") for field in document.lines[i].strip(" \t").split("\t"))
+            row = tuple(map(trimmed, document.lines[i].strip(" \t").split("\t")))
             if row[0].startswith("#") or _NOT_A_WORD.fullmatch(row[0]):
                 continue
             if len(row) != len(CONLLU_COLUMNS) or not all(row):
@@ -103,7 +166,8 @@ def _lines(path: FilePath, encoding: str | None) -> list[str]:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise FormatError(path, line, "there is a NUL byte; if this is UTF-16, name that encoding")
-    return text.removesuffix("\n").split("\n")
+    # Files that were joined end to end may each have begun with a byte-order mark.
+    return unquoted(text.replace("\n\ufeff", "\n").removesuffix("\n").split("\n"))
 
 
 def _blocks(lines: list[str]) -> Iterator[range]:

@@ -90,10 +90,17 @@ def test_the_strongest_features_are_listed_or_drawn(crf):
     assert Path("weights.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_an_input_column_with_no_values_gets_a_warning(crf, capsys):
+def test_an_input_column_with_no_values_is_refused(crf):
     crf("train u.conllu -o ids --inputs form,upos --label id")
-    assert main(["crf", "tag", "ids", "bare.conllu"]) == 0
-    assert "reads UPOS, which is empty" in capsys.readouterr().err
+    assert "reads UPOS, which is empty" in crf("tag ids bare.conllu", status=1)
+    assert "reads LEMMA, which is empty" in crf("train u.conllu -o m --inputs lemma", status=1)
+    Path("blank").write_text("dogs _\nran _\n")
+    assert crf("tag ids blank") == "dogs _ 1\nran _ 2\n"
+
+
+def test_an_unspecified_upos_is_an_unknown_label(crf):
+    Path("some.conllu").write_text(conllu("NOUN", "VERB") + conllu("NOUN", "_"))
+    assert "2 labels" in crf("train some.conllu -o pos")
 
 
 @pytest.mark.parametrize(
@@ -106,6 +113,7 @@ def test_an_input_column_with_no_values_gets_a_warning(crf, capsys):
         ("train chunks -o m --label 4", "no column '4'"),
         ("train chunks -o m --inputs 1,3", "both an input and the label"),
         ("train iob1 -o m --bio", "iob1, line 4: the constraints forbid 'I-X' after 'O'"),
+        ("train chunks -o m --unknown o", "no label is 'o' (did you mean 'O'?)"),
         ("train chunks -o m --epochs 3", "go with --hidden"),
         ("train chunks -o m --weights words", "words, line 1: a weight is a number"),
         ("train chunks -o m --weights empty", "0 weights, but chunks has 10"),

@@ -39,7 +39,7 @@ def test_what_pandas_makes_of_labels_is_matched_back(clinic):
 
 def test_a_state_that_pandas_reads_as_missing_is_refused(clinic):
     text = "flow\nNone\nMild\n"
-    with pytest.raises(fg.EvidenceError, match="'flow'.*'None'.*keep_default_na"):
+    with pytest.raises(fg.EvidenceError, match=r"'flow'.*'None'.*keep_default_na"):
         clinic.infer_batch(pd.read_csv(io.StringIO(text)))
     frame = pd.read_csv(io.StringIO(text), keep_default_na=False, na_values=[""])
     assert clinic.infer_batch(frame).marginal("flow").tolist() == [[1, 0], [0, 1]]

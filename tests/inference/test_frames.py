@@ -127,7 +127,7 @@ def test_no_variable_is_hidden_by_mistake(share, frame, message):
 
 
 def test_a_chosen_column_that_the_dicts_misspell_is_refused():
-    with pytest.raises(fg.EvidenceError, match="no column 'ache'.*did you mean 'Ache'"):
+    with pytest.raises(fg.EvidenceError, match=r"no column 'ache'.*did you mean 'Ache'"):
         batch([{"Ache": "a", "id": 1}], columns=["ache"])
     assert batch([{"id": 1}], columns=["ache"]) == 0.5
 

@@ -18,6 +18,32 @@ def test_tabs_let_a_token_hold_a_space_unless_spaces_make_even_columns(tmp_path)
     assert read_conll(tmp_path / "f") == [[("the", "DT", "B-NP"), ("dog", "NN", "I-NP")]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"\tO\n,\tO\n\nLyon\tB-CITÉ\xa0\n',
+        '"\tO\u200b\n,\u3000\tO\n\n\ufeffLyon\tB-CITE\u0301\n',
+        '""""\tO\n","\tO\n\t\nLyon\tB-CITÉ\n',
+        '""""\t"O"\n","\t"O"\n""\t""\n"Lyon"\t"B-CITÉ"\n',
+        '"\t\tO\t\n,\t\tO\t\n\t\t\t\nLyon\t\tB-CITÉ\t\n',
+    ],
+)
+def test_what_spreadsheets_and_editors_add_is_no_part_of_a_cell(tmp_path, text):
+    (tmp_path / "f").write_text(text, "utf-8")
+    assert read_conll(tmp_path / "f") == [[('"', "O"), (",", "O")], [("Lyon", "B-CITÉ")]]
+
+
+@pytest.mark.parametrize("word", ['"Hi"', '""', "\xa0", "Word", "a,b"])
+def test_odd_tokens_stay_as_they_are(tmp_path, word):
+    (tmp_path / "f").write_text(f"{word}\tNN\nran\tVB\n", "utf-8")
+    assert read_conll(tmp_path / "f") == [[(word, "NN"), ("ran", "VB")]]
+
+
+def test_a_token_that_looks_like_a_header_can_follow_a_docstart(tmp_path):
+    (tmp_path / "f").write_text("-DOCSTART-\nword TAG\n")
+    assert read_conll(tmp_path / "f") == [[("word", "TAG")]]
+
+
 def test_a_new_document_begins_a_new_sentence(tmp_path):
     (tmp_path / "f").write_text("a X\n-DOCSTART- O\nb Y\n")
     assert read_conll(tmp_path / "f") == [[("a", "X")], [("b", "Y")]]
@@ -37,6 +63,13 @@ def test_conllu_skips_comments_ranges_and_empty_nodes(tmp_path):
         (read_conll, b"a\tX\nb c\tX\nd\n", "line 3: the number of columns is 1 here"),
         (read_conll, b"a X\n\xe9 X\n", "line 2: the text is not UTF-8"),
         (read_conll, "a X".encode("utf-16-le"), "NUL"),
+        (read_conll, b"a\tN\tO\nLas Vegas\t\tO\n", "line 2: column 2 is empty"),
+        (read_conll, b"a\t\tO\nb\tN\t\n", "line 1: column 2 is empty"),
+        (read_conll, b"a\tN\tO\nLas Vegas\tO\n", "line 2: the number of columns is 2 here"),
+        (read_conll, b"\nToken UPOS\nran VERB\n", "line 2: 'Token UPOS' looks like a header"),
+        (read_conll, b"Wort Klasse\nUlm B-LOC\n\nWort Klasse\nda O\n", "line 1: .* a header"),
+        (read_conll, b"# sent_id = 1\na b c d\n", "line 1: .* a comment"),
+        (read_conll, b"a;O\n;\nb;O\n", "every line has a ';'.*with tabs"),
         (read_conllu, b"1 a b c\n", "line 1: CoNLL-U has 10"),
         (read_conllu, (b"1" + b"\t_" * 9 + b"\n") * 2, "line 2: the ID is '1' where 2"),
     ],
