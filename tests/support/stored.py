@@ -349,11 +349,8 @@ def _queries(names):
 
 
 def _estimator(crf):
-    later = {
-        "l1": 0.0,
-        "min_count": 1,
-        "labels": None,
-    }.items()  # which earlier files have at these defaults
+    # Earlier files have these at their defaults.
+    later = {"l1": 0.0, "min_count": 1, "labels": None}.items()
     params = [pair for pair in crf.get_params().items() if pair not in later]
     found = {"class": type(crf), "params": dict(params)}
     if not hasattr(crf, "classes_"):

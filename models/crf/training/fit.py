@@ -31,6 +31,7 @@ from factorgraph.util.missing import is_missing
 
 MAX_LABELS = 2000
 MAX_WEIGHTS = 100_000_000
+_LEAST_SPREAD = 1e-6  # of a feature, as a share of its size
 
 
 class Record(NamedTuple):
@@ -51,6 +52,8 @@ def fit(X: Any, y: Any, sample_weight: Any, options: Options) -> tuple[Trained, 
     existing = _existing(labels, declared)
     states, gold, each = _gold(labels, declared, inputs.ptr, each)
     inputs, blanked = without_rare(inputs, each, options.min_count)
+    if not (options.l1 or options.l2):
+        _refuse_flat_features(inputs)
     inputs, pad = _with_pad(inputs, options.pad)
     layout = layout_of(options, inputs.rows.shape[1], states.size)
     loss = Loss(layout, forbid(states, *rules, options.bio, existing))
@@ -131,6 +134,21 @@ def _gold(
     gold = np.where(counted, [states.index.get(label, -1) for label in labels], -1)
     is_blank = (np.diff(offsets(gold >= 0)[ptr]) == 0) & (np.diff(ptr) > 0)
     return states, gold, np.where(is_blank, 0.0, weights)
+
+
+def _refuse_flat_features(inputs: Inputs) -> None:
+    """With no penalty, a huge bias should cancel such a feature's level, and no step finds it."""
+    least, most = inputs.rows.min(axis=0), inputs.rows.max(axis=0)
+    if sparse.issparse(inputs.rows):
+        least, most = least.toarray().ravel(), most.toarray().ravel()
+    is_flat = (least < most) & (most - least < _LEAST_SPREAD * np.abs(most))
+    if is_flat.any():
+        column = int(is_flat.argmax())
+        name = list(inputs.vocabulary or inputs.columns or range(len(most)))[column]
+        raise ModelError(
+            f"the feature {name!r} hardly varies beside its size of {most[column]:.3g}, which "
+            "stops a fit with no penalty short of the minimum; subtract its mean"
+        )
 
 
 def _with_pad(inputs: Inputs, pad: Any) -> tuple[Inputs, Floats | None]:

@@ -224,3 +224,18 @@ def test_an_interrupted_fit_leaves_the_estimator(params):
     with interrupt, pytest.raises(KeyboardInterrupt):
         crf.set_params(**params).fit(X[:5], y[:5])
     assert crf.feature_weights() == before
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_a_feature_that_is_lost_in_its_level_is_refused_without_a_penalty(kind):
+    sequences, labels = noisy_cycles()
+    with pytest.raises(fg.ModelError, match=r"the feature 1 hardly varies .* subtract its mean"):
+        WindowCRF(l2=0).fit([kind(x + np.array([0, 1e9, 0, 0])) for x in sequences], labels)
+
+
+def test_a_fit_that_rounding_stops_is_refused():
+    rng = np.random.default_rng(0)
+    sequences = rng.normal(size=(40, 8, 3))
+    labels = sequences[..., 0] > sequences[..., 1]
+    with pytest.raises(fg.ModelError, match="rounding stopped L-BFGS"):
+        WindowCRF(radius=0).fit(sequences + np.array([9e14, 9e14, 0]), labels)
