@@ -18,7 +18,7 @@ _GAP = re.compile(r"[ \t]+")  # not str.split: a no-break space can be, or be in
 _TAB = re.compile(r" *\t[ \t]*")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a multiword range, or an empty node
 _RULES = "; a token with a space needs tabs between the columns, and there are no comment lines"
-_COMMENT = re.compile(r"# ?\w+ = ")
+_COMMENT = re.compile(r"# ?\w+( =|:) ")
 _TITLE = re.compile(
     r"(?i)(word|token|form|text|lemma|id|sentence|[ux]?pos|chunk|ner?|entity|tag|label|class)s?"
     r"([ _-]?(tag|label|id)s?)?"
@@ -60,6 +60,7 @@ def parse_conll(path: FilePath, encoding: str | None) -> Document:
     places = list(map(list, blocks))
     tokens = {i: lines[i] for block in places for i in block}
     rows = _rows(path, tokens)
+    _refuse_csv(path, rows)
     if rows and not any(lines[i].strip() for i in range(places[0][0])):
         _refuse_header(path, places[0][0], list(rows.values()))
     return Document(lines, [[rows[i] for i in block] for block in places], places)
@@ -67,29 +68,21 @@ def parse_conll(path: FilePath, encoding: str | None) -> Document:
 
 def _rows(path: FilePath, lines: dict[int, str]) -> dict[int, tuple[str, ...]]:
     """The cells of each token's line, by the line's index."""
+    rows = {i: _cells(line, _GAP) for i, line in lines.items()}
     tabbed = {i: line for i, line in lines.items() if "\t" in line}
     _refuse_empty_cells(path, tabbed)
-    by_tabs = {i: _cells(line, _TAB) for i, line in tabbed.items()}
-    rows = {
-        i: by_tabs[i] if " " not in line and i in by_tabs else _cells(line, _GAP)
-        for i, line in lines.items()
-    }
+    by_tabs = {i: _cells(line, _TAB) if " " in line else rows[i] for i, line in tabbed.items()}
     # Spaces may not make up for a cell that a line with tabs lacks.
-    is_even = len({*map(len, rows.values())}) == 1 and len({*map(len, by_tabs.values())} - {1}) <= 1
-    if not is_even:
+    if len({*map(len, rows.values())}) > 1 or len({*map(len, by_tabs.values())} - {1}) > 1:
         rows |= by_tabs
         _refuse_uneven(path, rows)
-    if len(rows) > 1 and all(len(row) == 1 for row in rows.values()):
-        for mark in ",;":
-            if all(mark in line for line in lines.values()):
-                cause = f"every line has a {mark!r}, which separates no columns; save it with tabs"
-                raise FormatError(path, min(rows) + 1, cause)
     return rows
 
 
 def _cells(line: str, gap: re.Pattern[str]) -> tuple[str, ...]:
     """A word keeps its accents as they are written, but tags that look alike are one tag."""
-    cells = gap.split(line.strip(" \t"))
+    line = line.strip(" \t")
+    cells = gap.split(line) if " " in line or "\t\t" in line else line.split("\t")
     if line.isascii():
         return tuple(cells)
     word, *tags = map(trimmed, cells)
@@ -98,19 +91,31 @@ def _cells(line: str, gap: re.Pattern[str]) -> tuple[str, ...]:
 
 def _refuse_empty_cells(path: FilePath, lines: dict[int, str]) -> None:
     """If all lines have equally many tabs, then several in a row don't merely align the columns."""
-    if len({line.count("\t") for line in lines.values()}) != 1:
+    tabs = {line.count("\t") for line in lines.values()}
+    if len(tabs) != 1:
         return
-    gapped = {
-        i: line.split("\t") for i, line in lines.items() if "\t\t" in f"\t{line}\t".replace(" ", "")
-    }
-    if gapped:
-        columns = zip(*(line.replace(" ", "").split("\t") for line in lines.values()), strict=True)
-        used = list(map(any, columns))
-        for i, cells in gapped.items():
-            for column, cell in enumerate(cells):
-                if used[column] and not cell.strip(" "):
-                    cause = f"column {column + 1} is empty; write _ or another mark there"
-                    raise FormatError(path, i + 1, cause)
+    text = "\t".join(["", *lines.values(), ""]).replace(" ", "")
+    if "\t\t" not in text:
+        return
+    cells, width = text.split("\t")[1:-1], tabs.pop() + 1
+    for column in range(width):
+        own = cells[column::width]
+        if any(own) and not all(own):
+            cause = f"column {column + 1} is empty; write _ or another mark there"
+            raise FormatError(path, list(lines)[own.index("")] + 1, cause)
+
+
+def _refuse_csv(path: FilePath, rows: dict[int, tuple[str, ...]]) -> None:
+    """Such a file would pass for one with a single column, or with quotes in its labels."""
+    if len(rows) < 2:
+        return
+    for mark in ",;":
+        if all(len(row) == 1 and mark in row[0] for row in rows.values()):
+            cause = f"every line has a {mark!r}, which separates no columns; save it with tabs"
+            raise FormatError(path, min(rows) + 1, cause)
+    if all(len(row) > 1 and row[-1][0] == row[-1][-1] == '"' for row in rows.values()):
+        cause = "every label is in quotes; save the file with tabs, and with no quotes added"
+        raise FormatError(path, min(rows) + 1, cause)
 
 
 def _refuse_uneven(path: FilePath, rows: dict[int, tuple[str, ...]]) -> None:

@@ -70,6 +70,7 @@ def test_conllu_skips_comments_ranges_and_empty_nodes(tmp_path):
         (read_conll, b"Wort Klasse\nUlm B-LOC\n\nWort Klasse\nda O\n", "line 1: .* a header"),
         (read_conll, b"# sent_id = 1\na b c d\n", "line 1: .* a comment"),
         (read_conll, b"a;O\n;\nb;O\n", "every line has a ';'.*with tabs"),
+        (read_conll, b'"a" "X"\n"b" "O"\n', "every label is in quotes"),
         (read_conllu, b"1 a b c\n", "line 1: CoNLL-U has 10"),
         (read_conllu, (b"1" + b"\t_" * 9 + b"\n") * 2, "line 2: the ID is '1' where 2"),
     ],
