@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from factorgraph import ChainPosterior, ModelError, infer_chain
 from factorgraph.util.checks import FLAG, as_array, is_count, one_of
+from factorgraph.util.magnitudes import is_huge
 from factorgraph.util.table_labels import check_agreement, labels_along
 
 __all__ = ["ChainCRF"]
@@ -260,7 +261,9 @@ class _LogLikelihood(torch.autograd.Function):
             ctx.state = chains, path, posterior.expected_counts(), posterior.marginals()
             ctx.likes = [each.new_empty(0) for each in inputs]
         kind = torch.promote_types(inputs[0].dtype, inputs[1].dtype)
-        return torch.from_numpy(score - posterior.log_z()).to(inputs[0].device, kind)
+        log_z = posterior.log_z()
+        logs = posterior.log_prob(path) if is_huge(log_z) else score - log_z  # which would cancel
+        return torch.from_numpy(logs).to(inputs[0].device, kind)
 
     @staticmethod
     @torch.compiler.disable  # type: ignore[untyped-decorator]

@@ -127,10 +127,10 @@ def test_an_output_that_is_an_input_under_another_name_is_refused(run, line):
 @pytest.mark.parametrize(
     ("text", "rain"),
     [
-        ("rain,wet\nyes,\n,\n\nno,#N/A\n,\n\n\n", ["yes", "", "no", ""]),
+        ("rain,wet\nyes,\n,\n\nno,#N/A\n,\n\n\n", ["yes", "", "no"]),
         ("rain\twet\n\t\nno\t\n", ["", "no"]),
         ('rain\nyes\n""\nno\n', ["yes", "", "no"]),
-        ("rain\nyes\n\nno\n\n", ["yes", "", "no"]),
+        ("rain,wet\nno,\n?,\n,\n", ["no", ""]),
     ],
 )
 def test_a_case_with_nothing_observed_keeps_its_row(run, text, rain):

@@ -230,3 +230,14 @@ def test_constraints_survive_a_cast_of_the_state_dict_but_not_damage():
     for damaged in (torch.ones(2, 2), torch.full((3, 3), 0.5)):
         with pytest.raises(RuntimeError, match="allowed must be booleans"):
             other.load_state_dict(crf.state_dict() | {"allowed": damaged}, strict=False)
+
+
+def test_a_position_whose_scores_are_all_a_huge_mask_changes_no_likelihood():
+    crf, scores, labels = (
+        ChainCRF(2).double(),
+        torch.zeros(1, 3, 2).double(),
+        torch.ones(1, 3).long(),
+    )
+    scores[0, 0, 1], scores[0, 1] = 1.0, -1e30
+    right = np.log(np.e / (1 + np.e) / 4)
+    assert crf.log_likelihood(scores, labels).item() == pytest.approx(right)

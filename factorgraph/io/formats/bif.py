@@ -181,7 +181,7 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
         if position := node.pair("position"):
             yield f"  property position = {coordinates(position)};\n"
         if node.observed:
-            yield f'  property "observed {node.observed}";\n'
+            yield f'  property observed = "{node.observed}";\n'
         if node.note:
             yield f'  property {NOTE} = "{node.note}";\n'
         yield "}\n"

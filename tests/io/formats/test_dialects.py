@@ -267,3 +267,13 @@ def test_a_wide_sparse_uai_factor_stays_sparse(tmp_path):
 def test_uai_with_comment_lines_and_runs(tmp_path):
     graph = read_as(tmp_path, "m.uai", "c\nc (a: b)\nMARKOV 1 4\nc more\n1 1 0 4 (0.5:3) 2")
     assert np.exp(graph.factors[0].log_table) == pytest.approx([0.5, 0.5, 0.5, 2])
+
+
+@pytest.mark.parametrize("name", ["m.bif", "m.bifxml"])
+@pytest.mark.filterwarnings("ignore:.*were changed")
+def test_pyagrum_reads_a_file_in_which_we_kept_a_finding(tmp_path, name):
+    gum = pytest.importorskip("pyagrum")
+    graph = read_as(tmp_path, "m.bif", as_bif(GARDEN))
+    graph.attrs["evidence"] = {"rain": "yes"}
+    fg.write(graph, tmp_path / name)
+    assert gum.loadBN(str(tmp_path / name)).names() == set(graph.variables)
