@@ -65,16 +65,18 @@ def propagate(s: CountState, frame: Record) -> int:
         x = s.trail[at.propagated]
         variable = s.variables[s.states[x].variable]
         if variable.fixed_at == at.propagated:
-            at.work += 20 + 2 * (variable.end_use - variable.first_use)
+            first, at.resumed_use = max(variable.first_use, at.resumed_use), 0
+            at.work += 20 + 2 * (variable.end_use - first)
             value = variable.value - variable.first
-            for u in range(variable.first_use, variable.end_use):
+            for u in range(first, variable.end_use):
                 use = s.uses[u]
                 table = s.tables[use.table]
                 if not table.axes >> use.axis & 1:
                     continue
                 move = s.words[table.residual + use.slot + value]
                 if move == NO_MOVE:
-                    at.wanted_use, at.wanted_state = u, value
+                    at.wanted_use, at.wanted_state, at.resumed_use = u, value, u
+                    at.work -= 2 * (variable.end_use - u)  # These are charged when it resumes.
                     return NEEDS_MOVE
                 take_move(s, frame, use.table, move)
                 if not remove_all(s, use.table, move):

@@ -86,7 +86,7 @@ REGISTERS = record_type(
     "words wanted members components entries branches items queue lone conflict low high count "
     "clause_words clauses most_clauses conflicts inferences lessons admitted decisions "
     "wanted_use wanted_state probing probed probes_left tried_use tried_row trials_left "
-    "started",
+    "started resumed_use",
     floats="bump activity_weight degree_weight",
 )
 """The scalars. One named after an array says how much of that is in use.
@@ -94,7 +94,8 @@ REGISTERS = record_type(
 `low`, `high` and `count` describe what is left of the component being split. `stamp` counts splits,
 for the marks in `seen_in`. `conflict` is a variable with no state left, or ~c for a clause.
 `inferences` counts what learned clauses have pruned. `wanted` is the length that `words` needs,
-and `wanted_use` with `wanted_state` names a move that is missing.
+and `wanted_use` with `wanted_state` names a move that is missing. Propagation then goes on from
+`resumed_use`, since starting the variable's uses again would be quadratic in its degree.
 """
 
 TRYING_STATE, TRYING_ROW = 1, 2

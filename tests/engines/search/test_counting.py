@@ -414,3 +414,17 @@ def test_a_count_keeps_to_its_memory(count, memory):
         assert tracemalloc.get_traced_memory()[1] <= memory
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("count", [log_z, counting.and_or_graph])
+@pytest.mark.parametrize("hubs", [1, 2])
+def test_the_work_at_a_hub_is_linear_in_its_degree(count, hubs):
+    def work(leaves):
+        rng, meter = np.random.default_rng(0), unlimited()
+        scopes = itertools.product(range(hubs), range(hubs, hubs + leaves))
+        factors = [(scope, rng.normal(size=(2, 2))) for scope in scopes]
+        count(model_of([2] * (hubs + leaves), factors, rng.normal(size=2 * (hubs + leaves))), meter)
+        return meter.spent
+
+    assert work(8000) < 12 * work(1000)
