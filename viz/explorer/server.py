@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
+import sys
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -21,6 +22,10 @@ class Server(ThreadingHTTPServer):
     The token keeps out the machine's other users and the browser's other pages. The check of the
     Host header keeps out a site whose name has been made to resolve to this machine.
     """
+
+    # Elsewhere this only lets a port be used again at once. On Windows, where that needs no option,
+    # it would let a second server bind a port that the first still has.
+    allow_reuse_address = sys.platform not in ("win32", "cygwin")
 
     def __init__(self, session: Session, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)

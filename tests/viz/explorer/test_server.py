@@ -1,5 +1,9 @@
 import http.client
+import inspect
 import json
+import runpy
+import socket
+import sys
 
 import pytest
 
@@ -60,3 +64,14 @@ def test_a_large_request_is_refused_before_it_is_read(server, length, status):
 def test_what_is_not_json_is_refused_and_the_server_goes_on(server, body):
     assert fetch(server, body=body)[0] == 400
     assert fetch(server)[0] == 200
+
+
+@pytest.mark.parametrize(("platform", "reuses"), [("win32", False), ("linux", True)])
+def test_on_windows_no_second_server_may_share_the_port(monkeypatch, server, platform, reuses):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        server_class = runpy.run_path(inspect.getfile(type(server)))["Server"]
+    with server_class(server.session, 0) as first:
+        assert bool(first.socket.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)) == reuses
+        with pytest.raises(OSError, match=r"in use|one usage"):
+            server_class(server.session, first.server_port)
