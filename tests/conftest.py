@@ -44,3 +44,15 @@ def in_large_forms():
             yield any_costs(rng, LARGE_FORMS, 0.75)
 
     return within
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """`calls(owner, name)` is a list that grows with each call of that function."""
+
+    def counted(owner, name):
+        seen, function = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: seen.append(1) or function(*a, **k))
+        return seen
+
+    return counted

@@ -24,18 +24,6 @@ MIB = 2**20
 PAIR = [[2, 1], [1, 3]]
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """`calls(owner, name)` is a list that grows with each call of that function."""
-
-    def counted(owner, name):
-        seen, function = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a, **k: seen.append(1) or function(*a, **k))
-        return seen
-
-    return counted
-
-
 @pytest.mark.heavy
 def test_a_dense_part_is_refused_without_scoring_its_fill(calls):
     graph = chain(5000, PAIR)
