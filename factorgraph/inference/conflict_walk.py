@@ -74,7 +74,7 @@ class ConflictWalk:
                 parent.size += bucket.size
 
     def needed(self, observations: list[tuple[int, Flags]]) -> list[int] | None:
-        """The places of those that make a minimal conflict, or None if these factors allow them all.
+        """The places of those that make a minimal conflict, or None if there is no conflict.
 
         Each observation is a variable, and the states that it rules out.
         """
@@ -147,7 +147,7 @@ class ConflictWalk:
         return table
 
     def _spread(self, table: Flags, variables: list[int], bucket: _Bucket) -> Flags:
-        """A table whose axes are in the bucket's order, with an axis of 1 for each that it lacks."""
+        """A table whose axes are in the bucket's order, with an axis of 1 for each missing."""
         return table.reshape(self._shape(bucket, variables))
 
     def _shape(self, bucket: _Bucket, variables: list[int]) -> list[int]:

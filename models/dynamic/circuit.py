@@ -8,15 +8,17 @@ nothing, and a run is one loop with no indices to work out.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.graph.kinds.base import count_cells
 from factorgraph.kernels.circuit import run_circuit
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges, strides_of
 
+BYTES_PER_INPUT = 40.0
 _BYTES_PER_TERM, _BYTES_IN_A_JOIN = 48.0, 64.0
 _SUMS_PER_CALL = 1_000_000
 
@@ -32,11 +34,59 @@ class Relation(NamedTuple):
         return self.states[:, [self.variables.index(v) for v in variables]]
 
 
-class Circuit:
-    """The product of the relations, summed over the variables of `order`, onto the others: `kept`.
+class Join(NamedTuple):
+    """The product of two earlier relations, by their places. The result takes the next place."""
 
-    The relations' weights lie among the first `inputs` numbers of a run. Before each join,
-    `check` gets the operations and the bytes so far.
+    a: int
+    b: int
+    summed: int | None
+    variables: list[int]  # those of both
+
+
+def joins_of(scopes: list[list[int]], order: list[int]) -> Iterator[Join]:
+    """Bucket elimination. The constant 1 has the place after the scopes."""
+    scopes, one = [*scopes, []], len(scopes)
+    turn = {v: i for i, v in enumerate(order)}
+    buckets: list[list[int]] = [[] for _ in range(len(order) + 1)]
+
+    def put(place: int) -> None:
+        turns = (turn[v] for v in scopes[place] if v in turn)
+        buckets[min(turns, default=len(order))].append(place)
+
+    for place in range(one):
+        put(place)
+    for v, bucket in zip([*order, None], buckets, strict=True):
+        # The narrowest go first, and the last join also sums.
+        so_far, *others = [one] * (2 - len(bucket)) + sorted(bucket, key=lambda i: len(scopes[i]))
+        for i, other in enumerate(others, start=1):
+            summed = v if i == len(others) else None
+            variables = list(dict.fromkeys(scopes[so_far] + scopes[other]))
+            yield Join(so_far, other, summed, variables)
+            scopes.append([u for u in variables if u != summed])
+            so_far = len(scopes) - 1
+        if v is not None:
+            put(so_far)
+
+
+def least_cost(joins: list[Join], sizes: list[int], inputs: float) -> tuple[float, float]:
+    """The operations and peak bytes of a circuit, if every cell over these sizes has weight."""
+    terms = peak = 0.0
+    for join in joins:
+        count = count_cells([sizes[v] for v in join.variables])
+        terms += count
+        peak = max(peak, _BYTES_PER_TERM * terms + _bytes_to_join(count, len(join.variables)))
+    return terms, max(BYTES_PER_INPUT * inputs, peak)
+
+
+def _bytes_to_join(entries: float, bytes_of_states: int) -> float:
+    return entries * (_BYTES_IN_A_JOIN + 2.0 * bytes_of_states)
+
+
+class Circuit:
+    """The result of the `joins` on the relations, which is a table on the variables `kept`.
+
+    The relations' weights lie among the first `inputs` numbers of a run. It empties their list, to
+    free each when it is used. Before each join, `check` gets the operations and the bytes so far.
     """
 
     def __init__(
@@ -44,41 +94,30 @@ class Circuit:
         relations: list[Relation],
         inputs: int,
         sizes: Ints,
-        order: list[int],
+        joins: list[Join],
         kept: list[int],
         check: Callable[[float, float], None],
     ) -> None:
         self._sizes, self._check, self._terms = sizes, check, 0
-        self._one = Relation([], np.empty((1, 0), np.int8), np.array([inputs]))
         self._first = self._size = inputs + 1
         self._parts: list[tuple[Ints, Ints, Ints]] = []
-        turn = {v: i for i, v in enumerate(order)}
-        buckets: list[list[Relation]] = [[] for _ in range(len(order) + 1)]
-
-        def put(relation: Relation) -> None:
-            turns = (turn[v] for v in relation.variables if v in turn)
-            buckets[min(turns, default=len(order))].append(relation)
-
         narrow = np.min_scalar_type(-sizes.max(initial=1))
-        for relation in relations:
-            put(relation._replace(states=relation.states.astype(narrow, order="F")))
-        for v, bucket in zip(order, buckets, strict=False):
-            put(self._product(bucket, v))
-        result = self._product(buckets[-1], None)
+        one, count = Relation([], np.empty((1, 0), narrow), np.array([inputs])), len(relations)
+        waiting = {
+            place: each._replace(states=each.states.astype(narrow, order="F", copy=False))
+            for place, each in enumerate(relations)
+        }
+        relations.clear()
+        for place, (a, b, summed, _) in enumerate(joins, start=count + 1):
+            waiting[place] = self._join(waiting.pop(a, one), waiting.pop(b, one), summed)
+        _, result = waiting.popitem()
         shape = sizes[kept].tolist()
-        self._cells, self._cell_count = result.columns(kept) @ strides_of(shape), math.prod(shape)
+        self._cells = flat_cells(result.columns(kept), strides_of(shape))
+        self._cell_count = math.prod(shape)
         self._outputs = result.at
         lengths, self._left, self._right = map(np.concatenate, zip(*self._parts, strict=True))
         self._ptr, self._parts = offsets(lengths), []
         self._calls = list(pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)]))
-
-    def _product(self, bucket: list[Relation], summed: int | None) -> Relation:
-        """The narrowest go first, and the last join also sums."""
-        *others, last = sorted(bucket, key=lambda each: len(each.variables)) or [self._one]
-        so_far = others[0] if others else self._one
-        for relation in others[1:]:
-            so_far = self._join(so_far, relation, None)
-        return self._join(so_far, last, summed)
 
     def _join(self, a: Relation, b: Relation, summed: int | None) -> Relation:
         i, j = self._matches(a, b)
@@ -96,16 +135,15 @@ class Circuit:
     def _matches(self, a: Relation, b: Relation) -> tuple[Ints, Ints]:
         """The pairs of entries that agree on the shared variables."""
         shared = [v for v in b.variables if v in a.variables]
+        width = a.states.itemsize * (len(a.variables + b.variables) - len(shared))
+        self._check(self._terms, self.bytes + _bytes_to_join(max(len(a.at), len(b.at)), width))
         keys = self._ranks(shared, np.vstack([a.columns(shared), b.columns(shared)]))
         ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
         ptr = offsets(np.bincount(theirs, minlength=len(keys)))
         first, lengths = ptr[ours], ptr[ours + 1] - ptr[ours]
         count = int(lengths.sum())
         self._terms += count
-        for_now = count * (
-            _BYTES_IN_A_JOIN + 2.0 * a.states.itemsize * len(a.variables + b.variables)
-        )
-        self._check(self._terms, self.bytes + for_now)
+        self._check(self._terms, self.bytes + _bytes_to_join(count, width))
         j = theirs.argsort(kind="stable")[ranges(first, lengths)]
         return np.arange(len(ours)).repeat(lengths), j
 
@@ -120,7 +158,7 @@ class Circuit:
 
     @property
     def bytes(self) -> float:
-        return _BYTES_PER_TERM * self._terms
+        return max(BYTES_PER_INPUT * self._first, _BYTES_PER_TERM * self._terms)
 
     def run(self, *inputs: Floats) -> Floats:
         """The flat log table on the kept variables. The inputs are taken end to end."""
@@ -134,3 +172,11 @@ class Circuit:
         table = np.full(self._cell_count, -np.inf)
         table[self._cells] = logs[self._outputs]
         return table
+
+
+def flat_cells(states: Ints, strides: Ints) -> Ints:
+    """`states @ strides`, which would first widen all the states to eight bytes."""
+    cells = np.zeros(len(states), np.int64)
+    for column, stride in zip(states.T, strides, strict=True):
+        cells += column * stride
+    return cells

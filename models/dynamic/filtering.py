@@ -20,7 +20,7 @@ from factorgraph.errors import UnknownKey
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.marginals import marginal_lines
 from factorgraph.models.dynamic.template import TemplateModel, template_of
-from factorgraph.models.dynamic.time_slice import TimeSlice
+from factorgraph.models.dynamic.time_slice import KeptSteps, TimeSlice
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import COUNT, listing
 from factorgraph.util.formatting import MOST_SHOWN
@@ -51,9 +51,10 @@ class Filter(Picklable):
         first, step, previous, planned = template_of(model)
         if memory_limit not in planned:
             past, present = list(previous), list(previous.values())
+            built = KeptSteps()
             planned[memory_limit] = (
-                TimeSlice(first, [], present, settings),
-                TimeSlice(step, past, present, settings),
+                TimeSlice(first, [], present, settings, built),
+                TimeSlice(step, past, present, settings, built),
             )
         self._model, self._memory_limit, self._previous = model, memory_limit, previous
         self._slices: tuple[TimeSlice, TimeSlice] = planned[memory_limit]
@@ -81,6 +82,8 @@ class Filter(Picklable):
         given = as_evidence(time_slice.frozen, evidence, likelihoods)
         if time_slice.past:
             self._check_present(evidence, likelihoods)
+        if not now.steps:  # The first belief may be large, and is of no use if no step can follow.
+            self._slices[1].check_some_update_fits()
         belief = time_slice.joint(time_slice.present, now.belief, given)
         peak = float(belief.max())
         if peak == -math.inf:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.models.dynamic.circuit import Circuit, Relation
+from factorgraph.models.dynamic.circuit import (
+    BYTES_PER_INPUT,
+    Circuit,
+    Join,
+    Relation,
+    flat_cells,
+    joins_of,
+    least_cost,
+)
 from factorgraph.planning.forms import lowered
 from factorgraph.planning.orders.elimination_orders import Strategy, find_order
 from factorgraph.planning.orders.greedy_search import rough_cells
@@ -22,13 +32,45 @@ from factorgraph.util.labels import Name
 
 _SMALL = 3000  # cells; up to here, one circuit serves whichever variables are observed
 _MOST_KEPT = 64
+_ONE_STEP = "one step of this filter"
+
+
+class KeptSteps:
+    """The circuits that a filter's two time slices have built, which share its memory limit."""
+
+    def __init__(self) -> None:
+        self.steps: dict[Any, _Step] = {}  # It is never changed, so that threads may share it.
+        self.bytes = 0.0
+
+    def make_room(self, room: float) -> None:
+        """Forget them all, unless they fit in so many bytes."""
+        if self.bytes > room or len(self.steps) >= _MOST_KEPT:
+            self.steps, self.bytes = {}, 0.0
+
+    def add(self, key: Any, step: _Step) -> None:
+        self.steps = self.steps | {key: step}
+        self.bytes = sum(each.circuit.bytes for each in self.steps.values())
+
+
+class _Outline(NamedTuple):
+    """A step as far as the scopes and the sizes tell it."""
+
+    kept: tuple[int, ...]
+    sliced: Flags
+    joins: list[Join]
+    least_cost: tuple[float, float]  # in operations and bytes
 
 
 class TimeSlice:
     """A belief is a flat log table on the variables `past`. The next one is on `present`."""
 
     def __init__(
-        self, graph: FrozenGraph, past: Sequence[Name], present: Sequence[Name], settings: Settings
+        self,
+        graph: FrozenGraph,
+        past: Sequence[Name],
+        present: Sequence[Name],
+        settings: Settings,
+        built: KeptSteps,
     ) -> None:
         self.frozen, self.settings = lowered(graph, settings), settings
         self.past = [graph.variables.index[name] for name in past]
@@ -41,19 +83,50 @@ class TimeSlice:
         unsliced = self.structure(self.present, np.zeros_like(self._may_slice))
         if rough_cells(unsliced, _SMALL) <= _SMALL:
             self._may_slice[:] = False
-        self._steps: dict[tuple[tuple[int, ...], bytes], _Step] = {}
+        self._built = built
 
     def joint(self, kept: tuple[int, ...], belief: Floats, evidence: Evidence) -> Floats:
         """The flat log table on these variables, with the evidence and not normalised."""
         sliced = self._may_slice & (evidence.states >= 0)
-        step = self._steps.get(key := (kept, sliced.tobytes()))
+        step = self._built.steps.get(key := (id(self), kept, sliced.tobytes()))
         if step is None:
-            held = sum(each.circuit.bytes for each in self._steps.values())
-            is_full = len(self._steps) >= _MOST_KEPT or held > self.settings.memory_limit / 2
-            self._steps = {} if is_full else self._steps
-            step = _Step(self, kept, sliced)
-            self._steps = self._steps | {key: step}  # never changed, so that threads may share it
+            outline = self._outline(kept, sliced)
+            self.check(*outline.least_cost)
+            step = _Step(self, outline)
+            self._built.add(key, step)
         return step.run(belief, evidence)
+
+    def check(self, operations: float, peak_bytes: float) -> None:
+        """Refuse a circuit with these costs, or else make room for it."""
+        self.settings.check(_ONE_STEP, operations, peak_bytes)
+        self._built.make_room(self.settings.memory_limit - peak_bytes)
+
+    def check_some_update_fits(self) -> None:
+        """Refuse if an update would pass a limit even with every variable observed."""
+        self.settings.check(_ONE_STEP, *self._cheapest_update)
+
+    @cached_property
+    def _cheapest_update(self) -> tuple[float, float]:
+        sliced = np.zeros_like(self._may_slice)
+        sliced[self.frozen.visible] = True
+        sliced[self.past] = False
+        return self._outline(self.present, sliced & self._may_slice).least_cost
+
+    def _outline(self, kept: tuple[int, ...], sliced: Flags) -> _Outline:
+        """Zeros may leave a variable with one state, so in the least cost it counts as that."""
+        frozen, sizes = self.frozen, self.frozen.sizes
+        late = np.isin(np.arange(len(sizes)), kept)
+        sliced = sliced & ~late
+        order = find_order(self.structure(kept, sliced), Strategy(restarts=0), late)
+        order = np.append(((sizes == 1) & ~sliced).nonzero()[0], order)
+        ptr, items = (part.tolist() for part in frozen.scopes.where(~sliced[frozen.scopes.items]))
+        scopes = [items[first:end] for first, end in pairwise(ptr)]
+        scopes += [self.past, *([v] for v in (~sliced).nonzero()[0].tolist())]
+        joins = list(joins_of(scopes, order[~late[order]].tolist()))
+        least = sizes.copy()
+        least[frozen.scopes.take(frozen.with_zeros.nonzero()[0]).items] = 1
+        inputs = math.prod(sizes[self.past].tolist()) + int(frozen.offsets[-1])
+        return _Outline(kept, sliced, joins, least_cost(joins, least.tolist(), inputs))
 
     def structure(self, kept: Sequence[int], sliced: Flags) -> PrunedGraph:
         """Its scopes alone, with one more for the belief and one for the result."""
@@ -71,46 +144,44 @@ class _Step:
     variable moves the address of its tables. Observing any other sets its weights.
     """
 
-    def __init__(self, time_slice: TimeSlice, kept: tuple[int, ...], sliced: Flags) -> None:
+    def __init__(self, time_slice: TimeSlice, outline: _Outline) -> None:
         self._frozen = frozen = time_slice.frozen
-        sizes, sliced = frozen.sizes, sliced.copy()
-        sliced[list(kept)] = False
+        sizes, (kept, sliced, joins, _) = frozen.sizes, outline
         self._sliced = sliced.nonzero()[0]
         self._variable_at = np.arange(len(sizes)).repeat(sizes)
         self._state_at = frozen.spans(None) - frozen.offsets[self._variable_at]
 
-        relations = self._read_tables(sliced)
-        past, count = _all_cells(sizes[time_slice.past].tolist()), len(self._addresses)
-        relations.append(Relation(time_slice.past, past, count + np.arange(len(past))))
-        count += len(past)
+        relations = self._read_tables(sliced, time_slice.check)
+        shape, count = sizes[time_slice.past].tolist(), len(self._addresses)
+        cells = np.arange(math.prod(shape))
+        relations.append(Relation(time_slice.past, _states_at(cells, shape), count + cells))
+        count += len(cells)
         for v in (~sliced).nonzero()[0].tolist():
             states = np.arange(sizes[v])
             relations.append(Relation([v], states[:, None], count + frozen.offsets[v] + states))
 
-        late = np.isin(np.arange(len(sizes)), kept)
-        order = find_order(time_slice.structure(kept, sliced), Strategy(restarts=0), late)
-        order = np.append(((sizes == 1) & ~sliced).nonzero()[0], order)
-        summed, inputs = order[~late[order]].tolist(), count + int(frozen.offsets[-1])
-        check = functools.partial(time_slice.settings.check, "one step of this filter")
-        self.circuit = Circuit(relations, inputs, sizes, summed, list(kept), check)
+        inputs = count + int(frozen.offsets[-1])
+        self.circuit = Circuit(relations, inputs, sizes, joins, list(kept), time_slice.check)
 
-    def _read_tables(self, sliced: Flags) -> list[Relation]:
+    def _read_tables(self, sliced: Flags, check: Callable[[float, float], None]) -> list[Relation]:
         """Each factor's relation. It notes where the entries lie, and how observing moves them."""
         frozen, count = self._frozen, 0
         relations, addresses, moves = [], [], []
         for f, start in enumerate(frozen.starts):
             scope = frozen.scopes.row(f)
             moving = sliced[scope]
-            if f in frozen.factors.listed:
-                states, cells = frozen.factors.listed[f], np.arange(frozen.cells[f])
-            else:
+            shape = frozen.sizes[scope[~moving]].tolist()
+            if moving.any():
+                check(0, BYTES_PER_INPUT * (count + math.prod(shape)))
                 strides = strides_of(frozen.sizes[scope].tolist())
                 moves += [(f, v, stride) for v, stride in np.column_stack([scope, strides])[moving]]
-                states = _all_cells(frozen.sizes[scope[~moving]].tolist())
-                cells = states @ strides[~moving]
-            if not moving.any():
-                weighs = frozen.values[start + cells] > -np.inf
-                states, cells = states[weighs], cells[weighs]
+                states = _states_at(np.arange(math.prod(shape)), shape)
+                cells = flat_cells(states, strides[~moving])
+            else:
+                weighs = frozen.values[start : start + frozen.cells[f]] > -np.inf
+                check(0, BYTES_PER_INPUT * (count + np.count_nonzero(weighs)))
+                cells, listed = weighs.nonzero()[0], frozen.factors.listed.get(f)
+                states = _states_at(cells, shape) if listed is None else listed[cells]
             at = count + np.arange(len(cells))
             relations.append(Relation(scope[~moving].tolist(), states, at))
             addresses.append(start + cells)
@@ -135,9 +206,9 @@ class _Step:
         return table
 
 
-def _all_cells(shape: list[int]) -> Ints:
-    """(cells, axes), the last axis fastest."""
-    cells = np.empty((len(shape), math.prod(shape)), np.min_scalar_type(-max(shape, default=1)))
-    for row, size, stride in zip(cells, shape, strides_of(shape), strict=True):
-        row.reshape(-1, size, stride)[:] = np.arange(size)[:, None]
-    return cells.T
+def _states_at(cells: Ints, shape: list[int]) -> Ints:
+    """(cells, axes), for places in a flat table whose last axis is the fastest."""
+    states = np.empty((len(shape), len(cells)), np.min_scalar_type(-max(shape, default=1)))
+    for row, size, stride in zip(states, shape, strides_of(shape), strict=True):
+        row[:] = cells // stride % size
+    return states.T

@@ -124,7 +124,7 @@ def test_retraction_leaves_a_minimal_conflict(seed):
 @pytest.mark.usefixtures("_at_once")
 def test_a_model_that_is_impossible_elsewhere_has_nothing_to_blame():
     graph, evidence, _ = parity(8)
-    graph.add_variables("a b c".split(), 2)
+    graph.add_variables(["a", "b", "c"], 2)
     constraints.all_different(graph, ["a", "b", "c"])
     assert conflict_of(graph, evidence) == {}
 

@@ -1,5 +1,6 @@
 """Unrolling against a graph built by hand, and the filter against inference on that."""
 
+import contextlib
 import copy
 import math
 import pickle
@@ -215,3 +216,37 @@ def test_what_is_too_large_is_refused_at_once():
         model.filter()
     with pytest.raises(fg.TooExpensive, match="filter"):
         model.unroll(10**9)
+
+
+def ring(count, table):
+    """Each variable follows its own past and its neighbour's."""
+    first, step = binary(range(count)), binary(range(2 * count))
+    step.add_factors([[count + i, count + (i + 1) % count, i] for i in range(count)], table)
+    return models.Dynamic(first, step, {count + i: i for i in range(count)})
+
+
+def test_a_step_that_cannot_fit_is_refused_before_the_first_belief_is_made():
+    ring(3, np.ones((2, 2, 2))).filter().update()
+    online = ring(24, np.ones((2, 2, 2))).filter()
+
+    def update():
+        with pytest.raises(fg.TooExpensive, match=r"one step of this filter .*memory_limit"):
+            online.update()
+
+    assert traced_peak(update) < 2**22
+    assert online.steps == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("limit", [2**21, 2**22, 2**23, 2**24, 2**25])
+@pytest.mark.parametrize("table", [np.ones((2, 2, 2)), np.eye(2)[:, None].repeat(2, axis=1)])
+def test_a_filter_keeps_to_its_memory_limit_whether_or_not_it_answers(table, limit):
+    ring(3, table).filter().predict(2)
+    online = ring(13, table).filter(memory_limit=limit)
+
+    def run():
+        with contextlib.suppress(fg.TooExpensive):
+            online.predict(3)[0]
+
+    assert traced_peak(run) < limit
+    assert limit < 2**25 or online.predict(3)[0][0] == close(0.5)
