@@ -14,6 +14,7 @@ from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import States
+from factorgraph.util.room import check_room, length_of
 from factorgraph.util.table_labels import BY_POSITION, Axis, carried, check_labels
 
 MAX_FUNCTION_CELLS = 10_000_000
@@ -29,9 +30,15 @@ class BadEntry(ModelError):
 
 def as_floats(values: Any) -> Floats:
     """Real numbers as a float64 array, which may be the caller's own."""
+    if isinstance(values, range):
+        check_room("this array", items=length_of(values))
+    elif isinstance(values, list) and values and isinstance(values[0], np.ndarray):
+        check_room("these arrays", cells=sum(a.size for a in values if isinstance(a, np.ndarray)))
     try:
         array = np.asarray(values)
         if array.dtype.kind in "biufO" and not np.ma.is_masked(values):
+            if not array.flags.forc:  # A broadcast view may stand for any number of cells.
+                check_room("this array", cells=array.size)
             return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         pass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence, Set, Sized
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
 from factorgraph.util.checks import listing, plain, repeated, suggestion
+from factorgraph.util.room import length_of
 
 Name: TypeAlias = "str | int | tuple[Name, ...]"
 Label: TypeAlias = Any
@@ -66,7 +67,8 @@ def as_states(states: int | Iterable[Label], owner: str) -> States:
         return _counted(int(states))
     if isinstance(states, str | bytes | Set) or not np.iterable(states):
         raise ModelError(f"the states of {owner} must be a count or a list, not {states!r}")
-    labels = tuple(map(plain, islice(states, MAX_STATES + 1)))
+    is_too_long = isinstance(states, Sized) and length_of(states) > MAX_STATES
+    labels = () if is_too_long else tuple(map(plain, islice(states, MAX_STATES + 1)))
     if not 1 <= len(labels) <= MAX_STATES:
         raise ModelError(f"{owner} needs from 1 to {MAX_STATES:,} states")
     result = States(labels)

@@ -46,11 +46,11 @@ class NoisyMax(Recipe, Picklable):
     ) -> None:
         if not is_in_order(tables):
             raise ModelError("a noisy-MAX takes a list of tables, one for each parent")
-        self._tables, self._leak, self._absent = copy.deepcopy((list(tables), leak, absent))
-        for i, table in enumerate(self._tables):
+        for i, table in enumerate(tables := list(tables)):
             _distributions(table, 2, f"table {i} of a noisy-MAX")
         if leak is not None:
             _distributions(leak, 1, "the leak of a noisy-MAX")
+        self._tables, self._leak, self._absent = copy.deepcopy((tables, leak, absent))
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self._tables, self._leak, self._absent
