@@ -35,6 +35,7 @@ from factorgraph.graph.views import Factor
 from factorgraph.util.arrays import Flags, Ragged, offsets
 from factorgraph.util.checks import FLAG, Blame, as_list, is_count, listing
 from factorgraph.util.labels import Label, Name, States, as_states
+from factorgraph.util.room import check_room
 
 __all__ = [
     "all_different",
@@ -58,6 +59,7 @@ _MOST_UNSPLIT_CELLS = 64  # up to here, one table is cheaper than a chain with h
 def equal(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
     """All these variables take the same label."""
     with _Builder.on(graph, "equal", scope, name, least=2) as builder:
+        builder.check_size(max(a.size * b.size for a, b in itertools.pairwise(builder.states)))
         if not set.intersection(*(set(states.labels) for states in set(builder.states))):
             raise ModelError("the variables have no label in common")
         return builder.compare(itertools.pairwise(range(len(builder.scope))), same=True)
@@ -177,6 +179,7 @@ def total(
     """`output` takes the sum of the inputs' labels, which are numbers. It needs every such sum."""
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "total", scope, name, least=2) as builder:
+        check_room("this total", items=sum(states.size for states in builder.states))
         return builder.add_kind(total_of(builder.variables, builder.scope))
 
 
@@ -213,6 +216,7 @@ class _Builder:
         self.graph, self.kind, self.scope, self.name = graph, kind, scope, name
         self.variables = variable_store(graph)
         self.states = [self.variables.states[v] for v in scope]
+        self._title = f"the constraint {kind!r} on {len(scope):,} variables"
 
     @classmethod
     @contextmanager
@@ -231,25 +235,26 @@ class _Builder:
 
     def compare(self, pairs: Iterable[tuple[int, int]], same: bool) -> Factor:
         """Add a table for each pair of positions in the scope, comparing their labels."""
-        tables: dict[tuple[tuple[Label, ...], ...], Flags] = {}
-        scopes, parts = [], []
-        for i, j in pairs:
-            left, right = self.states[i], self.states[j]
-            key = (left.labels, right.labels)
-            if key not in tables:
-                self._check_size(left.size * right.size)
-                tables[key] = comparison(left, right) == same
-            scopes.append([self.scope[i], self.scope[j]])
-            parts.append(tables[key])
-        return self._add(scopes, parts, 0, 1)
+        pairs = list(pairs)
+        self.check_size(max(self.states[i].size * self.states[j].size for i, j in pairs))
+        with_labels = {states.labels: states for states in set(self.states)}
+        alike = {states: with_labels[states.labels] for states in set(self.states)}
+        keys = [(alike[self.states[i]], alike[self.states[j]]) for i, j in pairs]
+        distinct = dict.fromkeys(keys)
+        check_room(self._title, cells=sum(left.size * right.size for left, right in distinct))
+        tables = {key: comparison(*key) == same for key in distinct}
+        scopes = [[self.scope[i], self.scope[j]] for i, j in pairs]
+        return self._add(scopes, [tables[key] for key in keys], 0, 1)
 
     def run(self, automaton: Automaton, state: Label) -> Factor:
         """Add an automaton as a chain, with a helper for its state between each two variables."""
         names = self.variables.named(self.scope)
-        on = [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
         sizes = [states.size for states in self.states]
         helper_size = len(automaton.moves)
-        self._check_size(helper_size * max(sizes) * helper_size)
+        self.check_size(helper_size * max(sizes) * helper_size)
+        on = [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
+        cells = sum(size for size, _ in set(zip(sizes, on, strict=True))) * helper_size**2
+        check_room(self._title, cells=cells, states=len(sizes) * helper_size)
         tables = chain_tables(automaton, sizes, on)
         if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= _MOST_UNSPLIT_CELLS):
             return self._add([self.scope], [contracted(tables)], 0, 1)
@@ -262,11 +267,10 @@ class _Builder:
         factors.set_name(len(factors) - 1, self.name)
         return Factor(self.graph, len(factors) - 1)
 
-    def _check_size(self, cells: int) -> None:
+    def check_size(self, cells: int) -> None:
         if cells > _MOST_CELLS:
             raise TooExpensive(
-                f"the constraint {self.kind!r} on {len(self.scope):,} variables needs a table of "
-                f"{cells:,} cells, past the limit of {_MOST_CELLS:,}"
+                f"{self._title} needs a table of {cells:,} cells, past the limit of {_MOST_CELLS:,}"
             )
 
     def _add(self, scopes: list[list[int]], parts: list[Flags], helpers: int, size: int) -> Factor:

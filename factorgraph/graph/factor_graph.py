@@ -27,6 +27,7 @@ from factorgraph.graph.views import Factor, FactorGroup, Factors, StoredGraph, V
 from factorgraph.util.arrays import Ragged
 from factorgraph.util.checks import FLAG, TEXT, Blame, as_list, as_mapping, listing
 from factorgraph.util.labels import Label, Name, as_name, as_states
+from factorgraph.util.room import bounded_list, check_room
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -98,6 +99,7 @@ class FactorGraph(StoredGraph):
         if not types <= {str, int}:
             listed = [as_name(name) for name in listed]
         checked = as_states(states, f"each of {listing(listed, 3)}")
+        check_room("these variables", states=len(listed) * checked.size)
         self._edit()
         self._variables.add(listed, checked)
 
@@ -330,8 +332,10 @@ class FactorGraph(StoredGraph):
         """Many scopes as variable numbers. Only a fault makes it go through them one by one."""
         if isinstance(scopes, str) or not np.iterable(scopes):
             raise ModelError(f"scopes must be a list of lists of names, not {scopes!r}")
-        if not (isinstance(scopes, np.ndarray) and scopes.ndim in (2, 3) and scopes.size):
-            scopes = list(scopes)
+        if isinstance(scopes, np.ndarray) and scopes.ndim in (2, 3) and scopes.size:
+            check_room("this group", factors=len(scopes), edges=scopes.size)
+        else:
+            scopes = bounded_list(scopes, "the scopes")
             if not {*map(type, scopes)} <= {list}:
                 scopes = list(map(self._as_scope, scopes))
         try:

@@ -24,6 +24,7 @@ from factorgraph.graph.table_input import (
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 from factorgraph.util.checks import Blame
+from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import carried, check_order, is_count_up
 
 
@@ -117,6 +118,9 @@ class _Reader:
             raise ModelError(
                 f"{self._title(0)}: these {count} scopes need a list of {count} tables"
             )
+        if not any(map(is_structured, tables)):
+            cells = self._scopes.products(self._variables.sizes.array).sum()
+            check_room("the tables of this group", cells=min(cells, 1e300))
         parts, kinds = zip(*(self._one(i, table) for i, table in enumerate(tables)), strict=True)
         starts = offsets(np.array([len(part) for part in parts]))[:-1]
         structured = {i: kind for i, kind in enumerate(kinds) if kind is not None}

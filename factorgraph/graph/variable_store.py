@@ -16,6 +16,7 @@ from factorgraph.graph.store import Store
 from factorgraph.util.arrays import Column, Ints, Ragged, offsets, uniform
 from factorgraph.util.checks import as_list, plain, repeated, suggestion
 from factorgraph.util.labels import Name, States
+from factorgraph.util.room import check_room
 
 
 class Numbering(Mapping[Name, int]):
@@ -131,6 +132,7 @@ class VariableStore(Store):
         if isinstance(scopes, np.ndarray):  # by columns, which are often runs of variables in order
             return uniform(np.column_stack([self.find_all(c) for c in scopes.swapaxes(0, 1)]))
         lengths = np.fromiter(map(len, scopes), np.int64, len(scopes))
+        check_room("this group", factors=len(scopes), edges=lengths.sum())
         return Ragged(offsets(lengths), self.find_all(list(itertools.chain.from_iterable(scopes))))
 
     def _as_numbers(self, names: Any) -> Ints | None:

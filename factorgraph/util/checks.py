@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.errors import ModelError
+from factorgraph.util.room import bounded_list, check_room
 
 
 class Rule(NamedTuple):
@@ -127,10 +128,11 @@ def as_list(names: Any, what: str) -> list[Any]:
             hint = f"{list(names)!r} for several variables, or {hint}"
         raise ModelError(f"{what} must be a list of names: write {hint}")
     if isinstance(names, np.ndarray) and names.ndim > 0:
+        check_room(what, items=names.size)
         return list(map(tuple, names.tolist()) if names.ndim == 2 else names.tolist())
     if isinstance(names, set | frozenset | np.ndarray) or not isinstance(names, Iterable):
         raise ModelError(f"{what} must be a list of names in order, not {names!r}")
-    return list(names)
+    return bounded_list(names, what)
 
 
 def as_mapping(value: Any, what: str, error: type[ModelError] = ModelError) -> Mapping[Any, Any]:

@@ -15,6 +15,7 @@ from factorgraph.models.input_checks import check_rows
 from factorgraph.util.checks import NOT_NEGATIVE, is_in_order, listing, suggestion
 from factorgraph.util.labels import as_states
 from factorgraph.util.missing import is_missing, mind_lost_states
+from factorgraph.util.room import bounded_list, check_room
 from factorgraph.util.table_labels import check_agreement, labels_along
 
 _NAN = -2
@@ -53,6 +54,16 @@ def hidden_markov_model(
     count = length if seen is None else len(seen)
     if not isinstance(count, int | np.integer) or count < 1:
         raise ModelError(f"a hidden Markov model needs 1 or more steps, not {count!r}")
+    copies = 2 if seen is None else 1
+    check_room(
+        "this hidden Markov model",
+        "; Dynamic(...).filter() takes any number of steps",
+        variables=copies * int(count),
+        factors=2 * int(count),
+        edges=(2 + copies) * int(count),
+        states=int(count) * (len(start) + (len(labels) if seen is None else 0)),
+        cells=0 if seen is None else len(seen) * len(start),
+    )
     graph = FactorGraph()
     hidden = np.array([f"z{t}" for t in range(1, count + 1)], object)
     names = _labels(states, len(start), "states")
@@ -97,6 +108,7 @@ def _table(table: Any, what: str) -> Any:
         return numbers(table, what)
     from scipy import sparse
 
+    check_room(what, items=max(table.shape))
     matrix = sparse.csr_array(table, copy=True)
     matrix.data = numbers(matrix.data, what)
     return matrix
@@ -107,7 +119,7 @@ def _labels(given: Iterable[Any] | None, count: int, what: str) -> list[Any]:
         return list(range(count))
     if not is_in_order(given):
         raise ModelError(f"{what} must be a list of labels in the tables' order, not {given!r}")
-    labels = as_states(list(given), f"the argument {what}").labels
+    labels = as_states(bounded_list(given, what), f"the argument {what}").labels
     if len(labels) != count:
         raise ModelError(f"the tables need {count} distinct {what}, not {listing(labels)}")
     return list(labels)
@@ -120,7 +132,11 @@ def symbol_columns(observations: Iterable[Any], symbols: list[Any]) -> NDArray[n
     if not is_in_order(observations):
         kind = type(observations).__name__
         raise ModelError(f"observations must be a list with a symbol for each step, not a {kind}")
-    listed = observations.tolist() if isinstance(observations, np.ndarray) else list(observations)
+    if isinstance(observations, np.ndarray):
+        check_room("the observations", items=observations.size)
+        listed = observations.tolist()
+    else:
+        listed = bounded_list(observations, "the observations")
     index = {None: -1} | {symbol: column for column, symbol in enumerate(symbols)}
     with contextlib.suppress(KeyError, TypeError):  # or else we go step by step
         return np.fromiter(map(index.__getitem__, listed), np.int64, len(listed))

@@ -13,6 +13,7 @@ from factorgraph import FactorGraph, ModelError
 from factorgraph.graph.table_input import numbers
 from factorgraph.util.checks import FLAG
 from factorgraph.util.labels import as_states
+from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import check_labels, check_order, is_count_up, labels_along
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def ising(
 
     The tables are in the groups "field" and "coupling".
     """
-    layout = _Layout(sites, periodic)
+    layout = _Layout(sites, periodic, 2)
     spins = np.array([-1.0, 1.0])
     fields = layout.by_site(field)
     couplings = layout.by_edge(coupling)
@@ -56,22 +57,32 @@ def potts(
     `states` is a count C or a list of labels. `field` has C log scores for all sites, or for each.
     A coupling of -inf makes neighbours differ. The rest is as in `ising`.
     """
-    layout = _Layout(sites, periodic)
-    labels = as_states(states, "a Potts model").labels
-    size = len(labels)
-    fields = layout.by_site(np.zeros(size) if field is None else field, labels)
+    options = as_states(states, "a Potts model")
+    size = options.size
+    layout = _Layout(sites, periodic, size)
     couplings = layout.by_edge(coupling)[..., None, None]
+    check_room("the couplings of this model", cells=max(couplings.size, 1) * size**2)
+    labels = options.labels
+    fields = layout.by_site(np.zeros(size) if field is None else field, labels)
     return layout.graph(labels, fields, np.where(np.eye(size, dtype=bool), couplings, 0.0))
 
 
 class _Layout:
     """Named sites, and edges as (edges, 2) positions among them."""
 
-    def __init__(self, sites: Any, periodic: bool) -> None:
+    def __init__(self, sites: Any, periodic: bool, states: int) -> None:
         FLAG.check(periodic=periodic)
         self.network = sites if hasattr(sites, "edges") else None
         if self.network is None:
             self.shape = _grid_shape(sites)
+            count = math.prod(self.shape)
+            check_room(
+                "this grid",
+                variables=count,
+                factors=3 * count,
+                edges=5 * count,
+                states=count * states,
+            )
             self.names = list(np.ndindex(self.shape))
             self.edges = _grid_edges(self.shape, periodic)
         elif periodic:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError, constraints
 from factorgraph.graph.table_input import numbers
+from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import check_agreement, check_order, is_count_up, labels_along
 
 
@@ -35,6 +36,7 @@ def parity_check_code(
         raise ModelError(
             f"checks must be a matrix with a row per check, not of shape {matrix.shape}"
         )
+    check_room("this code", variables=matrix.shape[1], items=matrix.shape[0])
     matrix = sparse.csr_array(matrix, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

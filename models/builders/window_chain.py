@@ -14,6 +14,7 @@ from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import FLAG, is_whole
 from factorgraph.util.labels import Label
+from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import check_agreement, labels_along
 
 Scorer: TypeAlias = Callable[[Any], ArrayLike] | ArrayLike
@@ -63,6 +64,8 @@ def linear_chain_window(
         raise ModelError(f"V must have the shape (C, C), not {lateral.shape}")
     length = inputs.shape[0]
     size = len(lateral)
+    scored = 1 + (len(offsets) if isinstance(offsets, Mapping) else 1)
+    check_room("this chain", variables=length, edges=3 * length, cells=length * size * scored // 2)
     if window is not None and offsets is None:
         terms = [_window_term(inputs, size, window, 1 if radius is None else radius, pad)]
     elif window is not None or offsets is None:
@@ -124,6 +127,8 @@ def _window_term(inputs: Any, size: int, scorer: Scorer, radius: int, pad: Any) 
     if not is_whole(radius) or radius < 0:
         raise ModelError(f"radius must be a whole number from 0 up, not {radius!r}")
     length, width = inputs.shape
+    span, stored = 2 * int(radius) + 1, inputs.size  # A sparse array counts only its entries.
+    check_room("the windows", items=span, cells=span * (stored + length + 2 * width) // 2)
     ends = np.zeros((2, width), inputs.dtype) if pad is None else as_pad(pad, width)
     before, after = ends[:1].repeat(radius, axis=0), ends[1:].repeat(radius, axis=0)
     if isinstance(inputs, np.ndarray):
@@ -183,7 +188,8 @@ def as_pad(pad: Any, width: int) -> Floats:
 
 def _inputs(X: Any) -> Any:
     """X as an array or a CSR matrix. Its dtype stays, since a scorer may look up token ids."""
-    is_sparse = hasattr(X, "tocsr")
+    if is_sparse := hasattr(X, "tocsr"):
+        check_room("this chain", variables=X.shape[0])
     try:
         values = as_floats(X.tocsr().data if is_sparse else X)
     except ModelError as error:

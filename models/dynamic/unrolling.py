@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph import FactorGraph, TooExpensive
+from factorgraph import FactorGraph
 from factorgraph.graph.factor_graph import stores_to_edit, thawed
 from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -16,8 +16,7 @@ from factorgraph.graph.variable_store import VariableStore
 from factorgraph.models.dynamic.template import Template
 from factorgraph.util.arrays import Ints, Ragged, offsets
 from factorgraph.util.labels import Name
-
-_MOST_ITEMS = 50_000_000  # variables, and the places of those in factors' scopes
+from factorgraph.util.room import check_room
 
 
 def unrolled(template: Template, length: int) -> FactorGraph:
@@ -26,12 +25,15 @@ def unrolled(template: Template, length: int) -> FactorGraph:
     For any length, the graph's `values` are those of the first graph and then those of the step.
     """
     first, step, previous, _ = template
-    items = (length - 1) * (len(step.sizes) + len(step.starts) + len(step.scopes.items))
-    if items > _MOST_ITEMS:
-        raise TooExpensive(
-            f"{length:,} steps would make a graph of {items:,} variables, factors and edges, past "
-            f"the limit of {_MOST_ITEMS:,}; filter() takes any number"
-        )
+    check_room(
+        "the unrolled graph",
+        "; filter() takes any number",
+        variables=(length - 1) * max(len(step.sizes) - len(previous), 1),
+        factors=(length - 1) * len(step.starts),
+        edges=(length - 1) * len(step.scopes.items),
+        states=(length - 1) * int(step.offsets[-1]),
+        items=(length - 1) * 3 * (len(step.factors.attrs) + len(step.factors.constraints)),
+    )
     graph = thawed(first).copy()
     graph.attrs.pop("grid", None)
     variables, factors = stores_to_edit(graph)
