@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import ModelError, warn
+from factorgraph.errors import ModelError, TooExpensive, warn
 from factorgraph.graph.factor_graph import FactorGraph, factor_store, frozen_graph
 from factorgraph.graph.helper_variables import has_dense_table
-from factorgraph.io.writing.network import flaw_of
+from factorgraph.graph.kinds.base import MAX_TABLE_CELLS, too_large
+from factorgraph.graph.network import structure_of
+from factorgraph.io.writing.network import Family, flaw_of
 from factorgraph.io.writing.potentials import potentials
 from factorgraph.util.arrays import Floats
 from factorgraph.util.labels import Name
+from factorgraph.util.room import check_room
 
 
 def package(name: str) -> ModuleType:
@@ -33,12 +37,30 @@ def as_network(graph: FactorGraph) -> FactorGraph | None:
     """
     frozen, flaw = frozen_graph(graph), flaw_of(graph)
     if flaw and frozen.children and len(frozen.children) == len(graph.factors):
-        warn(f"the graph goes out as a Markov network, since it is no Bayesian one: {flaw}")
+        warn(
+            "the graph goes out as a Markov network with the same distribution, since it is no "
+            f"Bayesian one: {flaw}"
+        )
     if flaw:
         return None
     if all(has_dense_table(frozen.sizes, each) for each in frozen.factors.constraints.values()):
         return graph
     return graph.expanded()
+
+
+def check_families(nodes: Iterable[Family]) -> None:
+    """Refuse before any table is made, if one or all would be too large. Tied ones are copied."""
+    cells = 0
+    for node in nodes:
+        if node.kind and not node.kind.has_table:
+            what = f"the {node.kind.name} factor of {node.child.name!r}"
+            raise TooExpensive(
+                f"{too_large(what, node.kind.shape, MAX_TABLE_CELLS)}; send graph.expanded(), in "
+                "which it is a chain of small tables"
+            )
+        sizes = node.frozen.sizes[list(structure_of(node.frozen).scopes[node.id])]
+        cells += math.prod(sizes.tolist())
+    check_room("the tables of this network", cells=cells)
 
 
 def add_conditional(graph: FactorGraph, parents: Sequence[Name], child: Name, table: Any) -> None:
@@ -56,6 +78,7 @@ def markov_network(graph: FactorGraph) -> tuple[FactorGraph, list[tuple[list[Nam
     plain = graph.expanded()
     if not plain.variables:
         raise ModelError("the graph has no variables")
+    check_room("the tables of this graph", cells=frozen_graph(plain).cells.sum())
     merged: dict[frozenset[Name], tuple[list[Name], Floats]] = {}
     for factor in plain.factors:
         scope, logs = merged.get(frozenset(factor.scope), (list(factor.scope), np.zeros(())))

@@ -9,7 +9,13 @@ import numpy as np
 
 from factorgraph.errors import ModelError
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.interop.common import add_conditional, as_network, markov_network, package
+from factorgraph.interop.common import (
+    add_conditional,
+    as_network,
+    check_families,
+    markov_network,
+    package,
+)
 from factorgraph.io.writing.network import families
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import listing
@@ -87,7 +93,8 @@ def to_pgmpy(graph: FactorGraph) -> Any:
     if (network := as_network(graph)) is not None:
         model, names = models.DiscreteBayesianNetwork(), list(network.variables)
         model.add_nodes_from(names)
-        for family in families(network):
+        check_families(nodes := families(network))
+        for family in nodes:
             child, parents = family.child.name, [names[v] for v in family.parents]
             table = np.moveaxis(family.table(), -1, 0)
             rows, labels = table.reshape(len(table), -1), _labels(network, [child, *parents])
