@@ -1,5 +1,6 @@
 """`independent` and `do`, against brute force and pyAgrum."""
 
+import importlib
 import itertools
 
 import numpy as np
@@ -83,8 +84,9 @@ def test_do_gives_the_truncated_product(seed):
 def test_do_agrees_with_pyagrum(seed):
     gum = pytest.importorskip("pyagrum")
     graph = network(9, seed)
-    model = gum.CausalModel(as_pyagrum(gum, graph))
-    _, effect, _ = gum.causalImpact(model, on="8", doing="3", values={"3": "1"})
+    causal = gum if hasattr(gum, "CausalModel") else importlib.import_module("pyagrum.causal")
+    model = causal.CausalModel(as_pyagrum(gum, graph))
+    _, effect, _ = causal.causalImpact(model, on="8", doing="3", values={"3": "1"})
     assert list(fg.infer(graph.do({3: 1})).marginal(8)) == pytest.approx(effect.tolist())
 
 
