@@ -84,7 +84,7 @@ class ConflictWalk:
             if v in self._buckets:
                 self._buckets[v].observations[key] = ruled_out
         for bucket in self._buckets.values():
-            bucket.upward = self._vetoes(bucket).all(axis=0)
+            bucket.upward = self._upward(bucket)
         roots = (each for each in self._buckets.values() if len(each.variables) == 1)
         if (root := next((each for each in roots if each.upward), None)) is None:
             return None
@@ -114,14 +114,17 @@ class ConflictWalk:
             separator = child.variables[1:]
             vetoes -= self._spread(child.upward, separator, bucket)
             others = tuple(i for i, v in enumerate(bucket.variables) if v not in separator)
-            message = vetoes.all(axis=others)
+            message = np.asarray(vetoes.all(axis=others))
             if child is bucket.children[-1]:  # It is the largest, so few tables wait at a time.
                 del vetoes
                 yield child, message
             else:
                 yield child, message
                 vetoes += self._spread(child.upward, separator, bucket)
-        bucket.upward = self._vetoes(bucket).all(axis=0)
+        bucket.upward = self._upward(bucket)
+
+    def _upward(self, bucket: _Bucket) -> Flags:
+        return np.asarray(self._vetoes(bucket).all(axis=0))
 
     def _vetoes(self, bucket: _Bucket) -> NDArray[Any]:
         """All but those of the message from its parent."""

@@ -21,7 +21,7 @@ _AT_ONCE = 2**16  # items, of an iterable with no length
 _BYTES = {"variables": 200, "factors": 24, "edges": 24, "cells": 16, "states": 8, "items": 100}
 
 
-def check_room(what: str, advice: str = "", **counts: int) -> None:
+def check_room(what: str, advice: str = "", **counts: float) -> None:
     """Refuse to build so many of these: `check_room("this grid", variables=n, edges=5 * n)`."""
     needed = 0
     for unit, count in counts.items():
