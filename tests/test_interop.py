@@ -273,7 +273,7 @@ def test_a_wide_noisy_or_goes_to_pyagrum_as_its_own(gum, count):
 
 @pytest.mark.parametrize(("count", "state"), [(63, 1), (30, 0)])
 def test_a_gate_that_cannot_go_out_is_refused(exchange, count, state):
-    with pytest.raises(fg.TooExpensive, match=r"noisy-OR factor of 'y' .* graph.expanded\(\)"):
+    with pytest.raises(fg.TooExpensive, match=r"noisy-OR factor of 'y' .* graph.expanded\("):
         exchange[0](wide_noisy_or(count, state))
 
 

@@ -55,8 +55,8 @@ def check_families(nodes: Iterable[Family]) -> None:
         if node.kind and not node.kind.has_table:
             what = f"the {node.kind.name} factor of {node.child.name!r}"
             raise TooExpensive(
-                f"{too_large(what, node.kind.shape, MAX_TABLE_CELLS)}; send graph.expanded(), in "
-                "which it is a chain of small tables"
+                f"{too_large(what, node.kind.shape, MAX_TABLE_CELLS)}; if Z and the marginals will "
+                "do, send graph.expanded(keep_map=False), in which it is a chain of small tables"
             )
         sizes = node.frozen.sizes[list(structure_of(node.frozen).scopes[node.id])]
         cells += math.prod(sizes.tolist())
