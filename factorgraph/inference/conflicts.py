@@ -25,7 +25,7 @@ from factorgraph.util.labels import Name
 
 _BRIEF = 1e9  # operations: about a second
 _FIXED_COST, _COST_PER_ITEM = 2e5, 150.0  # of pruning a graph, in operations
-_MANY = 4  # culprits, from which on it may pay to try all suspects in one walk
+_MANY = 8  # culprits, from which on it may pay to try all suspects in one walk
 _SHARE = 0.1  # of the cost of that walk, which tests get first
 
 

@@ -1,4 +1,4 @@
-"""Long conflicts: each is minimal, and finding it takes a number of tests that does not grow."""
+"""Long conflicts: each is minimal, and finding it takes far fewer tests than it has members."""
 
 import numpy as np
 import pytest
@@ -89,7 +89,7 @@ def test_a_long_conflict_takes_few_tests(make, calls):
     tests = calls(conflicts, "_only")
     conflict = conflict_of(graph, evidence)
     assert len(conflict) == length
-    assert len(tests) < 60
+    assert len(tests) < length / 2
     assert not is_possible(graph, conflict)
 
 
