@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from factorgraph import EvidenceError, ImpossibleEvidence, ModelError, Table
 from factorgraph._pickling import Picklable
 from factorgraph.engines.catalogue import as_settings
 from factorgraph.errors import UnknownKey
+from factorgraph.graph.assignments import ByName
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.marginals import marginal_lines
 from factorgraph.models.dynamic.template import TemplateModel, template_of
@@ -84,14 +85,14 @@ class Filter(Picklable):
             self._check_present(evidence, likelihoods)
         if not now.steps:  # The first belief may be large, and is of no use if no step can follow.
             self._slices[1].check_some_update_fits()
-        belief = time_slice.joint(time_slice.present, now.belief, given)
+        belief, level = time_slice.joint(time_slice.present, now.belief, given)
         peak = float(belief.max())
         if peak == -math.inf:
             raise _impossible(time_slice, given)
         if abs(peak) > DEEPEST:
             raise too_deep(abs(peak))
-        total = now.log_peak + peak
-        lost = math.fsum((now.log_peak, peak, -total, now.rounding))
+        total = now.log_peak + (level + peak)
+        lost = math.fsum((now.log_peak, level, peak, -total, now.rounding))
         self._now = _Now(now.steps + 1, now.belief, given, belief - peak, total, lost)
 
     def _check_present(self, *mappings: Mapping[Any, Any] | None) -> None:
@@ -121,7 +122,7 @@ class Filter(Picklable):
             before = int(sizes[: time_slice.present.index(v)].prod())
             weights = np.exp(now.belief).reshape(before, store.states[v].size, -1).sum(axis=(0, 2))
         else:
-            logs = time_slice.joint((v,), now.before, now.evidence)
+            logs, _ = time_slice.joint((v,), now.before, now.evidence)
             weights = np.exp(logs - logs.max())
         return Table((store.names[v],), (store.states[v],), weights / weights.sum())
 
@@ -143,9 +144,9 @@ class Filter(Picklable):
             raise ModelError("this filter has no present yet: call update() first, or predict(1)")
         return self._slices[self.steps > 1]
 
-    def _names(self) -> list[Name]:
+    def _names(self) -> dict[Name, int]:
         index = self._present().frozen.variables.index
-        return [name for name in index if name not in self._previous]
+        return {name: v for name, v in index.items() if name not in self._previous}
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         steps, before, evidence, *rest = self._now
@@ -162,11 +163,12 @@ class Filter(Picklable):
         return f"Filter({self.steps:,} steps, log Z = {self.log_z():.6g})"
 
 
-class Forecast(Mapping[Name, Table], Picklable):
+class Forecast(ByName):
     """Name -> Table at one time. Each is worked out when it is read."""
 
     def __init__(self, at: Filter) -> None:
-        self._filter, self._names = at, at._names()
+        super().__init__(at._names())
+        self._filter = at
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return (self._filter,)
@@ -175,12 +177,6 @@ class Forecast(Mapping[Name, Table], Picklable):
         return self._filter.marginal(name)
 
     marginal = __getitem__
-
-    def __iter__(self) -> Iterator[Name]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
 
     def __repr__(self) -> str:
         return marginal_lines(self, MOST_SHOWN)

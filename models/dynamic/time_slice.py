@@ -29,6 +29,7 @@ from factorgraph.planning.pruning import PrunedGraph, pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, strides_of
 from factorgraph.util.labels import Name
+from factorgraph.util.levelling import exact_sum, levelled
 
 _SMALL = 3000  # cells; up to here, one circuit serves whichever variables are observed
 _MOST_KEPT = 64
@@ -85,8 +86,13 @@ class TimeSlice:
             self._may_slice[:] = False
         self._built = built
 
-    def joint(self, kept: tuple[int, ...], belief: Floats, evidence: Evidence) -> Floats:
-        """The flat log table on these variables, with the evidence and not normalised."""
+    def joint(
+        self, kept: tuple[int, ...], belief: Floats, evidence: Evidence
+    ) -> tuple[Floats, float]:
+        """The flat log table on these variables, with the evidence and not normalised.
+
+        Second comes the sum of the levels that were taken out of steep tables; see `levelling`.
+        """
         sliced = self._may_slice & (evidence.states >= 0)
         step = self._built.steps.get(key := (id(self), kept, sliced.tobytes()))
         if step is None:
@@ -152,6 +158,7 @@ class _Step:
         self._state_at = frozen.spans(None) - frozen.offsets[self._variable_at]
 
         relations = self._read_tables(sliced, time_slice.check)
+        self._past, self._tables = time_slice.past, relations[:] if frozen.is_steep else []
         shape, count = sizes[time_slice.past].tolist(), len(self._addresses)
         cells = np.arange(math.prod(shape))
         relations.append(Relation(time_slice.past, _states_at(cells, shape), count + cells))
@@ -191,7 +198,7 @@ class _Step:
         self._moves = np.array(moves, np.int64).reshape(-1, 3).T
         return relations
 
-    def run(self, belief: Floats, evidence: Evidence) -> Floats:
+    def run(self, belief: Floats, evidence: Evidence) -> tuple[Floats, float]:
         frozen, addresses, (states, logs, _) = self._frozen, self._addresses, evidence
         if len(self._sliced):
             factors, variables, strides = self._moves
@@ -200,10 +207,27 @@ class _Step:
         seen = states[self._variable_at]
         is_allowed = (seen < 0) | (seen == self._state_at)
         weights = np.where(is_allowed, logs if len(logs) else 0.0, -np.inf)
-        table = self.circuit.run(frozen.values[addresses], belief, weights)
+        entries, level = frozen.values[addresses], 0.0
+        if self._tables:
+            entries, level = self._levelled(entries, belief, weights > -np.inf)
+        table = self.circuit.run(entries, belief, weights)
         if len(logs):
             table += logs[frozen.offsets[self._sliced] + states[self._sliced]].sum()
-        return table
+        return table, level
+
+    def _levelled(self, entries: Floats, belief: Floats, is_open: Flags) -> tuple[Floats, float]:
+        """Each table with a peak of 0 among the cells that the evidence and the past leave."""
+        frozen, levels = self._frozen, []
+        is_possible = (belief > -np.inf).reshape(frozen.sizes[self._past])
+        for axis, v in enumerate(self._past):
+            others = tuple(each for each in range(is_possible.ndim) if each != axis)
+            is_open[frozen.span(v)] &= is_possible.any(axis=others)
+        for variables, states, at in self._tables:
+            counts = is_open[frozen.offsets[variables] + states].all(axis=1)
+            logs = np.where(counts, entries[at], -np.inf)
+            entries[at], (level,) = levelled(logs, np.array([0, len(at)]))
+            levels.append(level)
+        return entries, exact_sum(np.array(levels))
 
 
 def _states_at(cells: Ints, shape: list[int]) -> Ints:

@@ -35,7 +35,7 @@ class _Shared(NamedTuple):
     """Costs that later functions may use again. Their cells start at the number `first`."""
 
     first: int
-    count: int
+    cells: int
     shape: tuple[int, ...]
     default: float
 
@@ -101,7 +101,7 @@ class _Problem:
         shared = offered if is_whole else offered._replace(shape=shape, default=default)
         if shared not in self._groups:
             resume, numbers.at = numbers.at, shared.first
-            table = listed_table(numbers, shape, default, shared.count, self._as_logs, what)
+            table = listed_table(numbers, shape, default, shared.cells, self._as_logs, what)
             self._groups[shared], numbers.at = (table, []), resume
         return shared
 
@@ -110,7 +110,7 @@ class _Problem:
         if self._dearest < self._bound:
             width = len(function.shape) + 1
             costs = self._numbers.values[function.first :][
-                width - 1 : width * function.count : width
+                width - 1 : width * function.cells : width
             ]
             least = function.default if function.default < self._bound else 0.0
             self._dearest += float(costs[costs < self._bound].max(initial=least))

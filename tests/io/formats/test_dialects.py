@@ -270,10 +270,10 @@ def test_uai_with_comment_lines_and_runs(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["m.bif", "m.bifxml"])
-@pytest.mark.filterwarnings("ignore:.*were changed")
 def test_pyagrum_reads_a_file_in_which_we_kept_a_finding(tmp_path, name):
     gum = pytest.importorskip("pyagrum")
     graph = read_as(tmp_path, "m.bif", as_bif(GARDEN))
     graph.attrs["evidence"] = {"rain": "yes"}
-    fg.write(graph, tmp_path / name)
+    with warnings.catch_warnings(action="ignore"):  # of a state that BIF spells otherwise
+        fg.write(graph, tmp_path / name)
     assert gum.loadBN(str(tmp_path / name)).names() == set(graph.variables)

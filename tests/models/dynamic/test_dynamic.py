@@ -250,3 +250,22 @@ def test_a_filter_keeps_to_its_memory_limit_whether_or_not_it_answers(table, lim
 
     assert traced_peak(run) < limit
     assert limit < 2**25 or online.predict(3)[0][0] == close(0.5)
+
+
+@pytest.mark.parametrize("huge", [-1e30, 1e18])
+def test_a_filter_takes_out_huge_constants_and_masks_that_the_evidence_forces(huge):
+    def model(size):
+        first, step = fg.FactorGraph(), fg.FactorGraph()
+        first.add_variable("x", 2)
+        step.add_variables(["was", "x", "y"], 2)
+        step.add_log_factor(["was", "x"], [[0.5, 0], [0, 1]])
+        step.add_log_factor(["x"], [size, size])
+        step.add_log_factor(["y", "x"], [[0.3, 0], [size, size]])
+        return models.Dynamic(first, step, previous={"was": "x"}).filter()
+
+    steep, plain = model(huge), model(0)
+    for evidence in ({}, {"y": 1}, {"y": 0}, {"y": 1}):
+        steep.update(evidence)
+        plain.update(evidence)
+        assert np.asarray(steep.marginals()) == pytest.approx(np.asarray(plain.marginals()))
+    assert steep.log_z() == pytest.approx(5 * huge)
