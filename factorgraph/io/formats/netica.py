@@ -18,7 +18,7 @@ from factorgraph.io.options import Options
 from factorgraph.io.parsing.bayes_net import IMPOSSIBLE, UNDEFINED, Network
 from factorgraph.io.parsing.scanner import C_COMMENT, STRING, Scanner
 from factorgraph.io.parsing.source import MAX_DEPTH, MAX_ITEMS, quoted
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Floats
 from factorgraph.util.likeness import composed
 
 _COMMENTS = re.compile(rf"({STRING})|{C_COMMENT}")
@@ -184,45 +184,44 @@ def _table(node: _Block, network: Network) -> None:
 
 def _probabilities(node: _Block, parents: list[str], network: Network) -> Floats:
     """With each row whole: an impossible entry is 0, and a row that is undefined is uniform."""
-    table, error = node.fields["probs"], network.source.error
+    table, size = node.fields["probs"], len(network.states(node.name, node.place))
     text = table[2].translate(_GAPS)
-    special = np.zeros(0)
-    if "@" in text or "*" in text:
-        special = np.array([_SPECIAL.get(word, 0) for word in text.split()])
-        text = _SPECIAL_WORD.sub(lambda found: "0".ljust(len(found[0])), text)
-    values = network.source.weights(text, table.start(2))
-    values[np.flatnonzero(special == UNDEFINED)] = np.nan
-    values[np.flatnonzero(special == IMPOSSIBLE)] = np.inf  # So the rest of a short row is 0.
-    size, count = len(network.states(node.name, node.place)), network.rows_for(parents)
-    lengths = _row_lengths(node, len(values), count, size, network)
-    if lengths is None:
-        return values  # Its size is wrong, which the network says.
-    rows = np.zeros((len(lengths), size))
-    rows[np.arange(size) < lengths[:, None]] = values
-    is_short = lengths < size
+    is_plain = "@" not in text and "*" not in text
+    numbers = text if is_plain else _SPECIAL_WORD.sub(lambda word: "0".ljust(len(word[0])), text)
+    values = network.source.weights(numbers, table.start(2))
+    lengths = _row_lengths(node, len(values), network.rows_for(parents), size, network)
+    if not lengths or (is_plain and min(lengths) == size):
+        return values  # If its size is wrong, the network says so.
+    special = np.array([_SPECIAL.get(word, 0) for word in text.split()])
+    values[special == UNDEFINED] = np.nan
+    values[special == IMPOSSIBLE] = np.inf  # So the rest of a short row is 0.
+    rows, is_given = np.zeros((len(lengths), size)), np.arange(size) < np.c_[lengths]
+    rows[is_given] = values
+    is_short = ~is_given[:, -1]
     rows[is_short, -1] = np.maximum(1 - rows[is_short].sum(axis=1), 0)
     rows[rows == np.inf] = 0.0
     rows[np.isnan(rows).all(axis=1)] = 1 / size
     if np.isnan(rows).any():
-        raise error(table.start(), f"a row of the table of {node.name!r} is only partly defined")
+        cause = f"a row of the table of {node.name!r} is only partly defined"
+        raise network.source.error(table.start(), cause)
     return rows.ravel()
 
 
 def _row_lengths(
     node: _Block, total: int, count: float, size: int, network: Network
-) -> Ints | None:
+) -> list[int] | None:
     """A row may leave out its last entry. Brackets hold one row or many, but no part of one."""
     table = node.fields["probs"]
     brackets = list(_ROW.finditer(table.string, *table.span(2)))
     lengths = [len(row[1].translate(_GAPS).split()) for row in brackets]
     if len(lengths) == count and sum(lengths) == total and set(lengths) <= {size - 1, size}:
-        return np.array(lengths)
+        return lengths
     width = size - 1 if size > 1 and total == count * (size - 1) else size
     for row, length in zip(brackets, lengths, strict=True):
         if length % width:
             cause = f"a row of the table of {node.name!r} has {length} values for {size} states"
             raise network.source.error(row.start(), cause)
-    return np.full(total // width, width) if total == count * width else None
+    return [width] * (total // width) if total == count * width else None
 
 
 def _numbers(node: _Block, key: str, network: Network) -> Floats:
