@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from factorgraph import ChainPosterior, ModelError, infer_chain
 from factorgraph.util.checks import FLAG, as_array, is_count, one_of
-from factorgraph.util.magnitudes import is_huge
+from factorgraph.util.magnitudes import is_huge, is_steep
+from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import check_agreement, labels_along
 
 __all__ = ["ChainCRF"]
@@ -46,6 +47,7 @@ class ChainCRF(nn.Module):
         if not is_count(num_labels, 1):
             raise ModelError(f"num_labels must be 1 or more, not {num_labels!r}")
         FLAG.check(batch_first=batch_first)
+        check_room("this layer", cells=int(num_labels) ** 2)
         self.num_labels = int(num_labels)
         self.batch_first = batch_first
         self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
@@ -199,9 +201,9 @@ class ChainCRF(nn.Module):
         if not unary.max() < np.inf:
             bad = firsts.searchsorted((unary < np.inf).all(axis=1).argmin(), "right") - 1
             raise ModelError(f"sequence {bad} has a score that is NaN or +inf")
-        unary[firsts] += start
-        unary[firsts + counts - 1] += end
-        return _Chains(unary, pairwise, kept, counts, firsts)
+        chains = _Chains(unary, pairwise, kept, counts, firsts)
+        chains.add_ends(start, end)
+        return chains
 
 
 class _Chains(NamedTuple):
@@ -212,6 +214,19 @@ class _Chains(NamedTuple):
     mask: NDArray[np.bool_]
     lengths: NDArray[np.int64]
     firsts: NDArray[np.int64]
+
+    def add_ends(self, start: NDArray[np.float64], end: NDArray[np.float64]) -> None:
+        """Huge scores would swallow these. So first the best path's own is taken from its row."""
+        unary, firsts, lasts = self.unary, self.firsts, self.firsts + self.lengths - 1
+        rows = np.append(firsts, lasts)
+        given = unary[rows]
+        unary[firsts] += start
+        unary[lasts] += end
+        if is_steep(given):
+            best = given[np.arange(len(rows)), self.posterior().map()[rows], None]
+            unary[rows] = given - np.where(best > -np.inf, best, 0.0)
+            unary[firsts] += start
+            unary[lasts] += end
 
     def posterior(self, chosen: NDArray[np.bool_] | None = None) -> ChainPosterior:
         if chosen is None:

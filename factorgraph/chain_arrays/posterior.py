@@ -226,13 +226,14 @@ class ChainPosterior(Picklable):
         count = len(self._ptr) - 1
         owners = self._sequence_of[self._step_positions]
         unary, tables = self._level.unary, self._level.tables
-        tied = len(tables) < len(owners)
-        pairs = self._pairs(owners, count) if tied else self.pairwise_marginals()
-        by_pair = expected_terms(pairs, tables).sum(axis=(1, 2))
+        # The steps of one sequence that read one table are counted together.
+        keys, groups = np.unique(owners * len(tables) + self._level.table_of, return_inverse=True)
+        sequences, which = np.divmod(keys, max(len(tables), 1))
+        read = tables if len(tables) == 1 else tables[which]
+        by_pair = expected_terms(self._pairs(groups, len(keys)), read).sum(axis=(1, 2))
         by_position = expected_terms(self.marginals(), unary).sum(axis=1)
-        expected = np.add.reduceat(by_position, self._ptr[:-1]) + (
-            by_pair if tied else np.bincount(owners, by_pair, count)
-        )
+        expected = np.add.reduceat(by_position, self._ptr[:-1])
+        expected += np.bincount(sequences, by_pair, count)
         return self._result(entropy(self._total(), expected))
 
     def log_prob(self, path: ArrayLike) -> Any:
@@ -315,7 +316,6 @@ def _refuse_deep(level: Scores, is_maximum: bool = False) -> None:
 def _scores(scores: Scores, paths: Ints) -> Floats:
     """(paths, sequences) log scores."""
     terms, left = scores.unary[np.arange(len(scores.unary)), paths], scores.step_positions
-    steps = np.broadcast_to(scores.tables, (len(left), *scores.tables.shape[1:]))
     with np.errstate(over="ignore"):
-        terms[:, left] += steps[np.arange(len(left)), paths[:, left], paths[:, left + 1]]
+        terms[:, left] += scores.on_steps(paths)
         return np.add.reduceat(terms, scores.ptr[:-1], axis=1)

@@ -14,6 +14,7 @@ from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import FLAG, is_whole
 from factorgraph.util.labels import Label
+from factorgraph.util.magnitudes import is_huge
 from factorgraph.util.room import check_room
 from factorgraph.util.table_labels import check_agreement, labels_along
 
@@ -77,6 +78,8 @@ def linear_chain_window(
     read = [d for term in terms for d in term.offsets]
     axes = labels_along(V, -2, "the rows of V") + labels_along(V, -1, "the columns of V")
     axes += [axis for term in terms for axis in term.axes]
+    # A huge score would swallow the others in their sum.
+    split = split or (len(terms) > 1 and any(is_huge(term.scores) for term in terms))
     factors = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
     graph, unary = _chain(length, factors, lateral, labels)
     if window is None and not split and length <= _LONGEST_KEPT:

@@ -136,7 +136,7 @@ class _Model:
 
     def holding(self, logs: Floats) -> FactorGraph | Dynamic:
         """The model with these parameters."""
-        values = np.split(self.parameters.values(logs), self._ptr[1:-1])
+        values = np.split(self.parameters.values(logs, as_given=True), self._ptr[1:-1])
         return self._of(list(map(FrozenGraph.with_values, self._graphs, values)))
 
     def _of(self, parts: list[FrozenGraph]) -> FactorGraph | Dynamic:

@@ -12,6 +12,7 @@ from factorgraph import EvidenceError
 from factorgraph.models.learning.counting import Counter, Counts
 from factorgraph.models.learning.parameters import Parameters
 from factorgraph.util.arrays import Floats
+from factorgraph.util.magnitudes import is_huge
 
 
 class Data(NamedTuple):
@@ -85,14 +86,25 @@ class Objective(NamedTuple):
             cells += counts.cells[self.parameters.cells]
         return Counts(log_weight, cells)
 
+    def _check_digits(self, values: Floats) -> None:
+        """A loss that is a difference of huge log weights is too coarse to descend."""
+        if self.data.normalisers and self.parameters.frozen.is_steep:
+            each = self._sum(self.data.counters, values).log_weight / self.data.weight
+            if is_huge(each):
+                raise EvidenceError(
+                    f"the {self.data.noun} have log weights of {each:.3g} on average, so rounding "
+                    "would swamp the fit; leave out those that a mask forbids, or soften the mask"
+                )
+
     def at_start(self) -> Point:
         """At the model's own tables, unless their zeros rule out some rows."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* rows are impossible")
             point = self.at(self.parameters.start)
-            if np.isfinite(point.loss):
-                return point
             values = self.parameters.values(point.logs)
+            if np.isfinite(point.loss):
+                self._check_digits(values)
+                return point
             rows = np.concatenate([each.impossible(values) for each in self.data.counters])
         if not len(rows):
             raise EvidenceError("the likelihood overflows; scale down the weights or the tables")

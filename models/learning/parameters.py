@@ -13,6 +13,8 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.network import structure_of
 from factorgraph.models.learning.selection import child_axes
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges, sums_at
+from factorgraph.util.levelling import levelled
+from factorgraph.util.magnitudes import STEEP
 
 
 class FittedTable(NamedTuple):
@@ -34,6 +36,18 @@ class FittedTable(NamedTuple):
 
     def within(self, values: Floats) -> Floats:
         return values[self.start : self.start + math.prod(self.shape)].reshape(self.shape)
+
+
+def _level_values(frozen: FrozenGraph) -> Floats:
+    """With a peak of 0 in each table whose peak is steep."""
+    if not frozen.is_steep:
+        return frozen.values
+    firsts = np.unique(frozen.starts, return_index=True)[1]
+    sizes, values = frozen.cells[firsts], frozen.values.copy()
+    cells = ranges(frozen.starts[firsts], sizes)
+    flat, levels = levelled(values[cells], offsets(sizes))
+    values[cells] = np.where((np.abs(levels) > STEEP).repeat(sizes), flat, values[cells])
+    return values
 
 
 class Parameters:
@@ -65,7 +79,8 @@ class Parameters:
         if conditional and not np.bincount(self.rows, minlength=self._row_count).all():
             raise ModelError("conditional tables need some weight in every row")
         self.is_conditional = np.repeat([t.axis is not None for t in self.tables], sizes)[free]
-        self.start = self.proper(frozen.values[self.cells])
+        self._level = _level_values(frozen)
+        self.start = self.proper(self._level[self.cells])
 
     def _rows_of_all(self, sizes: Ints) -> Ints:
         """For the shape (2, 3, 2) and the axis 1, they are 0 1 0 1 0 1 2 3 2 3 2 3."""
@@ -80,9 +95,12 @@ class Parameters:
         """Those that read a fitted table, in any graph on the same values."""
         return np.isin(frozen.starts, self._starts).nonzero()[0]
 
-    def values(self, logs: Floats) -> Floats:
-        """All of a graph's values, with these in place of its own."""
-        values = self.frozen.values.copy()
+    def values(self, logs: Floats, *, as_given: bool = False) -> Floats:
+        """All of a graph's values, with these in place of its own.
+
+        A table's huge constant would cancel in the likelihood, so it is left out unless `as_given`.
+        """
+        values = (self.frozen.values if as_given else self._level).copy()
         values[self.cells] = logs
         return values
 

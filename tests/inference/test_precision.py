@@ -1,5 +1,6 @@
 """Huge log-potentials: harmless where ruled out, taken out where they count, or else refused."""
 
+import functools
 import itertools
 import math
 import pickle
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 import factorgraph as fg
 from factorgraph import models, textbook
-from support import examples
+from support import examples, traced_peak
 from support.brute import Brute
 from support.graphs import EXACT, binary, queries
 
@@ -318,3 +319,13 @@ def test_huge_numbers_that_cancel_are_refused():
     graph.add_log_factor(["a", "b"], [[-1e18, -1e18], [0, 1]])
     refused(fg.infer(graph).marginals)
     refused(fg.infer(graph).log_z)
+
+
+@pytest.mark.heavy
+def test_one_forced_step_among_many_gives_no_other_step_a_table_of_its_own():
+    unary, pairwise = np.zeros((20_000, 20)), np.zeros((20, 20))
+    pairwise[0, 1:3], unary[1, 2] = M, 1
+    unary[0, 1:] = unary[1, [0, *range(3, 20)]] = 3 * M
+    infer = functools.partial(fg.infer_chain, unary, pairwise, [10] * 2000)
+    assert infer().marginals()[1, 2] == pytest.approx(np.e / (1 + np.e))
+    assert traced_peak(infer) < len(unary) * pairwise.nbytes

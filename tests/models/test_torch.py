@@ -241,3 +241,12 @@ def test_a_position_whose_scores_are_all_a_huge_mask_changes_no_likelihood():
     scores[0, 0, 1], scores[0, 1] = 1.0, -1e30
     right = np.log(np.e / (1 + np.e) / 4)
     assert crf.log_likelihood(scores, labels).item() == pytest.approx(right)
+
+
+@pytest.mark.parametrize("last", [[-1e30, -1e30, -1e30], [0, -1e30, -1e30]])
+def test_huge_scores_at_an_end_do_not_swallow_its_transitions(last):
+    crf = ChainCRF(3, allowed=np.array([[False, True, True]] * 3)).double()
+    crf.end_transitions.data[2] = 1.0
+    scores = torch.tensor([[[0, 0, 0], last]], dtype=torch.float64)
+    assert crf.marginals(scores)[0, 1, 2].item() == pytest.approx(np.e / (1 + np.e))
+    assert crf.decode(scores)[0][1] == 2

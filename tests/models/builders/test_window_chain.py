@@ -149,3 +149,9 @@ W = np.ones((D, C))
 def test_bad_input_is_named(change, message):
     with pytest.raises(fg.ModelError, match=message):
         linear_chain_window(**{"X": np.ones((3, D)), "V": np.eye(C), "offsets": {0: W}, **change})
+
+
+def test_a_huge_score_keeps_the_offsets_apart():
+    offsets = {0: [[0, 1.0]], 1: [[-1e18, -1e18]]}
+    graph = linear_chain_window(np.ones((2, 1)), np.zeros((2, 2)), offsets=offsets)
+    assert fg.infer(graph).marginal("y1")[1] == pytest.approx(np.e / (1 + np.e))

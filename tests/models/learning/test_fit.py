@@ -117,3 +117,23 @@ def test_a_fit_that_cannot_work_is_refused_with_the_cause(rows, options, message
     fg.constraints.equal(graph, [0, 1], name="same")
     with pytest.raises(fg.ModelError, match=message):
         fit_tables(graph, rows, **options)
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_huge_constant_changes_no_fit_and_a_row_under_a_huge_mask_is_refused(is_fitted):
+    def fit(logs):
+        graph = fg.FactorGraph()
+        graph.add_variables(["a", "b"], 2)
+        pair = graph.add_factor(["a", "b"], np.ones((2, 2)))
+        graph.add_log_factor(["a"], logs)
+        rows = [{"a": 0, "b": 0}] * 4 + [{"a": 0, "b": 1}, {"a": 1, "b": 0}, {"a": 1, "b": 1}]
+        return fit_tables(graph, [*rows, {"a": 1}], None if is_fitted else pair)
+
+    steep, plain = fit([-1e18, -1e18]), fit([0, 0])
+    assert steep.log_likelihood == pytest.approx(plain.log_likelihood)
+    assert fg.infer(steep.graph).marginal_array() == pytest.approx(
+        fg.infer(plain.graph).marginal_array()
+    )
+    assert is_fitted or steep.graph.factors[1].log_table[0] == -1e18
+    with pytest.raises(fg.EvidenceError, match="rounding would swamp the fit"):
+        fit([0, -1e30])
