@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,13 +19,15 @@ from factorgraph.errors import (
     UnknownKey,
 )
 from factorgraph.graph.table_input import MAX_SCOPE
-from factorgraph.util.arrays import Flags, Floats
+from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import as_mapping, is_hashable, listing, plain, suggestion
 from factorgraph.util.formatting import MOST_SHOWN, columns
 from factorgraph.util.labels import HELPER, Label, Name, States
 from factorgraph.util.missing import is_missing, mind_lost_states
 from factorgraph.util.pandas_index import as_index, as_multi_index
 from factorgraph.util.table_labels import carried, check_labels
+
+T = TypeVar("T", bound="Table")
 
 MAX_CELLS = 2**28  # of a product: 2 GiB
 
@@ -39,15 +41,23 @@ class Table(Picklable):
     anything of NumPy's, a Table is just its array. No operation changes a Table.
     """
 
-    __slots__ = ("_scope", "_states", "_values")
+    __slots__ = ("_logs", "_scope", "_states", "_values")
 
-    def __init__(self, scope: tuple[Name, ...], states: tuple[States, ...], values: Floats) -> None:
+    def __init__(
+        self,
+        scope: tuple[Name, ...],
+        states: tuple[States, ...],
+        values: Floats,
+        logs: Floats | None = None,
+    ) -> None:
+        """It has `logs` too if some entries are too small for floats, since those may yet count."""
+        self._logs = logs
         self._scope = scope
         self._states = states
         self._values = values
 
     def _pickled_fields(self) -> tuple[Any, ...]:
-        return self._scope, self._states, self._values
+        return self._scope, self._states, self._values, self._logs
 
     # ---- reading
 
@@ -118,33 +128,38 @@ class Table(Picklable):
     # ---- algebra
 
     def __mul__(self, other: Table | float) -> Table:
-        return _combined(self, other, _multiply)
+        return _combined(self, other)
 
     def __rmul__(self, other: float) -> Table:
-        return _combined(other, self, _multiply)
+        return _combined(other, self)
 
     def __truediv__(self, other: Table | float) -> Table:
         """0 / 0 is 0, as in Hugin's update. Anything else over 0 is an error."""
-        return _combined(self, other, _divide)
+        return _combined(self, other, divides=True)
 
     def __rtruediv__(self, other: float) -> Table:
-        return _combined(other, self, _divide)
+        return _combined(other, self, divides=True)
 
     def sum_out(self, names: Name | Iterable[Name]) -> Table:
         """The sum over the states of one variable, or of each in a list."""
         axes = self._axes(names)
         with np.errstate(over="ignore"):
             sums = self._values.sum(axes)
-        _check_range(sums, np.zeros((), bool), "the sum")  # A sum can't vanish.
-        return self._without(axes, sums)
+        if self._logs is None and (sums < np.inf).all():
+            return self._without(axes, sums)
+        return _from_logs(self._without(axes, np.logaddexp.reduce(self._as_logs()._values, axes)))
 
     def max_out(self, names: Name | Iterable[Name]) -> Self:
         """The maximum over the states of one variable, or of each in a list."""
+        if self._logs is not None:
+            return _from_logs(self._as_logs().max_out(names))
         axes = self._axes(names)
         return self._without(axes, self._values.max(axes))
 
     def reduce(self, evidence: Mapping[Any, Label]) -> Self:
         """The slice at the observed labels. Evidence on other variables changes nothing."""
+        if self._logs is not None:
+            return _from_logs(self._as_logs().reduce(evidence))
         observed = as_mapping(evidence, "evidence", EvidenceError)
         axes = [self._axis(name) for name in self._scope if name in observed]
         index: list[Any] = [slice(None)] * len(self._scope)
@@ -164,14 +179,19 @@ class Table(Picklable):
         if not 0 < largest < np.inf:
             cause = "all its entries are 0" if largest == 0 else "some entries are infinite"
             raise ModelError(f"the table can't be normalized: {cause}")
-        shares = self._values / largest  # first, since the plain sum could overflow
-        return self._without((), shares / shares.sum())
+        shares = self / float(largest)  # first, since the plain sum could overflow
+        return shares / float(shares._values.sum())
 
     def argmax(self) -> dict[Name, Label]:
         """Name -> label at the largest entry; the first such, if several tie."""
         cell = np.unravel_index(self._values.argmax(), self.shape)
         axes = zip(self._scope, self.states, cell, strict=True)
         return {name: labels[state] for name, labels, state in axes}
+
+    def _as_logs(self) -> Self:
+        """A Table whose values are our logs, for the operations that only move or pick entries."""
+        with np.errstate(divide="ignore"):
+            return self._without((), np.log(self._values) if self._logs is None else self._logs)
 
     def _axis(self, name: Any) -> int:
         if not is_hashable(name) or name not in self._scope:
@@ -262,15 +282,28 @@ def full_scale(table: Table) -> float:
     return 1.0 if is_distribution(table) else float(table._values.max())
 
 
-def potentials(log_table: Floats, factor: object) -> Floats:
-    """exp(log_table), or an error that names the factor if floats can't hold that."""
+def potentials(
+    scope: tuple[Name, ...], states: tuple[States, ...], logs: Floats, factor: object
+) -> Table:
+    """A factor's Table, from its logs."""
+    return _from_logs(Table(scope, states, logs), factor)
+
+
+def _from_logs(logs: T, what: object = "the result") -> T:
+    """The exponentials of its values. Those far below the largest may read as 0."""
     with np.errstate(over="ignore", under="ignore"):
-        values = np.asarray(np.exp(log_table))
-    _check_range(values, log_table > -np.inf, factor)
-    return values
+        values = np.asarray(np.exp(logs._values))
+    is_lost = (values < _FLOAT.tiny) & (logs._values > -np.inf)
+    if values.max() == np.inf or (is_lost.any() and values.max() < _FLOAT.tiny / _FLOAT.eps):
+        raise ModelError(
+            f"the entries of {what} {'overflow' if values.max() == np.inf else 'vanish'} as "
+            "floats; rescale or normalize() the tables first, or work with logs, as "
+            "factor.log_table has them"
+        )
+    return type(logs)(logs._scope, logs._states, values, logs._values if is_lost.any() else None)
 
 
-def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Floats]) -> Table:
+def _combined(left: Any, right: Any, *, divides: bool = False) -> Table:
     a, b = _as_table(left), _as_table(right)
     if a is None or b is None:
         table, other = (right, left) if a is None else (left, right)
@@ -280,9 +313,17 @@ def _combined(left: Any, right: Any, operation: Callable[[Floats, Floats], Float
         return NotImplemented  # type: ignore[no-any-return]
     scope, states, x, y = a._broadcast(b)
     with np.errstate(all="ignore"):
-        values = np.asarray(operation(x, y))
-    _check_range(values, (x > 0) & (y > 0), "the result")
-    return Table(scope, states, values)
+        values = np.asarray(np.where(x == 0, 0.0, x / y) if divides else x * y)
+    is_held = (values < np.inf) & ((values >= _FLOAT.tiny) | (x == 0) | (y == 0))
+    if a._logs is None and b._logs is None and is_held.all():
+        return Table(scope, states, values)
+    _, _, x, y = a._as_logs()._broadcast(b._as_logs())
+    if divides:
+        if ((x > -np.inf) & (y == -np.inf)).any():
+            raise ModelError("an entry that is not 0 would be divided by 0; only 0 / 0 is defined")
+        y = -np.where(x > -np.inf, y, 0.0)
+    with np.errstate(over="ignore"):
+        return _from_logs(Table(scope, states, np.asarray(x + y)))
 
 
 def _as_table(operand: Any) -> Table | None:
@@ -294,27 +335,3 @@ def _as_table(operand: Any) -> Table | None:
     if operand < 0 or not operand <= float(_FLOAT.max):
         raise ModelError(f"a Table holds finite numbers from 0 up, so it can't take {operand!r}")
     return Table((), (), np.array(float(operand)))
-
-
-def _multiply(x: Floats, y: Floats) -> Floats:
-    return np.where((x == 0) | (y == 0), 0.0, x * y)  # even where the other has overflowed
-
-
-def _divide(x: Floats, y: Floats) -> Floats:
-    if ((x > 0) & (y == 0)).any():
-        raise ModelError("an entry that is not 0 would be divided by 0; only 0 / 0 is defined")
-    return np.where(x == 0, 0.0, x / y)
-
-
-def _check_range(values: Floats, positive: Flags, what: object) -> None:
-    """Refuse an entry that is infinite, or is `positive` but too small to keep its digits."""
-    if not (values < np.inf).all():
-        cause = "overflow"
-    elif (positive & (values < _FLOAT.tiny)).any():
-        cause = "vanish"
-    else:
-        return
-    raise ModelError(
-        f"some entries of {what} {cause} as floats; rescale or normalize() the tables first, or "
-        "work with logs, as factor.log_table has them"
-    )

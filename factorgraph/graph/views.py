@@ -129,10 +129,10 @@ class Factor(Picklable):
 
     @property
     def table(self) -> Table:
-        """Its potentials. It raises ModelError if a float can't hold one; `log_table` can."""
+        """Its potentials. It raises ModelError if a float can't hold the largest."""
         states = self._graph._variables.states
         along = tuple(states[v] for v in self._graph._factors.scope(self._id))
-        return Table(self.scope, along, potentials(self.log_table, self))
+        return potentials(self.scope, along, self.log_table, self)
 
     @property
     def attrs(self) -> dict[str, Any]:

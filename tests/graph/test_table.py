@@ -166,7 +166,7 @@ def test_two_helpers_in_a_stored_trace_are_not_taken_for_one_variable():
 def test_what_floats_cannot_hold_is_refused(log, cause):
     graph = binary("a")
     with pytest.raises(fg.ModelError, match=f"name='far'.* {cause}.*log_table"):
-        _ = graph.add_log_factor(["a"], [0, log], name="far").table
+        _ = graph.add_log_factor(["a"], [log, log], name="far").table
     half = graph.add_log_factor(["a"], [log / 2, log / 2 + np.log(3)]).table
     with pytest.raises(fg.ModelError, match=f"{cause}.*normalize"):
         half * half
@@ -220,3 +220,16 @@ def test_pandas_gets_labels_and_never_positions():
     assert frame.to_numpy().tolist() == np.hstack(list(batch.marginals().values())).tolist()
     assert fg.plan(graph).infer_batch([{}, {}]).to_pandas().index.tolist() == [0, 1]
     assert fg.plan(fg.FactorGraph()).infer_batch([{}]).to_pandas().shape == (1, 0)
+
+
+def test_an_entry_that_reads_as_zero_beside_the_largest_still_counts():
+    graph = binary("ab")
+    table = graph.add_log_factor(["a", "b"], [[0, -1e30], [-1000, -1001]]).table
+    assert np.asarray(table).tolist() == [[1, 0], [0, 0]]
+    against = graph.add_log_factor(["a"], [-500, 0]).table
+    for start in (table.sum_out("b"), table.max_out("b"), table.reduce({"b": 0})):
+        revived = ((start * against).normalize() * against).normalize()
+        assert 0.49 < revived[1] < 0.58
+    assert list((table / table).sum_out("b")) == [2, 2]
+    with pytest.raises(fg.ModelError, match="vanish"):
+        table.reduce({"a": 1})
