@@ -114,6 +114,10 @@ def max_product(graph: FactorGraph, evidence: Mapping[Any, Label] | None = None)
     frozen = frozen_graph(graph)
     states = frozen.states_of(best, "an assignment")
     score = graph.log_score(best)
+    if -score >= frozen.cost_bound:
+        from factorgraph.choice.cost_bound import no_solution
+
+        raise no_solution(frozen, as_evidence(frozen, evidence))
     return Assignment(frozen, frozen.variables.index, states, score, upper_bound=score)
 
 

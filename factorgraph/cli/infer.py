@@ -23,6 +23,7 @@ from factorgraph.engines import ENGINES
 from factorgraph.errors import ModelError, TooExpensive, attempt
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.entry_points import infer, plan
+from factorgraph.io.findings import saved_findings
 from factorgraph.io.formats.uai_evidence import read_query
 from factorgraph.util.labels import Label, Name
 
@@ -119,7 +120,12 @@ def _many(
 ) -> Iterable[str]:
     keep = arguments.keep or ()
     encoding = arguments.rows_encoding
-    cases = read_cases(arguments.rows, graph, common=evidence, keep=keep, encoding=encoding)
+    found = saved_findings(graph).evidence
+    saved = {name: label for name, label in evidence.items() if found.get(name) == label}
+    common = {name: label for name, label in evidence.items() if name not in saved}
+    cases = read_cases(arguments.rows, graph, common=common, keep=keep, encoding=encoding)
+    if saved:  # A row overrules a saved finding, as -e does.
+        cases = cases._replace(evidence=[saved | row for row in cases.evidence])
     always = {*evidence, *cases.names}.intersection(*cases.evidence)
     make = partial(plan, graph, engine=arguments.engine, observed=always, **plan_options(arguments))
     made = make(query=asked) if asked else attempt(make)

@@ -48,6 +48,6 @@ def _remedy(label: Any) -> str:
         return "For the state, write None; for a missing value, leave the key out of a dict"
     blanks = ", na_values=['']" if label else ""
     return (
-        f"For the state, read the file with keep_default_na=False{blanks}; for a missing value, "
-        "write None, as frame.replace({np.nan: None}) does"
+        f"Read the file with keep_default_na=False{blanks}, which keeps the state. Then write None "
+        "for any value that is still missing, as frame.replace({np.nan: None}) does"
     )

@@ -21,7 +21,7 @@ from factorgraph import (
 )
 from factorgraph._pickling import Picklable, attributes, reduced
 from factorgraph.models.crf import model_file
-from factorgraph.models.crf.inputs import Inputs
+from factorgraph.models.crf.inputs import Inputs, as_sequences
 from factorgraph.models.crf.labels import read_labels
 from factorgraph.models.crf.options import Options, check_names
 from factorgraph.models.crf.predictions import Predictions
@@ -118,8 +118,9 @@ class WindowCRF(Options, Picklable):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the known labels that are predicted. One new to the model is a mistake."""
-        inputs = self._trained.read(X)
-        gold = read_labels(y, inputs.ptr, self._trained.states.labels)
+        sequences = as_sequences(X, "X")
+        inputs = self._trained.read(sequences)
+        gold = read_labels(sequences, y, inputs.ptr, self._trained.states.labels)
         if not gold:
             raise ModelError("there is nothing to score: X has no positions")
         each = read_weights(sample_weight, "sample_weight", X, len(inputs.ptr) - 1, "sequences")

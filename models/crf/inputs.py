@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from factorgraph import ModelError
+from factorgraph.errors import warn
 from factorgraph.graph.table_input import as_floats
 from factorgraph.models.crf.features import (
     MAX_FEATURE,
@@ -166,6 +167,7 @@ def _from_names(
     values = array("d")
     ends = array("q", [0])
     lengths, unknown = [], set()
+    described: list[tuple[str, float]] = []  # the features of the first token that has any
     for q, x in enumerate(sequences):
         if sparse.issparse(x):
             raise ModelError(f"sequence {q} is a sparse matrix, where feature dicts are due")
@@ -184,12 +186,15 @@ def _from_names(
                 columns.append(column)
                 values.append(value)
             ends.append(len(columns))
+            described = described or pairs
         lengths.append(len(x))
     rows = sparse.csr_array((values, columns, ends), shape=(len(ends) - 1, len(vocabulary)))
     if grow:
         keys = _common_keys(rows, list(vocabulary))
-    elif unknown:
-        _refuse_renamed(rows, vocabulary, unknown, keys)
+    elif described:
+        _check_keys(rows, vocabulary, unknown.union(dict(described)), keys)
+        if vocabulary and not rows.nnz:
+            warn(f"no token has a feature that the model knows, such as {listing(vocabulary, 3)}")
     rows.eliminate_zeros()
     return Inputs(rows, offsets(np.array(lengths, np.int64)), vocabulary, keys)
 
@@ -206,14 +211,15 @@ def _common_keys(rows: Matrix, features: list[str]) -> ColumnNames:
     return tuple(names[k] for k in first if np.logical_or.reduceat(entries == k, starts[:-1]).all())
 
 
-def _refuse_renamed(
-    rows: Matrix, vocabulary: Vocabulary, unknown: set[str], keys: ColumnNames | None
+def _check_keys(
+    rows: Matrix, vocabulary: Vocabulary, some: set[str], keys: ColumnNames | None
 ) -> None:
-    """An unseen feature is ignored, unless its key is new and one of the model's `keys` is gone.
+    """An unseen feature is ignored, but some token must have each of the model's `keys`.
 
+    `some` has the unseen features, and enough others to show most keys at once.
     A model whose file lists no keys needs at least one of those that have a text as their value.
     """
-    given = set(map(key_of, unknown))
+    given = set(map(key_of, some))
     if keys is not None and given.issuperset(keys):
         return
     features = list(vocabulary)
@@ -227,11 +233,11 @@ def _refuse_renamed(
         return
     known = set(map(key_of, features))
     gone, new = [key for key in gone if key in known], sorted(given - known)
-    if gone and new:
+    if gone and (new or keys is not None):
         raise ModelError(
             f"the model was trained on tokens with {listing(gone)}, but these have "
-            f"{listing(new, 5)} instead; give the same features as in training, with the value 0 "
-            "for one that is absent"
+            f"{f'{listing(new, 5)} instead' if new else 'none'}; give the same features as in "
+            "training, with the value 0 for one that is absent"
         )
 
 

@@ -13,14 +13,15 @@ from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import is_in_order, plain
 from factorgraph.util.labels import Label
 from factorgraph.util.missing import is_nan, mind_lost_states
+from factorgraph.util.table_labels import check_labels
 
 
-def read_labels(y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
+def read_labels(X: Any, y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
     """The labels end to end, checked against the sequences' lengths.
 
     NaN becomes None, unless pandas may have made it from one of the `named` labels.
     """
-    sequences = as_sequences(y, "y")
+    inputs, sequences = as_sequences(X, "X"), as_sequences(y, "y")
     lengths = np.diff(ptr)
     labels = []
     if len(sequences) != len(lengths):
@@ -32,6 +33,9 @@ def read_labels(y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
         row = _label_list(given, q)
         if len(row) != length:
             raise ModelError(f"sequence {q} has {length} positions in X but {len(row)} labels in y")
+        if hasattr(x := inputs[q], "columns") and hasattr(given, "iloc"):
+            what = f"compared with the rows of X, the index labels of y in sequence {q}"
+            check_labels(given.index.tolist(), x.index.tolist(), what)
         labels += row
     distinct = set(labels)
     if not any(map(is_nan, distinct)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 _QUOTED = re.compile(r'"([^"]|"")*"')
-_UNSEEN = " \xa0\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
+_UNSEEN = " \xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 
 def trimmed(cell: str) -> str:

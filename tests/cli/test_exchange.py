@@ -159,6 +159,8 @@ def test_saved_findings_are_applied_and_shown_unless_they_are_overruled(run, cap
     }.items():
         found = json.loads(run(f"infer m.dne --json {flags}"))["marginals"]
         assert [found["a"]["x"], found["c"]["x"]] == pytest.approx(right)
+    rows = csv.DictReader(io.StringIO(run("infer m.dne --rows -", "b\ny\n?\n")))
+    assert [float(row["P(a=x)"]) for row in rows] == pytest.approx([0.125, 0.75])
 
 
 @pytest.mark.filterwarnings("ignore:.*saved findings")

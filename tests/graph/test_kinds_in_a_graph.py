@@ -131,7 +131,13 @@ def test_a_noisy_max_takes_its_levels_upward_or_as_genie_lists_them():
 
 
 @pytest.mark.parametrize(
-    ("table", "leak"), [(np.eye(2), [0.01, 0.99]), (np.eye(2), None), (np.full((2, 2), 0.5), None)]
+    ("table", "leak"),
+    [
+        (np.eye(2), [0.01, 0.99]),
+        (np.eye(2), [0.6, 0.4]),
+        (np.eye(2), None),
+        (np.full((2, 2), 0.5), None),
+    ],
 )
 def test_a_noisy_max_whose_direction_does_not_show_asks_for_it(table, leak):
     graph = binary("aby")

@@ -37,8 +37,7 @@ class NoisyMax(Recipe, Picklable):
         leak: the distribution of the child if no parent has any effect. By default it is absent.
         absent: the child's lowest level, which is its first state or its last. It is the first if
             every table starts with the row (1, 0, ..., 0), and the last if every one ends in
-            (0, ..., 0, 1), as GeNIe's do. If both or neither hold, it must be named, unless the
-            leak gives the first state over half its weight.
+            (0, ..., 0, 1), as GeNIe's do. If both or neither hold, it must be named.
     """
 
     def __init__(
@@ -94,8 +93,7 @@ class NoisyMax(Recipe, Picklable):
         down = not any(table[-1, :-1].any() for table in tables)
         if up != down:
             return down
-        matters = states.size > 1 and len(tables) + (leak is not None) != 1
-        if matters and (leak is None or leak[0] <= 0.5):
+        if states.size > 1 and len(tables) + (leak is not None) != 1:  # One cause has no rival.
             raise ModelError(
                 f"the tables of this noisy-MAX don't show whether {states.labels[0]!r} or "
                 f"{states.labels[-1]!r} is the lowest level of {name!r}; say which with absent="

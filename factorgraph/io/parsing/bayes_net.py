@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.errors import FormatError, ModelError
+from factorgraph.errors import FormatError, ModelError, TooExpensive, attempt
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.kinds.base import farthest_from_one
 from factorgraph.graph.network import QUIET_SLACK, ROW_SUM_SLACK, directed_cycle
@@ -16,9 +16,11 @@ from factorgraph.graph.views import Variable
 from factorgraph.io.options import Options
 from factorgraph.io.parsing.source import MAX_ITEMS, Source
 from factorgraph.io.spelling import restored
-from factorgraph.util.arrays import Floats
+from factorgraph.util.arrays import Flags, Floats
 from factorgraph.util.checks import repeated, suggestion
 from factorgraph.util.magnitudes import PRINTED
+
+_MOST_WORK = 1e9  # operations
 
 IMPOSSIBLE, UNDEFINED = -1, -2
 """In place of a state: the parents' states can't occur, or nothing is known of the child."""
@@ -31,6 +33,9 @@ class Network:
     rows need not sum to 1.
     """
 
+    has_impossible_rows = False
+    """Whether the format means a row of zeros to rule its parents' states out."""
+
     def __init__(self, source: Source, options: Options, *, has_weights: bool = False) -> None:
         self.source, self.options, self._has_weights = source, options, has_weights
         self._graph = FactorGraph()
@@ -38,6 +43,7 @@ class Network:
         self._states: dict[str, dict[str, int]] = {}
         self._parents: dict[str, Sequence[str]] = {}
         self._places: dict[str, int] = {}
+        self._empty_rows: dict[str, Flags] = {}
 
     def add_variable(self, name: str, states: Sequence[str], place: int, note: str = "") -> None:
         """`note` is what our own writers leave of names that they had to change."""
@@ -154,6 +160,8 @@ class Network:
         """Rows of weights, or of a few decimals, are scaled. A row of zeros stays one."""
         with np.errstate(over="ignore"):
             sums = table.sum(axis=-1, keepdims=True)
+        if not sums.all() and not self.has_impossible_rows:
+            self._empty_rows[child] = sums == 0
         sums[sums == 0] = 1.0
         worst = farthest_from_one(sums.ravel())
         if abs(worst - 1) <= (PRINTED if self._has_weights else QUIET_SLACK):
@@ -197,4 +205,26 @@ class Network:
         if cycle := directed_cycle(self._parents):
             arrows = " -> ".join(cycle[:12] + ["..."] * (len(cycle) > 12))
             raise error(self._places[cycle[0]], f"the arrows form a cycle: {arrows}")
+        self._check_empty_rows()
         return self._graph
+
+    def _check_empty_rows(self) -> None:
+        """A row of zeros may be unfilled, which is harmless if its parents' states never occur."""
+        if not self._empty_rows:
+            return
+        from factorgraph.inference.entry_points import infer  # Other files are read without Numba.
+
+        filled = self._graph.copy()
+        factors = [filled.factor(self._meant[child]) for child in self._empty_rows]
+        for factor, is_empty in zip(factors, self._empty_rows.values(), strict=True):
+            filled.replace_log_factor(factor, np.where(is_empty, 0.0, factor.log_table))
+        counts = attempt(infer(filled, work_limit=_MOST_WORK).expected_counts, factors)
+        for i, (child, is_empty) in enumerate(self._empty_rows.items()):
+            if isinstance(counts, TooExpensive) or (counts[i] * is_empty).any():
+                cause = (
+                    f"the table of {child!r} has a row of zeros, for parents' states that may "
+                    "occur. Fill it in, or to rule those out, pass normalize=False (--no-normalize)"
+                    + ", once all other rows sum to 1"
+                    * self._has_weights
+                )
+                raise self.source.error(self._places[child], cause)

@@ -14,7 +14,7 @@ from scipy import sparse
 from factorgraph import ModelError, TooExpensive
 from factorgraph.models.crf.corpus import Corpus, as_corpus
 from factorgraph.models.crf.forbidden_paths import forbid
-from factorgraph.models.crf.inputs import Inputs, Reals, read_inputs
+from factorgraph.models.crf.inputs import Inputs, Reals, as_sequences, read_inputs
 from factorgraph.models.crf.labels import read_labels
 from factorgraph.models.crf.options import Options, check
 from factorgraph.models.crf.scorers import Layout
@@ -44,11 +44,12 @@ class Record(NamedTuple):
 
 def fit(X: Any, y: Any, sample_weight: Any, options: Options) -> tuple[Trained, Record]:
     check(options)
-    inputs = read_inputs(X)
+    sequences = as_sequences(X, "X")
+    inputs = read_inputs(sequences)
     each = read_weights(sample_weight, "sample_weight", X, len(inputs.ptr) - 1, "sequences")
     rules = options.forbidden_transitions, options.forbidden_first, options.forbidden_last
     declared = () if options.labels is None else _declared(options.labels)
-    labels = read_labels(y, inputs.ptr, itertools.chain(declared, *rules[0], *rules[1:]))
+    labels = read_labels(sequences, y, inputs.ptr, itertools.chain(declared, *rules[0], *rules[1:]))
     existing = _existing(labels, declared)
     states, gold, each = _gold(labels, declared, inputs.ptr, each)
     inputs, blanked = without_rare(inputs, each, options.min_count)

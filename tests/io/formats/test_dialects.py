@@ -277,3 +277,15 @@ def test_pyagrum_reads_a_file_in_which_we_kept_a_finding(tmp_path, name):
     with warnings.catch_warnings(action="ignore"):  # of a state that BIF spells otherwise
         fg.write(graph, tmp_path / name)
     assert gum.loadBN(str(tmp_path / name)).names() == set(graph.variables)
+
+
+@pytest.mark.parametrize("kind", ["bif", "net", "xml", "xdsl"])
+def test_a_row_of_zeros_is_refused_only_if_its_parents_states_can_occur(tmp_path, kind):
+    def text(prior):
+        cause = Node("a", ["x", "y"], [], np.array(prior))
+        return WRITERS[kind]([cause, Node("b", ["x", "y"], ["a"], np.array([[0.9, 0.1], [0, 0]]))])
+
+    assert marginals(read_as(tmp_path, f"m.{kind}", text([1.0, 0.0])))[1] == [0.9, 0.1]
+    with pytest.raises(fg.FormatError, match=r"'b' has a row of zeros.*normalize=False"):
+        read_as(tmp_path, f"m.{kind}", text([0.8, 0.2]))
+    assert marginals(fg.read(tmp_path / f"m.{kind}", normalize=False))[0] == [1, 0]

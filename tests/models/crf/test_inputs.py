@@ -91,7 +91,9 @@ def test_a_renamed_key_is_refused_after_saving_too(tmp_path):
 @pytest.mark.parametrize("token", [lambda w: {"w": w}, lambda w: {w: 1}, lambda w: [f"w={w}"]])
 def test_a_sentence_of_unseen_words_is_tagged(token):
     crf = WindowCRF().fit([[token("a"), token("b")]], ["AB"])
-    assert crf.predict([[token("x"), token("y")]]) == [["A", "B"]]
+    assert crf.predict([[token("x"), token("b")]]) == [["A", "B"]]
+    with pytest.warns(fg.FactorGraphWarning, match="no token has a feature that the model knows"):
+        assert crf.predict([[token("x"), token("y")]]) == [["A", "B"]]
 
 
 def test_a_nan_that_may_be_a_label_which_pandas_lost_is_refused():
@@ -142,3 +144,20 @@ def test_nan_is_an_unknown_label_when_predicting_too():
 def test_a_min_count_that_leaves_nothing_is_named():
     with pytest.warns(fg.FactorGraphWarning, match="min_count=2 leaves no feature"):
         WindowCRF(min_count=2).fit([[{"w": "a"}, {"w": "b"}]], [["A", "B"]])
+
+
+def test_a_key_that_every_token_had_must_not_go_missing():
+    X = [[{"size": x, "bias": 1} for x in (-1.0, 1.0)]] * 3
+    model = WindowCRF(radius=0).fit(X, [["small", "large"]] * 3)
+    with pytest.raises(fg.ModelError, match="'size', but these have none"):
+        model.predict([[{"bias": 1}]])
+    assert model.predict([[{"bias": 1}, {"bias": 1, "size": 2.0}]])[0][1] == "large"
+
+
+def test_labels_in_a_series_must_have_the_index_of_their_frame():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"size": [-1.0, 1.0]}, index=[10, 11])
+    labels = pd.Series(["small", "large"], frame.index)
+    assert WindowCRF(radius=0).fit([frame], [labels]).score([frame], [labels]) == 1
+    with pytest.raises(fg.ModelError, match="labels of y in sequence 0 are in the order"):
+        WindowCRF(radius=0).fit([frame], [labels.iloc[::-1]])
