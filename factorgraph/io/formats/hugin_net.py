@@ -112,8 +112,12 @@ def _runs_up(graph: FactorGraph, by_default: bool) -> bool:
 
 
 def _mirrored(heights: list[float]) -> list[float]:
-    """Upside down within their own range, so that doing it twice changes nothing."""
-    ends = min(heights, default=0) + max(heights, default=0)
+    """Upside down within their own range, so that doing it twice changes nothing.
+
+    If none is positive, as in SamIam's files, pictures would take them to run up. So they change
+    their sign.
+    """
+    ends = min(heights) + max(heights) if max(heights, default=0) > 0 else 0
     return [ends - y for y in heights]
 
 
@@ -213,7 +217,8 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
         nodes = nodes_of(graph, path, Rules(_IDENTIFIER, _PORTABLE_STATE), remedy)
     yield f'net\n{{\n  software = "{_WRITER}";\n}}\n'
     placed = {node.name: position for node in nodes if (position := node.pair("position"))}
-    heights = dict(zip(placed, _mirrored([round(y) for _, y in placed.values()]), strict=True))
+    ys: list[float] = [round(y) for _, y in placed.values()]
+    heights = dict(zip(placed, _mirrored(ys) if max(ys, default=0) > 0 else ys, strict=True))
     for node in nodes:
         yield f"\nnode {node.name}\n{{\n  states = ({' '.join(map(_string, node.states))});\n"
         if node.name in placed:

@@ -49,3 +49,12 @@ def test_agrum_s_intervals_are_states(tmp_path):
     text = "net { } node t { states = ((-1e+02;0[ [0;2.5[ [2.5;3) ); } potential (t) { }"
     states = read_as(tmp_path, "m.net", text).variables["t"].states
     assert states == ("(-1e+02;0[", "[0;2.5[", "[2.5;3)")
+
+
+def test_heights_that_run_up_to_zero_come_to_run_down_from_it(tmp_path):
+    graph = read_as(tmp_path, "m.net", "net { }" + BODY % (-50, -200))
+    assert heights(graph) == [50, 200]
+    for variable in graph.variables.values():
+        variable.attrs["position"][1] *= -1
+    fg.write(graph, tmp_path / "ours.net")
+    assert heights(fg.read(tmp_path / "ours.net")) == [50, 200]
