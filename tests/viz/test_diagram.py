@@ -181,11 +181,19 @@ def test_what_cannot_be_done_is_named(options, cause):
 
 @needs_data
 @pytest.mark.parametrize(
-    ("name", "up"), [("cancer_samiam.net", 1), ("dog.bifxml", -1), ("more/coma.dne", -1)]
+    ("name", "up"),
+    [
+        ("cancer_samiam.net", 1),
+        ("cancer_samiam.net", -1),
+        ("dog.bifxml", -1),
+        ("more/coma.dne", -1),
+    ],
 )
 @pytest.mark.parametrize("view", ["factors", "network"])
 def test_a_files_positions_are_kept_up_to_scale(name, up, view):
     graph = fg.read(DATA / "formats" / name)
+    for variable in graph.variables.values():  # Where no y is positive, it runs up.
+        variable.attrs["position"][1] *= -up
     scene = scene_of(graph, view=view)
     saved = np.array([v.attrs["position"] for v in graph.variables.values()]) * (1, up)
     drawn = np.array(list(places(scene).values()))

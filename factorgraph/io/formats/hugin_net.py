@@ -90,7 +90,10 @@ def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
     graph = network.finish()
     if writer == [_WRITER] or _runs_up(graph, by_default=not in_class):
         placed = [each.attrs["position"] for each in _placed(graph).values()]
-        for position, y in zip(placed, _mirrored([y for _, y in placed]), strict=True):
+        heights = [y for _, y in placed]
+        is_samiam = writer != [_WRITER] and max(heights, default=0) <= 0
+        turned = [-y for y in heights] if is_samiam else _mirrored(heights)
+        for position, y in zip(placed, turned, strict=True):
             position[1] = y
     return graph
 
@@ -114,10 +117,11 @@ def _runs_up(graph: FactorGraph, by_default: bool) -> bool:
 def _mirrored(heights: list[float]) -> list[float]:
     """Upside down within their own range, so that doing it twice changes nothing.
 
-    If none is positive, as in SamIam's files, pictures would take them to run up. So they change
-    their sign.
+    If none is positive they stay, since pictures take such heights to run up, as Hugin does.
     """
-    ends = min(heights) + max(heights) if max(heights, default=0) > 0 else 0
+    if max(heights, default=0) <= 0:
+        return heights
+    ends = min(heights) + max(heights)
     return [ends - y for y in heights]
 
 
@@ -217,8 +221,7 @@ def render(graph: FactorGraph, path: FilePath, options: Options) -> Iterator[str
         nodes = nodes_of(graph, path, Rules(_IDENTIFIER, _PORTABLE_STATE), remedy)
     yield f'net\n{{\n  software = "{_WRITER}";\n}}\n'
     placed = {node.name: position for node in nodes if (position := node.pair("position"))}
-    ys: list[float] = [round(y) for _, y in placed.values()]
-    heights = dict(zip(placed, _mirrored(ys) if max(ys, default=0) > 0 else ys, strict=True))
+    heights = dict(zip(placed, _mirrored([round(y) for _, y in placed.values()]), strict=True))
     for node in nodes:
         yield f"\nnode {node.name}\n{{\n  states = ({' '.join(map(_string, node.states))});\n"
         if node.name in placed:

@@ -57,4 +57,4 @@ def test_heights_that_run_up_to_zero_come_to_run_down_from_it(tmp_path):
     for variable in graph.variables.values():
         variable.attrs["position"][1] *= -1
     fg.write(graph, tmp_path / "ours.net")
-    assert heights(fg.read(tmp_path / "ours.net")) == [50, 200]
+    assert heights(fg.read(tmp_path / "ours.net")) == [-50, -200]
