@@ -179,8 +179,11 @@ class Table(Picklable):
         if not 0 < largest < np.inf:
             cause = "all its entries are 0" if largest == 0 else "some entries are infinite"
             raise ModelError(f"the table can't be normalized: {cause}")
-        shares = self / float(largest)  # first, since the plain sum could overflow
-        return shares / float(shares._values.sum())
+        shares = self._values / largest  # first, since the plain sum could overflow
+        values = shares / shares.sum()
+        if self._logs is None and values.min(where=self._values > 0, initial=1) >= _FLOAT.tiny:
+            return self._without((), values)
+        return self / float(largest) / float(shares.sum())  # This keeps the entries that vanish.
 
     def argmax(self) -> dict[Name, Label]:
         """Name -> label at the largest entry; the first such, if several tie."""
