@@ -40,3 +40,11 @@ def saved_findings(graph: FactorGraph) -> Findings:
             if isinstance(weights, list) and len(weights) == len(states)
         },
     )
+
+
+def saved_states(graph: FactorGraph) -> dict[Name, Label]:
+    """The findings that are a state of their variable, which is all that BIF and XMLBIF hold."""
+    evidence = saved_findings(graph).evidence
+    return {
+        name: label for name, label in evidence.items() if label in graph.variables[name].states
+    }

@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 from factorgraph.errors import FormatError, ModelError, TooExpensive, warn
 from factorgraph.graph.factor_graph import FactorGraph, factor_store, frozen_graph
 from factorgraph.io.files import FilePath, extension, read_text, write_text
-from factorgraph.io.findings import saved_findings
+from factorgraph.io.findings import saved_findings, saved_states
 from factorgraph.io.formats import (
     bif,
     cnf,
@@ -199,14 +199,15 @@ def rendered(
 
 def _warn_of_what_is_lost(writer: _Writer, graph: FactorGraph, path: FilePath) -> None:
     """The model itself is whole, so the file is written."""
+    if writer is _WRITERS["json"]:
+        return
     saved = saved_findings(graph)
     if writer in (bif.render, xmlbif.render):
-        variables = graph.variables
-        saved = saved.without({k: v for k, v in saved.evidence.items() if v in variables[k].states})
+        saved = saved.without(saved_states(graph))
     lost = [f"the saved findings {saved}"] if saved else []
     if (bound := frozen_graph(graph).cost_bound) < math.inf:
         lost.append(f"the bound of {bound:g} on a solution's cost")
-    if lost and writer is not _WRITERS["json"]:
+    if lost:
         warn(f"{path}: this format can't hold {' or '.join(lost)}; .json can")
 
 

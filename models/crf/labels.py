@@ -16,12 +16,12 @@ from factorgraph.util.missing import is_nan, mind_lost_states
 from factorgraph.util.table_labels import check_labels
 
 
-def read_labels(X: Any, y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
+def read_labels(inputs: list[Any], y: Any, ptr: Ints, named: Iterable[Label]) -> list[Label]:
     """The labels end to end, checked against the sequences' lengths.
 
     NaN becomes None, unless pandas may have made it from one of the `named` labels.
     """
-    inputs, sequences = as_sequences(X, "X"), as_sequences(y, "y")
+    sequences = as_sequences(y, "y")
     lengths = np.diff(ptr)
     labels = []
     if len(sequences) != len(lengths):

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.graph.factor_graph import FactorGraph
-from factorgraph.graph.views import Variable
 from factorgraph.io.files import FilePath
 from factorgraph.io.options import Options
 from factorgraph.io.parsing.bayes_net import Network
@@ -88,27 +87,28 @@ def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
         else:
             network.add_table(child, parents, values, place)
     graph = network.finish()
-    if writer == [_WRITER] or _runs_up(graph, by_default=not in_class):
-        placed = [each.attrs["position"] for each in _placed(graph).values()]
-        heights = [y for _, y in placed]
-        is_samiam = writer != [_WRITER] and max(heights, default=0) <= 0
-        turned = [-y for y in heights] if is_samiam else _mirrored(heights)
-        for position, y in zip(placed, turned, strict=True):
-            position[1] = y
+    _turn_y_down(graph, is_ours=writer == [_WRITER], is_class=bool(in_class))
     return graph
 
 
-def _placed(graph: FactorGraph) -> dict[Name, Variable]:
-    return {name: each for name, each in graph.variables.items() if "position" in each.attrs}
+def _turn_y_down(graph: FactorGraph, is_ours: bool, is_class: bool) -> None:
+    notes = {name: variable.attrs for name, variable in graph.variables.items()}
+    y = {name: attrs["position"][1] for name, attrs in notes.items() if "position" in attrs}
+    if not y or not (is_ours or _runs_up(graph, y, by_default=not is_class)):
+        return
+    heights = list(y.values())
+    is_samiam = not is_ours and max(heights) <= 0
+    turned = [-each for each in heights] if is_samiam else _mirrored(heights)
+    for name, height in zip(y, turned, strict=True):
+        notes[name]["position"][1] = height
 
 
-def _runs_up(graph: FactorGraph, by_default: bool) -> bool:
+def _runs_up(graph: FactorGraph, y: dict[Name, float], by_default: bool) -> bool:
     """In Hugin's `net` files y runs up, but UnBBayes writes it running down.
 
     People draw parents above their children, so the arrows settle it, unless they tie.
     """
-    y = {name: each.attrs["position"][1] for name, each in _placed(graph).items()}
-    scopes = (factor.scope for factor in (graph.factors if y else ()))
+    scopes = (factor.scope for factor in graph.factors)
     drops = [y[u] - y[s[-1]] for s in scopes if s[-1] in y for u in s[:-1] if u in y]
     vote = np.sign(drops).sum()
     return bool(vote > 0) if vote else by_default

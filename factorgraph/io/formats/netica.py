@@ -58,8 +58,7 @@ class _Block:
 def parse(text: str, path: FilePath, options: Options) -> FactorGraph:
     bare = _COMMENTS.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     scanner = Scanner(composed(bare), path, _GAP)
-    network = Network(scanner, options)
-    network.has_impossible_rows = True
+    network = Network(scanner, options, has_impossible_rows=True)
     scanner.expect(_NETWORK, "'bnet NAME {'")
     body = _fill(scanner, _Block("bnet", "", 0), depth=1)
     if not scanner.done:

@@ -73,18 +73,17 @@ class _Problem:
         default = self._cost(f"the default cost of {what}", may_be_named=True)
         listed = numbers.integer(f"the number of cells of {what}", -len(self._offered), MAX_ENTRIES)
         if listed < 0:
-            shared = self._taken(self._offered[-listed - 1], shape, default, what)
+            costs = self._taken(self._offered[-listed - 1], shape, default, what)
+            self._groups[costs][1].append(scope)
         else:
-            shared = _Shared(numbers.at, listed, shape, default)
+            costs = _Shared(numbers.at, listed, shape, default)
             table = listed_table(numbers, shape, default, listed, self._as_logs, what)
             if arity >= 0:
                 self._graph.add_log_factor(scope, table)
-                self._count(shared)
-                return
-            self._offered.append(shared)
-            self._groups[shared] = table, []
-        self._groups[shared][1].append(scope)
-        self._count(shared)
+            else:
+                self._offered.append(costs)
+                self._groups[costs] = table, [scope]
+        self._count(costs)
 
     def _taken(
         self, offered: _Shared, shape: tuple[int, ...], default: float, what: str

@@ -30,14 +30,20 @@ class Network:
     """Declare the variables, then give each its table, then `finish`.
 
     Every method takes names and labels as the file spells them. If the format `has_weights`, its
-    rows need not sum to 1.
+    rows need not sum to 1. If it `has_impossible_rows`, a row of zeros rules out its parents'
+    states.
     """
 
-    has_impossible_rows = False
-    """Whether the format means a row of zeros to rule its parents' states out."""
-
-    def __init__(self, source: Source, options: Options, *, has_weights: bool = False) -> None:
-        self.source, self.options, self._has_weights = source, options, has_weights
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        *,
+        has_weights: bool = False,
+        has_impossible_rows: bool = False,
+    ) -> None:
+        self.source, self.options = source, options
+        self._has_weights, self._has_impossible_rows = has_weights, has_impossible_rows
         self._graph = FactorGraph()
         self._meant: dict[str, str] = {}
         self._states: dict[str, dict[str, int]] = {}
@@ -160,7 +166,7 @@ class Network:
         """Rows of weights, or of a few decimals, are scaled. A row of zeros stays one."""
         with np.errstate(over="ignore"):
             sums = table.sum(axis=-1, keepdims=True)
-        if not sums.all() and not self.has_impossible_rows:
+        if not sums.all() and not self._has_impossible_rows:
             self._empty_rows[child] = sums == 0
         sums[sums == 0] = 1.0
         worst = farthest_from_one(sums.ravel())
@@ -224,7 +230,7 @@ class Network:
                 cause = (
                     f"the table of {child!r} has a row of zeros, for parents' states that may "
                     "occur. Fill it in, or to rule those out, pass normalize=False (--no-normalize)"
-                    + ", once all other rows sum to 1"
-                    * self._has_weights
                 )
+                if self._has_weights:
+                    cause += ", once all other rows sum to 1"
                 raise self.source.error(self._places[child], cause)

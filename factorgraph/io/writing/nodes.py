@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from factorgraph.errors import warn
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.io.files import FilePath
-from factorgraph.io.findings import saved_findings
+from factorgraph.io.findings import saved_states
 from factorgraph.io.spelling import Rules, as_meant, note_of, spelt
 from factorgraph.io.writing.network import Family, families
 from factorgraph.util.checks import is_between, is_in_order
@@ -42,14 +42,14 @@ class Node(NamedTuple):
 
 def nodes_of(graph: FactorGraph, path: FilePath, rules: Rules, remedy: str = "") -> list[Node]:
     """In the order of the variables. One warning tells of all that is spelt otherwise."""
-    nodes, changes, evidence = [], [], saved_findings(graph).evidence
+    nodes, changes, evidence = [], [], saved_states(graph)
     names = spelt(graph.variables, rules.name, rules.key)
     meant = as_meant(graph.variables, names)
     for name, own, family in zip(names, meant, families(graph), strict=True):
         labels = family.child.states
         states = spelt(labels, rules.state)
         note = note_of([name, *states], [own, *as_meant(labels, states)])
-        is_observed = family.child.name in evidence and evidence[family.child.name] in labels
+        is_observed = family.child.name in evidence
         observed = states[labels.index(evidence[family.child.name])] if is_observed else ""
         nodes.append(Node(name, states, note, family, observed))
         pairs = zip([family.child.name, *labels], [name, *states], strict=True)
