@@ -27,7 +27,7 @@ from factorgraph.graph.table import Table
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.levelling import DEEPEST, exact_sum, levelled, too_deep
+from factorgraph.util.levelling import check_depth, exact_sum, levelled_stack
 from factorgraph.util.table_labels import check_chain_labels
 
 __all__ = ["eliminate", "forward_backward", "max_product", "sum_product", "viterbi"]
@@ -214,11 +214,9 @@ def _chain(unary: ArrayLike, pairwise: ArrayLike) -> tuple[Floats, Floats, float
     check_chain_labels(unary, pairwise)
     as_logs(scores, logs=True)
     as_logs(tables, logs=True)
-    steps = np.broadcast_to(tables, (length - 1, size, size))
-    scores, unary_peaks = levelled(scores.ravel(), np.arange(length + 1) * size)
-    steps, step_peaks = levelled(steps.ravel(), np.arange(length) * size**2)
-    level = exact_sum(np.append(unary_peaks, step_peaks))
-    return scores.reshape(-1, size), steps.reshape(-1, size, size), level
+    scores, unary_peaks = levelled_stack(scores)
+    steps, step_peaks = levelled_stack(np.broadcast_to(tables, (length - 1, size, size)))
+    return scores, steps, exact_sum(np.append(unary_peaks, step_peaks))
 
 
 class _Result:
@@ -256,8 +254,8 @@ class _Result:
 
 def _mind_rounding(log_weight: float) -> None:
     """For a weight that is made of tables with peaks of 1."""
-    if -math.inf < log_weight < -DEEPEST:
-        raise too_deep(-log_weight)
+    if log_weight > -math.inf:
+        check_depth(-log_weight)
 
 
 def _impossible(graph: FactorGraph, evidence: Any) -> ImpossibleEvidence:

@@ -10,7 +10,13 @@ import numpy as np
 from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
 from factorgraph.kernels.ragged import distinct
 from factorgraph.util.arrays import Flags, Floats, Ints, uniform
-from factorgraph.util.levelling import exact_sum, levelled, without_negligible
+from factorgraph.util.levelling import (
+    check_depth_of_maximum,
+    exact_sum,
+    levelled_stack,
+    stack_ptr,
+    without_negligible,
+)
 from factorgraph.util.magnitudes import HUGE, is_huge, is_steep, may_round, support
 from factorgraph.util.room import check_room
 
@@ -45,6 +51,9 @@ class Scores(NamedTuple):
         """The entry that each step of some paths reads."""
         left = self.step_positions
         return self.tables[self.table_of, paths[..., left], paths[..., left + 1]]
+
+    def check_maximum(self) -> None:
+        check_depth_of_maximum(self.depth, self.unary, self.tables)
 
     def with_levels(self, log_z: Floats, less: Scores | None = None) -> Floats:
         """Each sequence's log Z with its levels put back, and any of `less` taken off."""
@@ -95,21 +104,12 @@ def _payments(scores: Scores) -> Floats:
     return np.where(gains > -np.inf, -gains, 0.0)
 
 
-def _rows(logs: Floats) -> Ints:
-    """Where each table along the first axis starts, if they are laid end to end."""
-    return np.arange(len(logs) + 1) * int(np.prod(logs.shape[1:]))
-
-
 def _levelled(scores: Scores) -> Scores:
     levels = np.zeros((len(scores.unary), 2))
-    unary, levels[:, 0] = levelled(scores.unary.ravel(), _rows(scores.unary))
-    tables, by_table = levelled(scores.tables.ravel(), _rows(scores.tables))
+    unary, levels[:, 0] = levelled_stack(scores.unary)
+    tables, by_table = levelled_stack(scores.tables)
     levels[scores.step_positions, 1] = by_table[scores.table_of]
-    return scores._replace(
-        unary=unary.reshape(scores.unary.shape),
-        tables=tables.reshape(scores.tables.shape),
-        levels=levels,
-    )
+    return scores._replace(unary=unary, tables=tables, levels=levels)
 
 
 def _on_possible_paths(scores: Scores, filtering: bool) -> Scores:
@@ -148,7 +148,7 @@ def _on_likely_paths(scores: Scores) -> Scores:
     _check_room(len(dear) * size**2)
     own, left = shared[which[dear]], scores.step_positions[dear]
     which[dear] = len(shared) + np.arange(len(dear))
-    ptr = np.append(_rows(unary)[:-1], unary.size + _rows(own))
+    ptr = np.append(stack_ptr(unary)[:-1], unary.size + stack_ptr(own))
 
     def unpacked(logs: Floats) -> Scores:
         tables = np.concatenate([shared, logs[unary.size :].reshape(own.shape)])

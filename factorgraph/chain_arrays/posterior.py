@@ -19,7 +19,7 @@ from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.checks import COUNT, Blame, Rule, as_array, check_options, generator
 from factorgraph.util.information import entropy, expected_terms, log_probability
-from factorgraph.util.levelling import DEEPEST, swamps_differences, too_deep
+from factorgraph.util.levelling import DEEPEST, check_depth, too_deep
 from factorgraph.util.magnitudes import STEEP
 from factorgraph.util.parallel import in_threads
 from factorgraph.util.table_labels import check_chain_labels
@@ -141,7 +141,7 @@ class ChainPosterior(Picklable):
         possible = self._total() > -np.inf
         self._check(possible)
         level = precise(self._given, filtering=True) if self._steep else self._given
-        _refuse_deep(level)
+        check_depth(level.depth)
         forward, in_logs = (self._passes if level is self._level else level.passes()).filtered()
         rows = forward.reshape(-1, self._size)
         with np.errstate(all="ignore"):  # in impossible sequences, which become zeros
@@ -153,7 +153,8 @@ class ChainPosterior(Picklable):
 
     def pairwise_marginals(self) -> Floats:
         """(steps, C, C): the joint marginal of each two neighbours."""
-        return self._pairs(np.arange(len(self._step_positions)), len(self._step_positions))
+        steps = len(self._unary) + 1 - len(self._ptr)
+        return self._pairs(np.arange(steps), steps)
 
     def expected_counts(self) -> Floats:
         """d log Z / d pairwise, shaped like it and summed over the sequences."""
@@ -165,7 +166,7 @@ class ChainPosterior(Picklable):
 
     def map(self) -> Ints:
         """(K,): the states along a most probable path."""
-        _refuse_deep(self._level, is_maximum=True)
+        self._level.check_maximum()
         possible, path = self._passes.viterbi()
         if not self._check(possible):
             path[~possible.repeat(np.diff(self._ptr))] = -1
@@ -174,7 +175,7 @@ class ChainPosterior(Picklable):
     def top_k(self, k: int) -> Any:
         """The best paths, (at most k, K), and their log scores; with `lengths`, a list of those."""
         COUNT.check(k=k)
-        _refuse_deep(self._level, is_maximum=True)
+        self._level.check_maximum()
         possible = self._total() > -np.inf
         self._check(possible)
         longest = int(np.diff(self._ptr).max())
@@ -211,7 +212,7 @@ class ChainPosterior(Picklable):
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Ints:
         """Independent, exact samples, (count, K)."""
         COUNT.check(count=count)
-        _refuse_deep(self._level)
+        check_depth(self._level.depth)
         rng = generator(seed)
         Settings().check(f"{count:,} samples", 0, 8.0 * min(count, 10**100) * len(self._unary))
         possible = self._total() > -np.inf
@@ -224,7 +225,7 @@ class ChainPosterior(Picklable):
     def entropy(self) -> Any:
         """In nats; 0 for an impossible sequence."""
         count = len(self._ptr) - 1
-        owners = self._sequence_of[self._step_positions]
+        owners = self._sequence_of[self._given.step_positions]
         unary, tables = self._level.unary, self._level.tables
         # The steps of one sequence that read one table are counted together.
         keys, groups = np.unique(owners * len(tables) + self._level.table_of, return_inverse=True)
@@ -250,9 +251,12 @@ class ChainPosterior(Picklable):
         self._check(self._total() > -np.inf)
         states = np.asarray(path)[:, None]
         agrees = (states == np.arange(self._size)) | (states < 0)
-        part = self._given._replace(unary=np.where(agrees, self._unary, -np.inf))
-        part = precise(part) if self._steep else part
-        log_weight = part.with_levels(part.passes().log_z(), less=self._level)
+        unary = np.where(agrees, self._unary, -np.inf)
+        if self._steep:
+            part = precise(self._given._replace(unary=unary))
+            log_weight = part.with_levels(part.passes().log_z(), less=self._level)
+        else:  # Its tables are prepared already.
+            log_weight = self._passes.with_unary(unary).log_z()
         return self._result(log_probability(log_weight, self._total()))
 
     def __repr__(self) -> str:
@@ -265,10 +269,6 @@ class ChainPosterior(Picklable):
     def _sequence_of(self) -> Ints:
         return np.arange(len(self._ptr) - 1).repeat(np.diff(self._ptr))
 
-    @cached_property
-    def _step_positions(self) -> Ints:
-        return self._given.step_positions
-
     def _total(self) -> Floats:
         if self._log_z is None:
             self._log_z = self._passes.log_z()
@@ -278,7 +278,7 @@ class ChainPosterior(Picklable):
         return by_sequence if self._several else by_sequence.item()
 
     def _forward_backward(self, *counts_and_targets: Any) -> Floats:
-        _refuse_deep(self._level)
+        check_depth(self._level.depth)
         log_z, marginals = self._passes.marginals(*counts_and_targets)
         if self._log_z is None:
             self._log_z = log_z
@@ -304,13 +304,6 @@ class ChainPosterior(Picklable):
             )
             warn(message)
         return False
-
-
-def _refuse_deep(level: Scores, is_maximum: bool = False) -> None:
-    if level.depth > DEEPEST and (
-        not is_maximum or swamps_differences(level.depth, level.unary, level.tables)
-    ):
-        raise too_deep(level.depth)
 
 
 def _scores(scores: Scores, paths: Ints) -> Floats:

@@ -45,10 +45,8 @@ class WithinBound(Wrapper):
         kept = list(filter(self._is_solution, found))
         if len(kept) == len(found):
             return answer
-        what, weights = (
-            f"costs less than the bound of {self._graph.cost_bound:g}",
-            evidence.log_weights,
-        )
+        what = f"costs less than the bound of {self._graph.cost_bound:g}"
+        weights = evidence.log_weights
         if self._for_map is None:
             raise EngineError(f"{self.name} found no assignment that {what}; use an exact engine")
         if weights[weights > -np.inf].any():

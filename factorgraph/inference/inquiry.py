@@ -41,7 +41,7 @@ class Inquiry(Asker):
     known_log_z: float | None = None
     known_marginals: Floats | None = None
     """An array over all states, once every variable's marginal is known."""
-    _log_z_answer: Answer | None = None
+    _log_z_terms: tuple[Floats, float] | None = None
     _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
@@ -116,13 +116,13 @@ class Inquiry(Asker):
 
     def _keep_log_z(self, answer: Answer) -> float:
         self.known_log_z, self._engines["log_z"] = answer.total, answer.engine
-        self._log_z_answer = answer._replace(values=None) if len(answer.levels) else None
+        self._log_z_terms = answer.levels, float(answer.log_z)
         return self.known_log_z
 
     def log_z_terms(self) -> tuple[Floats, float]:
         """Log Z as its huge levels and the rest, for a difference that must keep its digits."""
-        total, answer = self.log_z(), self._log_z_answer
-        return (NO_LEVELS, total) if answer is None else (answer.levels, float(answer.log_z))
+        total = self.log_z()
+        return self._log_z_terms or (NO_LEVELS, total)
 
     def marginals(self, variables: Ints) -> Floats:
         """An array over all states, which is right at least for these variables."""

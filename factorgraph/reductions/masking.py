@@ -27,6 +27,8 @@ from factorgraph.planning.question import LOG_Z, MAP, Question
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets, ranges
 from factorgraph.util.levelling import (
     DEEPEST,
+    check_depth,
+    check_depth_of_maximum,
     exact_sum,
     levelled,
     swamps_differences,
@@ -73,10 +75,10 @@ class Masked(Wrapper):
         if latest is None or latest[0] != key:
             latest = self._latest = key, self._for_evidence(question, evidence)
         engine, levels, depth, whole = latest[1]
-        if depth > DEEPEST and question.query != "log_z":
-            entries = engine.frozen.values, evidence.log_weights
-            if question.sums or swamps_differences(depth, *entries):
-                raise too_deep(depth)
+        if not question.sums:
+            check_depth_of_maximum(depth, engine.frozen.values, evidence.log_weights)
+        elif question.query != "log_z":
+            check_depth(depth)
         answer = engine.answer(question, evidence)._replace(levels=levels)
         if question.query == "top_k" and whole is not None:
             return self._with_the_dropped(answer, whole, question, evidence)

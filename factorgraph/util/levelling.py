@@ -47,6 +47,17 @@ def levelled(logs: Floats, ptr: Ints) -> tuple[Floats, Floats]:
         return logs - levels.repeat(np.diff(ptr)), levels
 
 
+def stack_ptr(stack: Floats) -> Ints:
+    """Where each table along the first axis starts, if they are laid end to end."""
+    return np.arange(len(stack) + 1) * math.prod(stack.shape[1:])
+
+
+def levelled_stack(stack: Floats) -> tuple[Floats, Floats]:
+    """As `levelled`, for tables along the first axis."""
+    flat, levels = levelled(stack.ravel(), stack_ptr(stack))
+    return flat.reshape(stack.shape), levels
+
+
 def without_negligible(
     logs: Floats, ptr: Ints, best: Callable[[Floats], Ints], log_states: float
 ) -> tuple[Floats, float]:
@@ -66,8 +77,10 @@ def without_negligible(
         marks = np.where(chosen >= 0, logs[chosen], np.inf).repeat(np.diff(ptr))
         with np.errstate(over="ignore"):
             high = logs - marks > max(_NEAR * depth, HUGE)
+        if not high.any():
+            return logs, depth
         rival = best(flat + high * (log_states + _UNDERFLOW + (10 * _NOISE * paid).sum()))
-        if not high.any() or high[rival[rival >= 0]].any():
+        if high[rival[rival >= 0]].any():
             return logs, depth
         logs = np.where(high, -np.inf, logs)
 
@@ -81,6 +94,18 @@ def swamps_differences(size: float, *logs: Floats) -> bool:
         return False
     entries = np.unique(np.concatenate([[0.0], *(each.ravel() for each in logs)]))
     return bool(np.diff(entries[entries > -np.inf]).min(initial=np.inf) < _NOISE * size)
+
+
+def check_depth(depth: float) -> None:
+    """Refuse a sum at this depth, if rounding would show in it."""
+    if depth > DEEPEST:
+        raise too_deep(depth)
+
+
+def check_depth_of_maximum(depth: float, *logs: Floats) -> None:
+    """A maximum needs only that these tables' entries stay apart."""
+    if depth > DEEPEST and swamps_differences(depth, *logs):
+        raise too_deep(depth)
 
 
 def too_deep(depth: float) -> ModelError:

@@ -26,7 +26,7 @@ from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import COUNT, listing
 from factorgraph.util.formatting import MOST_SHOWN
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.levelling import DEEPEST, too_deep
+from factorgraph.util.levelling import check_depth
 from factorgraph.util.progress import Progress
 
 
@@ -89,8 +89,7 @@ class Filter(Picklable):
         peak = float(belief.max())
         if peak == -math.inf:
             raise _impossible(time_slice, given)
-        if abs(peak) > DEEPEST:
-            raise too_deep(abs(peak))
+        check_depth(abs(peak))
         total = now.log_peak + (level + peak)
         lost = math.fsum((now.log_peak, level, peak, -total, now.rounding))
         self._now = _Now(now.steps + 1, now.belief, given, belief - peak, total, lost)
