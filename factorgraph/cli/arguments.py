@@ -78,16 +78,19 @@ def read_model(arguments: argparse.Namespace) -> FactorGraph:
 
 
 def load(arguments: argparse.Namespace) -> tuple[FactorGraph, dict[Name, Label]]:
-    """The graph and all its evidence. A saved likelihood becomes a factor, as it is one."""
-    graph, evidence, likelihoods = load_with_likelihoods(arguments)
-    for name, weights in likelihoods.items():
+    """The graph and all its evidence."""
+    graph, given, saved = load_apart(arguments)
+    add_likelihoods(graph, saved)
+    return graph, saved.evidence | given
+
+
+def add_likelihoods(graph: FactorGraph, saved: Findings) -> None:
+    """A saved likelihood becomes a factor, as it is one."""
+    for name, weights in saved.likelihoods.items():
         graph.add_factor([name], weights)
-    return graph, evidence
 
 
-def load_with_likelihoods(
-    arguments: argparse.Namespace,
-) -> tuple[FactorGraph, dict[Name, Label], dict[Name, list[float]]]:
+def load_apart(arguments: argparse.Namespace) -> tuple[FactorGraph, dict[Name, Label], Findings]:
     """The evidence of every file and -e together, and the saved findings on other variables."""
     graph = read_model(arguments)
     vocabulary = Vocabulary(graph)
@@ -102,7 +105,7 @@ def load_with_likelihoods(
     if saved:
         note = f"applying the saved findings {saved}; --no-findings leaves them out"
         print(f"factorgraph: {note}", file=sys.stderr)
-    return graph, saved.evidence | evidence, saved.likelihoods
+    return graph, evidence, saved
 
 
 def _observation(text: str, vocabulary: Vocabulary) -> tuple[Name, Label]:

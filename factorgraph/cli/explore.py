@@ -14,7 +14,7 @@ from factorgraph.cli.arguments import (
     add_engine_argument,
     add_model_arguments,
     add_plan_arguments,
-    load_with_likelihoods,
+    load_apart,
     plan_options,
 )
 from factorgraph.cli.draw import add_diagram_arguments, diagram_options, flags_in_errors
@@ -42,11 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
         from factorgraph.viz.explorer.explore import explore, session_of
         from factorgraph.viz.explorer.server import Server
 
-        graph, evidence, likelihoods = load_with_likelihoods(arguments)
+        graph, given, saved = load_apart(arguments)
         options = diagram_options(graph, arguments) | plan_options(arguments)
         with flags_in_errors():
-            options |= {"likelihoods": likelihoods, "engine": arguments.engine}
-            session = session_of(explore(graph, evidence, **options))
+            options |= {"likelihoods": saved.likelihoods, "engine": arguments.engine}
+            session = session_of(explore(graph, saved.evidence | given, **options))
     session.title = Path(arguments.model).name
     try:
         server = Server(session, arguments.port)

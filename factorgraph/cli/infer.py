@@ -10,10 +10,11 @@ from typing import Any
 from factorgraph.cli import csv_answers, draw, output
 from factorgraph.cli.arguments import (
     LIST,
+    add_likelihoods,
     add_model_arguments,
     add_plan_arguments,
     add_query_argument,
-    load,
+    load_apart,
     plan_options,
     queried,
 )
@@ -23,7 +24,6 @@ from factorgraph.engines import ENGINES
 from factorgraph.errors import ModelError, TooExpensive, attempt
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.entry_points import infer, plan
-from factorgraph.io.findings import saved_findings
 from factorgraph.io.formats.uai_evidence import read_query
 from factorgraph.util.labels import Label, Name
 
@@ -68,10 +68,14 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     if arguments.plot:
         draw.picture_format(arguments.plot)
-    graph, evidence = load(arguments)
+    graph, given, saved = load_apart(arguments)
+    add_likelihoods(graph, saved)
     file = arguments.query_file
     query = read_query(file, graph) if file else queried(graph, arguments)
-    pieces = (_many if arguments.rows else _one)(graph, evidence, query, arguments)
+    if arguments.rows:
+        pieces = _many(graph, given, saved.evidence, query, arguments)
+    else:
+        pieces = _one(graph, saved.evidence | given, query, arguments)
     deliver(arguments.output, pieces)
 
 
@@ -116,17 +120,18 @@ def _one(
 
 
 def _many(
-    graph: FactorGraph, evidence: dict[Name, Label], asked: list[Name] | None, arguments: Any
+    graph: FactorGraph,
+    given: dict[Name, Label],
+    saved: dict[Name, Label],
+    asked: list[Name] | None,
+    arguments: Any,
 ) -> Iterable[str]:
     keep = arguments.keep or ()
     encoding = arguments.rows_encoding
-    found = saved_findings(graph).evidence
-    saved = {name: label for name, label in evidence.items() if found.get(name) == label}
-    common = {name: label for name, label in evidence.items() if name not in saved}
-    cases = read_cases(arguments.rows, graph, common=common, keep=keep, encoding=encoding)
+    cases = read_cases(arguments.rows, graph, common=given, keep=keep, encoding=encoding)
     if saved:  # A row overrules a saved finding, as -e does.
         cases = cases._replace(evidence=[saved | row for row in cases.evidence])
-    always = {*evidence, *cases.names}.intersection(*cases.evidence)
+    always = {*given, *saved, *cases.names}.intersection(*cases.evidence)
     make = partial(plan, graph, engine=arguments.engine, observed=always, **plan_options(arguments))
     made = make(query=asked) if asked else attempt(make)
     if isinstance(made, TooExpensive):

@@ -163,6 +163,17 @@ def test_saved_findings_are_applied_and_shown_unless_they_are_overruled(run, cap
     assert [float(row["P(a=x)"]) for row in rows] == pytest.approx([0.125, 0.75])
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-findings"]])
+def test_a_row_cannot_overrule_evidence_that_repeats_a_saved_finding(flags, capsys):
+    Path("m.dne").write_text(SAVED, encoding="utf-8")
+    Path("rows.csv").write_text("b\ny\n", encoding="utf-8")
+    assert main(["infer", "m.dne", "--rows", "rows.csv", "-e", "b=x", *flags]) != 0
+    out, err = capsys.readouterr()
+    assert not out
+    assert "rows.csv" in err
+    assert "'x' and 'y'" in err
+
+
 @pytest.mark.filterwarnings("ignore:.*saved findings")
 def test_the_explorer_starts_with_the_saved_findings():
     from factorgraph import viz
