@@ -18,6 +18,7 @@ PARTS = {
     "narrow": "narrow",
     "limits": "limits",
     "kinds": "kinds",
+    "programs": "programs",
     "reach": "reach",
     "wide": "reach",
     "hard_map": "search",

@@ -5,6 +5,9 @@ Each function adds one to a graph and returns it as a single Factor, however it 
 The logical and counting constraints ask which variables are *on*. `state` says what that means:
 one label for all, or a dict with a label for each variable. It may be left out for variables whose
 states are 0 and 1, or False and True.
+
+An `output` is a derived variable: the inputs decide its state, and the constraint is its
+conditional table, marked with it as the child.
 """
 
 from __future__ import annotations
@@ -18,19 +21,24 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.graph.conditionals import add_conditional
 from factorgraph.graph.decompositions import (
     ALL_DIFFERENT,
+    MOST_UNSPLIT_CELLS,
     Automaton,
     chain_scopes,
     chain_tables,
     comparison,
     contracted,
     counter,
+    gate,
+    gate_steps,
 )
 from factorgraph.graph.factor_graph import FactorGraph, factor_store, stores_to_edit, variable_store
 from factorgraph.graph.factor_store import Constraint
-from factorgraph.graph.kind_input import function_of, total_of
+from factorgraph.graph.kind_input import Contents, function_of, total_of
 from factorgraph.graph.kinds.base import Kind
+from factorgraph.graph.kinds.fold import Fold, check_entries
 from factorgraph.graph.views import Factor
 from factorgraph.util.arrays import Flags, Ragged, offsets
 from factorgraph.util.checks import FLAG, Blame, as_list, is_count, listing
@@ -53,7 +61,6 @@ __all__ = [
 
 _MOST_CELLS = 10_000_000  # in one part's table
 _MOST_PAIRS = 1_000_000
-_MOST_UNSPLIT_CELLS = 64  # up to here, one table is cheaper than a chain with helpers
 
 
 def equal(graph: FactorGraph, scope: Iterable[Name], *, name: str | None = None) -> Factor:
@@ -93,7 +100,7 @@ def logical_and(
     name: str | None = None,
 ) -> Factor:
     """`output` is on just when all inputs are. With no output, all inputs must be on."""
-    return _gate(graph, "and", inputs, output, state, name)
+    return _count(graph, "and", inputs, None, output, state, name)
 
 
 def logical_or(
@@ -105,7 +112,7 @@ def logical_or(
     name: str | None = None,
 ) -> Factor:
     """`output` is on just when some input is. With no output, some input must be on."""
-    return _gate(graph, "or", inputs, output, state, name)
+    return _count(graph, "or", inputs, None, output, state, name)
 
 
 def parity(
@@ -128,11 +135,15 @@ def exactly(
     scope: Iterable[Name],
     k: int,
     *,
+    output: Name | None = None,
     state: Label = None,
     name: str | None = None,
 ) -> Factor:
-    """Exactly k of these n variables are on. Inference costs O(n min(k, n - k)^2)."""
-    return _count(graph, "exactly", scope, k, state, name)
+    """Exactly k of these n variables are on. With an `output`, that is on just when they are.
+
+    Inference costs O(n min(k, n - k)^2).
+    """
+    return _count(graph, "exactly", scope, k, output, state, name)
 
 
 def at_least(
@@ -140,11 +151,12 @@ def at_least(
     scope: Iterable[Name],
     k: int,
     *,
+    output: Name | None = None,
     state: Label = None,
     name: str | None = None,
 ) -> Factor:
-    """At least k of these variables are on."""
-    return _count(graph, "at least", scope, k, state, name)
+    """At least k of these variables are on. With an `output`, it is a k-of-n gate."""
+    return _count(graph, "at least", scope, k, output, state, name)
 
 
 def at_most(
@@ -152,11 +164,12 @@ def at_most(
     scope: Iterable[Name],
     k: int,
     *,
+    output: Name | None = None,
     state: Label = None,
     name: str | None = None,
 ) -> Factor:
-    """At most k of these variables are on."""
-    return _count(graph, "at most", scope, k, state, name)
+    """At most k of these variables are on. With an `output`, that is on just when they are."""
+    return _count(graph, "at most", scope, k, output, state, name)
 
 
 def function(
@@ -170,7 +183,7 @@ def function(
     """`output` takes the label `of(*the inputs' labels)`, which is called on every joint state."""
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "function", scope, name, least=2) as builder:
-        return builder.add_kind(function_of(of, builder.variables, builder.scope))
+        return builder.derive(function_of(of, builder.variables, builder.scope))
 
 
 def total(
@@ -180,33 +193,28 @@ def total(
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "total", scope, name, least=2) as builder:
         check_room("this total", items=sum(states.size for states in builder.states))
-        return builder.add_kind(total_of(builder.variables, builder.scope))
+        return builder.derive(total_of(builder.variables, builder.scope))
 
 
-def _count(graph: FactorGraph, how: str, scope: Any, k: int, state: Label, name: Any) -> Factor:
-    with _Builder.on(graph, f"{how} {k}", scope, name) as builder:
-        count = len(builder.scope)
+def _count(
+    graph: FactorGraph, how: str, inputs: Any, k: Any, output: Name | None, state: Label, name: Any
+) -> Factor:
+    """The number of inputs that are on lies in a range, or else the output says whether it does."""
+    is_logical, outputs = how in ("and", "or"), [] if output is None else [output]
+    scope = as_list(inputs, "inputs" if is_logical else "a scope") + outputs
+    count, kind = len(scope) - len(outputs), how if is_logical else f"{how} {k}"
+    with _Builder.on(graph, kind, scope, name, least=1 + len(outputs)) as builder:
+        if is_logical:
+            how, k = "at least", count if how == "and" else 1
         if not is_count(k):
             raise ModelError(f"k must be a whole number, not {k!r}")
         if k > count and how != "at most":
             raise ModelError(f"it can never hold, with only {count} variables")
         low = 0 if how == "at most" else int(k)
         high = count if how == "at least" else min(int(k), count)
-        return builder.run(counter(low, high, count), state)
-
-
-def _gate(
-    graph: FactorGraph, kind: str, inputs: Any, output: Name | None, state: Label, name: Any
-) -> Factor:
-    outputs = [] if output is None else [output]
-    scope = as_list(inputs, "inputs") + outputs
-    with _Builder.on(graph, kind, scope, name, least=1 + len(outputs)) as builder:
         if output is None:
-            return builder.run(
-                counter(len(scope) if kind == "and" else 1, len(scope), len(scope)), state
-            )
-        any_on = Automaton(np.array([[0, 1], [1, 1]]), np.eye(2, dtype=bool))
-        return builder.run(any_on if kind == "or" else any_on.mirrored(), state)
+            return builder.run(counter(low, high, count), state)
+        return builder.run_gate(gate(low, high, count), state)
 
 
 class _Builder:
@@ -248,24 +256,35 @@ class _Builder:
 
     def run(self, automaton: Automaton, state: Label) -> Factor:
         """Add an automaton as a chain, with a helper for its state between each two variables."""
-        names = self.variables.named(self.scope)
         sizes = [states.size for states in self.states]
         helper_size = len(automaton.moves)
         self.check_size(helper_size * max(sizes) * helper_size)
-        on = [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
+        on = self._states_on(state)
         cells = sum(size for size, _ in set(zip(sizes, on, strict=True))) * helper_size**2
         check_room(self._title, cells=cells, states=len(sizes) * helper_size)
         tables = chain_tables(automaton, sizes, on)
-        if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= _MOST_UNSPLIT_CELLS):
+        if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= MOST_UNSPLIT_CELLS):
             return self._add([self.scope], [contracted(tables)], 0, 1)
         scopes = chain_scopes(self.scope, first_helper=len(self.variables.names))
         return self._add(scopes, tables, len(sizes) - 1, helper_size)
 
-    def add_kind(self, kind: Kind) -> Factor:
-        _, factors = stores_to_edit(self.graph)
-        factors.add(self.scope, kind.stored, kind)
-        factors.set_name(len(factors) - 1, self.name)
-        return Factor(self.graph, len(factors) - 1)
+    def run_gate(self, automaton: Automaton, state: Label) -> Factor:
+        """The inputs decide the output, unless that has several ways of being off, or none."""
+        sizes, most = [states.size for states in self.states], len(automaton.moves)
+        if sizes[-1] != 2:
+            return self.run(automaton, state)
+        check_entries(self._title, sum(min(i, most) * n for i, n in enumerate(sizes[:-1], 1)))
+        steps = gate_steps(automaton, sizes, self._states_on(state))
+        return self.derive(Fold.of(self.kind, steps, 2))
+
+    def derive(self, kind: Kind) -> Factor:
+        """Add the table by which the other variables decide the last."""
+        id = add_conditional(self.graph, self.scope, Contents.of(kind), self.name)
+        return Factor(self.graph, id)
+
+    def _states_on(self, state: Label) -> list[int]:
+        names = self.variables.named(self.scope)
+        return [_on(states, name, state) for states, name in zip(self.states, names, strict=True)]
 
     def check_size(self, cells: int) -> None:
         if cells > _MOST_CELLS:

@@ -42,6 +42,10 @@ class UnknownKey(ModelError, KeyError):
     __str__ = Exception.__str__
 
 
+class NoSingleLabel(ModelError, TypeError):
+    """A program's random value, where Python needs one label of it, as `if` does."""
+
+
 class FormatError(FactorGraphError):
     """A file that can't be read or written: its `path`, the `line` if known, and the `cause`."""
 

@@ -12,6 +12,8 @@ from factorgraph.models.builders.window_chain import linear_chain_window
 from factorgraph.models.crf.estimator import WindowCRF
 from factorgraph.models.dynamic.model import Dynamic
 from factorgraph.models.learning.fit import fit_tables
+from factorgraph.models.programs.program import Program
+from factorgraph.models.programs.values import Value
 from factorgraph.models.text.chunks import chunk_scores
 from factorgraph.models.text.conll import read_conll, read_conllu
 from factorgraph.models.text.tagging import word_features
@@ -20,6 +22,8 @@ __all__ = [
     "Dynamic",
     "NoisyMax",
     "NoisyOr",
+    "Program",
+    "Value",
     "WindowCRF",
     "bayesian_network",
     "chunk_scores",

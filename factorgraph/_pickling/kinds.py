@@ -47,6 +47,7 @@ ADDRESSES = {
     "EvidenceError": "errors:EvidenceError",
     "EngineError": "errors:EngineError",
     "UnknownKey": "errors:UnknownKey",
+    "NoSingleLabel": "errors:NoSingleLabel",
     "FormatError": "errors:FormatError",
     "ImpossibleEvidence": "errors:ImpossibleEvidence",
     "TooExpensive": "errors:TooExpensive",

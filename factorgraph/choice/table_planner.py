@@ -211,7 +211,7 @@ class TablePlanner:
 
     def _in_few_passes(self, question: Question, problem: Problem) -> Node | None:
         """Elimination takes the least work, but a batch of small rows is faster side by side."""
-        costs, lean = self._costs, estimate(Elimination, problem)
+        costs, lean = self._costs, estimate(Elimination.planned, problem)
         work = lean.work(question)
         if not isinstance(lean, Elimination):
             return None

@@ -14,6 +14,7 @@ from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import States
 
 MOST_ENTRIES = 20_000_000
+MOST_UNSPLIT_CELLS = 64  # up to here, one table is cheaper than a chain with helpers
 ALL_DIFFERENT = "all different"
 
 
@@ -67,16 +68,23 @@ def automaton_chain(moves: list[Ints], final: Floats | None = None) -> Decomposi
     last = len(moves)
     helpers = [len(later) for later in (moves[1:] if final is None else [*moves[1:], final])]
     states = [*range(last + 1, last + 1 + len(helpers)), last]
-    pieces = []
+    pieces: list[Piece] = []
     for axis, step in enumerate(moves):
-        before, read = (step >= 0).nonzero()
-        cells = np.column_stack([before, read, step[before, read]])
         scope = [states[axis - 1], axis, states[axis]]
+        if axis > 1 and _is_same(step, moves[axis - 1]):  # It shares its numbers with that one.
+            pieces.append(Piece(scope, *pieces[-1][1:]))
+            continue
+        before, read = (step >= 0).nonzero()
         skip = 0 if axis else 1  # the first has no state before
-        pieces.append(Piece(scope[skip:], np.zeros(len(cells)), cells[:, skip:].copy()))
+        cells = np.column_stack([before, read, step[before, read]][skip:])
+        pieces.append(Piece(scope[skip:], np.zeros(len(cells)), cells))
     if final is not None:
         pieces.append(Piece([states[last - 1], last], final.ravel()))
     return Decomposition(helpers, pieces)
+
+
+def _is_same(left: Ints, right: Ints) -> bool:
+    return left.shape == right.shape and left.tobytes() == right.tobytes()
 
 
 def comparison(left: States, right: States) -> Flags:
@@ -131,6 +139,30 @@ def counter(low: int, high: int, count: int) -> Automaton:
     return Automaton(moves, (low <= totals) & (totals <= high))
 
 
+def gate(low: int, high: int, count: int) -> Automaton:
+    """Reads `count` inputs, and then an output that must be on just if `low` to `high` are."""
+    top = low if high >= count else high + 1  # Larger totals need not be told apart.
+    if top > (count - high if low <= 0 else count - low + 1):
+        moves, accepts = gate(count - high, count - low, count)
+        return Automaton(moves[:, ::-1], accepts)
+    totals = np.arange(top + 1)[:, None]
+    holds = (low <= totals) & (totals <= high)
+    return Automaton(np.minimum(totals + np.arange(2), top), holds == np.arange(2))
+
+
+def gate_steps(automaton: Automaton, sizes: list[int], on: list[int]) -> list[Ints]:
+    """A `gate` whose output has two states, as the steps of a fold. See `chain_tables`."""
+    *inputs, output = (_is_on(size, s) for size, s in zip(sizes, on, strict=True))
+    steps = [automaton.moves[: i + 1].take(is_on, axis=1) for i, is_on in enumerate(inputs)]
+    steps[-1] = automaton.accepts[:, output].argmax(axis=1)[steps[-1]]
+    return steps
+
+
+@functools.lru_cache(maxsize=64)
+def _is_on(size: int, on: int) -> Ints:
+    return (np.arange(size) == on).astype(np.int64)
+
+
 def chain_tables(automaton: Automaton, sizes: list[int], on: list[int]) -> list[Flags]:
     """A table for each variable read: [state before, the variable's state, state after].
 
@@ -138,7 +170,7 @@ def chain_tables(automaton: Automaton, sizes: list[int], on: list[int]) -> list[
     of which `on[i]` is on. Variables alike in both get the very same array, so that it can be tied.
     """
     variables = list(zip(sizes, on, strict=True))
-    reads = {(size, s): (np.arange(size) == s).astype(np.int64) for size, s in variables}
+    reads = {(size, s): _is_on(size, s) for size, s in variables}
     after = np.arange(len(automaton.moves))
     steps = {each: automaton.moves[:, is_on, None] == after for each, is_on in reads.items()}
     tables = [steps[each] for each in variables[:-1]]

@@ -78,6 +78,16 @@ class Evidence(NamedTuple):
         weights[frozen.span(v)][~states] = -np.inf
         return self._replace(log_weights=weights)
 
+    def joined(self, other: Evidence) -> Evidence | None:
+        """Both at once. It is None if they observe some variable in different states."""
+        ours, theirs = self.states, other.states
+        if ((ours >= 0) & (theirs >= 0) & (ours != theirs)).any():
+            return None
+        weights = self.log_weights
+        if len(other.log_weights):
+            weights = weights + other.log_weights if len(weights) else other.log_weights
+        return Evidence(np.maximum(ours, theirs), weights)
+
     def without(self, frozen: FrozenGraph, v: int) -> Evidence:
         """The same, with nothing known of v."""
         states, weights = self.states.copy(), self.log_weights.copy()

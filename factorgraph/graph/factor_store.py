@@ -68,6 +68,7 @@ class FactorStore(Store):
         self.untied: set[int] = set()  # given a table of their own, so no longer in a tie
         self.lineage = Lineage().branched(0)
         self._readers: Column | None = None
+        self._by_checksum: dict[int, int] = {}
 
     def copy(self) -> Self:
         twin = super().copy()
@@ -106,8 +107,7 @@ class FactorStore(Store):
         self.constraints = {each.ids.start: each for each in map(Constraint._make, constraints)}
         self.groups = list(map(Group._make, groups))
         self.lineage = Lineage(tuple(map(Run._make, runs))).branched(len(self))
-        self.attrs = {}
-        self._readers = None
+        self.attrs, self._readers, self._by_checksum = {}, None, {}
 
     def __len__(self) -> int:
         return self.starts.size
@@ -136,13 +136,40 @@ class FactorStore(Store):
         """What a constraint demands; None for any other factor."""
         if id in self.constraints:
             return self.constraints[id].kind
-        return self.kinds[id].name if id in self.kinds and self.kinds[id].is_constraint else None
+        kind = self.kinds.get(id)
+        return kind.caption if kind is not None and kind.is_constraint else None
 
     def add(self, scope: list[int], log_table: Floats, kind: Kind | None = None) -> None:
         if kind is not None:
             self.kinds[len(self)] = kind
         self.add_sharing(scope, self.values.size)
         self.values.extend(log_table, len(log_table))
+
+    def add_or_share(self, scope: list[int], logs: Floats, kind: Kind | None = None) -> None:
+        """As `add`, but an equal table that came this way is not stored again.
+
+        A dense table comes in its own shape. The factors stay independent: neither is in a tie.
+        """
+        checksum = hash((logs.shape, logs.tobytes())) if kind is None else kind.checksum
+        twin = self._by_checksum.get(checksum)
+        if twin is None or not self._still_has(twin, logs, kind):
+            self._by_checksum[checksum] = len(self)
+            self.add(scope, logs.ravel(), kind)
+            return
+        if kind is not None:
+            self.kinds[len(self)] = self.kinds[twin]
+        self.add_sharing(scope, self.starts.array[twin])
+        self._readers = None
+
+    def _still_has(self, id: int, logs: Floats, kind: Kind | None) -> bool:
+        """The factor may have been replaced or removed since."""
+        own = self.kinds.get(id)
+        if own is not None and kind is not None:
+            return own is kind or own.fingerprint() == kind.fingerprint()
+        if own is not kind or id in self.removed:
+            return False
+        start = self.starts.array[id]
+        return self.values.array[start : start + logs.size].tobytes() == logs.tobytes()
 
     def add_sharing(self, scope: list[int], start: int) -> None:
         """Add a factor that reads the table at `start`."""
@@ -202,8 +229,8 @@ class FactorStore(Store):
     def _counted_readers(self) -> Ints:
         """For each factor, at least as many as read its table.
 
-        Each is counted once, since a later call brings tables of its own, and an edit only ever
-        takes readers away from a table.
+        Each is counted once, since an edit only ever takes readers away from a table, and a later
+        call brings tables of its own. The exception, `add_or_share`, starts the count afresh.
         """
         if self._readers is None:
             self._readers = Column(np.empty(0, np.int64))

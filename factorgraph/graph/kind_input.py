@@ -19,6 +19,7 @@ from factorgraph.graph.table_input import (
     as_logs,
     calls_of,
     is_sparse_array,
+    joint_labels,
     one_table,
 )
 from factorgraph.graph.variable_store import VariableStore
@@ -117,7 +118,7 @@ def function_of(function: Any, variables: VariableStore, scope: Sequence[int]) -
         raise ModelError(f"of= must be a function of the inputs' labels, not {function!r:.60}")
     *inputs, output = (variables.states[v] for v in scope)
     found = []
-    for labels, value in calls_of(function, inputs):
+    for labels, value in calls_of(function, joint_labels(inputs)):
         if not is_hashable(value) or value not in output.index:
             raise ModelError(
                 f"the function gave {value!r:.60} on {labels}, which is no state of "

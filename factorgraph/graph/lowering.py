@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,7 +90,7 @@ class Lowering:
     def substitute(self, factor: Constraint, decomposition: Decomposition) -> None:
         """Put a chain in the place of a factor, or of a constraint's own parts.
 
-        Pieces are shared by their `id`, so the caller must keep the decomposition until the end.
+        Pieces are shared by the `id` of their logs, so the caller must keep them until the end.
         """
         self._blank += factor.ids
         self._indirect.add(factor.ids.start)
@@ -116,10 +116,9 @@ class Lowering:
             self._check_room(owner, scope, "")
             return self._stored(piece.dense(shape))
 
-        fewest = max(_FEWEST_LISTED_CELLS, _CELLS_PER_ENTRY * len(piece.logs))
-        if piece.cells is not None and self._lists and math.prod(shape) >= fewest:
+        if piece.cells is not None and self._lists and is_worth_listing(shape, len(piece.logs)):
             self._listed[f] = piece.cells
-        start = self._once(id(piece), made)
+        start = self._once((id(piece.logs), *shape), made)
         self._rows.append((range(f, f + len(piece.starts)), scope.ravel(), start + piece.starts))
 
     def _once(self, key: Any, make: Callable[[], Any]) -> Any:
@@ -179,6 +178,11 @@ class Lowering:
         row[ids] = len(source.starts) + np.arange(len(ids))
         all_starts = np.concatenate([source.starts, *starts, ones])
         return stack(source.scopes, new).take(row), all_starts[row]
+
+
+def is_worth_listing(shape: Sequence[int], entries: int) -> bool:
+    """Whether a table with so many cells that have weight is better kept as a list of them."""
+    return math.prod(shape) >= max(_FEWEST_LISTED_CELLS, _CELLS_PER_ENTRY * entries)
 
 
 def _without(constraints: Mapping[int, Constraint], ids: set[int]) -> dict[int, Constraint]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any, Self, TypeVar
 
@@ -18,9 +18,9 @@ from factorgraph.errors import (
     TooExpensive,
     UnknownKey,
 )
-from factorgraph.graph.table_input import MAX_SCOPE
+from factorgraph.graph.table_input import MAX_SCOPE, as_floats, is_number, numbers_at
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import as_mapping, is_hashable, listing, plain, suggestion
+from factorgraph.util.checks import FUNCTION, as_mapping, is_hashable, listing, plain, suggestion
 from factorgraph.util.formatting import MOST_SHOWN, columns
 from factorgraph.util.labels import HELPER, Label, Name, States
 from factorgraph.util.missing import is_missing, mind_lost_states
@@ -191,6 +191,34 @@ class Table(Picklable):
         axes = zip(self._scope, self.states, cell, strict=True)
         return {name: labels[state] for name, labels, state in axes}
 
+    def expectation(self, function: Callable[..., float] | None = None) -> float:
+        """The mean of the labels, or of `function(label)`, with the entries as weights.
+
+        Over several variables it needs a function, which takes a label of each.
+        """
+        shares, numbers = self._moment_terms(function)
+        return float(shares @ numbers)
+
+    def variance(self, function: Callable[..., float] | None = None) -> float:
+        """The mean squared distance from the `expectation`."""
+        shares, numbers = self._moment_terms(function)
+        numbers = numbers - numbers[shares.argmax()]  # A large mean would round the distances.
+        return float(shares @ (numbers - shares @ numbers) ** 2)
+
+    def _moment_terms(self, function: Callable[..., float] | None) -> tuple[Floats, Floats]:
+        """The probability and the number of each cell that has weight. No other is looked at."""
+        FUNCTION.or_none().check(function=function)
+        if function is None and len(self._scope) != 1:
+            raise ModelError(
+                f"a table over {len(self._scope)} variables has no one number to average; give a "
+                "function of their labels, or sum all but one out"
+            )
+        shares = self.normalize()._values.ravel()
+        cells = itertools.compress(itertools.product(*self.states), shares.tolist())
+        if function is None:
+            return shares[shares > 0], as_floats([_as_number(label) for (label,) in cells])
+        return shares[shares > 0], numbers_at(function, cells)
+
     def _as_logs(self) -> Self:
         """A Table whose values are our logs, for the operations that only move or pick entries."""
         with np.errstate(divide="ignore"):
@@ -269,6 +297,12 @@ class Table(Picklable):
         from factorgraph.display.html import table_html
 
         return table_html(self)
+
+
+def _as_number(label: Label) -> Any:
+    if not is_number(label):
+        raise ModelError(f"the label {label!r:.60} is no number; give a function of the labels")
+    return label
 
 
 def is_distribution(table: Table) -> bool:

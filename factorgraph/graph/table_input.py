@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,10 @@ def one_table(table: Any, variables: VariableStore, scope: Sequence[int], logs: 
     shape = tuple([each.size for each in states])
     if len(shape) > MAX_SCOPE:
         raise ModelError(f"a scope holds at most {MAX_SCOPE} variables, not {len(shape)}")
-    array = _tabulate(table, states) if callable(table) else by_position(table, variables, scope)
+    if callable(table):
+        array = numbers_at(table, joint_labels(states)).reshape(shape)
+    else:
+        array = by_position(table, variables, scope)
     if array.shape != shape:
         raise ModelError(f"the table has shape {array.shape}, but its scope needs {shape}")
     return as_logs(array, logs)
@@ -142,17 +145,25 @@ def factor_title(key: object, scope: Any) -> str:
     return f"factor {key!r}" + (f" on [{listing(scope)}]" if isinstance(scope, list) else "")
 
 
-def calls_of(
-    function: Callable[..., Any], states: Sequence[States]
-) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each joint state's labels, the last variable fastest, with the function's value there."""
-    count = math.prod(each.size for each in states)
-    if count > MAX_FUNCTION_CELLS:
+def joint_labels(states: Sequence[States]) -> Iterator[tuple[Any, ...]]:
+    """Each joint state's labels, the last variable fastest, for a function to be called on."""
+    check_calls([each.size for each in states])
+    return itertools.product(*(each.labels for each in states))
+
+
+def check_calls(shape: Sequence[int]) -> None:
+    if (count := math.prod(shape)) > MAX_FUNCTION_CELLS:
         raise TooExpensive(
-            f"a function over {len(states)} variables would be called {count:,} times, "
+            f"a function over {len(shape)} variables would be called {count:,} times, "
             f"past the limit of {MAX_FUNCTION_CELLS:,}; split it into smaller factors"
         )
-    for labels in itertools.product(*(each.labels for each in states)):
+
+
+def calls_of(
+    function: Callable[..., Any], cells: Iterable[tuple[Any, ...]]
+) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each tuple of labels, with the function's value there."""
+    for labels in cells:
         try:
             value = function(*labels)
         except Exception as error:
@@ -160,14 +171,14 @@ def calls_of(
         yield labels, value
 
 
-def _tabulate(function: Callable[..., Any], states: Sequence[States]) -> Floats:
+def numbers_at(function: Callable[..., Any], cells: Iterable[tuple[Any, ...]]) -> Floats:
     values = []
-    for labels, value in calls_of(function, states):
-        if not isinstance(value, int | float) and not _is_number(value):
+    for labels, value in calls_of(function, cells):
+        if not isinstance(value, int | float) and not is_number(value):
             raise ModelError(f"the function gave {value!r} on {labels}, not a number")
         values.append(value)
-    return as_floats(values).reshape([each.size for each in states])
+    return as_floats(values)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return hasattr(value, "__float__") and np.ndim(value) == 0

@@ -76,6 +76,15 @@ class VariableStore(Store):
         self._list(names, added)
         self._add_states(states, len(names))
 
+    def rename(self, v: int, name: Name) -> None:
+        """To a name that is free. The index is in the variables' order, so its tail is redone."""
+        self._list([], {})
+        assert isinstance(self.names, list)
+        assert isinstance(self.index, dict)
+        tail = [self.index.popitem() for each in self.names[v:] if each is not None]
+        self.names[v], tail[-1] = name, (name, v)
+        self.index.update(reversed(tail))
+
     def add_helpers(self, count: int, states: States) -> None:
         """Add variables whose name is None."""
         self._list([None] * count, {})

@@ -24,7 +24,7 @@ from factorgraph.errors import (
     warn,
 )
 from factorgraph.graph.assignments import Assignment, Samples, bounded_by
-from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, thawed
 from factorgraph.graph.factor_store import Constraint, Group
 from factorgraph.graph.lookup import Selection, locate
@@ -38,7 +38,7 @@ from factorgraph.inference.refusals import Planned, advise_query, planner_of, wi
 from factorgraph.planning.question import TOP_K, TRACE, Question, all_marginals
 from factorgraph.reductions.derived import joint_cells
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, generator, repeated
+from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, as_mapping, generator, repeated
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.levelling import exact_sum
@@ -271,20 +271,22 @@ class Posterior(Picklable):
 
     @_query
     def log_prob(self, assignment: Mapping[Any, Label]) -> float:
-        """log p(assignment | evidence). A partial assignment sums over the other variables."""
+        """log p(assignment | evidence). A partial assignment sums over the other variables.
+
+        As in evidence, a name may have a set of labels, of which one holds.
+        """
         self._need("log_prob")
-        inquiry, given = self._inquiry, self._frozen.states_of(assignment, "an assignment")
-        seen, weights, _ = inquiry.evidence
+        inquiry, labels = self._inquiry, as_mapping(assignment, "an assignment")
+        both = inquiry.evidence.joined(as_evidence(self._frozen, labels))
         levels, log_z = inquiry.log_z_terms()
         if log_z == -np.inf:
             raise inquiry.impossible()
-        if ((given >= 0) & (seen >= 0) & (given != seen)).any():
+        if both is None:
             return -np.inf
-        states = np.maximum(given, seen)
-        if states.min(initial=0) >= 0:
-            terms = self._frozen.log_terms(states, weights)
+        if both.states.min(initial=0) >= 0:
+            terms = self._frozen.log_terms(both.states, both.log_weights)
         else:
-            terms = np.append(*inquiry.given(Evidence(states, weights)).log_z_terms())
+            terms = np.append(*inquiry.given(both).log_z_terms())
         return float(log_probability(exact_sum(np.append(terms, -levels)), log_z))
 
     @_query

@@ -12,8 +12,9 @@ import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive, warn
 from factorgraph.graph.factor_graph import FactorGraph, factor_store, frozen_graph
-from factorgraph.graph.helper_variables import has_dense_table
+from factorgraph.graph.helper_variables import MAX_DENSE_CELLS, has_dense_table
 from factorgraph.graph.kinds.base import MAX_TABLE_CELLS, too_large
+from factorgraph.graph.kinds.fold import Fold
 from factorgraph.graph.network import structure_of
 from factorgraph.io.writing.network import Family, flaw_of
 from factorgraph.io.writing.potentials import potentials
@@ -43,9 +44,12 @@ def as_network(graph: FactorGraph) -> FactorGraph | None:
         )
     if flaw:
         return None
-    if all(has_dense_table(frozen.sizes, each) for each in frozen.factors.constraints.values()):
-        return graph
-    return graph.expanded()
+    store = frozen.factors
+    folds = (kind for kind in store.kinds.values() if isinstance(kind, Fold))
+    is_narrow = all(math.prod(kind.shape) <= MAX_DENSE_CELLS for kind in folds) and all(
+        has_dense_table(frozen.sizes, each) for each in store.constraints.values()
+    )
+    return graph if is_narrow else graph.expanded()
 
 
 def check_families(nodes: Iterable[Family]) -> None:

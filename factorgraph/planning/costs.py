@@ -57,6 +57,9 @@ class Costs:
     """Below this, Hugin could not save what planning it takes."""
     sparse_entry: float = 16.0
     """The cells that a dense kernel covers while a sparse one reads one entry."""
+    joined_entry: float = 150.0
+    per_join: float = 3e5
+    """A bucket that lists its cells takes the first for each entry of each operand, and this."""
 
     # ---- searching
 

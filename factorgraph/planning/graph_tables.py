@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,8 +13,10 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.variable_store import Numbering, VariableStore
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.simplification.entry_rows import EntryRows
 from factorgraph.kernels.simplification.needless_tables import TableFacts
-from factorgraph.util.arrays import Column, Flags, Ints, Ragged, offsets, ranges
+from factorgraph.util.arrays import Column, Flags, Ints, Ragged, offsets, ranges, strides_of
+from factorgraph.util.relations import flat_cells
 
 
 def flat_graph(frozen: FrozenGraph, factors: Ints | None = None) -> FlatGraph:
@@ -66,10 +69,27 @@ def _made(frozen: FrozenGraph) -> GraphTables:
     graph, everything = flat_graph(frozen).with_adjacency(), np.ones(frozen.offsets[-1], bool)
     edges = len(graph.items)
     low, high = np.full(edges, np.nan), np.empty(edges)
-    facts = TableFacts(frozen.is_listed, low, high, _twins(frozen), everything)
+    twins = _twins(frozen)
+    facts = TableFacts(frozen.is_listed, _entry_rows(frozen, twins), low, high, twins, everything)
     child = np.full(len(graph.starts), -1)
     child[list(frozen.children)] = list(frozen.children.values())
     return GraphTables(graph, facts, graph.items == child[graph.owners], np.zeros(edges, bool))
+
+
+def _entry_rows(frozen: FrozenGraph, twins: Ints) -> EntryRows:
+    """A list has its entries in the order of their cells, so each row is a run of them."""
+    first, parts, end = np.full(len(twins), -1), [np.empty(0, np.int64)], 0
+    for f, entries in frozen.factors.listed.items():
+        if twins[f] != f:
+            continue
+        shape = frozen.sizes[frozen.scopes.row(f)[:-1]].tolist()
+        if (count := math.prod(shape)) > len(entries):
+            continue
+        lengths = np.bincount(flat_cells(entries[:, :-1], strides_of(shape)), minlength=count)
+        if lengths.all():
+            parts += [offsets(lengths), entries[:, -1]]
+            first[f], end = end, end + count + 1 + len(entries)
+    return EntryRows(first[twins], np.concatenate(parts))
 
 
 def _twins(frozen: FrozenGraph) -> Ints:

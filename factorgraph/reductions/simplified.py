@@ -8,6 +8,7 @@ from factorgraph.engines.answers import Answer
 from factorgraph.engines.node import Node
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.simplification.ancestral import draw_summed
+from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.part import Part
 from factorgraph.planning.question import Known, Question, Request
 from factorgraph.planning.settings import Settings
@@ -83,12 +84,12 @@ class Simplified(Reduction):
         part, whole, summed = self.part, self.part.whole, self.part.remainder.summed
         samples = np.empty((len(drawn), len(whole.sizes)), whole.state_type)
         rows = max(1, _DRAWS_PER_CALL // (int(whole.offsets[-1]) + 1))
-        room = np.empty(whole.sizes.max(initial=0))
+        room, lists = np.empty(whole.sizes.max(initial=0)), tables_of(whole).facts.rows
         with Progress("sampling", len(drawn)) as progress:
             for first in progress.each(range(0, len(drawn), rows), rows):
                 states = part.whole_states(drawn[first : first + rows])
                 chance = rng.random((len(summed), len(states)))
-                draw_summed(part.tables, summed, part.alive, chance, states, room)
+                draw_summed(part.tables, lists, summed, part.alive, chance, states, room)
                 samples[first : first + rows] = states
         return samples
 

@@ -94,6 +94,7 @@ POSITIVE_COUNT = Rule(lambda x: is_count(x, 1), "a positive whole number")
 NOT_NEGATIVE = Rule(lambda x: is_between(x, 0), "a number from 0 up")
 FINITE = Rule(lambda x: is_between(x, 0) and x < math.inf, "a finite number from 0 up")
 SEVERAL = Rule(np.iterable, "a list")
+FUNCTION = Rule(callable, "a function")
 TEXT = Rule(lambda x: isinstance(x, str), "a str")
 PATH = Rule(lambda x: isinstance(x, str | os.PathLike), "a file's path")
 FLAG = Rule(

@@ -16,7 +16,8 @@ import numpy as np
 
 from factorgraph.graph.kinds.base import count_cells
 from factorgraph.kernels.circuit import run_circuit
-from factorgraph.util.arrays import Floats, Ints, offsets, ranges, strides_of
+from factorgraph.util.arrays import Floats, Ints, offsets, strides_of
+from factorgraph.util.relations import flat_cells, matches, ranks
 
 BYTES_PER_INPUT = 40.0
 _BYTES_PER_TERM, _BYTES_IN_A_JOIN = 48.0, 64.0
@@ -124,7 +125,8 @@ class Circuit:
         from_a = [v for v in a.variables if v != summed]
         from_b = [v for v in b.variables if v != summed and v not in a.variables]
         ours, theirs = a.columns(from_a), b.columns(from_b)
-        keys = self._ranks(from_a, ours)[i] * len(b.at) + self._ranks(from_b, theirs)[j]
+        keys = ranks(ours, self._sizes[from_a])[i] * len(b.at)
+        keys += ranks(theirs, self._sizes[from_b])[j]
         by_key = keys.argsort(kind="stable")
         i, j, firsts = i[by_key], j[by_key], np.diff(keys[by_key], prepend=-1).nonzero()[0]
         self._parts.append((np.diff(firsts, append=len(i)), a.at[i], b.at[j]))
@@ -137,24 +139,12 @@ class Circuit:
         shared = [v for v in b.variables if v in a.variables]
         width = a.states.itemsize * (len(a.variables + b.variables) - len(shared))
         self._check(self._terms, self.bytes + _bytes_to_join(max(len(a.at), len(b.at)), width))
-        keys = self._ranks(shared, np.vstack([a.columns(shared), b.columns(shared)]))
-        ours, theirs = keys[: len(a.at)], keys[len(a.at) :]
-        ptr = offsets(np.bincount(theirs, minlength=len(keys)))
-        first, lengths = ptr[ours], ptr[ours + 1] - ptr[ours]
-        count = int(lengths.sum())
-        self._terms += count
-        self._check(self._terms, self.bytes + _bytes_to_join(count, width))
-        j = theirs.argsort(kind="stable")[ranges(first, lengths)]
-        return np.arange(len(ours)).repeat(lengths), j
 
-    def _ranks(self, variables: list[int], states: Ints) -> Ints:
-        """A number for each row, below their count and the same for equal ones."""
-        keys, bound = np.zeros(len(states), np.int64), 1
-        for size, column in zip(self._sizes[variables].tolist(), states.T, strict=True):
-            if bound * size >= 2**62:
-                keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
-            keys, bound = keys * size + column, bound * size
-        return keys if bound <= len(keys) else np.unique(keys, return_inverse=True)[1]
+        def check(count: int) -> None:
+            self._terms += count
+            self._check(self._terms, self.bytes + _bytes_to_join(count, width))
+
+        return matches(a.columns(shared), b.columns(shared), self._sizes[shared], check)
 
     @property
     def bytes(self) -> float:
@@ -172,11 +162,3 @@ class Circuit:
         table = np.full(self._cell_count, -np.inf)
         table[self._cells] = logs[self._outputs]
         return table
-
-
-def flat_cells(states: Ints, strides: Ints) -> Ints:
-    """`states @ strides`, which would first widen all the states to eight bytes."""
-    cells = np.zeros(len(states), np.int64)
-    for column, stride in zip(states.T, strides, strict=True):
-        cells += column * stride
-    return cells

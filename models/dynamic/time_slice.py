@@ -18,7 +18,6 @@ from factorgraph.models.dynamic.circuit import (
     Circuit,
     Join,
     Relation,
-    flat_cells,
     joins_of,
     least_cost,
 )
@@ -30,6 +29,7 @@ from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, strides_of
 from factorgraph.util.labels import Name
 from factorgraph.util.levelling import exact_sum, levelled
+from factorgraph.util.relations import flat_cells
 
 _SMALL = 3000  # cells; up to here, one circuit serves whichever variables are observed
 _MOST_KEPT = 64

@@ -22,7 +22,9 @@ def direct(scene: Scene, graph: FactorGraph) -> None:
         return
     frozen = frozen_graph(graph)
     structure = structure_of(frozen)
-    if structure.flaw and any(node.child for node in wide):
+    if structure.flaw and any(
+        node.child and not structure.is_constraint(node.key) for node in wide
+    ):
         return
     tables = _within(structure, frozen.children) if structure.flaw else structure.table_of
     for v, id in tables.items():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from factorgraph import Factor, FactorGraph, ModelError
-from factorgraph.viz.scene.arrows import direct
+from factorgraph.viz.scene.arrows import child_of, direct
 from factorgraph.viz.scene.backbone import backbone
 from factorgraph.viz.scene.network import as_network
 from factorgraph.viz.scene.nodes import Node
@@ -78,10 +78,20 @@ def _add_factors(scene: Scene, graph: FactorGraph) -> None:
         check_size(edges := edges + max(len(neighbours), 1), MOST_EDGES, "edges")
         node = Node("factor", factor.id, neighbours=neighbours, side=(1, 0))
         scene.factors[factor.id] = node
-        if "child" not in factor.attrs:  # such a table is named after its child
-            node.caption = shown(factor.name or factor.constraint or "", 30, scene.math)
+        node.caption = shown(_caption(factor), 30, scene.math)
         for v in neighbours:
             v.neighbours.append(node)
+
+
+def _caption(factor: Factor) -> str:
+    """A conditional table has an arrow, so its child's name or "function" would add nothing."""
+    if "child" not in factor.attrs:
+        return factor.name or factor.constraint or ""
+    if factor.constraint is None:
+        return ""
+    if factor.name not in (None, child_of(factor)):
+        return factor.name or ""
+    return "" if factor.constraint == "function" else factor.constraint
 
 
 def _is_crowded(scene: Scene, graph: FactorGraph) -> bool:

@@ -9,9 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.answers import Beliefs
+from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
 from factorgraph.engines.junction_tree.schedule_run import ScheduleRun
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.junction_tree.sparse_buckets import SparseBuckets
 from factorgraph.engines.packed_tables import AppliedEvidence
 from factorgraph.engines.ranking import ranked
 from factorgraph.graph.evidence import Evidence
@@ -95,6 +97,10 @@ class Elimination(BucketTree):
 
     one_at_a_time = True
 
+    @classmethod
+    def planned(cls, problem: Problem) -> Engine:
+        return SparseElimination.if_it_pays(problem) or cls(problem)
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._keeps_all = self._hopeless or not self.settings.excess(
@@ -153,3 +159,7 @@ class Elimination(BucketTree):
                     run.collect(table, packed.offsets[place], packed.cells, marginals)
                 del run  # before the next pass takes its room
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
+
+
+class SparseElimination(SparseBuckets):
+    name, dense = Elimination.name, Elimination

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ class Kind:
 
     name: ClassVar[str]
     FIELDS: ClassVar[dict[str, type]]
-    """Name -> int or float."""
+    """Name -> int or float; or str, for one text."""
     is_constraint: ClassVar[bool] = False
     is_conditional: ClassVar[bool] = False
     """Whether it counts as a distribution of its last variable given the others, unchecked."""
@@ -84,6 +85,11 @@ class Kind:
         return worst_row(self.table(), axis) if self.has_table else math.inf
 
     @property
+    def caption(self) -> str:
+        """What it demands, if it is a constraint."""
+        return self.name
+
+    @property
     def stored(self) -> Floats:
         """What stands for it among the graph's values."""
         return np.zeros(1)
@@ -108,6 +114,10 @@ class Kind:
     def fingerprint(self) -> tuple[Any, ...]:
         """Equal for kinds with the same numbers."""
         return self.name, self.shape, *(field.tobytes() for field in self.fields.values())
+
+    @cached_property
+    def checksum(self) -> int:
+        return hash(self.fingerprint())
 
 
 class Recipe:

@@ -37,10 +37,12 @@ class Sparse(Kind):
         matrix = cells.reshape(len(logs), len(shape))
         if (matrix < 0).any() or (matrix >= shape).any():
             raise ModelError(f"a cell lies outside the shape {list(shape)}")
-        order = np.lexsort(matrix.T[::-1])
-        self.cells, self.logs, self.default = matrix[order], logs[order], float(default[0])
-        if (twice := (self.cells[1:] == self.cells[:-1]).all(axis=1)).any():
-            raise ModelError(f"the cell {self.cells[twice.argmax()].tolist()} is listed twice")
+        if not _is_rising(matrix):
+            order = np.lexsort(matrix.T[::-1])
+            matrix, logs = matrix[order], logs[order]
+            if (twice := (matrix[1:] == matrix[:-1]).all(axis=1)).any():
+                raise ModelError(f"the cell {matrix[twice.argmax()].tolist()} is listed twice")
+        self.cells, self.logs, self.default = matrix, logs.copy(), float(default[0])
         super().__init__(shape, cells=self.cells.ravel(), logs=self.logs, default=default)
 
     @property
@@ -134,9 +136,8 @@ class Function(Sparse):
     def __init__(self, shape: tuple[int, ...], cells: Ints, logs: Floats, default: Floats) -> None:
         super().__init__(shape, cells, logs, default)
         inputs = self.cells[:, :-1]
-        once_each = (inputs[1:] != inputs[:-1]).any(axis=1).all()
         is_hard = self.default == -np.inf and not self.logs.any()
-        if not (is_hard and once_each and len(inputs) == math.prod(shape[:-1])):
+        if not (is_hard and _is_rising(inputs) and len(inputs) == math.prod(shape[:-1])):
             raise ModelError("a function must allow just one output for all inputs, at weight 1")
 
     @classmethod
@@ -147,6 +148,26 @@ class Function(Sparse):
         for axis in reversed(range(len(shape) - 1)):
             rest, cells[:, axis] = np.divmod(rest, shape[axis])
         return cls(shape, cells.ravel(), np.zeros(len(outputs)), np.array([-np.inf]))
+
+    def log_values(self, states: Sequence[Ints]) -> Floats:
+        row: Any = 0
+        for size, state in zip(self.shape[:-1], states, strict=False):
+            row = row * size + np.asarray(state, np.int64)
+        return np.where(self.cells[row, -1] == states[-1], 0.0, -np.inf)
+
+    def decomposed(self, order: Ints) -> Decomposition:
+        """One piece, since it lists every state of its inputs and a trie would save nothing."""
+        if len(self.shape) > MAX_SCOPE:
+            return super().decomposed(order)
+        return Decomposition([], [Piece(list(range(len(self.shape))), self.logs, self.cells)])
+
+
+def _is_rising(rows: Ints) -> bool:
+    """Whether each row comes after the one before, in the order of a dictionary."""
+    is_after = np.zeros(len(rows) - 1, bool)
+    for column in rows.T[::-1]:
+        is_after = (column[1:] > column[:-1]) | (is_after & (column[1:] == column[:-1]))
+    return bool(is_after.all())
 
 
 def _follow(edges: Ints, wanted: Any) -> Any:

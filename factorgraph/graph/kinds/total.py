@@ -7,22 +7,20 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.graph.decompositions import MOST_ENTRIES, Decomposition, automaton_chain
-from factorgraph.graph.kinds.base import Kind, check_length
+from factorgraph.errors import ModelError
+from factorgraph.graph.kinds.base import check_length
+from factorgraph.graph.kinds.fold import Stepwise, check_entries
 from factorgraph.util.arrays import Floats, Ints
 
 _EXACT = 2.0**53
 _ROUNDING = 1e-12  # of the largest sum, so that 0.1 + 0.2 is 0.3
 
 
-class Total(Kind):
+class Total(Stepwise):
     """`labels` has the numbers of each axis in turn. It is an automaton on the sum so far."""
 
     name = "total"
     FIELDS: ClassVar = {"labels": float}
-    is_constraint = True
-    is_conditional = True
 
     def __init__(self, shape: tuple[int, ...], labels: Floats) -> None:
         super().__init__(shape, labels=labels)
@@ -37,7 +35,7 @@ class Total(Kind):
         self._tolerance = 0.0 if (labels == labels.round()).all() else _ROUNDING * largest
         if (np.diff(np.sort(output)) <= 2 * self._tolerance).any():
             raise ModelError("some of the output's labels are too close together to tell apart")
-        self._moves = self._automaton(terms, output)
+        self.steps = self._automaton(terms, output)
 
     def _automaton(self, terms: list[Floats], output: Floats) -> list[Ints]:
         """For each term: [the sum so far, its state] -> the next sum, or at last the output's.
@@ -47,11 +45,8 @@ class Total(Kind):
         moves, sums, entries = [], np.zeros(1), 0
         rests = np.append(np.cumsum([term[0] for term in terms[:0:-1]])[::-1], 0.0)
         for i, (term, rest) in enumerate(zip(terms, rests, strict=True)):
-            if (entries := entries + len(sums) * len(term)) > MOST_ENTRIES:
-                raise TooExpensive(
-                    f"a total of {len(terms):,} terms would take {entries:,} entries or more, past "
-                    f"the limit of {MOST_ENTRIES:,}"
-                )
+            entries += len(sums) * len(term)
+            check_entries(f"a total of {len(terms):,} terms", entries)
             states = self._output_states(sums[:, None] + term + rest, output)
             distinct, after = np.unique(states, return_inverse=True)
             moves.append(states if i == len(terms) - 1 else after.reshape(states.shape))
@@ -66,15 +61,6 @@ class Total(Kind):
                 f"the terms can add up to {sums[missing][0]:.15g}, which is no state of the output"
             )
         return states
-
-    def log_values(self, states: Sequence[Ints]) -> Floats:
-        reached = np.zeros((), np.int64)
-        for moves, state in zip(self._moves, states, strict=False):
-            reached = moves[reached, state]
-        return np.where(reached == states[-1], 0.0, -np.inf)
-
-    def decomposed(self, order: Ints) -> Decomposition:
-        return automaton_chain(self._moves)
 
     def reordered(self, states: Sequence[Ints]) -> Self:
         labels = [each[old] for each, old in zip(self._labels, states, strict=True)]

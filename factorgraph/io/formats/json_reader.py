@@ -104,8 +104,8 @@ class Reader:
         if not shape.all():
             raise ModelError("every axis of its shape needs a state")
         fields = {
-            field: (_floats if number is float else _whole_numbers)(entry[field], field)
-            for field, number in KINDS[name].FIELDS.items()
+            field: _FIELD_READERS[holds](entry[field], field)
+            for field, holds in KINDS[name].FIELDS.items()
         }
         kind = KINDS[name](tuple(shape.tolist()), **fields)
         self._kinds.append((kind, self._factors.values.size))
@@ -259,6 +259,17 @@ def _floats(entry: Any, what: str) -> Floats:
 def _whole_numbers(entry: Any, what: str) -> Ints:
     listed = _typed(entry, list, what)
     return np.array([_below(each, MAX_STATES + 1, what) for each in listed], np.int64)
+
+
+def _text(entry: Any, what: str) -> Any:
+    return np.array(_typed(entry, str, what))
+
+
+_FIELD_READERS: dict[type, Callable[[Any, str], Any]] = {
+    float: _floats,
+    int: _whole_numbers,
+    str: _text,
+}
 
 
 def _fields(entry: Any, required: tuple[str, ...], optional: tuple[str, ...]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from factorgraph.kernels.flat_graph import FlatGraph, edges_of, size_of, states_of, stride_of
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simplification.entry_rows import EntryRows, log_sum_of_row, rows_of
 from factorgraph.kernels.simplification.rows import first_row, next_alive, next_row
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 from factorgraph.util.magnitudes import PRINTED, STEEP
@@ -25,6 +26,7 @@ class TableFacts(NamedTuple):
     """
 
     listed: Flags  # the factors whose values are no dense table, and so can't be walked
+    rows: EntryRows
     low: Floats
     high: Floats
     twin: Ints
@@ -83,8 +85,9 @@ def simplify(
                 continue
             edge = _only_edge(graph, left, v)
             if facts.listed[graph.owners[edge]]:
-                continue
-            low, high = _sums_along(graph, facts, edge, alive, counts, rounded[edge], digits)
+                low, high = _sums_of_list(graph, facts, edge, counts)
+            else:
+                low, high = _sums_along(graph, facts, edge, alive, counts, rounded[edge], digits)
             if not _is_constant(low, high, rounded[edge]):
                 continue
             constant += low if low > 0 else high if high < 0 else 0.0
@@ -177,6 +180,25 @@ def _sums_along(
         if whole or _is_constant(facts.low[known], facts.high[known], rounded):
             return facts.low[known], facts.high[known]
     return _row_sums(graph, edge, alive, digits)
+
+
+@inlined
+def _sums_of_list(
+    graph: FlatGraph, facts: TableFacts, edge: int, counts: Ints
+) -> tuple[float, float]:
+    """As `_sums_along`. They are known only over the last variable, with all its states alive."""
+    f, v = graph.owners[edge], graph.items[edge]
+    if edge < graph.ptr[f + 1] - 1 or facts.rows.first[f] < 0 or counts[v] < size_of(graph, v):
+        return -np.inf, np.inf
+    known = graph.ptr[facts.twin[f] + 1] - 1
+    if np.isnan(facts.low[known]):
+        ptr, low, high = rows_of(graph, facts.rows, f)[0], np.inf, -np.inf
+        for row in range(len(ptr) - 1):
+            total = log_sum_of_row(graph, f, ptr[row], ptr[row + 1])
+            low, high = total if total < low else low, total if total > high else high
+        facts.high[known] = high
+        facts.low[known] = low
+    return facts.low[known], facts.high[known]
 
 
 @kernel

@@ -1,0 +1,233 @@
+"""What elimination becomes where its buckets are nearly all zeros, as sums and products make them.
+
+Dechter and Pearl (1989), "Tree clustering for constraint networks". A bucket is the join of its
+operands, which lists only the cells that have weight. Its separator becomes a helper, with a state
+for each joint state that occurs. The buckets are then a forest of lists, which `tree` solves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from factorgraph.engines.answers import Beliefs, Best, Event
+from factorgraph.engines.base import Engine
+from factorgraph.engines.messages.tree import SparseTree
+from factorgraph.graph.evidence import Evidence
+from factorgraph.graph.factor_store import FactorStore
+from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.variable_store import Numbering, VariableStore
+from factorgraph.planning.orders.joins import Join, joins_of
+from factorgraph.planning.problem import Problem
+from factorgraph.planning.pruning import PrunedGraph
+from factorgraph.planning.question import Request
+from factorgraph.util.arrays import Column, Floats, Ints, Ragged, offsets, strides_of
+from factorgraph.util.progress import Progress
+from factorgraph.util.relations import matches, ranks
+
+_BYTES_PER_ENTRY = 48.0  # for each operand of a bucket, and for three more columns
+
+
+class _Relation(NamedTuple):
+    """Entry e has the `states[e]` of some free variables. For each operand in it, `sources` has the
+    cell of that factor's table, or the state of that message's helper."""
+
+    variables: list[int]
+    states: Ints
+    sources: dict[int, Ints]
+
+    def columns(self, variables: list[int]) -> Ints:
+        return self.states[:, [self.variables.index(v) for v in variables]]
+
+
+class _Clustered(NamedTuple):
+    """Factor b of the forest is bucket b. `cells[f]` has f's bucket, and its cell by entry."""
+
+    forest: SparseTree
+    cells: dict[int, tuple[int, Ints]]
+
+
+class SparseBuckets(Engine):
+    """`dense` is the engine of the same name for other tables."""
+
+    dense: ClassVar[type[Engine]]
+    uses_order = True
+
+    numbers: _Clustered
+
+    @classmethod
+    def if_it_pays(cls, problem: Problem) -> Self | None:
+        """None also for steep tables, whose entries would round each other in a join."""
+        pruned, costs = problem.pruned, problem.settings.costs
+        if not pruned.frozen.factors.listed or pruned.frozen.is_steep:
+            return None
+        if pruned.sliced.any():  # Evidence on them is applied to the forest, like any other.
+            if problem.heuristic is None:
+                return None
+            pruned = PrunedGraph(pruned.frozen, pruned.alive, np.zeros_like(pruned.sliced))
+            dense, problem = problem, Problem(pruned, problem.settings, problem.heuristic)
+        else:
+            dense = problem
+        cells, count = dense.buckets.cells.sum(), len(problem.buckets.order)
+        work = costs.per_rough_cell * cells + dense.copied_bytes
+        if not count or not costs.per_join * count < work or problem.buckets.cells[0] == np.inf:
+            return None
+        engine = cls(problem)
+        return engine if engine.operations < work and not engine.excess() else None
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        buckets, costs = problem.buckets, self.settings.costs
+        self.order, self.width = buckets.order, buckets.width
+        self._joins = joins_of(problem.pruned, buckets)
+        entries = sum(join.entries * len(join.operands) for join in self._joins)
+        self.operations = costs.per_join * len(self._joins) + costs.joined_entry * entries
+        self.peak_bytes = sum(_bytes_of(join, join.entries) for join in self._joins)
+
+    def cliques(self) -> Ragged:
+        return self.problem.buckets.cliques()
+
+    def clique_edges(self) -> Ints:
+        return self.problem.buckets.clique_edges()
+
+    def details(self) -> dict[str, str]:
+        entries = sum(join.entries for join in self._joins)
+        return {"tables": f"only the cells with weight are listed, at most {entries:,.0f}"}
+
+    # ---- from buckets to a forest
+
+    def pack(self) -> _Clustered:
+        """The helper of bucket b is the b-th after the graph's own variables."""
+        frozen, count = self.frozen, len(self.frozen.sizes)
+        store, helpers, cells, listed = FactorStore(), [], {}, {}
+        messages: dict[int, _Relation] = {}
+        with Progress("joining", len(self._joins)) as progress:
+            for b, v in enumerate(progress.each(self.order.tolist())):
+                bucket = self._bucket(v, self._joins[b], messages)
+                messages[-1 - b], helper = self._message(bucket, v, -1 - b)
+                helpers.append(max(len(messages[-1 - b].states), 1))
+                axes, logs = (
+                    {v: bucket.columns([v])[:, 0], count + b: helper},
+                    np.zeros(len(helper)),
+                )
+                for operand, source in bucket.sources.items():
+                    if operand < 0:
+                        axes[count - 1 - operand] = source
+                    else:
+                        cells[operand] = b, source
+                        logs += frozen.values[frozen.starts[operand] + source]
+                listed[b] = np.column_stack(list(axes.values()))
+                if not len(logs):  # Nothing has weight, but a list needs an entry.
+                    listed[b], logs = np.zeros((1, len(axes)), np.int64), np.array([-np.inf])
+                store.add(list(axes), logs)
+        store.listed = listed
+        return _Clustered(self._forest(store, helpers), cells)
+
+    def _forest(self, factors: FactorStore, helpers: list[int]) -> SparseTree:
+        sizes = np.append(self.frozen.sizes, helpers)
+        variables = VariableStore().sharing(
+            names=range(len(sizes)), index=Numbering(len(sizes)), sizes=Column(sizes)
+        )
+        graph = FrozenGraph(variables, factors, {})
+        graph.lowered_from = self.frozen.like(self.frozen.factors)
+        alive = np.append(self.problem.pruned.alive, np.ones(sum(helpers), bool))
+        pruned = PrunedGraph(graph, alive, np.zeros(len(sizes), bool))
+        forest = SparseTree(Problem(pruned, self.settings))
+        forest.prepare()
+        return forest
+
+    def _bucket(self, v: int, join: Join, messages: dict[int, _Relation]) -> _Relation:
+        def check(entries: int) -> None:
+            self.settings.check("a bucket", 0, _bytes_of(join, entries))
+
+        operands = [messages.pop(i) if i < 0 else self._factor(i) for i in join.operands]
+        if not any(v in each.variables for each in operands):
+            states = self.problem.pruned.alive[self.frozen.span(v)].nonzero()[0]
+            operands.append(_Relation([v], states[:, None], {}))
+        bucket, *others = operands
+        for other in others:
+            shared = [u for u in other.variables if u in bucket.variables]
+            new = [u for u in other.variables if u not in shared]
+            sizes = self.frozen.sizes[shared]
+            i, j = matches(bucket.columns(shared), other.columns(shared), sizes, check)
+            sources = {operand: source[i] for operand, source in bucket.sources.items()}
+            sources |= {operand: source[j] for operand, source in other.sources.items()}
+            states = np.hstack([bucket.states[i], other.columns(new)[j]])
+            bucket = _Relation(bucket.variables + new, states, sources)
+        return bucket
+
+    def _factor(self, f: int) -> _Relation:
+        """Its cells that have weight, and whose states are all alive."""
+        frozen, pruned, scope = self.frozen, self.problem.pruned, self.frozen.scopes.row(f)
+        cells = (frozen.values[frozen.starts[f] :][: frozen.cells[f]] > -np.inf).nonzero()[0]
+        if f in frozen.factors.listed:
+            states = frozen.factors.listed[f][cells]
+        else:
+            shape = frozen.sizes[scope]
+            states = cells[:, None] // strides_of(shape.tolist()) % shape
+        if (pruned.sizes[scope] < frozen.sizes[scope]).any():
+            is_alive = pruned.alive[frozen.offsets[scope] + states].all(axis=1)
+            cells, states = cells[is_alive], states[is_alive]
+        is_free = pruned.free[scope]
+        return _Relation(scope[is_free].tolist(), states[:, is_free], {f: cells})
+
+    def _message(self, bucket: _Relation, v: int, operand: int) -> tuple[_Relation, Ints]:
+        """The distinct states of the separator, and which of them each entry of the bucket has."""
+        separator = [u for u in bucket.variables if u != v]
+        states = bucket.columns(separator)
+        helper = ranks(states, self.frozen.sizes[separator])
+        distinct = np.empty((helper.max(initial=-1) + 1, len(separator)), np.int64)
+        distinct[helper] = states
+        return _Relation(separator, distinct, {operand: np.arange(len(distinct))}), helper
+
+    # ---- queries
+
+    def _on_forest(self, evidence: Evidence) -> tuple[SparseTree, Evidence]:
+        forest = self.numbers.forest
+        return forest, evidence.on(forest.frozen)
+
+    def log_z(self, evidence: Evidence) -> float:
+        forest, given = self._on_forest(evidence)
+        return forest.log_z(given)
+
+    def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
+        forest, given = self._on_forest(evidence)
+        log_z, values, _ = forest.marginals(given)
+        return Beliefs(log_z, values[: self.frozen.offsets[-1]].copy())
+
+    def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
+        forest, given = self._on_forest(evidence)
+        homes = [self.numbers.cells[f] for f in request.factors.tolist()]
+        buckets = np.unique(np.array([b for b, _ in homes], np.int64))
+        ptr = offsets(forest.frozen.cells[buckets])
+        log_z, beliefs, _ = forest.expected_counts(given, Request(buckets, ptr[:-1], int(ptr[-1])))
+        counts: Floats = np.zeros(request.size)
+        for (b, cells), target in zip(homes, request.targets.tolist(), strict=True):
+            np.add.at(counts, target + cells, beliefs[ptr[buckets.searchsorted(b)] :][: len(cells)])
+        return Beliefs(log_z, counts)
+
+    def map(self, evidence: Evidence) -> Best:
+        forest, given = self._on_forest(evidence)
+        states = forest.map(given).states
+        return Best(None if states is None else states[: len(self.frozen.sizes)])
+
+    def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
+        forest, given = self._on_forest(evidence)
+        return [states[: len(self.frozen.sizes)] for states in forest.top_k(given, k)]
+
+    def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
+        forest, given = self._on_forest(evidence)
+        samples = forest.sample(given, count, rng)
+        return samples[:, : len(self.frozen.sizes)].astype(self.frozen.state_type)
+
+    def trace(self, evidence: Evidence) -> Iterator[Event]:
+        """It keeps no messages, so they come from the dense engine."""
+        engine = self.dense(self.problem)
+        self.settings.check("a trace", engine.effort, engine.peak_bytes, engine.plan_bytes)
+        return engine.with_graph(self.frozen).trace(evidence)
+
+
+def _bytes_of(join: Join, entries: float) -> float:
+    return _BYTES_PER_ENTRY * entries * (len(join.operands) + 3)

@@ -1,0 +1,1 @@
+"""Models written as programs. `program.py` is the place to start."""
