@@ -210,6 +210,11 @@ class PackedTables:
         )
 
     def _transfer_entries(self, f: int, entries: Floats, packed: Floats, packing: bool) -> None:
+        if f in self._list_set and (self.known[self.layout.scopes.row(f)] < 0).all():
+            count = len(self.pruned.frozen.factors.listed[f])  # It keeps them all, in their order.
+            target, source = (packed, entries) if packing else (entries, packed)
+            target[:count] += source[:count]
+            return
         kept, cells = self._packed_entries(f)
         if not packing:
             entries[kept] += packed[cells]

@@ -40,7 +40,9 @@ class Lowering:
         self._values: list[Floats] = []
         self._end = len(source.values)
         self._made: dict[Any, Any] = {}  # so that tied factors share their tables
-        self._rows: list[tuple[range, Ints, Ints]] = []  # ids, with their new scopes and starts
+        self._rows: list[
+            tuple[Sequence[int], Ints, Ints]
+        ] = []  # ids, with their new scopes and starts
         self._blank: list[int] = []  # the ids that become the constant 1
         self._count = len(source.starts)
         self._listed: dict[int, Ints] = {}
@@ -86,6 +88,19 @@ class Lowering:
             if not kind.keeps_maxima(self._unobserved[: len(scope)]):
                 self._soft[self._count] = f
             self.substitute(Constraint(kind.name, tuple(scope.tolist()), range(f, f + 1)), found)
+
+    def decompose_all(self, ids: list[int]) -> None:
+        """For factors with one kind. If that needs no helpers, all take the first one's form."""
+        first, *others = ids
+        self.decompose(first)
+        if not others or self.needs_helpers(first):
+            for f in others:
+                self.decompose(f)
+            return
+        starts = self._rows[-1][2].repeat(len(others))
+        self._rows.append((others, self._source.scopes.take(np.array(others)).items, starts))
+        if first in self._listed:
+            self._listed |= dict.fromkeys(others, self._listed[first])
 
     def substitute(self, factor: Constraint, decomposition: Decomposition) -> None:
         """Put a chain in the place of a factor, or of a constraint's own parts.

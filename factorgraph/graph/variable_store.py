@@ -76,6 +76,14 @@ class VariableStore(Store):
         self._list(names, added)
         self._add_states(states, len(names))
 
+    def add_one(self, name: Name, states: States) -> int:
+        """As `add`, for a name that is known to be free. Returns its number."""
+        v = len(self.names)
+        self._list([name], {name: v})
+        self.states.append(states)
+        self.sizes.append(states.size)
+        return v
+
     def rename(self, v: int, name: Name) -> None:
         """To a name that is free. The index is in the variables' order, so its tail is redone."""
         self._list([], {})

@@ -65,21 +65,23 @@ def lowered(
 def _lowering(
     source: FrozenGraph, settings: Settings, needs: Needs, assumed: Evidence | None
 ) -> Lowering:
-    kinds = source.factors.kinds
     lowering = Lowering(source, max(settings.memory_limit / _BYTES_PER_CELL, 2.0**20))
     observed = np.full(len(source.sizes), -1) if assumed is None else assumed.states
-    all_small = (
-        sum(count_cells(kind.shape) for kind in kinds.values()) <= settings.costs.small_kinds
-    )
-    for f, kind in kinds.items():
-        if all_small or f in needs.tables:
-            lowering.tabulate(f)
-        elif needs.no_helpers and lowering.needs_helpers(f):
-            lowering.tabulate(f, observed)
-        elif needs.maxima and not kind.keeps_maxima(observed[source.scopes.row(f)]):
-            lowering.tabulate(f, observed, _FOR_MAXIMA)
-        else:
-            lowering.decompose(f)
+    shared = source.factors.by_kind()
+    cells = sum(count_cells(kind.shape) * len(ids) for kind, ids in shared.items())
+    for kind, ids in shared.items():
+        others = []
+        for f in ids:
+            if cells <= settings.costs.small_kinds or f in needs.tables:
+                lowering.tabulate(f)
+            elif needs.no_helpers and lowering.needs_helpers(f):
+                lowering.tabulate(f, observed)
+            elif needs.maxima and not kind.keeps_maxima(observed[source.scopes.row(f)]):
+                lowering.tabulate(f, observed, _FOR_MAXIMA)
+            else:
+                others.append(f)
+        if others:
+            lowering.decompose_all(others)
     return lowering
 
 

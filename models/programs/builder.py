@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -24,6 +25,7 @@ from factorgraph.util.labels import Name, as_name
 
 T = TypeVar("T")
 
+_FEWEST_NARROWED_CELLS = 10_000  # A smaller table keeps all states, which `do` may bring about.
 _PLAIN = (bool, int, float, str, range)  # constants that their repr tells apart
 
 
@@ -43,12 +45,9 @@ class Call(NamedTuple):
 
     function: Callable[..., Any]
     operands: Sequence[Any]
-    is_pure: bool = True
-
-    @property
-    def inputs(self) -> list[Node]:
-        """A node that is used twice is one input, which is why x - x is 0."""
-        return list(dict.fromkeys(each for each in self.operands if type(each) is Node))
+    inputs: list[Node]
+    """The distinct nodes among the operands. One that is used twice is why x - x is 0."""
+    is_pure: bool
 
 
 class Builder:
@@ -93,9 +92,9 @@ class Builder:
         """
         combine, counts = call.function, Counter(x for x in call.operands if type(x) is Node)
         constants = [each for each in call.operands if type(each) is not Node]
-        inputs = sorted(counts, key=operator.attrgetter("number"))
+        inputs = sorted(call.inputs, key=operator.attrgetter("number"))
         if constants:
-            start = Call(lambda: functools.reduce(combine, constants), [], is_pure=False)
+            start = Call(lambda: functools.reduce(combine, constants), [], [], is_pure=False)
             if not inputs:
                 return self.derive(start, expression, name)
             so_far = Domain(self._table(start, lambda calls: calls.results))
@@ -138,10 +137,12 @@ class Builder:
         self.check_idle()
         inputs = call.inputs
         numbers, domains = [n.number for n in inputs], [n.domain for n in inputs]
-        shape_of(domains)
-        sizes = variable_store(self.graph).sizes.array
-        can_occur = reachable_cells(numbers, sizes, self._derivations)
-        key = _key_of(call, inputs) if can_occur is None else None
+        key, can_occur = _key_of(call), None
+        if math.prod([each.size for each in domains]) >= _FEWEST_NARROWED_CELLS:
+            shape_of(domains)
+            sizes = variable_store(self.graph).sizes.array
+            can_occur = reachable_cells(numbers, sizes, self._derivations)
+            key = key if can_occur is None else None
         if (known := self._tables.get(key)) is not None:
             return known  # type: ignore[no-any-return]
         arguments = [
@@ -217,8 +218,7 @@ class Builder:
             self._check_name(name := as_name(name))
             table_name = self._table_name(name)
         variables = stores_to_edit(self.graph)[0]
-        scope = [*(node.number for node in inputs), len(variables.names)]
-        variables.add([name], states)
+        scope = [node.number for node in inputs] + [variables.add_one(name, states)]
         factor = add_conditional(self.graph, scope, contents, table_name)
         self._link(scope, factor)
         return Node(scope[-1], factor, domain)
@@ -250,12 +250,17 @@ class Builder:
                 return name
 
 
-def _key_of(call: Call, inputs: list[Node]) -> Hashable:
+def _key_of(call: Call) -> Hashable:
     """Equal for calls that must give the same table, or None if that can't be told."""
-    if not call.is_pure or not all(type(x) is Node or type(x) in _PLAIN for x in call.operands):
-        return None
-    operands = ((x.domain, inputs.index(x)) if type(x) is Node else repr(x) for x in call.operands)
-    return call.function, *operands
+    key: list[Hashable] = [call.function]
+    for each in call.operands:
+        if type(each) is Node:
+            key += each.domain, call.inputs.index(each)
+        elif type(each) in _PLAIN:
+            key.append(repr(each))
+        else:
+            return None
+    return tuple(key) if call.is_pure else None
 
 
 def _raise_again(function: Callable[..., Any], labels: list[Any], named: dict[Name, Any]) -> None:

@@ -13,7 +13,6 @@ from factorgraph import FactorGraph, infer
 from factorgraph.graph.factor_graph import factor_store, stores_to_edit, variable_store
 from factorgraph.util.arrays import Flags, Ints
 
-_FEWEST_NARROWED_CELLS = 10_000
 _MOST_UNFOLDED = 12
 _FIRST_NEIGHBOURHOOD = 8  # factors
 
@@ -31,13 +30,10 @@ def reachable_cells(
     """The joint states that the way they were derived allows, if a short look back rules out many.
 
     In `where(x >= 20, x, x + roll)`, all three follow from x and the roll. Without this, each
-    round of such a loop would add states that no run reaches. It is None for a small table, which
-    keeps all states so that an intervention may bring them about.
+    round of such a loop would add states that no run reaches.
     """
     shape = sizes[variables].tolist()
-    if (least := math.prod(shape)) < _FEWEST_NARROWED_CELLS:
-        return None
-    sources, unfolded, best = set(variables), [], None
+    sources, unfolded, best, least = set(variables), [], None, math.prod(shape)
     while len(unfolded) < _MOST_UNFOLDED and (derived := sources & derivations.keys()):
         unfolded.append(latest := max(derived))
         sources = (sources - {latest}).union(derivations[latest].inputs)

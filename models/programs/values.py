@@ -143,7 +143,8 @@ def call_of(
     builder: Builder, function: Callable[..., Any], operands: Iterable[Any], is_pure: bool = True
 ) -> Call:
     nodes = [node_of(builder, x) if isinstance(x, Value) else plain(x) for x in operands]
-    return Call(function, nodes, is_pure)
+    inputs = dict.fromkeys([each for each in nodes if type(each) is Node])
+    return Call(function, nodes, list(inputs), is_pure)
 
 
 def written(
@@ -175,7 +176,7 @@ def derived(
 def _operation(
     builder: Builder, function: Callable[..., Any], operands: Sequence[Any], pattern: str
 ) -> Value:
-    text = pattern.format(*(_shown(each, True) for each in operands))
+    text = pattern.format(*[_shown(each, True) for each in operands])
     return derived(builder, function, operands, Expression(text, not pattern.endswith("]")))
 
 

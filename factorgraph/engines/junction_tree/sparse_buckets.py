@@ -63,16 +63,14 @@ class SparseBuckets(Engine):
         pruned, costs = problem.pruned, problem.settings.costs
         if not pruned.frozen.factors.listed or pruned.frozen.is_steep:
             return None
-        if pruned.sliced.any():  # Evidence on them is applied to the forest, like any other.
-            if problem.heuristic is None:
-                return None
+        work = costs.per_rough_cell * problem.buckets.cells.sum() + problem.copied_bytes
+        listed = pruned.frozen.cells[pruned.frozen.is_listed].sum()
+        if work <= costs.per_join * len(problem.buckets.order) + costs.joined_entry * listed:
+            return None
+        if pruned.sliced.any() and problem.heuristic is not None:  # The forest takes that evidence.
             pruned = PrunedGraph(pruned.frozen, pruned.alive, np.zeros_like(pruned.sliced))
-            dense, problem = problem, Problem(pruned, problem.settings, problem.heuristic)
-        else:
-            dense = problem
-        cells, count = dense.buckets.cells.sum(), len(problem.buckets.order)
-        work = costs.per_rough_cell * cells + dense.copied_bytes
-        if not count or not costs.per_join * count < work or problem.buckets.cells[0] == np.inf:
+            problem = Problem(pruned, problem.settings, problem.heuristic)
+        if pruned.sliced.any() or not 0 < problem.buckets.cells.sum() < np.inf:
             return None
         engine = cls(problem)
         return engine if engine.operations < work and not engine.excess() else None
@@ -94,7 +92,7 @@ class SparseBuckets(Engine):
 
     def details(self) -> dict[str, str]:
         entries = sum(join.entries for join in self._joins)
-        return {"tables": f"only the cells with weight are listed, at most {entries:,.0f}"}
+        return {"tables": f"only the cells with weight are listed, about {entries:,.0f}"}
 
     # ---- from buckets to a forest
 

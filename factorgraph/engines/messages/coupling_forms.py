@@ -8,7 +8,7 @@ import numpy as np
 
 from factorgraph.engines.packed_tables import PackedTables
 from factorgraph.kernels.factor_messages.net import DENSE, SPARSE, EntryLists
-from factorgraph.kernels.ragged import distinct
+from factorgraph.kernels.ragged import distinct, grouped
 from factorgraph.planning.table_forms import forms_of
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, offsets, places
 
@@ -65,11 +65,10 @@ class CouplingForms:
         if is_sparse and (f := self._listed[c]) >= 0:
             states = self._packed.listed_axes(f)
             cells = (table[: states.shape[1]] > -np.inf).nonzero()[0]
-            states = states[:, cells]
+            states = states if len(cells) == states.shape[1] else states.take(cells, axis=1)
         else:
             size = math.prod(shape)
             cells = (table[:size] > -np.inf).nonzero()[0] if is_sparse else np.arange(size)
             states = np.array(np.unravel_index(cells, shape))
-        order = states[-1].argsort(kind="stable")
-        rows = offsets(np.bincount(states[-1], minlength=shape[-1]))
-        return np.concatenate([rows, cells[order], states[:, order].ravel()])
+        rows, order = grouped(np.ascontiguousarray(states[-1]), np.arange(len(cells)), shape[-1])
+        return np.concatenate([rows, cells[order], states.take(order, axis=1).ravel()])

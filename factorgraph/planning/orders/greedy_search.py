@@ -96,9 +96,16 @@ def search_on(pruned: PrunedGraph) -> GreedySearch:
 
 
 def default_heuristics(pruned: PrunedGraph) -> list[str]:
-    """Weighting by domain size makes a difference only if the sizes differ."""
+    """Weighting by domain size makes a difference only if the sizes differ.
+
+    Beside the long variables of lists, such as running sums, it would eliminate all the short ones
+    first, and so join the long ones. There it comes second.
+    """
     sizes = pruned.sizes[pruned.variables]
-    return ["weighted-min-fill", "min-fill"] if (sizes != sizes[:1]).any() else ["min-fill"]
+    if (sizes == sizes[:1]).all():
+        return ["min-fill"]
+    both = ["weighted-min-fill", "min-fill"]
+    return both[::-1] if pruned.frozen.factors.listed else both
 
 
 def first_trial(pruned: PrunedGraph, bound: float = BEYOND_REACH) -> FirstTrial:

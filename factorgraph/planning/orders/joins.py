@@ -1,8 +1,8 @@
-"""What each bucket of an order joins, and a bound on the cells of that join which have weight.
+"""What each bucket of an order joins, and how many cells of that join will have weight.
 
-A list of entries has a *fan-out*: the most states of its last variable that it allows for one state
-of the others. That of a function is 1, so a bucket on a, b and a + b has no more entries than a and
-b have joint states.
+A list of entries has a *fan-out*: how many states of its last variable it allows, on average, for
+one state of the others. That of a function is 1, so a bucket on a, b and a + b has no more entries
+than a and b have joint states.
 """
 
 from __future__ import annotations
@@ -10,10 +10,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from factorgraph.kernels.simplification.entry_rows import EntryRows
-from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.pruning import PrunedGraph
 
@@ -23,7 +19,7 @@ class Join(NamedTuple):
 
     operands: list[int]
     entries: float
-    """A bound on the entries of its largest product."""
+    """Those of the product of them all."""
 
 
 class _Operand(NamedTuple):
@@ -41,15 +37,16 @@ def joins_of(pruned: PrunedGraph, buckets: Buckets) -> list[Join]:
     def cells(variables: list[int]) -> float:
         return math.prod(sizes[v] for v in variables)
 
-    frozen, rows = pruned.frozen, tables_of(pruned.frozen).facts.rows
-    scopes = frozen.scopes.where(pruned.free[frozen.scopes.items])
+    frozen = pruned.frozen
+    ptr, items = (part.tolist() for part in frozen.scopes.where(pruned.free[frozen.scopes.items]))
+    stored = frozen.cells.tolist()
     waiting: list[list[_Operand]] = [[] for _ in range(len(buckets.order) + 1)]
     for f, home in enumerate((buckets.home[pruned.merged] % len(buckets.order)).tolist()):
-        scope, fan_outs = scopes.row(f).tolist(), {}
-        if rows.first[f] >= 0:
+        scope, fan_outs = items[ptr[f] : ptr[f + 1]], {}
+        if f in frozen.factors.listed:
             *inputs, output = frozen.scopes.row(f).tolist()
-            fan_outs[output] = _fan_out(rows, f, math.prod(frozen.sizes[inputs].tolist())), scope
-        waiting[home].append(_Operand(f, scope, min(frozen.cells[f], cells(scope)), fan_outs))
+            fan_outs[output] = max(stored[f] / math.prod(frozen.sizes[inputs].tolist()), 1), scope
+        waiting[home].append(_Operand(f, scope, min(stored[f], cells(scope)), fan_outs))
 
     joins = []
     for b, (v, parent) in enumerate(zip(buckets.order.tolist(), buckets.parent, strict=True)):
@@ -66,7 +63,3 @@ def joins_of(pruned: PrunedGraph, buckets: Buckets) -> list[Join]:
             _Operand(-1 - b, separator, min(entries, cells(separator)), fan_outs)
         )
     return joins
-
-
-def _fan_out(rows: EntryRows, f: int, count: int) -> float:
-    return float(np.diff(rows.items[rows.first[f] :][: count + 1]).max())
