@@ -1,6 +1,7 @@
 """Programs, from the first line to the answer, beside icepool and ProbLog."""
 
 import sys
+from itertools import pairwise
 
 import icepool
 import numpy as np
@@ -91,7 +92,7 @@ def fault_tree():
     m = models.Program()
     events = [m.flip(p) for p in np.random.default_rng(0).uniform(0.01, 0.2, 200)]
     ends = [0, 50, 100, 130, 150, 170, 180, 190, 195, 200]
-    groups = [events[max(a - 1, 0) : b][:50] for a, b in zip(ends, ends[1:], strict=False)]
+    groups = [events[max(a - 1, 0) : b][:50] for a, b in pairwise(ends)]
     gates = [m.sum(group) >= len(group) // 5 + 1 for group in groups]
     top = m.any(m.sum(gates[:6]) >= 2, m.all(gates[6:]))
     m.observe(top)

@@ -24,7 +24,6 @@ from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.conditionals import add_conditional
 from factorgraph.graph.decompositions import (
     ALL_DIFFERENT,
-    MOST_UNSPLIT_CELLS,
     Automaton,
     chain_scopes,
     chain_tables,
@@ -33,6 +32,7 @@ from factorgraph.graph.decompositions import (
     counter,
     gate,
     gate_steps,
+    is_one_table,
 )
 from factorgraph.graph.factor_graph import FactorGraph, factor_store, stores_to_edit, variable_store
 from factorgraph.graph.factor_store import Constraint
@@ -263,7 +263,7 @@ class _Builder:
         cells = sum(size for size, _ in set(zip(sizes, on, strict=True))) * helper_size**2
         check_room(self._title, cells=cells, states=len(sizes) * helper_size)
         tables = chain_tables(automaton, sizes, on)
-        if len(sizes) == 1 or (len(sizes) <= 6 and math.prod(sizes) <= MOST_UNSPLIT_CELLS):
+        if is_one_table(sizes):
             return self._add([self.scope], [contracted(tables)], 0, 1)
         scopes = chain_scopes(self.scope, first_helper=len(self.variables.names))
         return self._add(scopes, tables, len(sizes) - 1, helper_size)

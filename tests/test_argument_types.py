@@ -31,8 +31,11 @@ JUNK = [
     *(np.array(1.5), np.ones((2, 2, 2)), np.array(["a", "b"])),
 ]
 LABELS = [("models.NoisyOr", "state"), ("models.NoisyMax", "absent")]
+LABELS += [("models.Program.where", name) for name in ("condition", "a", "b")]
+LABELS += [(f"models.Program.{name}", "values") for name in ("max", "min", "all", "any", "apply")]
 PAIR = [[2.0, 1.0], [1.0, 2.0]]
 HALVES = np.full((2, 2), 0.5)
+PROGRAM = models.Program()
 X, Y = [np.eye(2)], [["p", "q"]]
 
 
@@ -60,6 +63,8 @@ OWNERS = {
     "Posterior": lambda: fg.infer(graph()),
     "Table": lambda: graph().factor("f").table,
     "models.Dynamic": lambda: models.Dynamic(binary("a"), binary("ab"), {"b": "a"}),
+    "models.Program": lambda: PROGRAM,
+    "models.Value": lambda: models.Program().flip(),
     "models.WindowCRF": crf,
     "viz.Explorer": lambda: viz.explore(binary("a")),
     "viz.Walkthrough": lambda: viz.animate(binary("a")),
@@ -86,6 +91,9 @@ def right_arguments(call):
         **{"target": "a", "label": 0, "a": "a", "b": "b", "interventions": {"a": 0}},
         **{"first": binary("a"), "step": binary("ab"), "previous": {"b": "a"}, "length": 2},
         **{"entries": {(0, 1): 2.0}, "NoisyMax tables": [HALVES], "total inputs": ["a"]},
+        **{"function": repr, "weight function": 2, "condition": True, "distribution": [0, 1]},
+        "isin labels": [0],
+        "named name": "n",
         "read_conllu path": "empty.txt",
         "save path": "new.html",
         "add_variable name": "d",
@@ -118,6 +126,10 @@ def right_arguments(call):
         "total": {"output": "c"},
         "compare": {"engines": ["hugin"]},
         "fit_tables": {"max_iterations": 1},
+        "distribution": {"values": PROGRAM.flip()},
+        "apply": {"values": 1},
+        "max": {"values": 1},
+        "min": {"values": 1},
         "infer_batch": {"rows": [{"a": 0}]},
     }
     parameters = inspect.signature(function_of(call)).parameters.values()
@@ -131,6 +143,8 @@ def function_of(call):
     owner, _, name = call.rpartition(".")
     if name == "do":
         return binary("a", ("a", [0.5, 0.5])).do
+    if name in ("expectation", "variance"):
+        return getattr(fg.infer(graph()).marginal("a"), name)
     if owner in OWNERS:
         return getattr(OWNERS[owner](), name)
     if call == "models.WindowCRF":  # as scikit-learn asks, only `fit` checks the parameters
@@ -148,10 +162,18 @@ def files(tmp_path, monkeypatch):
     Path("empty.txt").write_text("1\ta" + "\t_" * 8)
 
 
+def call_with(function, arguments):
+    """A program's `*values` can't go by name."""
+    if "values" not in arguments:
+        return function(**arguments)
+    first = [arguments.pop(name) for name in ("distribution", "function") if name in arguments]
+    return function(*first, arguments.pop("values"), **arguments)
+
+
 def outcome(call, arguments):
     with warnings.catch_warnings(action="ignore"):
         try:
-            function_of(call)(**arguments)
+            call_with(function_of(call), arguments)
         except fg.FactorGraphError:
             return "refused"
         except Exception as error:

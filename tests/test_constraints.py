@@ -1,5 +1,6 @@
 import itertools
 import math
+import operator
 import pickle
 
 import numpy as np
@@ -39,6 +40,16 @@ RULES = {
         lambda on, k: any(on[:-1]) == on[-1],
     ),
 }
+GATES = {"exactly": operator.eq, "at_least": operator.ge, "at_most": operator.le}
+RULES |= {
+    f"{name} gate": (
+        lambda g, s, k, name=name, **options: getattr(constraints, name)(
+            g, s[:-1], min(k, len(s) - 1), output=s[-1], **options
+        ),
+        lambda on, k, test=test: test(sum(on[:-1]), min(k, len(on) - 1)) == on[-1],
+    )
+    for name, test in GATES.items()
+}
 
 
 def bits(count):
@@ -51,7 +62,7 @@ def bits(count):
 @pytest.mark.parametrize("kind", RULES)
 def test_each_rule_allows_just_what_it_says_with_one_completion(kind, count):
     add, holds = RULES[kind]
-    count += count == 1 and kind in ("and", "or")
+    count += count == 1 and kind.endswith(("and", "or", "gate"))
     for k in range(count + 1):
         graph = bits(count)
         table = add(graph, list(range(count)), k).log_table
@@ -122,7 +133,9 @@ def test_every_query_is_right_with_helpers(case, engine):
 def test_expanding_names_the_helpers_and_changes_no_answer(case):
     graph, twin, _ = case
     plain = graph.expanded()
-    assert list(plain.variables)[:10] == [*twin.variables, "helper 0"]
+    helpers = [f"helper {i}" for i in range(len(plain.variables) - len(twin.variables))]
+    assert list(plain.variables) == [*twin.variables, *helpers]
+    assert bool(helpers) == any("child" not in f.attrs for f in graph.factors if f.constraint)
     assert [(f.id, f.constraint) for f in plain.factors] == [
         (i, None) for i in range(len(plain.factors))
     ]
@@ -254,3 +267,51 @@ def test_enumeration_counts_no_helper():
     assert posterior.marginal_array()[:, 1] == pytest.approx(5 / 14)
     with pytest.raises(fg.ModelError, match="odd must be True or False"):
         constraints.parity(graph, range(14), odd="even")
+
+
+def fault_tree():
+    graph = bits(40)
+    graph.add_factors([[i] for i in range(40)], [0.9, 0.1])
+    graph.add_variables(["vote", "both", "top"], [False, True])
+    constraints.at_least(graph, range(38), 5, output="vote", name="five")
+    constraints.logical_and(graph, [38, 39], output="both")
+    constraints.logical_or(graph, ["vote", "both"], output="top")
+    return graph
+
+
+def test_a_fault_tree_is_a_network_whose_gates_mark_their_outputs(tmp_path):
+    graph = fault_tree()
+    vote = sum(math.comb(38, k) * 0.1**k * 0.9 ** (38 - k) for k in range(5, 39))
+    fg.write(graph, tmp_path / "tree.json")
+    for each in (graph, fg.read(tmp_path / "tree.json"), pickle.loads(pickle.dumps(graph))):
+        gates = {f.constraint: f.attrs["child"] for f in each.factors if f.constraint}
+        assert gates == {"at least 5": "vote", "and": "both", "or": "top"}
+        assert fg.infer(each).marginal("top")[True] == pytest.approx(1 - (1 - vote) * 0.99)
+        assert fg.infer(each.do({"vote": False})).marginal("top")[True] == pytest.approx(0.01)
+        assert fg.infer(each.do({"top": True})).marginal(0)[1] == pytest.approx(0.1)
+        assert each.independent(0, 39)
+        assert not each.independent(0, 39, given="top")
+
+
+def test_every_constraint_with_an_output_marks_it():
+    graph = bits(2)
+    graph.add_variables(["sum", "twice"], 3)
+    assert constraints.total(graph, [0, 1], output="sum").attrs == {"child": "sum"}
+    doubling = constraints.function(graph, [0], output="twice", of=lambda x: 2 * x)
+    assert doubling.attrs == {"child": "twice"}
+
+
+def test_an_output_with_two_ways_of_being_off_is_not_derived():
+    graph = bits(3)
+    graph.add_variable("out", 3)
+    assert constraints.at_least(graph, range(3), 2, output="out", state=1).attrs == {}
+    assert np.asarray(fg.infer(graph).marginal("out")) == pytest.approx([1 / 3] * 3)
+
+
+def test_a_gate_is_linear_in_its_inputs_and_a_huge_one_is_refused():
+    graph = bits(10_001)
+    with pytest.raises(fg.TooExpensive, match="entries"):
+        constraints.at_least(graph, range(10_000), 5000, output=10_000)
+    assert not graph.factors
+    constraints.at_least(graph, range(10_000), 9_999, output=10_000)
+    assert fg.infer(graph, {10_000: 1}).log_z() == pytest.approx(math.log(10_001))

@@ -172,7 +172,7 @@ def test_a_missing_package_is_named(monkeypatch, garden):
         interop.to_pgmpy(garden)
 
 
-@pytest.mark.parametrize(("width", "helpers"), [(2, 0), (8, 0), (30, 30)])
+@pytest.mark.parametrize(("width", "helpers"), [(2, 0), (8, 0), (30, 29)])
 def test_a_network_with_a_logical_gate_goes_out_as_one(exchange, width, helpers):
     graph, inputs = fg.FactorGraph(), [f"x{i}" for i in range(width)]
     graph.add_variables([*inputs, "any"], ["no", "yes"])

@@ -14,7 +14,6 @@ from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.labels import States
 
 MOST_ENTRIES = 20_000_000
-MOST_UNSPLIT_CELLS = 64  # up to here, one table is cheaper than a chain with helpers
 ALL_DIFFERENT = "all different"
 
 
@@ -57,6 +56,11 @@ class Decomposition(NamedTuple):
                 f"its decomposition would take {entries:,} entries or more, past the limit "
                 f"of {MOST_ENTRIES:,}"
             )
+
+
+def is_one_table(shape: Sequence[int]) -> bool:
+    """Whether an automaton is so small that its table is cheaper than a chain with helpers."""
+    return len(shape) == 1 or (len(shape) <= 6 and math.prod(shape) <= 64)
 
 
 def automaton_chain(moves: list[Ints], final: Floats | None = None) -> Decomposition:
@@ -160,7 +164,7 @@ def gate_steps(automaton: Automaton, sizes: list[int], on: list[int]) -> list[In
 
 @functools.lru_cache(maxsize=64)
 def _is_on(size: int, on: int) -> Ints:
-    return (np.arange(size) == on).astype(np.int64)
+    return np.where(np.arange(size) == on, 1, 0)
 
 
 def chain_tables(automaton: Automaton, sizes: list[int], on: list[int]) -> list[Flags]:

@@ -40,9 +40,7 @@ class Lowering:
         self._values: list[Floats] = []
         self._end = len(source.values)
         self._made: dict[Any, Any] = {}  # so that tied factors share their tables
-        self._rows: list[
-            tuple[Sequence[int], Ints, Ints]
-        ] = []  # ids, with their new scopes and starts
+        self._rows: list[tuple[Sequence[int], Ints, Ints]] = []  # ids, new scopes, new starts
         self._blank: list[int] = []  # the ids that become the constant 1
         self._count = len(source.starts)
         self._listed: dict[int, Ints] = {}

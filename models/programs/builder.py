@@ -98,7 +98,8 @@ class Builder:
             if not inputs:
                 return self.derive(start, expression, name)
             so_far = Domain(self._table(start, lambda calls: calls.results))
-        steps, entries = [], 0
+        steps: list[Ints] = []
+        entries = 0
         for node in inputs:
             if steps or constants:
                 so_far, step = self._step(combine, so_far, node.domain, counts[node])

@@ -16,6 +16,7 @@ from factorgraph.graph.kinds.sparse import Sparse
 from factorgraph.graph.lowering import is_worth_listing
 from factorgraph.graph.table_input import as_floats, as_logs, is_number
 from factorgraph.models.programs.domains import MOST_STATES, Calls, Domain, check_states, numbered
+from factorgraph.util.arrays import sums_at
 from factorgraph.util.checks import is_between
 from factorgraph.util.room import length_of
 
@@ -119,10 +120,10 @@ def conditional_table(calls: Calls) -> tuple[Domain, Contents]:
         shares = np.append(shares, np.ones(len(others)))
 
     if not is_worth_listing(shape, len(cells)):
-        logs = as_logs(np.bincount(cells, shares, math.prod(shape)), logs=False)
+        logs = as_logs(sums_at(cells, shares, math.prod(shape)), logs=False)
         return domain, Contents(logs.reshape(shape))
     cells, place = np.unique(cells, return_inverse=True)
-    logs = as_logs(np.bincount(place, shares), logs=False)
+    logs = as_logs(sums_at(place, shares, len(cells)), logs=False)
     entries = np.column_stack(np.unravel_index(cells, shape)).ravel()
     return domain, Contents.of(Sparse(shape, entries, logs, _NO_CHANCE))
 

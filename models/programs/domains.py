@@ -82,7 +82,7 @@ class Calls:
         self,
         function: Callable[..., Any],
         inputs: list[Domain],
-        arguments: list[tuple[Domain, int | None]],
+        arguments: Sequence[tuple[Domain, int | None]],
         can_occur: Flags | None = None,
     ) -> None:
         self._function, self._arguments = function, arguments
@@ -93,9 +93,8 @@ class Calls:
             is_called &= can_occur
         self.cells, self.failed = is_called.ravel().nonzero()[0], np.empty(0, np.int64)
         self.is_total = len(self.cells) == is_called.size
-        self.results = self._in_numpy() if len(self.cells) >= _FEWEST_IN_NUMPY else None
-        if self.results is None:
-            self.results = self._in_python()
+        at_once = self._in_numpy() if len(self.cells) >= _FEWEST_IN_NUMPY else None
+        self.results: Any = self._in_python() if at_once is None else at_once
 
     def _columns(self, cells: Ints, arrays: list[Any]) -> list[Any]:
         """Each argument's labels at these cells."""

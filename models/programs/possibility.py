@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,8 @@ def reachable_cells(
     round of such a loop would add states that no run reaches.
     """
     shape = sizes[variables].tolist()
-    sources, unfolded, best, least = set(variables), [], None, math.prod(shape)
+    sources, best, least = set(variables), None, math.prod(shape)
+    unfolded: list[int] = []
     while len(unfolded) < _MOST_UNFOLDED and (derived := sources & derivations.keys()):
         unfolded.append(latest := max(derived))
         sources = (sources - {latest}).union(derivations[latest].inputs)
@@ -41,7 +42,7 @@ def reachable_cells(
             best, least = (list(sources), unfolded.copy()), cells
     if best is None:
         return None
-    states = dict(zip(best[0], np.indices(sizes[best[0]], sparse=True), strict=True))
+    states = dict(zip(best[0], np.indices(sizes[best[0]].tolist(), sparse=True), strict=True))
     for v in reversed(best[1]):
         inputs, outputs = derivations[v]
         states[v] = outputs[tuple(states[u] for u in inputs)]
@@ -52,7 +53,7 @@ def reachable_cells(
 
 def possible_cell(
     graph: FactorGraph,
-    evidence: Mapping[int, int],
+    evidence: Mapping[Any, int],
     around: Mapping[int, list[int]],
     variables: list[int],
     cells: Ints,

@@ -233,3 +233,31 @@ def test_an_entry_that_reads_as_zero_beside_the_largest_still_counts():
     assert list((table / table).sum_out("b")) == [2, 2]
     with pytest.raises(fg.ModelError, match="vanish"):
         table.reduce({"a": 1})
+
+
+def weights_on(labels, weights):
+    graph = fg.FactorGraph()
+    graph.add_variable("x", labels)
+    return graph.add_factor(["x"], weights).table
+
+
+def test_moments_take_the_entries_as_weights():
+    table = weights_on([1, 2, "never", 5], [2, 1, 0, 1])
+    assert table.expectation() == pytest.approx(9 / 4)
+    assert table.variance() == pytest.approx(31 / 4 - (9 / 4) ** 2)
+    assert table.expectation(lambda x: x > 1) == pytest.approx(0.5)
+    assert table.variance(lambda x: x > 1) == pytest.approx(0.25)
+    assert weights_on([10**15, 10**15 + 1], [1, 2]).variance() == pytest.approx(2 / 9)
+
+
+def test_moments_need_numbers():
+    with pytest.raises(fg.ModelError, match="'a' is no number; give a function"):
+        weights_on(["a", "b"], [1, 1]).expectation()
+    with pytest.raises(fg.ModelError, match="not a number"):
+        weights_on([1, 2], [1, 1]).variance(str)
+    graph = fg.FactorGraph()
+    graph.add_variables(["a", "b"], 2)
+    joint = graph.add_factor(["a", "b"], [[1, 2], [3, 4]]).table
+    assert joint.expectation(lambda a, b: a * b) == pytest.approx(0.4)
+    with pytest.raises(fg.ModelError, match="2 variables"):
+        joint.expectation()

@@ -20,10 +20,15 @@ CHANGES = [
     {"row_planning": 0},  # a tree for each row
     {"row_overhead": 0},  # rows in turn
 ]
+JOINS = {
+    "per_join": 0,
+    "joined_entry": 1e-9,
+}  # buckets that list their cells
 LARGE_FORMS = [
     {"small_kinds": 0},
     {"cheap_constraints": 0, "subset_chain_gain": 0},
     {"sparse_entry": 0},
+    JOINS,
 ]
 
 

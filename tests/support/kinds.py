@@ -85,6 +85,15 @@ def _function(rng, graph, scope, states):
     return None
 
 
+def _gate(rng, graph, scope, states):
+    if len(scope) > 1 and len(states[-1]) == 2:
+        k, on = rng.integers(len(scope)), [labels[rng.integers(len(labels))] for labels in states]
+        state = dict(zip(scope, on, strict=True))
+        constraints.exactly(graph, scope[:-1], k, output=scope[-1], state=state)
+        return lambda *labels: (np.equal(labels, on)[:-1].sum() == k) == (labels[-1] == on[-1])
+    return None
+
+
 def _all_different(rng, graph, scope, states):
     if len(scope) > 2 and len({*itertools.chain(*states)}) >= len(scope):
         constraints.all_different(graph, scope)
@@ -98,7 +107,8 @@ def _dense(rng, graph, scope, states):
     return table
 
 
-_ADDERS = [_sparse, _matrix, *[_noisy_or] * 3, _noisy_max, _function, _all_different, _dense]
+_ADDERS = [_sparse, _matrix, *[_noisy_or] * 3, _noisy_max, _function, _gate]
+_ADDERS += [_all_different, _dense]
 
 
 def random_kinds(seed, shape="any"):

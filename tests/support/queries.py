@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from support.brute import log_sum
 from support.graphs import ANY_GRAPH
 
 
@@ -93,6 +94,9 @@ def check_entropy(posterior, brute, rng):
 def check_log_prob(posterior, brute, rng):
     part = {name: some(rng, brute.states[name], 1)[0] for name in some(rng, brute.states, 3)}
     assert posterior.log_prob(part) == close(brute.log_weight(part) - brute.log_z)
+    sets = {name: set(some(rng, brute.states[name], 3)) for name in some(rng, brute.states, 3)}
+    scores = [s for labels, s in brute.rows if all(labels[n] in sets[n] for n in sets)]
+    assert posterior.log_prob(sets) == close(log_sum(scores) - brute.log_z)
 
 
 CHECKS = [check for name, check in dict(globals()).items() if name.startswith("check_")]

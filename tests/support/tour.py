@@ -88,6 +88,15 @@ def _wider_models():
     show("em", lambda: models.fit_tables(net, rows, prior=1, max_iterations=2).history)
 
 
+def _programs():
+    m = models.Program()
+    a, b = m.draw(range(120)), m.draw(range(120))
+    total, _ = a + b, a * b
+    show("derived", lambda: m.infer().sample(5, seed=0))
+    m.observe(a - b > 9)
+    show("joined", lambda: m.distribution(total))
+
+
 def _chains():
     rng = np.random.default_rng(0)
     for size in (1, 2, 4, 7, 12, 40):
@@ -118,5 +127,6 @@ if __name__ == "__main__":
         _engines()
         _questions_and_batches()
         _wider_models()
+        _programs()
         _chains()
         _sequences()

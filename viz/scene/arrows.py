@@ -17,14 +17,14 @@ def direct(scene: Scene, graph: FactorGraph) -> None:
     for id, node in scene.factors.items():
         child_name = child_of(graph.factor(id))
         node.child = next((v for v in node.neighbours if v.key == child_name), None)
+    # A constraint marks its own output, which says nothing about the tables that have no mark.
     wide = [node for node in scene.factors.values() if len(node.neighbours) > 1]
-    if "window" in graph.attrs or all(node.child for node in wide):
+    marked = [node.child and not graph.factor(node.key).constraint for node in wide]
+    if "window" in graph.attrs or all(marked):
         return
     frozen = frozen_graph(graph)
     structure = structure_of(frozen)
-    if structure.flaw and any(
-        node.child and not structure.is_constraint(node.key) for node in wide
-    ):
+    if structure.flaw and any(marked):
         return
     tables = _within(structure, frozen.children) if structure.flaw else structure.table_of
     for v, id in tables.items():

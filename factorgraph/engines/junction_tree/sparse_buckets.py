@@ -19,7 +19,9 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.variable_store import Numbering, VariableStore
-from factorgraph.planning.orders.joins import Join, joins_of
+from factorgraph.planning.orders.buckets import Buckets
+from factorgraph.planning.orders.greedy_search import first_trial, rough_cells
+from factorgraph.planning.orders.joins import Join, joins_of, work
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Request
@@ -61,34 +63,42 @@ class SparseBuckets(Engine):
     def if_it_pays(cls, problem: Problem) -> Self | None:
         """None also for steep tables, whose entries would round each other in a join."""
         pruned, costs = problem.pruned, problem.settings.costs
-        if not pruned.frozen.factors.listed or pruned.frozen.is_steep:
+        if not pruned.frozen.factors.listed or pruned.frozen.is_steep or not pruned.free.any():
             return None
-        work = costs.per_rough_cell * problem.buckets.cells.sum() + problem.copied_bytes
-        listed = pruned.frozen.cells[pruned.frozen.is_listed].sum()
-        if work <= costs.per_join * len(problem.buckets.order) + costs.joined_entry * listed:
+        cells = rough_cells(pruned) if problem.heuristic == "auto" else problem.buckets.cells.sum()
+        dense = min(
+            costs.per_rough_cell * cells + problem.copied_bytes, problem.settings.work_limit
+        )
+        bound = (dense - costs.per_join * len(pruned.variables)) / costs.joined_entry
+        if bound <= pruned.frozen.cells[pruned.frozen.is_listed].sum():
             return None
-        if pruned.sliced.any() and problem.heuristic is not None:  # The forest takes that evidence.
+        if pruned.sliced.any():  # The forest takes that evidence like any other.
+            if problem.heuristic is None:
+                return None
             pruned = PrunedGraph(pruned.frozen, pruned.alive, np.zeros_like(pruned.sliced))
             problem = Problem(pruned, problem.settings, problem.heuristic)
-        if pruned.sliced.any() or not 0 < problem.buckets.cells.sum() < np.inf:
-            return None
-        engine = cls(problem)
-        return engine if engine.operations < work and not engine.excess() else None
+        best = None
+        for order in _orders_to_try(problem):
+            if joins := joins_of(pruned, order, bound):
+                best, bound = cls(problem, joins), work(joins)
+                if costs.joined_entry * bound < costs.per_join * len(joins):
+                    break  # Another order could save little.
+        return None if best is None or best.excess() else best
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, joins: list[Join]) -> None:
         super().__init__(problem)
-        buckets, costs = problem.buckets, self.settings.costs
-        self.order, self.width = buckets.order, buckets.width
-        self._joins = joins_of(problem.pruned, buckets)
-        entries = sum(join.entries * len(join.operands) for join in self._joins)
-        self.operations = costs.per_join * len(self._joins) + costs.joined_entry * entries
-        self.peak_bytes = sum(_bytes_of(join, join.entries) for join in self._joins)
+        self._joins, costs = joins, self.settings.costs
+        self.order = np.array([join.variable for join in joins])
+        self.operations = costs.per_join * len(joins) + costs.joined_entry * work(joins)
+        self.peak_bytes = sum(_bytes_of(join, join.entries) for join in joins)
+        self._buckets = Buckets(problem.pruned, self.order)
+        self.width = self._buckets.width
 
     def cliques(self) -> Ragged:
-        return self.problem.buckets.cliques()
+        return self._buckets.cliques()
 
     def clique_edges(self) -> Ints:
-        return self.problem.buckets.clique_edges()
+        return self._buckets.clique_edges()
 
     def details(self) -> dict[str, str]:
         entries = sum(join.entries for join in self._joins)
@@ -101,9 +111,11 @@ class SparseBuckets(Engine):
         frozen, count = self.frozen, len(self.frozen.sizes)
         store, helpers, cells, listed = FactorStore(), [], {}, {}
         messages: dict[int, _Relation] = {}
+        held = 0.0
         with Progress("joining", len(self._joins)) as progress:
-            for b, v in enumerate(progress.each(self.order.tolist())):
-                bucket = self._bucket(v, self._joins[b], messages)
+            for b, join in enumerate(progress.each(self._joins)):
+                v, bucket = join.variable, self._bucket(join, messages, held)
+                held += _bytes_of(join, len(bucket.states))
                 messages[-1 - b], helper = self._message(bucket, v, -1 - b)
                 helpers.append(max(len(messages[-1 - b].states), 1))
                 axes, logs = (
@@ -136,10 +148,13 @@ class SparseBuckets(Engine):
         forest.prepare()
         return forest
 
-    def _bucket(self, v: int, join: Join, messages: dict[int, _Relation]) -> _Relation:
-        def check(entries: int) -> None:
-            self.settings.check("a bucket", 0, _bytes_of(join, entries))
+    def _bucket(self, join: Join, messages: dict[int, _Relation], held: float) -> _Relation:
+        """Its size was only estimated, so it is checked, beside the bytes `held` so far."""
 
+        def check(entries: int) -> None:
+            self.settings.check("listing the cells with weight", 0, held + _bytes_of(join, entries))
+
+        v = join.variable
         operands = [messages.pop(i) if i < 0 else self._factor(i) for i in join.operands]
         if not any(v in each.variables for each in operands):
             states = self.problem.pruned.alive[self.frozen.span(v)].nonzero()[0]
@@ -225,6 +240,16 @@ class SparseBuckets(Engine):
         engine = self.dense(self.problem)
         self.settings.check("a trace", engine.effort, engine.peak_bytes, engine.plan_bytes)
         return engine.with_graph(self.frozen).trace(evidence)
+
+
+def _orders_to_try(problem: Problem) -> Iterator[Ints | None]:
+    """None stands for the greedy order by entries. The long search is for dense tables alone."""
+    if problem.heuristic != "auto":
+        yield problem.buckets.order
+        return
+    if rough_cells(problem.pruned) < np.inf:
+        yield first_trial(problem.pruned).order
+    yield None
 
 
 def _bytes_of(join: Join, entries: float) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 from factorgraph.errors import ModelError, TooExpensive
 from factorgraph.graph.decompositions import (
     MOST_ENTRIES,
-    MOST_UNSPLIT_CELLS,
     Decomposition,
     automaton_chain,
+    is_one_table,
 )
 from factorgraph.graph.kinds.base import Kind, check_length
 from factorgraph.util.arrays import Floats, Ints, offsets
@@ -39,8 +38,6 @@ class Stepwise(Kind):
         return np.where(reached == states[-1], 0.0, -np.inf)
 
     def decomposed(self, order: Ints) -> Decomposition:
-        if len(self.shape) <= 6 and math.prod(self.shape) <= MOST_UNSPLIT_CELLS:
-            return Decomposition.whole()
         return automaton_chain(self.steps)
 
 
@@ -77,6 +74,9 @@ class Fold(Stepwise):
     @property
     def caption(self) -> str:
         return str(self.fields["caption"])
+
+    def decomposed(self, order: Ints) -> Decomposition:
+        return Decomposition.whole() if is_one_table(self.shape) else super().decomposed(order)
 
     def reordered(self, states: Sequence[Ints]) -> Self:
         steps = [step[:, old] for step, old in zip(self.steps, states, strict=False)]

@@ -1,65 +1,115 @@
-"""What each bucket of an order joins, and how many cells of that join will have weight.
+"""Orders for buckets that list only their cells with weight, and how many those will be.
 
-A list of entries has a *fan-out*: how many states of its last variable it allows, on average, for
-one state of the others. That of a function is 1, so a bucket on a, b and a + b has no more entries
-than a and b have joint states.
+The estimate is a database's: each operand keeps its *density*, the share of its cells that have
+weight, whatever it is joined with. The table of a + b has the density 1 / the sum's states, so a
+bucket on a, b and a + b gets as many entries as a and b have joint states.
 """
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from factorgraph.planning.orders.buckets import Buckets
+import numpy as np
+
 from factorgraph.planning.pruning import PrunedGraph
+from factorgraph.util.arrays import Ints, offsets
+
+_MOST_RESCORED = 16  # operands; a variable with more keeps its old score until that comes up
 
 
 class Join(NamedTuple):
     """One bucket. Operand f is factor f, and operand -1 - b is the message of bucket b."""
 
+    variable: int
     operands: list[int]
     entries: float
-    """Those of the product of them all."""
 
 
 class _Operand(NamedTuple):
-    number: int
     variables: list[int]
-    entries: float
-    fan_outs: dict[int, tuple[float, list[int]]]
-    """A variable -> its fan-out, and the scope within which that holds."""
+    density: float
 
 
-def joins_of(pruned: PrunedGraph, buckets: Buckets) -> list[Join]:
-    """Each bucket takes its sparsest operands first. Constants go in the first bucket."""
-    sizes: list[float] = pruned.sizes.astype(float).tolist()
+def joins_of(pruned: PrunedGraph, order: Ints | None, bound: float) -> list[Join] | None:
+    """In this order, or else smallest bucket first. None once their `work` passes the bound.
 
-    def cells(variables: list[int]) -> float:
-        return math.prod(sizes[v] for v in variables)
-
-    frozen = pruned.frozen
-    ptr, items = (part.tolist() for part in frozen.scopes.where(pruned.free[frozen.scopes.items]))
-    stored = frozen.cells.tolist()
-    waiting: list[list[_Operand]] = [[] for _ in range(len(buckets.order) + 1)]
-    for f, home in enumerate((buckets.home[pruned.merged] % len(buckets.order)).tolist()):
-        scope, fan_outs = items[ptr[f] : ptr[f + 1]], {}
-        if f in frozen.factors.listed:
-            *inputs, output = frozen.scopes.row(f).tolist()
-            fan_outs[output] = max(stored[f] / math.prod(frozen.sizes[inputs].tolist()), 1), scope
-        waiting[home].append(_Operand(f, scope, min(stored[f], cells(scope)), fan_outs))
-
-    joins = []
-    for b, (v, parent) in enumerate(zip(buckets.order.tolist(), buckets.parent, strict=True)):
-        operands = sorted(waiting[b], key=lambda each: each.entries / cells(each.variables))
-        known, entries, fan_outs = {v: None} if not operands else {}, 1.0, {}
-        for _, variables, most, own in operands:
-            new = [u for u in variables if u not in known]
-            entries *= min(most, math.prod(own[u][0] if u in own else sizes[u] for u in new))
-            known |= dict.fromkeys(new)
-            fan_outs |= {u: each for u, each in own.items() if v not in each[1]}
-        joins.append(Join([each.number for each in operands], max(entries, sizes[v])))
-        separator = [u for u in known if u != v]
-        waiting[parent].append(
-            _Operand(-1 - b, separator, min(entries, cells(separator)), fan_outs)
-        )
+    Factors on no free variable go into the first bucket.
+    """
+    remaining, joins, total = _Remaining(pruned), [], 0.0
+    for v in remaining.smallest_first() if order is None else order.tolist():
+        joins.append(remaining.eliminate(v))
+        if (total := total + work(joins[-1:])) > bound:
+            return None
+    joins[0].operands[:0] = remaining.constants
     return joins
+
+
+def work(joins: Iterable[Join]) -> float:
+    """Each entry takes a step for each operand."""
+    return sum(join.entries * max(len(join.operands), 1) for join in joins)
+
+
+class _Remaining:
+    """The factors and messages that no bucket has taken yet."""
+
+    def __init__(self, pruned: PrunedGraph) -> None:
+        frozen, self._messages = pruned.frozen, 0
+        self._sizes: list[float] = pruned.sizes.astype(float).tolist()
+        self._around: dict[int, dict[int, _Operand]] = {v: {} for v in pruned.variables.tolist()}
+        self._changed: list[int] = []
+        scopes = frozen.scopes.where(pruned.free[frozen.scopes.items])
+        ptr, items = (part.tolist() for part in scopes)
+        before = offsets(frozen.values > -np.inf)
+        entries = before[frozen.starts + frozen.cells] - before[frozen.starts]
+        for f, density in enumerate((entries / frozen.scopes.products(frozen.sizes)).tolist()):
+            self._add(f, _Operand(items[ptr[f] : ptr[f + 1]], density))
+        self.constants: list[int] = (scopes.lengths() == 0).nonzero()[0].tolist()
+
+    def _add(self, number: int, operand: _Operand) -> None:
+        for v in operand.variables:
+            self._around[v][number] = operand
+
+    def _cells(self, variables: Iterable[int]) -> float:
+        return math.prod(self._sizes[v] for v in variables)
+
+    def _join(self, v: int) -> Join:
+        """The sparsest operands go first. None is trusted to leave fewer entries than it found."""
+        operands = sorted(self._around[v].items(), key=lambda pair: pair[1].density)
+        known: set[int] = set()
+        entries = 1.0
+        for _, (variables, density) in operands:
+            entries *= max(density * self._cells(set(variables) - known), 1)
+            known.update(variables)
+        return Join(v, [number for number, _ in operands], max(entries, self._sizes[v]))
+
+    def eliminate(self, v: int) -> Join:
+        join, operands = self._join(v), self._around.pop(v)
+        separator = list({u: None for each in operands.values() for u in each.variables if u != v})
+        for number, operand in operands.items():
+            for u in operand.variables:
+                self._around.get(u, {}).pop(number, None)
+        self._messages += 1
+        self._add(
+            -self._messages, _Operand(separator, min(join.entries / self._cells(separator), 1))
+        )
+        self._changed = separator
+        return join
+
+    def smallest_first(self) -> Iterator[int]:
+        """Each variable must be eliminated before the next is asked for."""
+        heap = [(self._join(v).entries, v) for v in self._around]
+        heapq.heapify(heap)
+        while self._around:
+            score, v = heapq.heappop(heap)
+            if v not in self._around:
+                continue
+            if (now := self._join(v).entries) > score:
+                heapq.heappush(heap, (now, v))
+                continue
+            yield v
+            for u in self._changed:
+                if len(self._around[u]) <= _MOST_RESCORED:
+                    heapq.heappush(heap, (self._join(u).entries, u))
