@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from factorgraph.errors import ModelError
 from factorgraph.graph.store import Store
 from factorgraph.util.arrays import Column, Ints, Ragged, offsets, uniform
-from factorgraph.util.checks import as_list, plain, repeated, suggestion
+from factorgraph.util.checks import as_list, is_hashable, plain, repeated, suggestion
 from factorgraph.util.labels import Name, States
 from factorgraph.util.room import check_room
 
@@ -120,7 +120,9 @@ class VariableStore(Store):
         try:
             return self.index[name]
         except (KeyError, TypeError):
-            hint = suggestion(name, self.index)
+            own = getattr(name, "name", None)  # as a Variable has, or a program's value
+            is_view = is_hashable(own) and own in self.index
+            hint = "; pass its .name" if is_view else suggestion(name, self.index)
             raise error(f"there is no variable {plain(name)!r}{hint}") from None
 
     def find_scope(self, scope: list[Any]) -> list[int]:

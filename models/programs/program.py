@@ -77,9 +77,15 @@ class Program:
         options = list(distribution) if isinstance(distribution, str) else distribution
         return self._draw(weighted, [options], name)
 
-    def flip(self, chance: Any = 0.5, *, name: Name | None = None) -> Value:
-        """A new value that is True with this chance, which may be a value too, and else False."""
-        return self._draw(coin, [chance], name, word="flip")
+    def flip(self, chance: Any = 0.5, *values: Any, name: Name | None = None) -> Value:
+        """A new value that is True with this chance, and else False.
+
+        The chance may be a value too, or a function of the labels of the `values`.
+        """
+        if not values:
+            return self._draw(coin, [chance], name, word="flip")
+        FUNCTION.check(chance=chance)
+        return self._draw(lambda *labels: coin(chance(*labels)), values, name, False, "flip")
 
     def apply(
         self, function: Callable[..., Label], *values: Any, name: Name | None = None

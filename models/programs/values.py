@@ -45,9 +45,9 @@ def _inverted(label: Any) -> Any:
 class Value:
     """A random variable of a `Program`, which gives others by Python's operators.
 
-    It takes `+ - * / // % **`, `abs`, comparisons, `& | ^ ~` and `value[i]`, with other values
-    and with constants. Each does to the labels what it does in Python, except that `~True` is
-    False. A value whose labels are tuples can be unpacked.
+    It takes `+ - * / // % **`, `abs`, `round`, comparisons, `& | ^ ~` and `value[i]`, with other
+    values and with constants. Each does to the labels what it does in Python, except that `~True`
+    is False. A value whose labels are tuples can be unpacked.
     """
 
     __array_ufunc__ = None  # so that NumPy's numbers leave their operators to ours
@@ -97,6 +97,10 @@ class Value:
 
     def __abs__(self) -> Value:
         return derived(self._builder, abs, [self], called("abs", [self]))
+
+    def __round__(self, digits: int | None = None) -> Value:
+        operands = [self] if digits is None else [self, digits]
+        return derived(self._builder, round, operands, called("round", operands))
 
     def __iter__(self) -> Iterator[Value]:
         labels = self._node.domain.labels

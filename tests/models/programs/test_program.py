@@ -95,6 +95,14 @@ def test_a_draw_takes_any_form_of_distribution(m, options, expected):
     assert list(found) == list(expected)
 
 
+def test_a_flips_chance_may_be_a_function_as_in_the_burglary_network(m):
+    burglary, quake = m.flip(0.001), m.flip(0.002)
+    rings = {(1, 1): 0.95, (1, 0): 0.94, (0, 1): 0.29, (0, 0): 0.001}
+    alarm = m.flip(lambda *causes: rings[causes], burglary, quake)
+    m.observe(m.flip(m.where(alarm, 0.9, 0.05)) & m.flip(m.where(alarm, 0.7, 0.01)))
+    assert m.probability(burglary) == approx(0.284, abs=5e-4)  # Russell and Norvig's answer
+
+
 def test_values_may_stand_among_a_draws_labels_or_weights(m):
     p, die = m.draw([0.25, 0.5]), m.draw(DIE)
     assert m.probability(m.draw({"a": p, "b": 1 - p}) == "a") == approx(0.375)
@@ -106,7 +114,7 @@ def test_values_may_stand_among_a_draws_labels_or_weights(m):
     [
         *("x - x", "-x", "+x", "abs(x - 3)", "~x", "2**x", "x**2", "7 / x", "7 // x", "7 % x"),
         *("10 - x", "x & 3", "3 | x", "1 ^ x", "x * 2**40 * x * 2**40", "np.int64(2) * x"),
-        *("3 < x", "x != 2", "(x * 'ab')[x]", "(x * 'ab')[1:3]", "0.1 * x + 0.2"),
+        *("3 < x", "round(x / 4)", "round(x / 7, 1)", "x != 2", "(x * 'ab')[x]", "(x * 'ab')[1:3]", "0.1 * x + 0.2"),
     ],
 )
 @pytest.mark.parametrize("size", [6, 300])
@@ -313,6 +321,7 @@ def test_a_random_walk_lists_only_its_steps(m):
         ("m.sum(x, foreign)", "another program"),
         ("m.observe(foreign)", "another program"),
         ("m.distribution(foreign)", "another program"),
+        ("m.infer().marginal(x)", r"pass its \.name"),
         ("m.distribution(3)", "one or more values"),
         ("m.observe(x)", "no condition"),
         ("m.observe('x')", "a condition is a value"),
