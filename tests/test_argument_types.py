@@ -166,7 +166,9 @@ def call_with(function, arguments):
     """A program's `*values` can't go by name."""
     if "values" not in arguments:
         return function(**arguments)
-    first = [arguments.pop(name) for name in ("distribution", "function", "chance") if name in arguments]
+    first = [
+        arguments.pop(name) for name in ("distribution", "function", "chance") if name in arguments
+    ]
     return function(*first, arguments.pop("values"), **arguments)
 
 

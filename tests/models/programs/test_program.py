@@ -114,7 +114,15 @@ def test_values_may_stand_among_a_draws_labels_or_weights(m):
     [
         *("x - x", "-x", "+x", "abs(x - 3)", "~x", "2**x", "x**2", "7 / x", "7 // x", "7 % x"),
         *("10 - x", "x & 3", "3 | x", "1 ^ x", "x * 2**40 * x * 2**40", "np.int64(2) * x"),
-        *("3 < x", "round(x / 4)", "round(x / 7, 1)", "x != 2", "(x * 'ab')[x]", "(x * 'ab')[1:3]", "0.1 * x + 0.2"),
+        *(
+            "3 < x",
+            "round(x / 4)",
+            "round(x / 7, 1)",
+            "x != 2",
+            "(x * 'ab')[x]",
+            "(x * 'ab')[1:3]",
+            "0.1 * x + 0.2",
+        ),
     ],
 )
 @pytest.mark.parametrize("size", [6, 300])
