@@ -100,7 +100,7 @@ def logical_and(
     name: str | None = None,
 ) -> Factor:
     """`output` is on just when all inputs are. With no output, all inputs must be on."""
-    return _count(graph, "and", inputs, None, output, state, name)
+    return _logical(graph, "and", inputs, output, state, name)
 
 
 def logical_or(
@@ -112,7 +112,7 @@ def logical_or(
     name: str | None = None,
 ) -> Factor:
     """`output` is on just when some input is. With no output, some input must be on."""
-    return _count(graph, "or", inputs, None, output, state, name)
+    return _logical(graph, "or", inputs, output, state, name)
 
 
 def parity(
@@ -197,24 +197,25 @@ def total(
 
 
 def _count(
-    graph: FactorGraph, how: str, inputs: Any, k: Any, output: Name | None, state: Label, name: Any
+    graph: FactorGraph, how: str, scope: Any, k: int, output: Name | None, state: Label, name: Any
 ) -> Factor:
-    """The number of inputs that are on lies in a range, or else the output says whether it does."""
-    is_logical, outputs = how in ("and", "or"), [] if output is None else [output]
-    scope = as_list(inputs, "inputs" if is_logical else "a scope") + outputs
-    count, kind = len(scope) - len(outputs), how if is_logical else f"{how} {k}"
-    with _Builder.on(graph, kind, scope, name, least=1 + len(outputs)) as builder:
-        if is_logical:
-            how, k = "at least", count if how == "and" else 1
+    inputs, outputs = as_list(scope, "a scope"), [] if output is None else [output]
+    with _Builder.on(graph, f"{how} {k}", inputs + outputs, name, 1 + len(outputs)) as builder:
         if not is_count(k):
             raise ModelError(f"k must be a whole number, not {k!r}")
-        if k > count and how != "at most":
-            raise ModelError(f"it can never hold, with only {count} variables")
+        if k > len(inputs) and how != "at most":
+            raise ModelError(f"it can never hold, with only {len(inputs)} variables")
         low = 0 if how == "at most" else int(k)
-        high = count if how == "at least" else min(int(k), count)
-        if output is None:
-            return builder.run(counter(low, high, count), state)
-        return builder.run_gate(gate(low, high, count), state)
+        high = len(inputs) if how == "at least" else min(int(k), len(inputs))
+        return builder.count(low, high, len(inputs), state)
+
+
+def _logical(
+    graph: FactorGraph, kind: str, scope: Any, output: Name | None, state: Label, name: Any
+) -> Factor:
+    inputs, outputs = as_list(scope, "inputs"), [] if output is None else [output]
+    with _Builder.on(graph, kind, inputs + outputs, name, 1 + len(outputs)) as builder:
+        return builder.count(len(inputs) if kind == "and" else 1, len(inputs), len(inputs), state)
 
 
 class _Builder:
@@ -268,11 +269,14 @@ class _Builder:
         scopes = chain_scopes(self.scope, first_helper=len(self.variables.names))
         return self._add(scopes, tables, len(sizes) - 1, helper_size)
 
-    def run_gate(self, automaton: Automaton, state: Label) -> Factor:
-        """The inputs decide the output, unless that has several ways of being off, or none."""
-        sizes, most = [states.size for states in self.states], len(automaton.moves)
-        if sizes[-1] != 2:
+    def count(self, low: int, high: int, inputs: int, state: Label) -> Factor:
+        """From `low` to `high` of the inputs are on, or else an output after them says whether."""
+        if inputs == len(self.scope):
+            return self.run(counter(low, high, inputs), state)
+        automaton, sizes = gate(low, high, inputs), [states.size for states in self.states]
+        if sizes[-1] != 2:  # The inputs don't decide an output with several ways of being off.
             return self.run(automaton, state)
+        most = len(automaton.moves)
         check_entries(self._title, sum(min(i, most) * n for i, n in enumerate(sizes[:-1], 1)))
         steps = gate_steps(automaton, sizes, self._states_on(state))
         return self.derive(Fold.of(self.kind, steps, 2))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ ALL_DIFFERENT = "all different"
 class Piece(NamedTuple):
     """A flat log table. Or, given `cells` of the shape (entries, axes), just those that weigh.
 
-    `scope` may also be (tables, axes), for several dense ones at these `starts` in `logs`.
+    `scope` may also be (tables, axes), for several of one shape at these `starts` in `logs`.
     """
 
     scope: list[int] | Ints
@@ -72,23 +72,30 @@ def automaton_chain(moves: list[Ints], final: Floats | None = None) -> Decomposi
     last = len(moves)
     helpers = [len(later) for later in (moves[1:] if final is None else [*moves[1:], final])]
     states = [*range(last + 1, last + 1 + len(helpers)), last]
-    pieces: list[Piece] = []
-    for axis, step in enumerate(moves):
-        scope = [states[axis - 1], axis, states[axis]]
-        if axis > 1 and _is_same(step, moves[axis - 1]):  # It shares its numbers with that one.
-            pieces.append(Piece(scope, *pieces[-1][1:]))
-            continue
-        before, read = (step >= 0).nonzero()
-        skip = 0 if axis else 1  # the first has no state before
-        cells = np.column_stack([before, read, step[before, read]][skip:])
-        pieces.append(Piece(scope[skip:], np.zeros(len(cells)), cells))
+    scopes = np.column_stack([[0, *states][:last], np.arange(last), states[:last]])
+    pieces = []
+    for first, end in _runs(moves):
+        before, read = (moves[first] >= 0).nonzero()
+        skip = 0 if first else 1  # the first has no state before
+        cells = np.column_stack([before, read, moves[first][before, read]][skip:])
+        starts = np.zeros(end - first, np.int64)
+        pieces.append(Piece(scopes[first:end, skip:], np.zeros(len(cells)), cells, starts))
     if final is not None:
         pieces.append(Piece([states[last - 1], last], final.ravel()))
     return Decomposition(helpers, pieces)
 
 
-def _is_same(left: Ints, right: Ints) -> bool:
-    return left.shape == right.shape and left.tobytes() == right.tobytes()
+def _runs(moves: list[Ints]) -> Iterator[tuple[int, int]]:
+    """The steps in runs that can share a table: equal ones, which lead to as many states."""
+    first = 0
+    for i in range(1, len(moves)):
+        is_inner = 1 < i < len(moves) - 1 and moves[i - 1].shape == moves[i].shape
+        is_alike = is_inner and len(moves[i + 1]) == len(moves[i])
+        if not (is_alike and moves[i].tobytes() == moves[i - 1].tobytes()):
+            yield first, i
+            first = i
+    if moves:
+        yield first, len(moves)
 
 
 def comparison(left: States, right: States) -> Flags:

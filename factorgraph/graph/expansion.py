@@ -13,6 +13,7 @@ from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import MAX_DENSE_CELLS
 from factorgraph.graph.kinds.base import MAX_TABLE_CELLS
+from factorgraph.graph.kinds.fold import Fold
 from factorgraph.graph.kinds.noisy_max import Graded
 from factorgraph.graph.lowering import Lowering
 from factorgraph.graph.variable_store import VariableStore
@@ -50,12 +51,16 @@ def expand(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorSt
 
 
 def _without_kinds(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorStore]:
-    """The smallest kinds become their tables while there is room. The rest are decomposed."""
+    """The smallest kinds become their tables while there is room. The rest are decomposed.
+
+    So is any fold, as a constraint without an output is, since its chain is far smaller.
+    """
     lowering, room, paid = Lowering(frozen, MOST_CELLS, lists=False), MAX_TABLE_CELLS, set()
     for f, kind in sorted(frozen.factors.kinds.items(), key=lambda pair: math.prod(pair[1].shape)):
         cells = math.prod(kind.shape)
         most = room if keep_map and isinstance(kind, Graded) else min(room, MAX_DENSE_CELLS)
-        if id(kind) in paid or (kind.has_table and cells <= most):
+        is_small = kind.has_table and cells <= most and not isinstance(kind, Fold)
+        if id(kind) in paid or is_small:
             room -= 0 if id(kind) in paid else cells
             paid.add(id(kind))
             lowering.tabulate(f)

@@ -103,7 +103,7 @@ class Lowering:
     def substitute(self, factor: Constraint, decomposition: Decomposition) -> None:
         """Put a chain in the place of a factor, or of a constraint's own parts.
 
-        Pieces are shared by the `id` of their logs, so the caller must keep them until the end.
+        Pieces are shared by their `id`, so the caller must keep the decomposition until the end.
         """
         self._blank += factor.ids
         self._indirect.add(factor.ids.start)
@@ -119,19 +119,20 @@ class Lowering:
         self, f: int, owner: int, scope: Ints, piece: Piece, kind: Kind | None = None
     ) -> None:
         """Give the factors from f on this piece of the factor `owner`."""
-        shape = [] if piece.cells is None else [self._sizes[v] for v in scope]
+        first = scope if scope.ndim == 1 else scope[0]
+        shape = [] if piece.cells is None else [self._sizes[v] for v in first.tolist()]
 
         def made() -> int:
             if f in self._listed and kind is not None and piece.logs is kind.stored:
                 return int(self._source.starts[f])
             if f in self._listed or piece.cells is None:
                 return self._stored(piece.logs)
-            self._check_room(owner, scope, "")
+            self._check_room(owner, first, "")
             return self._stored(piece.dense(shape))
 
         if piece.cells is not None and self._lists and is_worth_listing(shape, len(piece.logs)):
-            self._listed[f] = piece.cells
-        start = self._once((id(piece.logs), *shape), made)
+            self._listed |= dict.fromkeys(range(f, f + len(piece.starts)), piece.cells)
+        start = self._once(id(piece), made)
         self._rows.append((range(f, f + len(piece.starts)), scope.ravel(), start + piece.starts))
 
     def _once(self, key: Any, make: Callable[[], Any]) -> Any:

@@ -18,6 +18,8 @@ ROW_SUM_SLACK = 0.0101
 """How far from 1 a row of a conditional table may sum. 3 x 0.33 is just within it."""
 QUIET_SLACK = 1e-3
 """Readers scale a row whose sum is farther from 1 than this, and writers warn about it."""
+INLINED = "inlined"
+"""Marks a program's variable in its attrs, if later tables work it out for themselves."""
 
 
 class Structure:
@@ -217,6 +219,11 @@ def tables_to_cut(frozen: FrozenGraph, variables: Iterable[int]) -> dict[int, in
         )
     tables = {v: structure.table_of[v] for v in variables}
     for v, f in tables.items():
+        if frozen.variables.attrs.get(v, {}).get(INLINED) is True:
+            raise ModelError(
+                f"later values don't read {frozen.variables.names[v]!r}, since their tables were "
+                "smaller without it, so setting it would not reach them; name it before it is used"
+            )
         if f in structure.constraint_of:
             raise ModelError(
                 f"{frozen.title(structure.constraint_of[f])} decides {frozen.variables.names[v]!r} "

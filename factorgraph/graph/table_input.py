@@ -147,16 +147,12 @@ def factor_title(key: object, scope: Any) -> str:
 
 def joint_labels(states: Sequence[States]) -> Iterator[tuple[Any, ...]]:
     """Each joint state's labels, the last variable fastest, for a function to be called on."""
-    check_calls([each.size for each in states])
-    return itertools.product(*(each.labels for each in states))
-
-
-def check_calls(shape: Sequence[int]) -> None:
-    if (count := math.prod(shape)) > MAX_FUNCTION_CELLS:
+    if (count := math.prod(each.size for each in states)) > MAX_FUNCTION_CELLS:
         raise TooExpensive(
-            f"a function over {len(shape)} variables would be called {count:,} times, "
+            f"a function over {len(states)} variables would be called {count:,} times, "
             f"past the limit of {MAX_FUNCTION_CELLS:,}; split it into smaller factors"
         )
+    return itertools.product(*(each.labels for each in states))
 
 
 def calls_of(

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,10 +47,14 @@ class VariableStore(Store):
 
     def __init__(self) -> None:
         self.names: Sequence[Any] = range(0)
-        self.index: Mapping[Name, int] = Numbering(0)
+        self.index = Numbering(0)
         self.states: list[States] = []
         self.sizes = Column(np.empty(0, np.int64))
         self.attrs = {}
+
+    @cached_property
+    def index(self) -> Mapping[Name, int]:
+        return _index_of(self.names)
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self.names, self.states, self.sizes.array
@@ -79,19 +84,22 @@ class VariableStore(Store):
     def add_one(self, name: Name, states: States) -> int:
         """As `add`, for a name that is known to be free. Returns its number."""
         v = len(self.names)
-        self._list([name], {name: v})
+        self._listed_names().append(name)
+        vars(self).get("index", {})[name] = v
         self.states.append(states)
         self.sizes.append(states.size)
         return v
 
     def rename(self, v: int, name: Name) -> None:
-        """To a name that is free. The index is in the variables' order, so its tail is redone."""
-        self._list([], {})
-        assert isinstance(self.names, list)
-        assert isinstance(self.index, dict)
-        tail = [self.index.popitem() for each in self.names[v:] if each is not None]
-        self.names[v], tail[-1] = name, (name, v)
-        self.index.update(reversed(tail))
+        """To a name that is free. The index is made again, in order, when it is next read."""
+        self._listed_names()[v] = name
+        vars(self).pop("index", None)
+
+    def _listed_names(self) -> list[Any]:
+        if not isinstance(self.names, list):
+            self.names = list(self.names)
+            del self.index
+        return self.names
 
     def add_helpers(self, count: int, states: States) -> None:
         """Add variables whose name is None."""

@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 import functools
-import math
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from factorgraph import FactorGraph, ModelError
+from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.conditionals import add_conditional
 from factorgraph.graph.factor_graph import factor_store, stores_to_edit, variable_store
 from factorgraph.graph.kind_input import Contents
 from factorgraph.graph.kinds.fold import Fold, check_entries
 from factorgraph.graph.kinds.sparse import Function
+from factorgraph.graph.network import INLINED
 from factorgraph.models.programs.distributions import conditional_table, soft_table
-from factorgraph.models.programs.domains import Calls, Domain, shape_of
-from factorgraph.models.programs.possibility import Derivation, possible_cell, reachable_cells
+from factorgraph.models.programs.domains import Calls, Domain, Node, check_labels, shape_of
+from factorgraph.models.programs.inlining import Derivation, sources_of, states_on
+from factorgraph.models.programs.possibility import possible_cell
 from factorgraph.util.arrays import Ints
+from factorgraph.util.checks import listing
 from factorgraph.util.labels import Name, as_name
 
 T = TypeVar("T")
 
-_FEWEST_NARROWED_CELLS = 10_000  # A smaller table keeps all states, which `do` may bring about.
 _PLAIN = (bool, int, float, str, range)  # constants that their repr tells apart
-
-
-class Node(NamedTuple):
-    """A variable of the graph, with the id of its table."""
-
-    number: int
-    factor: int
-    domain: Domain
 
 
 class Call(NamedTuple):
@@ -61,59 +54,73 @@ class Builder:
         self.evidence: dict[int, int] = {}
         """The observed state of each variable that has one, both by number."""
         self._around: dict[int, list[int]] = defaultdict(list)
-        self._derivations: dict[int, Derivation] = {}
+        self._derivations: dict[Node, Derivation] = {}  # of the values that may be inlined
         self._domains: dict[Hashable, Domain] = {}
         self._tables: dict[Hashable, Any] = {}
+        self._steps: dict[Hashable, tuple[Domain, Ints]] = {}
+        self._folds: dict[Hashable, Contents] = {}
         self._uses: Counter[str] = Counter()
+        self._taken: set[Name] = set()
+        self._noted = 0  # how many of the graph's names are in `_taken`
         self._is_calling = False
 
     def derive(self, call: Call, expression: str, name: Name | None) -> Node:
         """A variable that has the function's result."""
-        domain, contents, outputs = self._table(call, self._function_table)
-        node = self._add(call.inputs, domain, contents, expression, name)
-        self._derivations[node.number] = Derivation([n.number for n in call.inputs], outputs)
+        name = self._checked(name)
+        inputs, (domain, contents, outputs) = self._table(call, self._function_table)
+        node = self._add(inputs, domain, contents, expression, name)
+        if name is None:
+            self._derivations[node] = Derivation(inputs, outputs)
         return node
 
     def draw(self, call: Call, expression: str, name: Name | None) -> Node:
         """A variable that is drawn from the `Weighted` labels that the function gives."""
-        return self._add(call.inputs, *self._table(call, conditional_table), expression, name)
+        name = self._checked(name)
+        inputs, (domain, contents) = self._table(call, conditional_table)
+        return self._add(inputs, domain, contents, expression, name)
 
     def weigh(self, call: Call) -> None:
-        contents, scope = self._table(call, soft_table), [node.number for node in call.inputs]
-        factors = stores_to_edit(self.graph)[1]
+        inputs, contents = self._table(call, soft_table)
+        factors, scope = stores_to_edit(self.graph)[1], [node.number for node in inputs]
         factors.add_or_share(scope, *contents)
         self._link(scope, len(factors) - 1)
 
     def fold(self, caption: str, call: Call, expression: str, name: Name | None) -> Node:
-        """Combine the operands two at a time, by a function to which their order is all one.
+        """Combine the operands two at a time, the constants first.
 
-        All folds read their inputs in the order of the graph, which keeps it narrow where they
-        share some.
+        Folds read their inputs in the order of the graph, which keeps it narrow where they share
+        some. Only floats keep the order given, since it decides how they round.
         """
-        combine, counts = call.function, Counter(x for x in call.operands if type(x) is Node)
+        self.check_idle()
+        name, combine, inputs = self._checked(name), call.function, call.inputs
         constants = [each for each in call.operands if type(each) is not Node]
-        inputs = sorted(call.inputs, key=operator.attrgetter("number"))
-        if constants:
-            start = Call(lambda: functools.reduce(combine, constants), [], [], is_pure=False)
-            if not inputs:
-                return self.derive(start, expression, name)
-            so_far = Domain(self._table(start, lambda calls: calls.results))
-        steps: list[Ints] = []
-        entries = 0
-        for node in inputs:
-            if steps or constants:
-                so_far, step = self._step(combine, so_far, node.domain, counts[node])
-            else:
-                so_far, step = node.domain, np.arange(node.domain.size)[None]
+        start = Call(functools.reduce, [combine, constants], [], is_pure=False)
+        if not inputs:
+            return self.derive(start, expression, name)
+        if not any(node.domain.has_floats for node in inputs):
+            inputs = sorted(inputs)
+        if len(constants) > 1:
+            constants = self._table(start, lambda calls: calls.results)[1]
+        check_labels(constants)
+        so_far = self._interned(Domain(constants)) if constants else None
+        counts = Counter(x for x in call.operands if type(x) is Node)
+        reads = [(node.domain, counts[node]) for node in inputs]
+        key, steps, entries = (combine, so_far, *reads), [], 0
+        for read, times in reads:
+            so_far, step = self._step(combine, so_far, read, times)
             steps.append(step)
             check_entries(f"a {caption} of {len(inputs):,} values", entries := entries + step.size)
-        contents = Contents.of(Fold.of(caption, steps, so_far.size))
-        return self._add(inputs, so_far, contents, expression, name)
+        assert so_far is not None
+        if key not in self._folds:
+            self._folds[key] = Contents.of(Fold.of(caption, steps, so_far.size))
+        return self._add(inputs, so_far, self._folds[key], expression, name)
 
     def rename(self, node: Node, name: Name) -> None:
-        if (name := as_name(name)) == self.name_of(node):
-            return
-        self._check_name(name)
+        if (name := as_name(name)) != self.name_of(node):
+            self._checked(name)
+        self._taken.discard(self.name_of(node))
+        self._taken.add(name)
+        self._derivations.pop(node, None)
         variables, factors = stores_to_edit(self.graph)
         variables.rename(node.number, name)
         factors.index.pop(factors.names.pop(node.factor, ""), None)
@@ -133,46 +140,54 @@ class Builder:
 
     # ---- tables
 
-    def _table(self, call: Call, make: Callable[[Calls], T]) -> T:
-        """What `make` makes of the function's results. For a pure call, that is done only once."""
+    def _table(self, call: Call, make: Callable[[Calls], T]) -> tuple[list[Node], T]:
+        """The values that the table is on, and what `make` makes of the function's results there.
+
+        For a pure call, that is done only once.
+        """
         self.check_idle()
-        inputs = call.inputs
-        numbers, domains = [n.number for n in inputs], [n.domain for n in inputs]
-        key, can_occur = _key_of(call), None
-        if math.prod([each.size for each in domains]) >= _FEWEST_NARROWED_CELLS:
-            shape_of(domains)
-            sizes = variable_store(self.graph).sizes.array
-            can_occur = reachable_cells(numbers, sizes, self._derivations)
-            key = key if can_occur is None else None
-        if (known := self._tables.get(key)) is not None:
-            return known  # type: ignore[no-any-return]
+        inputs, inlined = sources_of(call.inputs, self._derivations)
+        key = None if inlined else _key_of(call)
+        if key is not None and key in self._tables:
+            return inputs, self._tables[key]
+        shape = shape_of([node.domain for node in inputs])
+        states = states_on(inputs, inlined, self._derivations)
         arguments = [
-            (x.domain, inputs.index(x)) if type(x) is Node else (Domain([x]), None)
-            for x in call.operands
+            (x.domain, states[x]) if type(x) is Node else (Domain([x]), 0) for x in call.operands
         ]
         self._is_calling = True
         try:
-            calls = Calls(call.function, domains, arguments, can_occur)
-            self._check_failures(call, calls, numbers)
+            calls = Calls(call.function, shape, arguments)
+            self._check_failures(call, calls, inputs)
         finally:
             self._is_calling = False
         table = make(calls)
         if key is not None and not len(calls.failed):
             self._tables[key] = table
-        return table
+        for node in inlined:
+            stores_to_edit(self.graph)[0].own_attrs(node.number)[INLINED] = True
+        return inputs, table
 
-    def _check_failures(self, call: Call, calls: Calls, numbers: list[int]) -> None:
+    def _check_failures(self, call: Call, calls: Calls, inputs: list[Node]) -> None:
         """A function may raise, but only on labels that can't occur together."""
         if not len(calls.failed):
+            if not len(calls.cells):
+                raise ModelError("one of its values is undefined in every case")
             return
-        cell: int | None = int(calls.failed[0])
+        cell, doubt = int(calls.failed[0]), ""
         if len(calls.cells):
-            cell = possible_cell(self.graph, self.evidence, self._around, numbers, calls.failed)
-        if cell is not None:
-            labels = calls.labels_at(cell)
-            pairs = zip(call.operands, labels, strict=True)
-            named = {self.name_of(x): label for x, label in pairs if type(x) is Node}
-            _raise_again(call.function, labels, named)
+            question = self.evidence, self._around, [node.number for node in inputs], calls.failed
+            if (found := attempt(possible_cell, self.graph, *question)) is None:
+                return
+            if isinstance(found, TooExpensive):
+                doubt = " (the program is too wide to tell whether that can happen)"
+            else:
+                cell = found
+        labels = calls.labels_at(cell)
+        pairs = zip(call.operands, labels, strict=True)
+        named = (f"{self.name_of(x)} is {label!r:.60}" for x, label in pairs if type(x) is Node)
+        where = " and ".join(dict.fromkeys(named))
+        _raise_again(call.function, labels, where and f", where {where}{doubt}")
 
     def _function_table(self, calls: Calls) -> tuple[Domain, Contents, Ints]:
         domain, outputs = calls.as_function()
@@ -180,21 +195,25 @@ class Builder:
         return domain, Contents.of(kind), outputs
 
     def _step(
-        self, combine: Callable[[Any, Any], Any], so_far: Domain, read: Domain, times: int
+        self, combine: Callable[[Any, Any], Any], so_far: Domain | None, read: Domain, times: int
     ) -> tuple[Domain, Ints]:
         """One step of a fold, for an input that is listed so many times."""
-        if (key := (combine, so_far, read, times)) not in self._tables:
+        if so_far is None:  # This begins a maximum or a minimum.
+            return read, np.arange(read.size)[None]
+        if (key := (combine, so_far, read, times)) not in self._steps:
 
             def repeatedly(total: Any, label: Any) -> Any:
                 return functools.reduce(combine, [label] * times, total)
 
-            function = combine if times == 1 else repeatedly
-            calls = Calls(function, [so_far, read], [(so_far, 0), (read, 1)])
+            function, shape = combine if times == 1 else repeatedly, shape_of([so_far, read])
+            arguments = [(so_far, np.arange(so_far.size)[:, None]), (read, np.arange(read.size))]
+            calls = Calls(function, shape, arguments)
             if len(calls.failed):
-                _raise_again(function, calls.labels_at(calls.failed[0]), {})
+                labels = calls.labels_at(calls.failed[0])
+                _raise_again(function, labels, f" on {listing(labels)}")
             domain, step = calls.as_function()
-            self._tables[key] = self._interned(domain), step
-        return self._tables[key]  # type: ignore[no-any-return]
+            self._steps[key] = self._interned(domain), step
+        return self._steps[key]
 
     def _interned(self, domain: Domain) -> Domain:
         """The one Domain with these labels, by which earlier tables are found."""
@@ -210,29 +229,30 @@ class Builder:
         expression: str,
         name: Name | None,
     ) -> Node:
-        self.check_idle()
-        domain, table_name = self._interned(domain), None
-        states = domain.states
-        if name is None:
-            name = self._unused(expression)
-        else:
-            self._check_name(name := as_name(name))
-            table_name = self._table_name(name)
-        variables = stores_to_edit(self.graph)[0]
-        scope = [node.number for node in inputs] + [variables.add_one(name, states)]
-        factor = add_conditional(self.graph, scope, contents, table_name)
+        domain, variables = self._interned(domain), stores_to_edit(self.graph)[0]
+        v = variables.add_one(self._unused(expression) if name is None else name, domain.states)
+        scope = [node.number for node in inputs] + [v]
+        factor = add_conditional(self.graph, scope, contents, self._table_name(name))
         self._link(scope, factor)
-        return Node(scope[-1], factor, domain)
+        return Node(v, factor, domain)
 
     def _link(self, scope: list[int], factor: int) -> None:
         for v in scope:
             self._around[v].append(factor)
 
-    def _check_name(self, name: Name) -> None:
-        if name in variable_store(self.graph).index:
+    def _checked(self, name: Name | None) -> Name | None:
+        if name is not None and self._is_taken(name := as_name(name)):
             raise ModelError(f"there is already a value named {name!r}")
+        return name
 
-    def _table_name(self, name: Name) -> str | None:
+    def _is_taken(self, name: Name) -> bool:
+        """The graph's own index would have to be made again after each renaming."""
+        names = variable_store(self.graph).names
+        self._taken.update(names[self._noted :])
+        self._noted = len(names)
+        return name in self._taken
+
+    def _table_name(self, name: Name | None) -> str | None:
         """A table is named after its child, as in `bayesian_network`."""
         return (
             name if isinstance(name, str) and name not in factor_store(self.graph).index else None
@@ -247,7 +267,7 @@ class Builder:
                 name += str(count)
             elif count > 1:
                 name += f" #{count}"
-            if name not in variable_store(self.graph).index:
+            if not self._is_taken(name):
                 return name
 
 
@@ -264,14 +284,12 @@ def _key_of(call: Call) -> Hashable:
     return tuple(key) if call.is_pure else None
 
 
-def _raise_again(function: Callable[..., Any], labels: list[Any], named: dict[Name, Any]) -> None:
+def _raise_again(function: Callable[..., Any], labels: list[Any], where: str) -> NoReturn:
     """Call it where it failed, so that the error comes with its traceback."""
-    where = " and ".join(f"{name} is {label!r:.60}" for name, label in named.items())
-    where = where and f", where {where}"
     try:
         function(*labels)
     except ModelError as error:
         raise ModelError(f"{error}{where}") from None
     except Exception as error:
-        raise ModelError(f"it raised {error!r:.200}{where or f' on {tuple(labels)}'}") from error
+        raise ModelError(f"it raised {error!r:.200}{where}") from error
     raise ModelError(f"the function raised on one call and not on the next{where}")

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from factorgraph.errors import ModelError, TooExpensive
-from factorgraph.graph.table_input import MAX_SCOPE, check_calls
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.graph.table_input import MAX_FUNCTION_CELLS, MAX_SCOPE
+from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import is_hashable, plain
 from factorgraph.util.labels import Label, States, as_states
 from factorgraph.util.relations import ranks
@@ -51,6 +52,10 @@ class Domain:
         return self.labels, self.is_partial, types.pop() if is_plain else repr(self.labels)
 
     @cached_property
+    def has_floats(self) -> bool:
+        return float in map(type, self.labels)
+
+    @cached_property
     def objects(self) -> Any:
         return np.fromiter(self.labels, object, len(self.labels))
 
@@ -67,11 +72,27 @@ def check_states(count: int) -> None:
         raise TooExpensive(f"a value may have at most {MOST_STATES:,} states, and this has more")
 
 
-class Calls:
-    """A function's results on the joint states of some `inputs`, which are the cells of a table.
+def check_labels(labels: Iterable[Any]) -> None:
+    for odd in itertools.filterfalse(is_hashable, labels):
+        raise ModelError(
+            f"{odd!r:.60} can't be a label. A number, a str or a tuple of those can, but no list "
+            "or random value; for a tuple of values, use m.apply(lambda *labels: labels, a, b)"
+        )
 
-    Each argument is a Domain with its axis in that table, or a constant's Domain with None. The
-    function is not called where an input is undefined, nor outside the cells that `can_occur`.
+
+class Node(NamedTuple):
+    """A variable of the graph, with the id of its table. Nodes sort in the order they were made."""
+
+    number: int
+    factor: int
+    domain: Domain
+
+
+class Calls:
+    """A function's results in the cells of a table of this `shape`.
+
+    Each argument is a Domain, with its state in each cell as an array that broadcasts to the shape.
+    The function is not called where an argument is undefined.
 
     Attributes:
         cells: the flat cells at which it returned, with one of the `results` for each.
@@ -81,28 +102,29 @@ class Calls:
     def __init__(
         self,
         function: Callable[..., Any],
-        inputs: list[Domain],
-        arguments: Sequence[tuple[Domain, int | None]],
-        can_occur: Flags | None = None,
+        shape: tuple[int, ...],
+        arguments: Sequence[tuple[Domain, Any]],
     ) -> None:
-        self._function, self._arguments = function, arguments
-        self.shape = shape_of(inputs)
-        is_called = np.zeros(self.shape, bool)
-        is_called[tuple(slice(len(each.labels)) for each in inputs)] = True
-        if can_occur is not None and (is_called & can_occur).any():
-            is_called &= can_occur
+        self._function, self.shape, self._arguments = function, shape, arguments
+        is_called = np.ones(shape, bool)
+        for domain, states in arguments:
+            if domain.is_partial:
+                is_called &= states < len(domain.labels)
         self.cells, self.failed = is_called.ravel().nonzero()[0], np.empty(0, np.int64)
-        self.is_total = len(self.cells) == is_called.size
         at_once = self._in_numpy() if len(self.cells) >= _FEWEST_IN_NUMPY else None
         self.results: Any = self._in_python() if at_once is None else at_once
 
+    @property
+    def is_total(self) -> bool:
+        return len(self.cells) == math.prod(self.shape)
+
     def _columns(self, cells: Ints, arrays: list[Any]) -> list[Any]:
         """Each argument's labels at these cells."""
-        states = np.unravel_index(cells, self.shape) if self.shape else ()
-        return [
-            labels.repeat(len(cells)) if axis is None else labels[states[axis]]
-            for labels, (_, axis) in zip(arrays, self._arguments, strict=True)
-        ]
+        grid, columns = np.empty(self.shape, np.int64), []
+        for labels, (_, states) in zip(arrays, self._arguments, strict=True):
+            grid[...] = states
+            columns.append(labels[grid.ravel() if len(cells) == grid.size else grid.ravel()[cells]])
+        return columns
 
     def _in_numpy(self) -> Any:
         ufunc = _UFUNCS.get(self._function) if is_hashable(self._function) else None
@@ -134,7 +156,6 @@ class Calls:
                 failed.append(len(results) + len(failed))
         if failed:
             self.failed, self.cells = self.cells[failed], np.delete(self.cells, failed)
-            self.is_total = False
         return results
 
     def labels_at(self, cell: int) -> list[Label]:
@@ -153,7 +174,12 @@ class Calls:
 def shape_of(inputs: list[Domain]) -> tuple[int, ...]:
     if len(inputs) >= MAX_SCOPE:
         raise TooExpensive(f"a function takes at most {MAX_SCOPE - 1} values, not {len(inputs):,}")
-    check_calls(shape := tuple(each.size for each in inputs))
+    shape = tuple(each.size for each in inputs)
+    if (cells := math.prod(shape)) > MAX_FUNCTION_CELLS:
+        raise TooExpensive(
+            f"a function of these values would be called {cells:,} times, past the limit of "
+            f"{MAX_FUNCTION_CELLS:,}. If they have a few sources, use one m.apply on those"
+        )
     return shape
 
 
@@ -175,11 +201,11 @@ def numbered(results: Any, keeps_order: bool = False) -> tuple[list[Label], Ints
     try:
         distinct = list(dict.fromkeys(results))
     except TypeError:
-        odd = next(itertools.filterfalse(is_hashable, results))
-        raise ModelError(
-            f"{odd!r:.60} can't be a label, as a number, a str or a tuple of those can"
-        ) from None
+        check_labels(results)
+        raise
     check_states(len(distinct))
+    if any(label != label for label in distinct):
+        raise ModelError("NaN can't be a label, since it equals nothing")
     types = {*map(type, distinct)}
     if types <= {bool, np.bool_}:
         distinct = [False, True]

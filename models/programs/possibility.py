@@ -1,54 +1,19 @@
-"""Which labels of some values can occur together."""
+"""Whether some labels can occur together, which decides whether a function may raise on them."""
 
 from __future__ import annotations
 
 import itertools
-import math
+from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from factorgraph import FactorGraph, infer
 from factorgraph.graph.factor_graph import factor_store, stores_to_edit, variable_store
-from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.arrays import Ints
 
-_MOST_UNFOLDED = 12
 _FIRST_NEIGHBOURHOOD = 8  # factors
-
-
-class Derivation(NamedTuple):
-    """A derived variable has the state `outputs[the states of its inputs]`."""
-
-    inputs: list[int]
-    outputs: Ints
-
-
-def reachable_cells(
-    variables: list[int], sizes: Ints, derivations: Mapping[int, Derivation]
-) -> Flags | None:
-    """The joint states that the way they were derived allows, if a short look back rules out many.
-
-    In `where(x >= 20, x, x + roll)`, all three follow from x and the roll. Without this, each
-    round of such a loop would add states that no run reaches.
-    """
-    shape = sizes[variables].tolist()
-    sources, best, least = set(variables), None, math.prod(shape)
-    unfolded: list[int] = []
-    while len(unfolded) < _MOST_UNFOLDED and (derived := sources & derivations.keys()):
-        unfolded.append(latest := max(derived))
-        sources = (sources - {latest}).union(derivations[latest].inputs)
-        if 2 * (cells := math.prod(sizes[list(sources)].tolist())) <= least and len(sources) < 32:
-            best, least = (list(sources), unfolded.copy()), cells
-    if best is None:
-        return None
-    states = dict(zip(best[0], np.indices(sizes[best[0]].tolist(), sparse=True), strict=True))
-    for v in reversed(best[1]):
-        inputs, outputs = derivations[v]
-        states[v] = outputs[tuple(states[u] for u in inputs)]
-    marks = np.zeros(shape, bool)
-    marks[tuple(states[v] for v in variables)] = True
-    return marks
 
 
 def possible_cell(
@@ -81,14 +46,18 @@ def possible_cell(
 def _nearest_first(
     graph: FactorGraph, around: Mapping[int, list[int]], variables: list[int]
 ) -> Iterator[int]:
-    store, queue, reached, seen = factor_store(graph), list(variables), set(variables), set()
-    for v in queue:
-        for f in around[v]:
-            if f not in seen and f not in store.removed:
-                seen.add(f)
-                yield f
-                queue += [u for u in store.scope(f) if u not in reached]
-                reached.update(store.scope(f))
+    """The variables take turns, so that one in very many factors doesn't hold the others up."""
+    store, reached, seen = factor_store(graph), set(variables), set()
+    turns = deque(iter(around[v]) for v in variables)
+    while turns:
+        if (f := next(factors := turns.popleft(), None)) is None:
+            continue
+        if f not in seen and f not in store.removed:
+            seen.add(f)
+            yield f
+            turns.extend(iter(around[u]) for u in store.scope(f) if u not in reached)
+            reached.update(store.scope(f))
+        turns.append(factors)
 
 
 def _excerpt(graph: FactorGraph, factors: list[int], variables: list[int]) -> FactorGraph:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -11,8 +12,9 @@ import numpy as np
 
 from factorgraph import FactorGraph, ModelError, Posterior, Table, infer
 from factorgraph.graph.factor_graph import frozen_graph, variable_store
-from factorgraph.models.programs.builder import Builder, Node
+from factorgraph.models.programs.builder import Builder
 from factorgraph.models.programs.distributions import as_weight, coin, weighted
+from factorgraph.models.programs.domains import Node
 from factorgraph.models.programs.values import (
     Expression,
     Value,
@@ -22,9 +24,11 @@ from factorgraph.models.programs.values import (
     node_of,
     written,
 )
-from factorgraph.util.checks import FUNCTION, Blame, listing
+from factorgraph.util.checks import FUNCTION, Blame, Rule, listing
 from factorgraph.util.labels import Label, Name, States
 from factorgraph.util.room import bounded_list
+
+_OF_VALUES = Rule(callable, "a function, since values follow it; several labels go in one list")
 
 
 class Program:
@@ -63,7 +67,7 @@ class Program:
         """
         is_listing = np.iterable(distribution) or hasattr(distribution, "support")
         if values or (callable(distribution) and not is_listing):
-            FUNCTION.check(distribution=distribution)
+            _OF_VALUES.check(distribution=distribution)
             return self._draw(lambda *labels: weighted(distribution(*labels)), values, name, False)
         if isinstance(distribution, Mapping) and _has_values(distribution.values()):
             keys = list(distribution)
@@ -84,7 +88,7 @@ class Program:
         """
         if not values:
             return self._draw(coin, [chance], name, word="flip")
-        FUNCTION.check(chance=chance)
+        _OF_VALUES.check(chance=chance)
         return self._draw(lambda *labels: coin(chance(*labels)), values, name, False, "flip")
 
     def apply(
@@ -180,6 +184,10 @@ class Program:
     def _fold(
         self, word: str, combine: Any, values: tuple[Any, ...], name: Name | None, *start: Any
     ) -> Value:
+        if len(values) == 1 and isinstance(values[0], Value):
+            labels = node_of(self._builder, values[0]).domain.labels
+            if any(isinstance(label, tuple) for label in labels):  # It lists the operands itself.
+                return self.apply(getattr(builtins, word), *values, name=name)
         operands = _listed(values)
         if not operands and not start:
             raise ModelError(f"{word} needs one or more values")

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from factorgraph.errors import ModelError, NoSingleLabel
-from factorgraph.models.programs.builder import Builder, Call, Node
-from factorgraph.util.checks import Blame, listing, plain
+from factorgraph.models.programs.builder import Builder, Call
+from factorgraph.models.programs.domains import Node
+from factorgraph.util.checks import Blame, is_hashable, listing, plain
 from factorgraph.util.labels import Label, Name
 
 _LONGEST_OPERAND = 30  # characters of an expression within another, which else is "(...)"
@@ -38,6 +39,19 @@ def _both_ways(function: Callable[[Any, Any], Any], sign: str) -> tuple[Any, Any
     return _operator(function, pattern), reflected
 
 
+def _equality(function: Callable[[Any, Any], bool], pattern: str) -> Callable[[Value, Any], Value]:
+    """No label equals a list or a set, so comparing with one is a mistake."""
+
+    def compare(self: Value, other: Any) -> Value:
+        if not isinstance(other, Value) and not is_hashable(other):
+            raise ModelError(
+                f"{other!r:.60} is no label; for one of several, use value.isin(labels)"
+            )
+        return _operation(self._builder, function, [self, other], pattern)
+
+    return compare
+
+
 def _inverted(label: Any) -> Any:
     return not label if isinstance(label, bool) else ~label
 
@@ -45,9 +59,9 @@ def _inverted(label: Any) -> Any:
 class Value:
     """A random variable of a `Program`, which gives others by Python's operators.
 
-    It takes `+ - * / // % **`, `abs`, `round`, comparisons, `& | ^ ~` and `value[i]`, with other
-    values and with constants. Each does to the labels what it does in Python, except that `~True`
-    is False. A value whose labels are tuples can be unpacked.
+    It takes `+ - * / // % **`, `abs`, `round`, comparisons, `& | ^ ~ << >>` and `value[i]`, with
+    other values and with constants. Each does to the labels what it does in Python, except that
+    `~True` is False. A value whose labels are tuples can be unpacked.
     """
 
     __array_ufunc__ = None  # so that NumPy's numbers leave their operators to ours
@@ -87,8 +101,10 @@ class Value:
     __and__, __rand__ = _both_ways(operator.and_, "&")
     __or__, __ror__ = _both_ways(operator.or_, "|")
     __xor__, __rxor__ = _both_ways(operator.xor, "^")
-    __eq__: Any = _operator(operator.eq, "{} == {}")
-    __ne__: Any = _operator(operator.ne, "{} != {}")
+    __lshift__, __rlshift__ = _both_ways(operator.lshift, "<<")
+    __rshift__, __rrshift__ = _both_ways(operator.rshift, ">>")
+    __eq__: Any = _equality(operator.eq, "{} == {}")
+    __ne__: Any = _equality(operator.ne, "{} != {}")
     __lt__, __le__ = _operator(operator.lt, "{} < {}"), _operator(operator.le, "{} <= {}")
     __gt__, __ge__ = _operator(operator.gt, "{} > {}"), _operator(operator.ge, "{} >= {}")
     __neg__, __pos__ = _operator(operator.neg, "-{}"), _operator(operator.pos, "+{}")

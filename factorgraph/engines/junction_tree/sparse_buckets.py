@@ -7,28 +7,33 @@ for each joint state that occurs. The buckets are then a forest of lists, which 
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best, Event
+from factorgraph.engines.answers import Answer, Beliefs, Best
 from factorgraph.engines.base import Engine
+from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.messages.tree import SparseTree
+from factorgraph.errors import attempt
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.variable_store import Numbering, VariableStore
+from factorgraph.planning.meter import Exhausted
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.greedy_search import first_trial, rough_cells
 from factorgraph.planning.orders.joins import Join, joins_of, work
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
-from factorgraph.planning.question import Request
+from factorgraph.planning.question import Question, Request
 from factorgraph.util.arrays import Column, Floats, Ints, Ragged, offsets, strides_of
 from factorgraph.util.progress import Progress
 from factorgraph.util.relations import matches, ranks
 
+_OUTGROWN = 8.0  # times the estimate
 _BYTES_PER_ENTRY = 48.0  # for each operand of a bucket, and for three more columns
 
 
@@ -57,7 +62,8 @@ class SparseBuckets(Engine):
     dense: ClassVar[type[Engine]]
     uses_order = True
 
-    numbers: _Clustered
+    numbers: _Clustered | None
+    """None if the joins outgrew their estimate, so that dense tables take over."""
 
     @classmethod
     def if_it_pays(cls, problem: Problem) -> Self | None:
@@ -106,7 +112,12 @@ class SparseBuckets(Engine):
 
     # ---- from buckets to a forest
 
-    def pack(self) -> _Clustered:
+    def pack(self) -> _Clustered | None:
+        with contextlib.suppress(Exhausted):
+            return self._clustered()
+        return None
+
+    def _clustered(self) -> _Clustered:
         """The helper of bucket b is the b-th after the graph's own variables."""
         frozen, count = self.frozen, len(self.frozen.sizes)
         store, helpers, cells, listed = FactorStore(), [], {}, {}
@@ -152,7 +163,9 @@ class SparseBuckets(Engine):
         """Its size was only estimated, so it is checked, beside the bytes `held` so far."""
 
         def check(entries: int) -> None:
-            self.settings.check("listing the cells with weight", 0, held + _bytes_of(join, entries))
+            needed = held + _bytes_of(join, entries)
+            if needed > _OUTGROWN * self.peak_bytes or self.settings.excess(0, needed):
+                self._check_growth(needed)
 
         v = join.variable
         operands = [messages.pop(i) if i < 0 else self._factor(i) for i in join.operands]
@@ -170,6 +183,22 @@ class SparseBuckets(Engine):
             states = np.hstack([bucket.states[i], other.columns(new)[j]])
             bucket = _Relation(bucket.variables + new, states, sources)
         return bucket
+
+    def _check_growth(self, needed: float) -> None:
+        """Tables whose entries crowd into a few states have far more matches than expected."""
+        operations = self.settings.costs.joined_entry * needed / _BYTES_PER_ENTRY
+        dense = attempt(self._dense_for, "log_z")
+        worth = np.inf if self.settings.excess(0, needed) else _OUTGROWN * operations
+        if isinstance(dense, Engine) and not dense.refusal and dense.effort < worth:
+            raise Exhausted("its estimate")
+        self.settings.check("listing the cells with weight", 0, needed)
+
+    def _dense_for(self, query: str) -> Engine:
+        method = ShaferShenoy if query != "trace" and ShaferShenoy.can(query) else self.dense
+        if method.name not in self.shared:
+            self.shared[method.name] = method(self.problem)
+        engine: Engine = self.shared[method.name]
+        return engine if engine.frozen is self.frozen else engine.with_graph(self.frozen)
 
     def _factor(self, f: int) -> _Relation:
         """Its cells that have weight, and whose states are all alive."""
@@ -197,9 +226,18 @@ class SparseBuckets(Engine):
 
     # ---- queries
 
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        """It keeps no messages, so a trace comes from dense tables too."""
+        if question.query == "trace" or self.numbers is None:
+            return self._dense_for(question.query).checked().answer(question, evidence)
+        return super().answer(question, evidence)
+
+    def serves(self, question: Question) -> bool:
+        return question.query == "trace" or super().serves(question)
+
     def _on_forest(self, evidence: Evidence) -> tuple[SparseTree, Evidence]:
-        forest = self.numbers.forest
-        return forest, evidence.on(forest.frozen)
+        assert self.numbers is not None
+        return self.numbers.forest, evidence.on(self.numbers.forest.frozen)
 
     def log_z(self, evidence: Evidence) -> float:
         forest, given = self._on_forest(evidence)
@@ -212,6 +250,7 @@ class SparseBuckets(Engine):
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         forest, given = self._on_forest(evidence)
+        assert self.numbers is not None
         homes = [self.numbers.cells[f] for f in request.factors.tolist()]
         buckets = np.unique(np.array([b for b, _ in homes], np.int64))
         ptr = offsets(forest.frozen.cells[buckets])
@@ -234,12 +273,6 @@ class SparseBuckets(Engine):
         forest, given = self._on_forest(evidence)
         samples = forest.sample(given, count, rng)
         return samples[:, : len(self.frozen.sizes)].astype(self.frozen.state_type)
-
-    def trace(self, evidence: Evidence) -> Iterator[Event]:
-        """It keeps no messages, so they come from the dense engine."""
-        engine = self.dense(self.problem)
-        self.settings.check("a trace", engine.effort, engine.peak_bytes, engine.plan_bytes)
-        return engine.with_graph(self.frozen).trace(evidence)
 
 
 def _orders_to_try(problem: Problem) -> Iterator[Ints | None]:

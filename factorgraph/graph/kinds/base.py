@@ -101,7 +101,9 @@ class Kind:
     def table(self) -> Floats:
         """Its dense log table, if that is not too large."""
         if not self.has_table:
-            raise TooExpensive(too_large(f"this {self.name} factor", self.shape, MAX_TABLE_CELLS))
+            raise TooExpensive(
+                too_large(f"this {self.caption} factor", self.shape, MAX_TABLE_CELLS)
+            )
         return self.table_given(np.full(len(self.shape), -1))
 
     def table_given(self, observed: Ints) -> Floats:

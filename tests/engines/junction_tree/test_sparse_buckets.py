@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import factorgraph as fg
 from factorgraph import constraints
@@ -76,14 +77,28 @@ def test_it_is_chosen_by_default_where_dense_tables_would_be_far_larger():
     assert not isinstance(tree_of(fg.plan(sum_and_difference(15))).lead, SparseElimination)
 
 
+@pytest.mark.heavy
+def test_joins_that_outgrow_their_estimate_hand_over_to_dense_tables():
+    """Most entries have some variable's first state, so far more of them match than expected."""
+    table = np.eye(150)
+    table[0] = table[:, 0] = 1
+    graph, twin = fg.FactorGraph(), fg.FactorGraph()
+    for each, form in [(graph, sparse.csr_array(table)), (twin, table)]:
+        each.add_variables(range(4), 150)
+        each.add_factors(list(itertools.combinations(range(4), 2)), form)
+    plan, dense = fg.plan(graph, memory_limit=2**28), fg.infer(twin)
+    assert isinstance(tree_of(plan).lead, SparseElimination)
+    assert plan.infer().marginal_array() == pytest.approx(dense.marginal_array())
+    assert plan.infer().top_k(2)[1].log_score == 0
+    assert tree_of(plan).lead.numbers is None
+
+
 @pytest.mark.usefixtures("all_listed")
-def test_a_join_that_outgrows_its_estimate_keeps_to_the_memory_limit():
-    """Every entry has the shared variable's first state, so far more pairs match than expected."""
+def test_they_keep_to_the_memory_limit_if_dense_tables_are_too_large_too():
     graph = fg.FactorGraph()
-    graph.add_variables(["hub", "a", "b"], 200)
+    graph.add_variables(["hub", "a", "b"], 2000)
     for name in "ab":
-        graph.add_sparse_factor(["hub", name], {(0, s): 1 for s in range(200)})
+        graph.add_sparse_factor(["hub", name], {(0, s): 1 for s in range(2000)})
     options = {"engine": "elimination", "order": ["hub", "a", "b"], "costs": COSTS}
-    assert fg.infer(graph, **options).log_z() == pytest.approx(np.log(200**2))
     with pytest.raises(fg.TooExpensive, match="listing the cells with weight"):
-        fg.infer(graph, memory_limit=5e6, **options).log_z()
+        fg.infer(graph, memory_limit=2e7, **options).log_z()

@@ -2,7 +2,9 @@ import copy
 import enum
 import itertools
 import math
+from collections import Counter
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -115,6 +117,8 @@ def test_values_may_stand_among_a_draws_labels_or_weights(m):
         *("x - x", "-x", "+x", "abs(x - 3)", "~x", "2**x", "x**2", "7 / x", "7 // x", "7 % x"),
         *("10 - x", "x & 3", "3 | x", "1 ^ x", "x * 2**40 * x * 2**40", "np.int64(2) * x"),
         *(
+            "1 << x",
+            "x >> 1",
             "3 < x",
             "round(x / 4)",
             "round(x / 7, 1)",
@@ -149,6 +153,10 @@ def test_reductions_take_any_number_of_values_and_constants(m):
     assert m.distribution(m.max(x for x in (die, 5))).states == ((5, 6),)
     assert [m.distribution(f([])).argmax().popitem()[1] for f in (m.sum, m.all, m.any)] == [0, 1, 0]
     assert m.probability(m.any(m.flip(0.001) for _ in range(500))) == approx(1 - 0.999**500)
+    bits = m.apply(lambda *labels: labels, m.flip(), m.flip())
+    assert (m.probability(m.any(bits)), m.probability(m.all(bits))) == approx((0.75, 0.25))
+    a, b, c = (m.draw([x]) for x in (0.1, 0.2, 0.3))
+    assert m.probability(m.sum(c, b, a) == c + b + a) == 1
     assert m.probability(m.min(m.draw("abc"), m.draw("bc")) == "c") == approx(1 / 6)
 
 
@@ -253,23 +261,54 @@ def test_an_edit_that_makes_an_undefined_value_possible_is_an_error(m):
 def test_checking_that_stays_near_the_function(m, calls):
     x = m.draw(range(3))
     m.observe(x != 0)
-    factors = calls(possibility.FactorGraph, "add_variable")
+    variables = calls(possibility.FactorGraph, "add_variable")
     for _ in range(100):
         6 // x
-    assert len(factors) < 100 * 12
+        m.observe((y := m.draw(range(3))) != x)
+        m.apply(lambda a, b: 1 / (a - b), x, y)
+    assert len(variables) < 200 * 16
 
 
 @pytest.mark.heavy
-def test_the_states_of_a_bounded_loop_stay_bounded(m):
-    place, chances = m.draw([0]), {0: 1.0}
-    for _ in range(60):
-        place = m.where(place >= 200, place, place + m.draw(DIE))
-        before, chances = chances, dict.fromkeys(range(206), 0.0)
-        for (at, p), roll in itertools.product(before.items(), DIE):
-            chances[at if at >= 200 else at + roll] += p / 6
-    found = m.distribution(place)
-    assert len(found) <= 206
-    assert dict.fromkeys(range(206), 0.0) | as_dict(found) == approx(chances)
+@pytest.mark.parametrize(
+    ("start", "has_ended", "moves"),
+    [(0, lambda x: x >= 500, DIE), (5, lambda x: (x == 0) | (x == 10), [-1, 1])],
+)
+def test_a_long_game_has_small_tables(m, start, has_ended, moves):
+    place, chances = start, {start: 1.0}
+    for _ in range(150):
+        place = m.where(has_ended(place), place, place + m.draw(moves))
+        before, chances = chances, Counter()
+        for (at, p), move in itertools.product(before.items(), moves):
+            chances[at if has_ended(at) else at + move] += p / len(moves)
+    assert factor_store(m.graph).values.size < 2e6
+    assert {at: p for at, p in m.distribution(place).items() if p} == approx(chances)
+
+
+@pytest.mark.parametrize("size", [6, 200])
+def test_an_intervention_reaches_later_values_or_is_refused(m, size):
+    dose = m.draw(range(size))
+    level, twice = (2 * dose).named("level"), 2 * dose
+    high, also = dose + level > 5, dose + twice > 5
+    assert m.probability(high) == approx(m.probability(also)) == approx(1 - 2 / size)
+    assert fg.infer(m.graph.do({"level": 10})).marginal(high.name)[True] == approx(1)
+    if size < 30:
+        assert fg.infer(m.graph.do({twice.name: 10})).marginal(also.name)[True] == approx(1)
+    else:
+        with pytest.raises(fg.ModelError, match="name it before it is used"):
+            m.graph.do({twice.name: 10})
+
+
+def test_a_polynomial_costs_what_its_draws_do(m):
+    x, y = m.draw(range(100)), m.draw(range(100))
+    assert m.distribution(x * y + (x * x + y * y)).expectation() == approx(49.5**2 + 2 * 3283.5)
+
+
+@pytest.mark.heavy
+def test_a_mistake_shows_in_a_program_too_wide_to_check(m, monkeypatch):
+    monkeypatch.setattr(possibility, "infer", partial(fg.infer, work_limit=1))
+    with pytest.raises(fg.ModelError, match=r"from 0 to 1, not 2.*too wide to tell"):
+        m.flip(m.draw(range(3)) * m.draw(range(2)))
 
 
 @pytest.mark.heavy
@@ -308,6 +347,11 @@ def test_a_random_walk_lists_only_its_steps(m):
         ("m.draw({'a': 0})", "all its weights are 0"),
         ("m.draw(lambda n: range(n - 1), x)", "is empty, where x is 1"),
         ("m.draw(lambda n: 'heads', x)", "a list of labels"),
+        ("m.draw(1, 6)", "one list"),
+        ("x == {1, 2}", "isin"),
+        ("m.sum(x, [x])", "TypeError"),
+        ("m.max(x, [x])", "can't be a label"),
+        ("m.where(x, (x, 1), 0)", "tuple of values"),
         ("m.draw(6)", "a list of labels"),
         ("m.draw([1, 2], x)", "must be a function"),
         ("m.draw([[1], [2]])", "can't be a label"),

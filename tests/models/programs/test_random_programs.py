@@ -11,7 +11,7 @@ import pytest
 import factorgraph as fg
 from factorgraph import models
 from factorgraph.io.formats import json_graph
-from factorgraph.models.programs import builder, domains
+from factorgraph.models.programs import domains, inlining
 from support.costs import JOINS, costs_with
 
 OPERATORS = "add sub mul floordiv mod truediv eq ne lt le gt ge and_ or_ xor"
@@ -170,7 +170,7 @@ def test_a_program_gives_what_its_runs_do(seed):
 @pytest.mark.heavy
 @pytest.mark.parametrize("seed", range(60, 200))
 def test_so_does_one_that_takes_the_ways_of_a_large_one(seed, in_large_forms, monkeypatch):
-    monkeypatch.setattr(builder, "_FEWEST_NARROWED_CELLS", 0)
+    monkeypatch.setattr(inlining, "_FEWEST_CELLS", 0)
     monkeypatch.setattr(domains, "_FEWEST_IN_NUMPY", 0)
     with in_large_forms(random.Random(seed)) as costs:
         check(Twins(seed).grown(), costs=costs_with(JOINS if seed % 2 else {}, base=costs))
