@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from factorgraph import FactorGraph, ModelError
 from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.conditionals import add_conditional
-from factorgraph.graph.factor_graph import factor_store, stores_to_edit, variable_store
+from factorgraph.graph.factor_graph import stores_to_edit
 from factorgraph.graph.kind_input import Contents
-from factorgraph.graph.kinds.fold import Fold, check_entries
 from factorgraph.graph.kinds.sparse import Function
 from factorgraph.graph.network import INLINED
 from factorgraph.models.programs.distributions import conditional_table, soft_table
-from factorgraph.models.programs.domains import Calls, Domain, Node, check_labels, shape_of
+from factorgraph.models.programs.domains import Calls, Domain, Domains, Node, check_labels, shape_of
+from factorgraph.models.programs.folds import Folds
 from factorgraph.models.programs.inlining import Derivation, sources_of, states_on
+from factorgraph.models.programs.names import Names
 from factorgraph.models.programs.possibility import possible_cell
 from factorgraph.util.arrays import Ints
-from factorgraph.util.checks import listing
-from factorgraph.util.labels import Name, as_name
+from factorgraph.util.labels import Name
 
 T = TypeVar("T")
 
@@ -51,22 +49,20 @@ class Builder:
 
     def __init__(self) -> None:
         self.graph = FactorGraph()
+        self.names = Names(self.graph)
         self.evidence: dict[int, int] = {}
         """The observed state of each variable that has one, both by number."""
         self._around: dict[int, list[int]] = defaultdict(list)
         self._derivations: dict[Node, Derivation] = {}  # of the values that may be inlined
-        self._domains: dict[Hashable, Domain] = {}
-        self._tables: dict[Hashable, Any] = {}
-        self._steps: dict[Hashable, tuple[Domain, Ints]] = {}
-        self._folds: dict[Hashable, Contents] = {}
-        self._uses: Counter[str] = Counter()
-        self._taken: set[Name] = set()
-        self._noted = 0  # how many of the graph's names are in `_taken`
+        self._domains = Domains()
+        self._folds = Folds(self._domains)
+        self._tables: dict[Hashable, Any] = {}  # by the call that made them
+        self._functions: dict[Hashable, Contents] = {}  # by their outputs
         self._is_calling = False
 
     def derive(self, call: Call, expression: str, name: Name | None) -> Node:
         """A variable that has the function's result."""
-        name = self._checked(name)
+        name = self.names.checked(name)
         inputs, (domain, contents, outputs) = self._table(call, self._function_table)
         node = self._add(inputs, domain, contents, expression, name)
         if name is None:
@@ -75,7 +71,7 @@ class Builder:
 
     def draw(self, call: Call, expression: str, name: Name | None) -> Node:
         """A variable that is drawn from the `Weighted` labels that the function gives."""
-        name = self._checked(name)
+        name = self.names.checked(name)
         inputs, (domain, contents) = self._table(call, conditional_table)
         return self._add(inputs, domain, contents, expression, name)
 
@@ -86,50 +82,26 @@ class Builder:
         self._link(scope, len(factors) - 1)
 
     def fold(self, caption: str, call: Call, expression: str, name: Name | None) -> Node:
-        """Combine the operands two at a time, the constants first.
-
-        Folds read their inputs in the order of the graph, which keeps it narrow where they share
-        some. Only floats keep the order given, since it decides how they round.
-        """
+        """A variable that has the operands combined two at a time, the constants first."""
         self.check_idle()
-        name, combine, inputs = self._checked(name), call.function, call.inputs
+        name, start = self.names.checked(name), None
+        nodes = [each for each in call.operands if type(each) is Node]
         constants = [each for each in call.operands if type(each) is not Node]
-        start = Call(functools.reduce, [combine, constants], [], is_pure=False)
-        if not inputs:
-            return self.derive(start, expression, name)
-        if not any(node.domain.has_floats for node in inputs):
-            inputs = sorted(inputs)
+        of_constants = Call(functools.reduce, [call.function, constants], [], is_pure=False)
+        if not nodes:
+            return self.derive(of_constants, expression, name)
         if len(constants) > 1:
-            constants = self._table(start, lambda calls: calls.results)[1]
-        check_labels(constants)
-        so_far = self._interned(Domain(constants)) if constants else None
-        counts = Counter(x for x in call.operands if type(x) is Node)
-        reads = [(node.domain, counts[node]) for node in inputs]
-        key, steps, entries = (combine, so_far, *reads), [], 0
-        for read, times in reads:
-            so_far, step = self._step(combine, so_far, read, times)
-            steps.append(step)
-            check_entries(f"a {caption} of {len(inputs):,} values", entries := entries + step.size)
-        assert so_far is not None
-        if key not in self._folds:
-            self._folds[key] = Contents.of(Fold.of(caption, steps, so_far.size))
-        return self._add(inputs, so_far, self._folds[key], expression, name)
+            constants = self._table(of_constants, lambda calls: calls.results)[1]
+        if constants:
+            check_labels(constants)
+            start = self._domains.shared(Domain(constants))
+        inputs, domain, kind = self._folds.over(caption, call.function, start, nodes)
+        return self._add(inputs, domain, Contents.of(kind), expression, name)
 
     def rename(self, node: Node, name: Name) -> None:
-        if (name := as_name(name)) != self.name_of(node):
-            self._checked(name)
-        self._taken.discard(self.name_of(node))
-        self._taken.add(name)
+        self.check_idle()
+        self.names.change(node, name)
         self._derivations.pop(node, None)
-        variables, factors = stores_to_edit(self.graph)
-        variables.rename(node.number, name)
-        factors.index.pop(factors.names.pop(node.factor, ""), None)
-        factors.set_name(node.factor, self._table_name(name))
-        factors.own_attrs(node.factor)["child"] = name
-
-    def name_of(self, node: Node) -> Name:
-        name: Name = variable_store(self.graph).names[node.number]
-        return name
 
     def check_idle(self) -> None:
         if self._is_calling:
@@ -183,41 +155,17 @@ class Builder:
                 doubt = " (the program is too wide to tell whether that can happen)"
             else:
                 cell = found
-        labels = calls.labels_at(cell)
-        pairs = zip(call.operands, labels, strict=True)
-        named = (f"{self.name_of(x)} is {label!r:.60}" for x, label in pairs if type(x) is Node)
+        pairs = zip(call.operands, calls.labels_at(cell), strict=True)
+        named = (f"{self.names.of(x)} is {label!r:.60}" for x, label in pairs if type(x) is Node)
         where = " and ".join(dict.fromkeys(named))
-        _raise_again(call.function, labels, where and f", where {where}{doubt}")
+        calls.raise_at(cell, where and f", where {where}{doubt}")
 
     def _function_table(self, calls: Calls) -> tuple[Domain, Contents, Ints]:
         domain, outputs = calls.as_function()
-        kind = Function.of(outputs.ravel(), (*outputs.shape, domain.size))
-        return domain, Contents.of(kind), outputs
-
-    def _step(
-        self, combine: Callable[[Any, Any], Any], so_far: Domain | None, read: Domain, times: int
-    ) -> tuple[Domain, Ints]:
-        """One step of a fold, for an input that is listed so many times."""
-        if so_far is None:  # This begins a maximum or a minimum.
-            return read, np.arange(read.size)[None]
-        if (key := (combine, so_far, read, times)) not in self._steps:
-
-            def repeatedly(total: Any, label: Any) -> Any:
-                return functools.reduce(combine, [label] * times, total)
-
-            function, shape = combine if times == 1 else repeatedly, shape_of([so_far, read])
-            arguments = [(so_far, np.arange(so_far.size)[:, None]), (read, np.arange(read.size))]
-            calls = Calls(function, shape, arguments)
-            if len(calls.failed):
-                labels = calls.labels_at(calls.failed[0])
-                _raise_again(function, labels, f" on {listing(labels)}")
-            domain, step = calls.as_function()
-            self._steps[key] = self._interned(domain), step
-        return self._steps[key]
-
-    def _interned(self, domain: Domain) -> Domain:
-        """The one Domain with these labels, by which earlier tables are found."""
-        return self._domains.setdefault(domain.key, domain)
+        shape = *outputs.shape, domain.size
+        if (key := (shape, outputs.tobytes())) not in self._functions:
+            self._functions[key] = Contents.of(Function.of(outputs.ravel(), shape))
+        return domain, self._functions[key], outputs
 
     # ---- the graph
 
@@ -229,46 +177,18 @@ class Builder:
         expression: str,
         name: Name | None,
     ) -> Node:
-        domain, variables = self._interned(domain), stores_to_edit(self.graph)[0]
-        v = variables.add_one(self._unused(expression) if name is None else name, domain.states)
+        domain, variables = self._domains.shared(domain), stores_to_edit(self.graph)[0]
+        v = variables.add_one(
+            self.names.unused(expression) if name is None else name, domain.states
+        )
         scope = [node.number for node in inputs] + [v]
-        factor = add_conditional(self.graph, scope, contents, self._table_name(name))
+        factor = add_conditional(self.graph, scope, contents, self.names.for_table(name))
         self._link(scope, factor)
         return Node(v, factor, domain)
 
     def _link(self, scope: list[int], factor: int) -> None:
         for v in scope:
             self._around[v].append(factor)
-
-    def _checked(self, name: Name | None) -> Name | None:
-        if name is not None and self._is_taken(name := as_name(name)):
-            raise ModelError(f"there is already a value named {name!r}")
-        return name
-
-    def _is_taken(self, name: Name) -> bool:
-        """The graph's own index would have to be made again after each renaming."""
-        names = variable_store(self.graph).names
-        self._taken.update(names[self._noted :])
-        self._noted = len(names)
-        return name in self._taken
-
-    def _table_name(self, name: Name | None) -> str | None:
-        """A table is named after its child, as in `bayesian_network`."""
-        return (
-            name if isinstance(name, str) and name not in factor_store(self.graph).index else None
-        )
-
-    def _unused(self, expression: str) -> str:
-        """Draws are "draw#1", "draw#2"... An expression gets a number from its second use on."""
-        while True:
-            self._uses[expression] += 1
-            count, name = self._uses[expression], expression
-            if expression.endswith("#"):
-                name += str(count)
-            elif count > 1:
-                name += f" #{count}"
-            if not self._is_taken(name):
-                return name
 
 
 def _key_of(call: Call) -> Hashable:
@@ -282,14 +202,3 @@ def _key_of(call: Call) -> Hashable:
         else:
             return None
     return tuple(key) if call.is_pure else None
-
-
-def _raise_again(function: Callable[..., Any], labels: list[Any], where: str) -> NoReturn:
-    """Call it where it failed, so that the error comes with its traceback."""
-    try:
-        function(*labels)
-    except ModelError as error:
-        raise ModelError(f"{error}{where}") from None
-    except Exception as error:
-        raise ModelError(f"it raised {error!r:.200}{where}") from error
-    raise ModelError(f"the function raised on one call and not on the next{where}")

@@ -14,7 +14,7 @@ from factorgraph.graph.kind_input import Contents
 from factorgraph.graph.kinds.fold import check_entries
 from factorgraph.graph.kinds.sparse import Sparse
 from factorgraph.graph.lowering import is_worth_listing
-from factorgraph.graph.table_input import as_floats, as_logs, is_number
+from factorgraph.graph.table_input import as_logs, is_number
 from factorgraph.models.programs.domains import MOST_STATES, Calls, Domain, check_states, numbered
 from factorgraph.util.arrays import sums_at
 from factorgraph.util.checks import is_between
@@ -31,7 +31,9 @@ class Weighted(NamedTuple):
 
 def weighted(options: Any) -> Weighted:
     """From a dict of weights, a SciPy distribution, or labels that are equally likely."""
-    if hasattr(options, "items"):
+    if isinstance(options, dict):
+        labels, weights = list(options), list(options.values())
+    elif hasattr(options, "items"):  # A Table or a Series iterates over its numbers.
         pairs = list(options.items())
         labels, weights = [label for label, _ in pairs], [weight for _, weight in pairs]
     elif hasattr(options, "support"):
@@ -46,7 +48,7 @@ def weighted(options: Any) -> Weighted:
         in_order = sorted(options, key=repr) if isinstance(options, Set) else options
         labels = list(itertools.islice(in_order, MOST_STATES + 1))
         weights = [1] * len(labels)
-    check_states(len(labels))
+        check_states(len(labels))
     return Weighted(labels, weights, _total(labels, weights))
 
 
@@ -110,7 +112,8 @@ def conditional_table(calls: Calls) -> tuple[Domain, Contents]:
     labels, states = numbered(listed, keeps_order=is_alike)
     domain = Domain(labels, not calls.is_total)
 
-    shares = as_floats([weight for row in rows for weight in row.weights])
+    weights = itertools.chain.from_iterable([row.weights for row in rows])
+    shares = np.fromiter(weights, np.float64, lengths.sum())
     shares /= np.array([row.total for row in rows]).repeat(lengths)
     cells = calls.cells.repeat(lengths) * domain.size + np.resize(states, len(shares))
     shape = *calls.shape, domain.size

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -65,6 +65,16 @@ class Domain:
         if self.key[-1] is int and max(map(abs, self.labels)) < _LARGEST_IN_NUMPY:
             return np.array(self.labels, np.int64)
         return None
+
+
+class Domains:
+    """Values with the same labels share one Domain, by which their earlier tables are found."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Any, ...], Domain] = {}
+
+    def shared(self, domain: Domain) -> Domain:
+        return self._known.setdefault(domain.key, domain)
 
 
 def check_states(count: int) -> None:
@@ -162,6 +172,16 @@ class Calls:
         """The function's arguments there."""
         columns = self._columns(np.array([cell]), [domain.objects for domain, _ in self._arguments])
         return [column[0] for column in columns]
+
+    def raise_at(self, cell: int, where: str) -> NoReturn:
+        """Call it again where it failed, so that the error comes with its traceback."""
+        try:
+            self._function(*self.labels_at(cell))
+        except ModelError as error:
+            raise ModelError(f"{error}{where}") from None
+        except Exception as error:
+            raise ModelError(f"it raised {error!r:.200}{where}") from error
+        raise ModelError(f"the function raised on one call and not on the next{where}")
 
     def as_function(self) -> tuple[Domain, Ints]:
         """The domain of the results, and the state that each cell leads to."""

@@ -215,7 +215,7 @@ class Program:
         version = frozen_graph(self.graph), len(self._builder.evidence)
         if self._latest is None or self._latest[0] != version:
             self._latest = version, self.infer()
-        posterior, names = self._latest[1], list(map(self._builder.name_of, nodes))
+        posterior, names = self._latest[1], list(map(self._builder.names.of, nodes))
         table = posterior.marginal(names[0]) if len(names) == 1 else posterior.joint(names)
         if not any(node.domain.is_partial for node in nodes):
             return table

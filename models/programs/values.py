@@ -72,7 +72,7 @@ class Value:
     @property
     def name(self) -> Name:
         """Its variable in the program's graph: the name that you gave, or else its expression."""
-        return self._builder.name_of(self._node)
+        return self._builder.names.of(self._node)
 
     def named(self, name: Name) -> Value:
         """Give it this name, and return it."""

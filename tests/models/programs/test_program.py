@@ -306,9 +306,13 @@ def test_a_polynomial_costs_what_its_draws_do(m):
 
 @pytest.mark.heavy
 def test_a_mistake_shows_in_a_program_too_wide_to_check(m, monkeypatch):
-    monkeypatch.setattr(possibility, "infer", partial(fg.infer, work_limit=1))
+    monkeypatch.setattr(possibility, "infer", partial(fg.infer, work_limit=1e6))
+    reached = {(0, 0): True}
+    for i, j in list(itertools.product(range(16), repeat=2))[1:]:
+        before = [reached[at] for at in [(i - 1, j), (i, j - 1)] if at in reached]
+        reached[i, j] = m.flip(m.where(m.any(before), 0.9, 0))
     with pytest.raises(fg.ModelError, match=r"from 0 to 1, not 2.*too wide to tell"):
-        m.flip(m.draw(range(3)) * m.draw(range(2)))
+        m.flip(reached[15, 15] * 2)
 
 
 @pytest.mark.heavy
