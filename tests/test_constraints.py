@@ -1,4 +1,5 @@
 import itertools
+import json
 import math
 import operator
 import pickle
@@ -306,6 +307,7 @@ def test_an_output_with_two_ways_of_being_off_is_not_derived():
     assert np.asarray(fg.infer(graph).marginal("out")) == pytest.approx([1 / 3] * 3)
 
 
+@pytest.mark.heavy
 def test_a_gate_is_linear_in_its_inputs_and_a_huge_one_is_refused():
     graph = bits(10_001)
     with pytest.raises(fg.TooExpensive, match="entries"):
@@ -313,3 +315,33 @@ def test_a_gate_is_linear_in_its_inputs_and_a_huge_one_is_refused():
     assert not graph.factors
     constraints.at_least(graph, range(10_000), 9_999, output=10_000)
     assert fg.infer(graph, {10_000: 1}).log_z() == pytest.approx(math.log(10_001))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"moves": [0, 1, 0, 1, 1, 2]}, "a state that the next step lacks"),
+        ({"moves": [0, 1]}, "moves must have 6 entries"),
+        ({"widths": []}, "widths must have 1 entries"),
+        ({"widths": [0]}, "a state between each two"),
+        ({"caption": 3}, "caption must be text"),
+    ],
+)
+def test_a_damaged_gate_in_a_file_is_refused(tmp_path, change, message):
+    graph, path = bits(3), tmp_path / "gate.json"
+    constraints.logical_or(graph, [0, 1], output=2)
+    fg.write(graph, path)
+    document = json.loads(path.read_text())
+    assert document["kinds"][0]["moves"] == [0, 1, 0, 1, 1, 1]
+    document["kinds"][0] |= change
+    path.write_text(json.dumps(document))
+    with pytest.raises(fg.FormatError, match=message):
+        fg.read(path)
+
+
+def test_a_gate_goes_to_a_file_as_its_chain(tmp_path):
+    graph = bits(20)
+    constraints.logical_or(graph, range(19), output=19)
+    fg.write(graph, tmp_path / "gate.uai")
+    assert (tmp_path / "gate.uai").stat().st_size < 2000
+    assert fg.infer(fg.read(tmp_path / "gate.uai")).log_z() == pytest.approx(19 * math.log(2))

@@ -37,7 +37,8 @@ def as_network(graph: FactorGraph) -> FactorGraph | None:
     If a constraint is too wide for one table, the helpers go out as variables.
     """
     frozen, flaw = frozen_graph(graph), flaw_of(graph)
-    if flaw and frozen.children and len(frozen.children) == len(graph.factors):
+    is_all_marked = len(frozen.children) == len(graph.factors)
+    if flaw and is_all_marked and not all(map(frozen.factors.caption, frozen.children)):
         warn(
             "the graph goes out as a Markov network with the same distribution, since it is no "
             f"Bayesian one: {flaw}"

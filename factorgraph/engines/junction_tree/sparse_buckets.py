@@ -22,7 +22,6 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.variable_store import Numbering, VariableStore
-from factorgraph.planning.meter import Exhausted
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.greedy_search import first_trial, rough_cells
 from factorgraph.planning.orders.joins import Join, joins_of, work
@@ -35,6 +34,10 @@ from factorgraph.util.relations import matches, ranks
 
 _OUTGROWN = 8.0  # times the estimate
 _BYTES_PER_ENTRY = 48.0  # for each operand of a bucket, and for three more columns
+
+
+class _Outgrown(Exception):
+    """The joins have so many more entries than predicted that dense tables would do better."""
 
 
 class _Relation(NamedTuple):
@@ -113,7 +116,7 @@ class SparseBuckets(Engine):
     # ---- from buckets to a forest
 
     def pack(self) -> _Clustered | None:
-        with contextlib.suppress(Exhausted):
+        with contextlib.suppress(_Outgrown):
             return self._clustered()
         return None
 
@@ -129,10 +132,8 @@ class SparseBuckets(Engine):
                 held += _bytes_of(join, len(bucket.states))
                 messages[-1 - b], helper = self._message(bucket, v, -1 - b)
                 helpers.append(max(len(messages[-1 - b].states), 1))
-                axes, logs = (
-                    {v: bucket.columns([v])[:, 0], count + b: helper},
-                    np.zeros(len(helper)),
-                )
+                axes = {v: bucket.columns([v])[:, 0], count + b: helper}
+                logs = np.zeros(len(helper))
                 for operand, source in bucket.sources.items():
                     if operand < 0:
                         axes[count - 1 - operand] = source
@@ -190,7 +191,7 @@ class SparseBuckets(Engine):
         dense = attempt(self._dense_for, "log_z")
         worth = np.inf if self.settings.excess(0, needed) else _OUTGROWN * operations
         if isinstance(dense, Engine) and not dense.refusal and dense.effort < worth:
-            raise Exhausted("its estimate")
+            raise _Outgrown
         self.settings.check("listing the cells with weight", 0, needed)
 
     def _dense_for(self, query: str) -> Engine:
