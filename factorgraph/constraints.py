@@ -27,6 +27,7 @@ from factorgraph.graph.decompositions import (
     Automaton,
     chain_scopes,
     chain_tables,
+    check_entries,
     comparison,
     contracted,
     counter,
@@ -38,7 +39,7 @@ from factorgraph.graph.factor_graph import FactorGraph, factor_store, stores_to_
 from factorgraph.graph.factor_store import Constraint
 from factorgraph.graph.kind_input import Contents, function_of, total_of
 from factorgraph.graph.kinds.base import Kind
-from factorgraph.graph.kinds.fold import Fold, check_entries
+from factorgraph.graph.kinds.fold import Fold
 from factorgraph.graph.views import Factor
 from factorgraph.util.arrays import Flags, Ragged, offsets
 from factorgraph.util.checks import FLAG, Blame, as_list, is_count, listing

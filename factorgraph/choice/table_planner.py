@@ -12,7 +12,7 @@ from factorgraph.engines.catalogue import engine_named
 from factorgraph.engines.combinators import Split
 from factorgraph.engines.estimates import able_to, estimate, for_any_graph, named_or_cheapest
 from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
-from factorgraph.engines.junction_tree.elimination import Elimination
+from factorgraph.engines.junction_tree.elimination import Elimination, SparseElimination
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.node import Node
 from factorgraph.planning.division import divided
@@ -212,6 +212,8 @@ class TablePlanner:
     def _in_few_passes(self, question: Question, problem: Problem) -> Node | None:
         """Elimination takes the least work, but a batch of small rows is faster side by side."""
         costs, lean = self._costs, estimate(Elimination.planned, problem)
+        if isinstance(lean, SparseElimination):
+            return lean
         work = lean.work(question)
         if not isinstance(lean, Elimination):
             return None

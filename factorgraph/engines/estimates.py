@@ -64,7 +64,7 @@ def _cheapest(problem: Problem) -> Node:
         if not engine.excess():
             return engine
         problem = problem.arc_consistent()
-    tree = _on_lists(problem) or _junction_tree(problem)
+    tree = SparseElimination.if_it_pays(problem) or _junction_tree(problem)
     return tree or Conditioning(problem).because("no junction tree fits within memory_limit")
 
 
@@ -88,11 +88,6 @@ def _tree_reads_less(chain: Engine) -> bool:
     if not isinstance(chain, Chain) or chain.size < _MANY_STATES:
         return False
     return bool(_MANY_STATES * chain.problem.message_work[0].sum() < chain.operations)
-
-
-def _on_lists(problem: Problem) -> Engine | None:
-    engine = SparseElimination.if_it_pays(problem)
-    return engine and engine.because("its tables are nearly all zeros, which it need not list")
 
 
 def _junction_tree(problem: Problem) -> Engine | None:
@@ -129,7 +124,8 @@ def able_to(question: Question, node: Node) -> Node:
 
 def for_any_graph(question: Question, problem: Problem) -> Node:
     """An exact engine for this question that takes any order, on a cutset if it must be."""
-    if isinstance(sparse := attempt(_on_lists, problem), Engine) and sparse.serves(question):
+    sparse = attempt(SparseElimination.if_it_pays, problem)
+    if isinstance(sparse, Engine) and sparse.serves(question):
         return sparse
     method, on_a_cutset = ShaferShenoy, Conditioning
     if question.query in ("top_k", "sample"):

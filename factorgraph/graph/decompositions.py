@@ -49,13 +49,12 @@ class Decomposition(NamedTuple):
         """For a factor that is best left as one dense table."""
         return Decomposition([], [])
 
-    @staticmethod
-    def check_size(entries: int) -> None:
-        if entries > MOST_ENTRIES:
-            raise TooExpensive(
-                f"its decomposition would take {entries:,} entries or more, past the limit "
-                f"of {MOST_ENTRIES:,}"
-            )
+
+def check_entries(what: str, entries: int) -> None:
+    if entries > MOST_ENTRIES:
+        raise TooExpensive(
+            f"{what} would take {entries:,} entries or more, past the limit of {MOST_ENTRIES:,}"
+        )
 
 
 def is_one_table(shape: Sequence[int]) -> bool:
@@ -163,15 +162,16 @@ def gate(low: int, high: int, count: int) -> Automaton:
 
 def gate_steps(automaton: Automaton, sizes: list[int], on: list[int]) -> list[Ints]:
     """A `gate` whose output has two states, as the steps of a fold. See `chain_tables`."""
-    *inputs, output = (_is_on(size, s) for size, s in zip(sizes, on, strict=True))
+    variables = list(zip(sizes, on, strict=True))
+    *inputs, output = map(_is_on(variables).__getitem__, variables)
     steps = [automaton.moves[: i + 1].take(is_on, axis=1) for i, is_on in enumerate(inputs)]
     steps[-1] = automaton.accepts[:, output].argmax(axis=1)[steps[-1]]
     return steps
 
 
-@functools.lru_cache(maxsize=64)
-def _is_on(size: int, on: int) -> Ints:
-    return np.where(np.arange(size) == on, 1, 0)
+def _is_on(variables: list[tuple[int, int]]) -> dict[tuple[int, int], Ints]:
+    """For each distinct size and state that is on, an array with a 1 at that state."""
+    return {(size, s): (np.arange(size) == s).astype(np.int64) for size, s in set(variables)}
 
 
 def chain_tables(automaton: Automaton, sizes: list[int], on: list[int]) -> list[Flags]:
@@ -181,7 +181,7 @@ def chain_tables(automaton: Automaton, sizes: list[int], on: list[int]) -> list[
     of which `on[i]` is on. Variables alike in both get the very same array, so that it can be tied.
     """
     variables = list(zip(sizes, on, strict=True))
-    reads = {(size, s): _is_on(size, s) for size, s in variables}
+    reads = _is_on(variables)
     after = np.arange(len(automaton.moves))
     steps = {each: automaton.moves[:, is_on, None] == after for each, is_on in reads.items()}
     tables = [steps[each] for each in variables[:-1]]

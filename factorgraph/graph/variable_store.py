@@ -52,6 +52,12 @@ class VariableStore(Store):
         self.sizes = Column(np.empty(0, np.int64))
         self.attrs = {}
 
+    @staticmethod
+    def of_sizes(sizes: Ints) -> VariableStore:
+        """For engines alone: variables that are named by their numbers, and have no labels."""
+        names, index = range(len(sizes)), Numbering(len(sizes))
+        return VariableStore().sharing(names=names, index=index, sizes=Column(sizes))
+
     @cached_property
     def index(self) -> Mapping[Name, int]:
         return _index_of(self.names)
@@ -86,8 +92,7 @@ class VariableStore(Store):
         v = len(self.names)
         self._listed_names().append(name)
         vars(self).get("index", {})[name] = v
-        self.states.append(states)
-        self.sizes.append(states.size)
+        self._add_states(states, 1)
         return v
 
     def rename(self, v: int, name: Name) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.variable_store import Numbering, VariableStore
+from factorgraph.graph.variable_store import VariableStore
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.simplification.entry_rows import EntryRows
@@ -32,10 +32,7 @@ def flat_graph(frozen: FrozenGraph, factors: Ints | None = None) -> FlatGraph:
 
 def frozen_from(graph: FlatGraph) -> FrozenGraph:
     """The way back, for engines alone. Variables have no labels, and `unary` is left out."""
-    sizes, count = graph.sizes, len(graph.offsets) - 1
-    variables = VariableStore().sharing(
-        names=range(count), index=Numbering(count), sizes=Column(sizes)
-    )
+    sizes = graph.sizes
     cells = graph.scopes.products(sizes).astype(np.int64)
     factors = FactorStore().sharing(
         scope_ptr=Column(graph.ptr),
@@ -43,7 +40,7 @@ def frozen_from(graph: FlatGraph) -> FrozenGraph:
         starts=Column(offsets(cells)[:-1]),
         values=Column(graph.values[ranges(graph.starts, cells)]),  # anything may lie between tables
     )
-    return FrozenGraph(variables, factors, {})
+    return FrozenGraph(VariableStore.of_sizes(sizes), factors, {})
 
 
 class GraphTables(NamedTuple):

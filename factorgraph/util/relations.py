@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from factorgraph.util.arrays import Ints, offsets, ranges
+from factorgraph.util.arrays import Ints, offsets, ranges, strides_of
+
+T = TypeVar("T")
+
+
+class Relation(NamedTuple, Generic[T]):
+    """Entry e has the states `states[e]` of the `variables`. `at` says where its weight lies."""
+
+    variables: list[int]
+    states: Ints
+    at: T
+
+    def columns(self, variables: list[int]) -> Ints:
+        return self.states[:, [self.variables.index(v) for v in variables]]
 
 
 def ranks(states: Ints, sizes: Ints) -> Ints:
@@ -40,3 +54,11 @@ def flat_cells(states: Ints, strides: Ints) -> Ints:
     for column, stride in zip(states.T, strides, strict=True):
         cells += column * stride
     return cells
+
+
+def states_at(cells: Ints, shape: list[int]) -> Ints:
+    """(cells, axes), for places in a flat table whose last axis is the fastest."""
+    states = np.empty((len(shape), len(cells)), np.min_scalar_type(-max(shape, default=1)))
+    for row, size, stride in zip(states, shape, strides_of(shape), strict=True):
+        row[:] = cells // stride % size
+    return states.T

@@ -17,22 +17,11 @@ import numpy as np
 from factorgraph.graph.kinds.base import count_cells
 from factorgraph.kernels.circuit import run_circuit
 from factorgraph.util.arrays import Floats, Ints, offsets, strides_of
-from factorgraph.util.relations import flat_cells, matches, ranks
+from factorgraph.util.relations import Relation, flat_cells, matches, ranks
 
 BYTES_PER_INPUT = 40.0
 _BYTES_PER_TERM, _BYTES_IN_A_JOIN = 48.0, 64.0
 _SUMS_PER_CALL = 1_000_000
-
-
-class Relation(NamedTuple):
-    """Entry e has the states `states[e]` of the `variables`, and its log weight at `at[e]`."""
-
-    variables: list[int]
-    states: Ints
-    at: Ints
-
-    def columns(self, variables: list[int]) -> Ints:
-        return self.states[:, [self.variables.index(v) for v in variables]]
 
 
 class Join(NamedTuple):
@@ -86,13 +75,14 @@ def _bytes_to_join(entries: float, bytes_of_states: int) -> float:
 class Circuit:
     """The result of the `joins` on the relations, which is a table on the variables `kept`.
 
-    The relations' weights lie among the first `inputs` numbers of a run. It empties their list, to
-    free each when it is used. Before each join, `check` gets the operations and the bytes so far.
+    An entry's log weight lies `at` one of the first `inputs` numbers of a run. It empties the list
+    of relations, to free each when it is used. Before each join, `check` gets the operations and
+    the bytes so far.
     """
 
     def __init__(
         self,
-        relations: list[Relation],
+        relations: list[Relation[Ints]],
         inputs: int,
         sizes: Ints,
         joins: list[Join],
@@ -120,7 +110,7 @@ class Circuit:
         self._ptr, self._parts = offsets(lengths), []
         self._calls = list(pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)]))
 
-    def _join(self, a: Relation, b: Relation, summed: int | None) -> Relation:
+    def _join(self, a: Relation[Ints], b: Relation[Ints], summed: int | None) -> Relation[Ints]:
         i, j = self._matches(a, b)
         from_a = [v for v in a.variables if v != summed]
         from_b = [v for v in b.variables if v != summed and v not in a.variables]
@@ -134,7 +124,7 @@ class Circuit:
         self._size += len(firsts)
         return Relation(from_a + from_b, np.hstack([ours[i[firsts]], theirs[j[firsts]]]), at)
 
-    def _matches(self, a: Relation, b: Relation) -> tuple[Ints, Ints]:
+    def _matches(self, a: Relation[Ints], b: Relation[Ints]) -> tuple[Ints, Ints]:
         """The pairs of entries that agree on the shared variables."""
         shared = [v for v in b.variables if v in a.variables]
         width = a.states.itemsize * (len(a.variables + b.variables) - len(shared))

@@ -17,7 +17,6 @@ from factorgraph.models.dynamic.circuit import (
     BYTES_PER_INPUT,
     Circuit,
     Join,
-    Relation,
     joins_of,
     least_cost,
 )
@@ -29,7 +28,7 @@ from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, strides_of
 from factorgraph.util.labels import Name
 from factorgraph.util.levelling import exact_sum, levelled
-from factorgraph.util.relations import flat_cells
+from factorgraph.util.relations import Relation, flat_cells, states_at
 
 _SMALL = 3000  # cells; up to here, one circuit serves whichever variables are observed
 _MOST_KEPT = 64
@@ -161,7 +160,7 @@ class _Step:
         self._past, self._tables = time_slice.past, relations[:] if frozen.is_steep else []
         shape, count = sizes[time_slice.past].tolist(), len(self._addresses)
         cells = np.arange(math.prod(shape))
-        relations.append(Relation(time_slice.past, _states_at(cells, shape), count + cells))
+        relations.append(Relation(time_slice.past, states_at(cells, shape), count + cells))
         count += len(cells)
         for v in (~sliced).nonzero()[0].tolist():
             states = np.arange(sizes[v])
@@ -170,7 +169,9 @@ class _Step:
         inputs = count + int(frozen.offsets[-1])
         self.circuit = Circuit(relations, inputs, sizes, joins, list(kept), time_slice.check)
 
-    def _read_tables(self, sliced: Flags, check: Callable[[float, float], None]) -> list[Relation]:
+    def _read_tables(
+        self, sliced: Flags, check: Callable[[float, float], None]
+    ) -> list[Relation[Ints]]:
         """Each factor's relation. It notes where the entries lie, and how observing moves them."""
         frozen, count = self._frozen, 0
         relations, addresses, moves = [], [], []
@@ -182,13 +183,13 @@ class _Step:
                 check(0, BYTES_PER_INPUT * (count + math.prod(shape)))
                 strides = strides_of(frozen.sizes[scope].tolist())
                 moves += [(f, v, stride) for v, stride in np.column_stack([scope, strides])[moving]]
-                states = _states_at(np.arange(math.prod(shape)), shape)
+                states = states_at(np.arange(math.prod(shape)), shape)
                 cells = flat_cells(states, strides[~moving])
             else:
                 weighs = frozen.values[start : start + frozen.cells[f]] > -np.inf
                 check(0, BYTES_PER_INPUT * (count + np.count_nonzero(weighs)))
                 cells, listed = weighs.nonzero()[0], frozen.factors.listed.get(f)
-                states = _states_at(cells, shape) if listed is None else listed[cells]
+                states = states_at(cells, shape) if listed is None else listed[cells]
             at = count + np.arange(len(cells))
             relations.append(Relation(scope[~moving].tolist(), states, at))
             addresses.append(start + cells)
@@ -228,11 +229,3 @@ class _Step:
             entries[at], (level,) = levelled(logs, np.array([0, len(at)]))
             levels.append(level)
         return entries, exact_sum(np.array(levels))
-
-
-def _states_at(cells: Ints, shape: list[int]) -> Ints:
-    """(cells, axes), for places in a flat table whose last axis is the fastest."""
-    states = np.empty((len(shape), len(cells)), np.min_scalar_type(-max(shape, default=1)))
-    for row, size, stride in zip(states, shape, strides_of(shape), strict=True):
-        row[:] = cells // stride % size
-    return states.T

@@ -119,7 +119,7 @@ class Builder:
         """
         self.check_idle()
         inputs, inlined = sources_of(call.inputs, self._derivations)
-        key = None if inlined else _key_of(call)
+        key = _key_of(call) if call.is_pure and not inlined else None
         if key is not None and key in self._tables:
             return inputs, self._tables[key]
         shape = shape_of([node.domain for node in inputs])
@@ -192,7 +192,7 @@ class Builder:
 
 
 def _key_of(call: Call) -> Hashable:
-    """Equal for calls that must give the same table, or None if that can't be told."""
+    """Equal for pure calls that must give the same table, or None if that can't be told."""
     key: list[Hashable] = [call.function]
     for each in call.operands:
         if type(each) is Node:
@@ -201,4 +201,4 @@ def _key_of(call: Call) -> Hashable:
             key.append(repr(each))
         else:
             return None
-    return tuple(key) if call.is_pure else None
+    return tuple(key)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorgraph.errors import ModelError
+from factorgraph.graph.decompositions import check_entries
 from factorgraph.graph.kind_input import Contents
-from factorgraph.graph.kinds.fold import check_entries
 from factorgraph.graph.kinds.sparse import Sparse
 from factorgraph.graph.lowering import is_worth_listing
 from factorgraph.graph.table_input import as_logs, is_number

@@ -25,11 +25,9 @@ UNDEFINED = "(undefined)"
 
 _FEWEST_IN_NUMPY = 100  # calls; for fewer, Python is faster
 _LARGEST_IN_NUMPY = 2**31  # so that no product overflows
-_UFUNCS: dict[Any, Any] = {max: np.maximum, min: np.minimum} | {
-    op: op
-    for name in ("add", "sub", "mul", "floordiv", "mod", "eq", "ne", "lt", "le", "gt", "ge")
-    for op in [getattr(operator, name)]
-}
+_ON_ARRAYS_TOO = ("add", "sub", "mul", "floordiv", "mod", "eq", "ne", "lt", "le", "gt", "ge")
+_UFUNCS: dict[Any, Any] = {max: np.maximum, min: np.minimum}
+_UFUNCS |= {op: op for op in operator.attrgetter(*_ON_ARRAYS_TOO)(operator)}
 
 
 class Domain:
@@ -145,8 +143,8 @@ class Calls:
             return None
         return ufunc(*self._columns(self.cells, arrays))
 
-    def _calls(self, cells: Ints) -> Iterable[Any]:
-        columns = self._columns(cells, [domain.objects for domain, _ in self._arguments])
+    def _calls(self) -> Iterable[Any]:
+        columns = self._columns(self.cells, [domain.objects for domain, _ in self._arguments])
         if not columns:
             return itertools.starmap(self._function, [()])
         return map(self._function, *(column.tolist() for column in columns))
@@ -154,7 +152,7 @@ class Calls:
     def _in_python(self) -> list[Any]:
         results: list[Any] = []
         failed: list[int] = []
-        calls = self._calls(self.cells)
+        calls = self._calls()
         while len(results) + len(failed) < len(self.cells):
             try:
                 results.extend(calls)  # After an error, this goes on with the next cell.

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.graph.kinds.fold import Fold, check_entries
+from factorgraph.graph.decompositions import check_entries
+from factorgraph.graph.kinds.fold import Fold
 from factorgraph.models.programs.domains import Calls, Domain, Domains, Node, shape_of
 from factorgraph.util.arrays import Ints
 from factorgraph.util.checks import listing

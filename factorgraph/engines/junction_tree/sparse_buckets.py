@@ -21,16 +21,16 @@ from factorgraph.errors import attempt
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_store import FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.variable_store import Numbering, VariableStore
+from factorgraph.graph.variable_store import VariableStore
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.greedy_search import first_trial, rough_cells
 from factorgraph.planning.orders.joins import Join, joins_of, work
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Question, Request
-from factorgraph.util.arrays import Column, Floats, Ints, Ragged, offsets, strides_of
+from factorgraph.util.arrays import Floats, Ints, Ragged, offsets
 from factorgraph.util.progress import Progress
-from factorgraph.util.relations import matches, ranks
+from factorgraph.util.relations import Relation, matches, ranks, states_at
 
 _OUTGROWN = 8.0  # times the estimate
 _BYTES_PER_ENTRY = 48.0  # for each operand of a bucket, and for three more columns
@@ -40,16 +40,8 @@ class _Outgrown(Exception):
     """The joins have so many more entries than predicted that dense tables would do better."""
 
 
-class _Relation(NamedTuple):
-    """Entry e has the `states[e]` of some free variables. For each operand in it, `sources` has the
-    cell of that factor's table, or the state of that message's helper."""
-
-    variables: list[int]
-    states: Ints
-    sources: dict[int, Ints]
-
-    def columns(self, variables: list[int]) -> Ints:
-        return self.states[:, [self.variables.index(v) for v in variables]]
+_Relation = Relation[dict[int, Ints]]
+"""For each operand in it, `at` has each entry's cell in that factor, or state in that helper."""
 
 
 class _Clustered(NamedTuple):
@@ -64,6 +56,7 @@ class SparseBuckets(Engine):
 
     dense: ClassVar[type[Engine]]
     uses_order = True
+    why = "its tables are nearly all zeros, which it need not list"
 
     numbers: _Clustered | None
     """None if the joins outgrew their estimate, so that dense tables take over."""
@@ -134,7 +127,7 @@ class SparseBuckets(Engine):
                 helpers.append(max(len(messages[-1 - b].states), 1))
                 axes = {v: bucket.columns([v])[:, 0], count + b: helper}
                 logs = np.zeros(len(helper))
-                for operand, source in bucket.sources.items():
+                for operand, source in bucket.at.items():
                     if operand < 0:
                         axes[count - 1 - operand] = source
                     else:
@@ -149,10 +142,7 @@ class SparseBuckets(Engine):
 
     def _forest(self, factors: FactorStore, helpers: list[int]) -> SparseTree:
         sizes = np.append(self.frozen.sizes, helpers)
-        variables = VariableStore().sharing(
-            names=range(len(sizes)), index=Numbering(len(sizes)), sizes=Column(sizes)
-        )
-        graph = FrozenGraph(variables, factors, {})
+        graph = FrozenGraph(VariableStore.of_sizes(sizes), factors, {})
         graph.lowered_from = self.frozen.like(self.frozen.factors)
         alive = np.append(self.problem.pruned.alive, np.ones(sum(helpers), bool))
         pruned = PrunedGraph(graph, alive, np.zeros(len(sizes), bool))
@@ -172,17 +162,17 @@ class SparseBuckets(Engine):
         operands = [messages.pop(i) if i < 0 else self._factor(i) for i in join.operands]
         if not any(v in each.variables for each in operands):
             states = self.problem.pruned.alive[self.frozen.span(v)].nonzero()[0]
-            operands.append(_Relation([v], states[:, None], {}))
+            operands.append(Relation([v], states[:, None], {}))
         bucket, *others = operands
         for other in others:
             shared = [u for u in other.variables if u in bucket.variables]
             new = [u for u in other.variables if u not in shared]
             sizes = self.frozen.sizes[shared]
             i, j = matches(bucket.columns(shared), other.columns(shared), sizes, check)
-            sources = {operand: source[i] for operand, source in bucket.sources.items()}
-            sources |= {operand: source[j] for operand, source in other.sources.items()}
+            sources = {operand: source[i] for operand, source in bucket.at.items()}
+            sources |= {operand: source[j] for operand, source in other.at.items()}
             states = np.hstack([bucket.states[i], other.columns(new)[j]])
-            bucket = _Relation(bucket.variables + new, states, sources)
+            bucket = Relation(bucket.variables + new, states, sources)
         return bucket
 
     def _check_growth(self, needed: float) -> None:
@@ -208,13 +198,12 @@ class SparseBuckets(Engine):
         if f in frozen.factors.listed:
             states = frozen.factors.listed[f][cells]
         else:
-            shape = frozen.sizes[scope]
-            states = cells[:, None] // strides_of(shape.tolist()) % shape
+            states = states_at(cells, frozen.sizes[scope].tolist())
         if (pruned.sizes[scope] < frozen.sizes[scope]).any():
             is_alive = pruned.alive[frozen.offsets[scope] + states].all(axis=1)
             cells, states = cells[is_alive], states[is_alive]
         is_free = pruned.free[scope]
-        return _Relation(scope[is_free].tolist(), states[:, is_free], {f: cells})
+        return Relation(scope[is_free].tolist(), states[:, is_free], {f: cells})
 
     def _message(self, bucket: _Relation, v: int, operand: int) -> tuple[_Relation, Ints]:
         """The distinct states of the separator, and which of them each entry of the bucket has."""
@@ -223,7 +212,7 @@ class SparseBuckets(Engine):
         helper = ranks(states, self.frozen.sizes[separator])
         distinct = np.empty((helper.max(initial=-1) + 1, len(separator)), np.int64)
         distinct[helper] = states
-        return _Relation(separator, distinct, {operand: np.arange(len(distinct))}), helper
+        return Relation(separator, distinct, {operand: np.arange(len(distinct))}), helper
 
     # ---- queries
 

@@ -8,9 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph.errors import ModelError, TooExpensive
+from factorgraph.errors import ModelError
 from factorgraph.graph.decompositions import (
-    MOST_ENTRIES,
     Decomposition,
     automaton_chain,
     is_one_table,
@@ -82,11 +81,3 @@ class Fold(Stepwise):
         steps = [step[:, old] for step, old in zip(self.steps, states, strict=False)]
         steps[-1] = states[-1].argsort()[steps[-1]]
         return self.of(self.caption, steps, self.shape[-1])
-
-
-def check_entries(what: str, entries: int) -> None:
-    """For the entries of an automaton's steps so far."""
-    if entries > MOST_ENTRIES:
-        raise TooExpensive(
-            f"{what} would take {entries:,} entries or more, past the limit of {MOST_ENTRIES:,}"
-        )

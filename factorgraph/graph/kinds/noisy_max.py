@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from factorgraph._pickling import Picklable
 from factorgraph.errors import ModelError
-from factorgraph.graph.decompositions import Decomposition, Piece
+from factorgraph.graph.decompositions import Decomposition, Piece, check_entries
 from factorgraph.graph.kinds.base import Bound, Kind, Recipe, check_length, farthest_from_one
 from factorgraph.graph.table_input import as_floats, by_position
 from factorgraph.graph.variable_store import VariableStore
@@ -202,7 +202,7 @@ class NoisyMaxKind(Graded):
     def _steps(self) -> Floats:
         """A level stays if the cause gives no higher one, and else rises to what it gives."""
         rank = self.levels.argsort()
-        Decomposition.check_size(self._rows.size * len(rank))
+        check_entries("its decomposition", self._rows.size * len(rank))
         with np.errstate(divide="ignore"):
             causes = np.log(self._rows / self._rows.sum(axis=1, keepdims=True))
         no_higher = np.logaddexp.accumulate(causes.take(self.levels, axis=1), axis=1)

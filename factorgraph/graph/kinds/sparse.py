@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from factorgraph.errors import ModelError
-from factorgraph.graph.decompositions import Decomposition, Piece, automaton_chain
+from factorgraph.graph.decompositions import Decomposition, Piece, automaton_chain, check_entries
 from factorgraph.graph.kinds.base import Kind, check_length, farthest_from_one
 from factorgraph.graph.table_input import MAX_SCOPE, as_logs
 from factorgraph.util.arrays import Floats, Ints
@@ -90,7 +90,8 @@ class Sparse(Kind):
 
     def _as_trie(self) -> Decomposition:
         """A helper for the node at each level, and an entry for each edge."""
-        Decomposition.check_size(2 * len(self.logs))  # so that a helper can have that many states
+        # A helper may have a state for each entry.
+        check_entries("its decomposition", 2 * len(self.logs))
         last, pieces = len(self.shape) - 1, []
         for axis, (size, edges) in enumerate(zip(self.shape, self._trie, strict=True)):
             cells = np.column_stack([*np.divmod(edges, size), np.arange(len(edges))])
@@ -104,7 +105,7 @@ class Sparse(Kind):
         """Its state is a node of the trie, or one past those once the trie has been left."""
         moves, nodes = [], 1
         for size, edges in zip(self.shape, self._trie, strict=True):
-            Decomposition.check_size(nodes * size)
+            check_entries("its decomposition", nodes * size)
             moves.append(_follow(edges, np.arange(nodes * size).reshape(nodes, size)))
             nodes = len(edges) + 1
         final = np.append(self.logs, self.default)[moves.pop()]

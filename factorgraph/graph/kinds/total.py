@@ -8,8 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from factorgraph.errors import ModelError
+from factorgraph.graph.decompositions import check_entries
 from factorgraph.graph.kinds.base import check_length
-from factorgraph.graph.kinds.fold import Stepwise, check_entries
+from factorgraph.graph.kinds.fold import Stepwise
 from factorgraph.util.arrays import Floats, Ints
 
 _EXACT = 2.0**53
