@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Set, Sized
+from collections.abc import Callable, Set, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,19 @@ def weighted(options: Any) -> Weighted:
         weights = [1] * len(labels)
         check_states(len(labels))
     return Weighted(labels, weights, _total(labels, weights))
+
+
+def weighted_by(function: Callable[..., Any]) -> Callable[..., Weighted]:
+    """For one draw. It counts the entries as they come, since all at once might fill the memory."""
+    entries = 0
+
+    def row(*labels: Any) -> Weighted:
+        nonlocal entries
+        found = weighted(function(*labels))
+        check_entries("this draw", entries := entries + len(found.labels))
+        return found
+
+    return row
 
 
 def _total(labels: list[Any], weights: list[Any]) -> float:
@@ -106,7 +119,6 @@ def conditional_table(calls: Calls) -> tuple[Domain, Contents]:
     """From a `Weighted` for each cell of the parents. A label that is listed twice counts twice."""
     rows: list[Weighted] = calls.results
     lengths = np.array([len(row.labels) for row in rows])
-    check_entries("this draw", int(lengths.sum()))
     is_alike = all(row.labels == rows[0].labels for row in rows)
     listed = [label for row in rows[: 1 if is_alike else None] for label in row.labels]
     labels, states = numbered(listed, keeps_order=is_alike)

@@ -13,7 +13,7 @@ import numpy as np
 from factorgraph import FactorGraph, ModelError, Posterior, Table, infer
 from factorgraph.graph.factor_graph import frozen_graph, variable_store
 from factorgraph.models.programs.builder import Builder
-from factorgraph.models.programs.distributions import as_weight, coin, weighted
+from factorgraph.models.programs.distributions import as_weight, coin, weighted, weighted_by
 from factorgraph.models.programs.domains import Node
 from factorgraph.models.programs.values import (
     Expression,
@@ -68,7 +68,7 @@ class Program:
         is_listing = np.iterable(distribution) or hasattr(distribution, "support")
         if values or (callable(distribution) and not is_listing):
             _OF_VALUES.check(distribution=distribution)
-            return self._draw(lambda *labels: weighted(distribution(*labels)), values, name, False)
+            return self._draw(weighted_by(distribution), values, name, False)
         if isinstance(distribution, Mapping) and _has_values(distribution.values()):
             keys = list(distribution)
             return self.draw(

@@ -148,3 +148,11 @@ def test_pythons_own_max_names_ours_and_a_program_is_not_copied(m):
         max(m.draw(DIE), m.draw(DIE))
     with pytest.raises(TypeError, match="its graph and evidence can"):
         copy.deepcopy(m)
+
+
+@pytest.mark.heavy
+def test_a_draw_with_too_many_entries_is_refused_before_all_its_rows_are_made(m):
+    asked = []
+    with pytest.raises(fg.TooExpensive, match="past the limit of 20,000,000"):
+        m.draw(lambda n: asked.append(n) or [0] * 10**6, m.draw(range(1000)))
+    assert (len(asked), len(m.graph.variables)) == (21, 1)
