@@ -24,6 +24,7 @@ from factorgraph.graph.assignments import Assignment, Samples
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.graph.table import Table
 from factorgraph.graph.views import Factor, FactorGroup, Variable
+from factorgraph.inference.bounds import Bounds
 from factorgraph.io.registry import read, read_evidence, write
 from factorgraph.util.lazy import on_first_use as _on_first_use
 
@@ -57,6 +58,7 @@ else:
 __all__ = [
     "Assignment",
     "Batch",
+    "Bounds",
     "ChainPosterior",
     "Comparison",
     "EngineError",

@@ -25,6 +25,7 @@ ADDRESSES = {
     "Samples": "graph.assignments:Samples",
     "Plan": "inference.plans:Plan",
     "Posterior": "inference.posterior:Posterior",
+    "Bounds": "inference.bounds:Bounds",
     "Batch": "inference.batch:Batch",
     "ChainPosterior": "chain_arrays.posterior:ChainPosterior",
     "Step": "engines.trace:Step",

@@ -14,6 +14,7 @@ from factorgraph.engines.node import Node
 from factorgraph.errors import ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import order_with_helpers
+from factorgraph.graph.kinds.base import count_cells
 from factorgraph.planning.costs import Costs
 from factorgraph.planning.forms import cheapest, lowered, wide_gates
 from factorgraph.planning.orders.greedy_search import rough_cells
@@ -27,7 +28,7 @@ from factorgraph.reductions.base import Reduced
 from factorgraph.reductions.derived import ExpectedLogWeight
 from factorgraph.reductions.lowered import Lowered
 from factorgraph.reductions.masking import masked
-from factorgraph.util.arrays import Ints
+from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import listing
 
 _PER_CELL_READ = 20.0  # operations of simplifying, for each cell of the graph's own tables
@@ -140,6 +141,9 @@ def _as_tables(task: Task) -> FrozenGraph:
         return graph
     if task.engine != "auto" and not engine_named(task.engine).takes_helpers:
         needs = needs._replace(no_helpers=True)
+    if task.engine != "auto" and (most := engine_named(task.engine).largest_table):
+        kinds = graph.factors.kinds.items()
+        needs = needs._replace(tables={f for f, kind in kinds if count_cells(kind.shape) <= most})
     if task.query is not None and not task.query.sums and not needs.maxima:
         gates = wide_gates(graph, task.known.states, settings.costs.wide_gate)
         needs = needs._replace(maxima=not gates)
@@ -147,9 +151,12 @@ def _as_tables(task: Task) -> FrozenGraph:
     return (cheapest if has_choice else lowered)(graph, settings, needs, task.assumed)
 
 
-def rough_work(pruned: PrunedGraph, costs: Costs, bound: float = math.inf) -> float:
+def rough_work(
+    pruned: PrunedGraph, costs: Costs, bound: float = math.inf, late: Flags | None = None
+) -> float:
     """What a junction tree would take in one greedy order; inf if that passes the bound."""
-    return costs.per_rough_cell * rough_cells(pruned.arc_consistent(), bound / costs.per_rough_cell)
+    cells = rough_cells(pruned.arc_consistent(), bound / costs.per_rough_cell, late)
+    return costs.per_rough_cell * cells
 
 
 def problem_for(

@@ -20,6 +20,7 @@ from factorgraph.engines.answers import Answer
 from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import is_exact
 from factorgraph.engines.node import Node, Refused
+from factorgraph.engines.search.engine import Search
 from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -60,14 +61,16 @@ class Planner:
         """The first of these that applies gives the tree."""
         task, form, in_time = self.task, self.form, self._work_in_time(question)
         has_form = form.suits(question, asker.known)
+        is_bounded_sum = question.sums and in_time < math.inf
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
         if is_for_whole and (tree := self._on_the_whole(question)).effort <= in_time:
-            return tree
+            if not (is_bounded_sum and tree.is_metered):
+                return tree
 
         # 2. The plan's own tree, if the question is its query and the evidence undoes nothing.
-        if has_form and self._is_own(question):
+        if has_form and self._is_own(question) and not is_bounded_sum:
             own = self.own
             is_refused = own.refusal
             if is_refused and len(question.subjects) == len(task.question.subjects):
@@ -108,7 +111,7 @@ class Planner:
         tables = TablePlanner(self.form, known, reused)
 
         def choose(question: Question) -> Node:
-            if not self.task.is_automatic:
+            if not self._may_race(question):
                 return tables.choose(question)
             if first := race.before_tables(tables, question, is_hurried):
                 return first
@@ -275,10 +278,16 @@ class Planner:
 
     def _work_in_time(self, question: Question) -> float:
         """The most that tables may take, on a slow day, if a search could run in their place."""
-        if question.deadline == math.inf or not self.task.is_automatic:
+        if not question.is_anytime or not self._may_race(question):
             return math.inf
         seconds = max(question.deadline - clock.now(), 0.0)
-        return self.task.settings.costs.instant + seconds * OPERATIONS_PER_SECOND / 2
+        work = min(seconds * OPERATIONS_PER_SECOND / 2, question.budget)
+        return self.task.settings.costs.instant + work
+
+    def _may_race(self, question: Question) -> bool:
+        """Where "search" is named, tables may stand in for the sums that it can only bound."""
+        is_bounded = question.query == "marginal_map" or (question.sums and question.is_anytime)
+        return self.task.is_automatic or (self.task.engine == Search.name and is_bounded)
 
 
 def _answer_on_another_graph(

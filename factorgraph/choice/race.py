@@ -15,13 +15,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from factorgraph.choice.form import rough_work
-from factorgraph.choice.joints import through_joint
+from factorgraph.choice.joints import through_joint, with_late_subjects
 from factorgraph.choice.kept import KeptTrees, fits
 from factorgraph.choice.table_planner import TablePlanner
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.combinators import Wrapper
 from factorgraph.engines.graph_cut.engine import GraphCut
 from factorgraph.engines.node import Node, Refused
+from factorgraph.engines.search.bounding import BoundingSearch
 from factorgraph.engines.search.engine import Search
 from factorgraph.errors import EngineError, TooExpensive
 from factorgraph.graph.evidence import Evidence
@@ -39,6 +40,8 @@ from factorgraph.util.formatting import show_count
 from factorgraph.util.progress import checking
 
 _BEST_RATE = 10 * OPERATIONS_PER_SECOND  # of large tables, on several cores
+_GRACE = 0.05  # seconds past a deadline, so that tables which are instant can still be planned
+_BEST_ORDER_GAIN = 1e4  # over the first greedy order, as on a grid
 
 
 def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) -> Race | None:
@@ -48,6 +51,8 @@ def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) ->
     """
     frozen, costs = tables.form.frozen, tables.form.costs
     is_map = question.query == "map"
+    if is_hurried and not is_map:
+        return _bounding(tables, tables.part(question))
     if not is_map and (question.query != "log_z" or not _suits_counting(frozen)):
         return None
     if (frozen.factors.listed and not is_hurried) or _is_tiny(frozen.sizes, costs.tiny_bits):
@@ -100,14 +105,23 @@ def for_all_subjects(tables: TablePlanner, question: Question) -> Node | None:
 
 def _with_search(tables: TablePlanner, question: Question, planned: Node | None) -> Race | None:
     """None if a search could not even begin. `planned` has the tables, if there are any yet."""
-    part = tables.part(question)
+    part, search = tables.part(question), None
     if question.query not in ("joint", "marginal_map"):
         search = masked(Search(Problem(part.pruned, tables.settings)))
-    elif len(question.subjects) <= MAX_SCOPE:
+    elif len(question.subjects) <= MAX_SCOPE and (question.is_local or part.frozen.has_zeros):
         search = through_joint(part, tables.settings, Search.name)
-    else:
-        return None
-    return None if search.refusal else Race(tables, part, search, planned)
+    if search is not None and not search.refusal:
+        return Race(tables, part, search, planned)
+    if question.query == "marginal_map" and not part.frozen.is_steep:
+        return _bounding(tables, part, planned)
+    return None
+
+
+def _bounding(tables: TablePlanner, part: Part, planned: Node | None = None) -> Race | None:
+    """A search that bounds a sum. It allows for the rounding of steep tables, and masks none."""
+    search = BoundingSearch(with_late_subjects(part, tables.settings))
+    race = Race(tables, part, search, planned)
+    return None if race.refusal else race.because("it has bounds to show whenever it is stopped")
 
 
 def _suits_counting(frozen: FrozenGraph) -> bool:
@@ -146,6 +160,7 @@ class Race(Wrapper):
         self._replanned = KeptTrees(tables.settings.memory_limit / 8)
         question, asked = part.question, tables.form.task.query
         self._is_cut = isinstance(first.lead, GraphCut)
+        self._is_bounding = isinstance(first, BoundingSearch)
         self.is_patient = self._is_cut or (
             asked is not None
             and (question.query == asked.query == "log_z" or not (question.sums or asked.sums))
@@ -182,14 +197,14 @@ class Race(Wrapper):
         """The operations that its first engine gets, unless the race is patient."""
         settings, part = self._tables.settings, self._part
         brief = settings.costs.brief_search
-        if part.question.sums and not part.frozen.has_zeros:
+        if part.question.sums and not part.frozen.has_zeros and not self._is_bounding:
             brief *= settings.costs.share_without_zeros
         return min(brief, settings.work_limit)
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         if question.query == "trace":  # A search sends no messages.
             return self._fallback_for(evidence).checked().answer(question, evidence)
-        limits = partial(self._limits, question.deadline)
+        limits = partial(self._limits, question)
         try:
             answer = self.inner.answer(question._replace(limits=limits), evidence)
         except Exhausted as limit:
@@ -200,38 +215,58 @@ class Race(Wrapper):
 
     def _by_tables(self, question: Question, evidence: Evidence) -> Answer | None:
         """None if they are refused, or are not done by the deadline."""
-        meter = Meter(deadline=math.inf if self._is_cut else question.deadline)
+        meter = Meter(deadline=math.inf if self._is_cut else question.deadline + _GRACE)
         with contextlib.suppress(Exhausted), checking(meter.check):
-            meter.check()
-            if not (tables := self._fallback_for(evidence)).refusal:
-                return tables.answer(question, evidence)
+            most = self._work_in_reach(question)
+            if self._may_plan(most):
+                tables = self._fallback_for(evidence)
+                if not tables.refusal and tables.effort <= most:
+                    is_instant = tables.effort <= self._tables.settings.costs.instant
+                    with checking(Meter().check if is_instant else meter.check):
+                        return tables.answer(question, evidence)
         return None
 
     def _refused(self, question: Question, evidence: Evidence, limit: Exhausted) -> TooExpensive:
         stopped = f"{self.name} stopped with no answer at {limit}"
-        if question.deadline < math.inf and not self._is_cut:
+        if question.is_anytime and not self._is_cut:
             return TooExpensive(stopped)
         tables = self._fallback_for(evidence)
         return TooExpensive(f"{tables.refusal}, and {stopped}", tables)
 
     @cached_property
     def _rough_work(self) -> float:
-        return rough_work(self._part.pruned, self._tables.settings.costs)
+        late = self.lead.problem.late if isinstance(self.lead, BoundingSearch) else None
+        return rough_work(self._part.pruned, self._tables.settings.costs, late=late)
 
-    def _limits(self, deadline: float) -> Iterator[float]:
+    def _work_in_reach(self, question: Question) -> float:
+        """The most that tables could get through, on a good day, before bounds would do."""
+        if self._is_cut:
+            return math.inf
+        seconds = min(question.deadline - clock.now(), question.budget / OPERATIONS_PER_SECOND)
+        return max(_BEST_RATE * seconds, self._tables.settings.costs.instant)
+
+    def _may_plan(self, work: float) -> bool:
+        """Whether tables might take no more than this work. Planning wide ones takes seconds."""
+        is_known = self._planned is not None or bool(self._part.frozen.factors.listed)
+        return is_known or self._rough_work <= _BEST_ORDER_GAIN * work
+
+    def _limits(self, question: Question) -> Iterator[float]:
         """A deadline changes none of these, unless tables could not be done by then."""
         costs, brief = self._tables.settings.costs, self.brief_work
-        deadline = math.inf if self._is_cut else deadline
-        goes_on = self.is_patient or deadline < math.inf
+        deadline = math.inf if self._is_cut else question.deadline
+        goes_on = self.is_patient or question.is_anytime
         yield min(costs.search_opening + costs.opening_per_start * self.operations, brief)
-        yield min(costs.search_share * self._rough_work, brief)
-        if goes_on and self._rough_work == math.inf:
+        if not (self._is_bounding and self._part.frozen.factors.listed):
+            yield min(costs.search_share * self._rough_work, brief)
+        is_far = self._rough_work == math.inf and not self._part.frozen.factors.listed
+        if goes_on and (is_far or not self._may_plan(self._work_in_reach(question))):
             yield math.inf
+            return
         if self._part.question.query not in ("map", "log_z") and not goes_on:
             return  # For other queries a search takes much memory, so it stays brief.
         with checking(Meter(deadline=deadline).check):
             tables = self.fallback
-        if not tables.refusal and tables.effort <= _BEST_RATE * (deadline - clock.now()):
+        if not tables.refusal and tables.effort <= self._work_in_reach(question):
             yield costs.search_share * tables.operations
         else:
             yield math.inf if goes_on else brief

@@ -194,7 +194,7 @@ class TablePlanner:
             return for_joint(part, self.settings, task.engine)
         one_pass = self.settings.but(one_pass=True)
         if question.query == "marginal_map":
-            return for_marginal_map(part, self.settings, task.engine)
+            return for_marginal_map(part, self.settings)
         settings = self.settings if question.is_local else one_pass
         problem = problem_for(part.whole, part.pruned, task.order, settings, part)
         if task.engine == "auto" and not problem.is_forest():

@@ -18,6 +18,7 @@ _ADDRESSES = [
     "search.engine:Search",
     "graph_cut.engine:GraphCut",
     "messages.loopy:Loopy",
+    "gibbs.engine:Gibbs",
 ]
 
 ENGINES: "dict[str, type[Engine]]" = {

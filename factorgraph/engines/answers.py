@@ -21,8 +21,9 @@ class Answer(NamedTuple):
     | marginals | the probabilities of the subjects' states, end to end |
     | expected_counts, joint | a flat array |
     | expected_log_weight | terms that add up to it |
-    | map, marginal_map | a state of every variable |
+    | map | a state of every variable |
     | top_k | a list of those |
+    | marginal_map | a row of those for each of the best states, of which the subjects' count |
     | sample | (samples, variables) states |
     | trace | a list of `Step`s |
 
@@ -39,14 +40,27 @@ class Answer(NamedTuple):
     values: Any = None
     converged: bool = True
     gap: float = 0.0
-    """After a search that stopped early, the best log weight may be higher by this much."""
+    """After a search that stopped early, the truth may be higher by this much."""
     levels: Floats = NO_LEVELS
     """Huge terms of log Z. They are not in `log_z`, which would lose its digits to them."""
+    gap_below: float = 0.0
+    """If `log_z` is only an estimate, the truth may be lower by this much."""
+    regrets: Floats = NO_LEVELS
+    """How far each row of a marginal MAP falls short of the first."""
+    errors: Floats | None = None
+    """The standard errors of marginals that were sampled."""
 
     @property
     def total(self) -> float:
         """Log Z with its levels, for one evidence."""
         return float(self.log_z) + (exact_sum(self.levels) if len(self.levels) else 0.0)
+
+
+def ranked_sums(engine: str, log_sums: Floats, rows: Ints, gap: float = 0.0) -> Answer:
+    """The answer to a marginal MAP, from its best rows and their scores."""
+    if not len(rows):
+        return Answer(engine, -np.inf)
+    return Answer(engine, float(log_sums[0]), rows, gap=gap, regrets=log_sums[0] - log_sums)
 
 
 class Beliefs(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from factorgraph.engines.answers import Answer, Beliefs, Best, Event
+from factorgraph.engines.answers import Answer, Beliefs, Best, Event, ranked_sums
 from factorgraph.engines.node import Node
 from factorgraph.engines.trace import steps_of
 from factorgraph.errors import EngineError
@@ -20,7 +20,7 @@ from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question, Request
 from factorgraph.planning.settings import Settings
-from factorgraph.util.arrays import Ints, Ragged, uniform
+from factorgraph.util.arrays import Floats, Ints, Ragged, uniform
 from factorgraph.util.checks import rules_of
 
 _STEP_BYTES = 600  # of the objects in one Step
@@ -42,10 +42,14 @@ class Engine(Node):
     """Whether the constructor never raises EngineError. If it may, `infer` plans it at once."""
     uses_order: ClassVar[bool] = False
     """Whether it follows `problem.buckets`, and so the user's `order`."""
+    uses_seed: ClassVar[bool] = False
+    """Whether it draws random numbers from the plan's `seed`."""
     one_at_a_time: ClassVar[bool] = False
     """Whether each marginal takes a pass of its own."""
     takes_helpers: ClassVar[bool] = True
     """Whether factors may be decomposed for it. If not, each is one table or one list."""
+    largest_table: ClassVar[int] = 0
+    """A sparse factor or a gate with no more cells than this is given to it as its table."""
     takes_rows_together: ClassVar[bool] = False
     """Whether a batch may run its rows side by side, on a junction tree in this engine's order."""
 
@@ -183,9 +187,10 @@ class Engine(Node):
                 best = self.map(evidence)
                 return Answer(name, -np.inf if best.states is None else np.nan, *best)
             case "marginal_map":
-                return Answer(name, *self.marginal_map(evidence))
+                most = self.most_ranked(question.number)
+                return ranked_sums(name, *self.marginal_map(evidence, most))
             case "top_k":
-                found = self.top_k(evidence, self._most_ranked(question.number))
+                found = self.top_k(evidence, self.most_ranked(question.number))
                 return Answer(name, np.nan if found else -np.inf, found)
             case "sample" if question.rng is not None:
                 return Answer(name, np.nan, self.sample(evidence, question.number, question.rng))
@@ -196,7 +201,7 @@ class Engine(Node):
                 return Answer(name, np.nan, steps_of(self.frozen, self.trace(evidence)))
         raise EngineError(f"{name} has no messages to trace")
 
-    def _most_ranked(self, k: int) -> int:
+    def most_ranked(self, k: int) -> int:
         """No more than there are joint states, and at least one, to see whether any is possible."""
         sizes = self.problem.pruned.sizes
         most = int(min(k, np.exp2(min(np.log2(sizes).sum(), 62)) + 1))
@@ -220,10 +225,11 @@ class Engine(Node):
     def map(self, evidence: Evidence) -> Best:
         raise NotImplementedError
 
-    def marginal_map(self, evidence: Evidence) -> tuple[float, Ints]:
+    def marginal_map(self, evidence: Evidence, k: int) -> tuple[Floats, Ints]:
         """Maximise over the variables that are `problem.late`, and sum over the others.
 
-        Returns the log of that maximum, and states that are meaningful for those variables only.
+        Returns the logs of the k largest sums that are not zero, and a row of states for each.
+        Those are meaningful for the late variables only.
         """
         raise NotImplementedError
 

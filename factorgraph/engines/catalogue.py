@@ -69,7 +69,8 @@ def unused_options(name: str, order: Any, options: Mapping[str, Any]) -> list[st
     if not uses_order(name) and not (named and order == "auto"):
         unused.append("order")
     if not (uses_order(name) and named):
-        unused += [option for option in ("restarts", "seed") if options.get(option) is not None]
+        idle = ["restarts"] if name != "auto" and ENGINES[name].uses_seed else ["restarts", "seed"]
+        unused += [option for option in idle if options.get(option) is not None]
     return unused
 
 

@@ -76,7 +76,7 @@ class Split(Node):
         sizes = np.empty(0, int) if is_counts else self._frozen.sizes[question.subjects]
         ptr = offsets(sizes)
         values = np.zeros(question.request.size if is_counts else ptr[-1])
-        converged = True
+        errors, converged = None, True
         with Progress("parts", len(self.children)) as progress:
             for group, child in progress.each(zip(self._groups, self.children, strict=True)):
                 ours = np.isin(question.subjects, group)
@@ -87,8 +87,11 @@ class Split(Node):
                     return answer
                 cells = slice(None) if is_counts else ranges(ptr[:-1][ours], sizes[ours])
                 values[cells] += answer.values
+                if answer.errors is not None:
+                    errors = np.zeros(len(values)) if errors is None else errors
+                    errors[cells] = answer.errors
                 converged = converged and answer.converged
-        return Answer(self.name, np.nan, values, converged)
+        return Answer(self.name, np.nan, values, converged, errors=errors)
 
 
 def _only(question: Question, kept: Flags) -> Question:

@@ -14,6 +14,7 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import LOG_Z, Question
+from factorgraph.util import clock
 from factorgraph.util.arrays import Ragged
 from factorgraph.util.progress import Progress
 
@@ -50,16 +51,28 @@ class MeteredEngine(Engine):
         run = copy.copy(self)
         run.question = question
         try:
-            return Engine.answer(run, question, evidence)
+            return run.run(question, evidence)
         except Exhausted as limit:
             if question.limits:
                 raise
             raise TooExpensive(f"{self.name} stopped with no answer at {limit}") from None
 
+    def run(self, question: Question, evidence: Evidence) -> Answer:
+        """On the copy that has the question in hand."""
+        return Engine.answer(self, question, evidence)
+
     @contextlib.contextmanager
     def metered(self, deadline: float = math.inf, to_the_end: bool = False) -> Iterator[Meter]:
         """`to_the_end` is for reading out a finished search, which only `work_limit` may stop."""
-        most, room = self.settings.work_limit, self.settings.room_beside(self.plan_bytes)
-        limits = [most] if to_the_end or not self.question.limits else self.question.limits()
-        with Progress(f"{self.name}, up to work_limit", most) as progress:
-            yield Meter(0.0, room, progress.advance, (min(x, most) for x in limits), deadline)
+        question, room = self.question, self.settings.room_beside(self.plan_bytes)
+        most = min(self.settings.work_limit, question.budget)
+        limits = [most] if to_the_end or not question.limits else question.limits()
+        further, start = (min(x, most) for x in limits), clock.now()
+        if deadline < math.inf:
+            with Progress(f"{self.name}, up to time_limit", deadline - start) as bar:
+                yield Meter(0.0, room, lambda _: bar.reach(clock.now() - start), further, deadline)
+        else:
+            with Progress(
+                self.name + ", up to work_limit" * (not question.is_anytime), most
+            ) as bar:
+                yield Meter(0.0, room, bar.advance, further)

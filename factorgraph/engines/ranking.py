@@ -48,13 +48,18 @@ class Shortlist(Generic[T]):
             yield self._sets.pop()
 
 
-def ranked(k: int, offsets: Ints, complete: Callable[[Ints, int, Floats], Ints]) -> list[Ints]:
+def ranked(
+    k: int, offsets: Ints, complete: Callable[[Ints, int, Floats], Ints]
+) -> tuple[Floats, list[Ints]]:
     """The k best, for an engine that can complete any part of an assignment in the best way.
+
+    Returns how far each falls short of the best, and the assignments.
 
     Choices are made from the last to the first. Choice i has the options from `offsets[i]` on.
     `complete(choices, place, scores)` makes the choices before `place` given the others, writes the
     log score of each of their options, and returns the assignment. `choices` has one spare entry.
     """
+    regrets: list[float] = []
     found: list[Ints] = []
     shortlist: Shortlist[tuple[Ints, int, int]] = Shortlist(k)
     shortlist.offer(0.0, (np.zeros(len(offsets), np.int64), len(offsets) - 1, 0))
@@ -63,12 +68,15 @@ def ranked(k: int, offsets: Ints, complete: Callable[[Ints, int, Floats], Ints])
             choices, scores = earlier.copy(), np.full(offsets[-1], -np.inf)
             choices[place] = option
             found.append(complete(choices, place, scores))
+            regrets.append(-score)
+            if not shortlist.wanted:
+                break
             losses = _losses(scores[: offsets[place]], offsets[: place + 1], choices[:place])
             for cell in _least(losses, shortlist.wanted, score - shortlist.floor):
                 branch = int(offsets.searchsorted(cell, "right")) - 1
                 shortlist.offer(score - losses[cell], (choices, branch, cell - offsets[branch]))
             progress.advance()
-    return found
+    return np.array(regrets), found
 
 
 def _losses(scores: Floats, offsets: Ints, chosen: Ints) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.factor_store import Constraint, FactorStore
 from factorgraph.graph.table_input import MAX_SCOPE
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Floats, Ints
 
 MAX_DENSE_CELLS = 2**20
 
@@ -57,20 +57,6 @@ def dense_table(factors: FactorStore, sizes: Ints, constraint: Constraint) -> Fl
     result = np.zeros(shape)
     for id in constraint.ids:
         result += factors.table(id, sizes)[tuple(states[v] for v in factors.scopes.row(id))]
-    return result
-
-
-def with_determined(factors: FactorStore, chosen: Flags, fixed: Flags) -> Flags:
-    """`chosen`, and the helpers whose states follow from chosen and fixed variables alone.
-
-    Only one term of a sum over such a helper is not zero, so it may be maximised over instead.
-    """
-    result = chosen.copy()
-    for id, constraint in factors.constraints.items():
-        if id in factors.soft:
-            continue
-        for _, given, helper in _definitions(factors, constraint):
-            result[helper] = (result[given] | fixed[given]).all()
     return result
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.choice.planner import Planner
-from factorgraph.errors import TooExpensive, attempt
+from factorgraph.errors import ModelError, TooExpensive, attempt
 from factorgraph.graph.lookup import Selection
 from factorgraph.inference.factor_selection import select
 from factorgraph.inference.inquiry import Inquiry
@@ -20,27 +20,34 @@ from factorgraph.util.labels import Label, Name
 from factorgraph.util.progress import Progress
 
 
-def mutual_information(inquiry: Inquiry, target: Name, tests: Ints | None) -> dict[Name, float]:
+def mutual_information(inquiry: Inquiry, targets: Ints, tests: Ints | None) -> dict[Name, float]:
     graph = inquiry.graph
-    t = graph.variables.find(target)
+    if not len(targets):
+        raise ModelError("mutual_information needs at least one target")
     if tests is None:
-        tests = graph.visible[(inquiry.evidence.states[graph.visible] < 0) & (graph.visible != t)]
-    prior = inquiry.marginal(t)
+        is_open = (inquiry.evidence.states[graph.visible] < 0) & ~np.isin(graph.visible, targets)
+        tests = graph.visible[is_open]
+    prior = inquiry.marginal(int(targets[0])) if len(targets) == 1 else inquiry.joint(targets)
     nats = np.zeros(len(tests))
     if len(tests) and np.count_nonzero(prior) > 1:
-        nats = _information(inquiry, t, prior, tests)
+        nats = _information(inquiry, targets, prior, tests)
     ranking = (-nats).argsort(kind="stable")
     return dict(zip(graph.named(tests[ranking]), nats[ranking].tolist(), strict=True))
 
 
-def _information(inquiry: Inquiry, t: int, prior: Floats, tests: Ints) -> Floats:
+def _information(inquiry: Inquiry, targets: Ints, prior: Floats, tests: Ints) -> Floats:
     """I(T; X) = sum_s p(s) KL(p(X | s) || p(X)). Observing T = s gives p(X | s) for every X."""
     graph = inquiry.graph
-    cells = graph.spans(tests)
+    cells, shape = graph.spans(tests), graph.sizes[targets].tolist()
     states: list[int] = prior.nonzero()[0].tolist()
 
-    def given(state: int) -> Inquiry:
-        return inquiry.given(inquiry.evidence.among(graph, t, np.arange(len(prior)) == state))
+    def given(cell: int) -> Inquiry:
+        evidence = inquiry.evidence
+        for t, size, state in zip(
+            targets.tolist(), shape, np.unravel_index(cell, shape), strict=True
+        ):
+            evidence = evidence.among(graph, t, np.arange(size) == state)
+        return inquiry.given(evidence)
 
     work = len(states) * given(states[0]).tree_for(Question("marginals", np.sort(tests))).effort
     what = f"{len(states):,} passes, one for each state of the target,"

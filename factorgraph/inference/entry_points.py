@@ -58,6 +58,7 @@ def plan(
         threads: for large tables and batches; all cores by default. It changes no bit of a result.
         executor: a `concurrent.futures.Executor` for the slices of "conditioning" and for batches.
         damping, tolerance, max_sweeps, schedule: for "loopy" (0.5, 1e-8, 1000, "flooding").
+        chains, sweeps: for "gibbs" (32, and as many as it needs). `seed` seeds its chains.
 
     Raises:
         TooExpensive: before anything large is allocated. With the query "map" or "log_z", a model

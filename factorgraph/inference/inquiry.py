@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
 from factorgraph.planning.meter import Exhausted, Meter
-from factorgraph.planning.question import COUNTS, LOG_Z, MAP, SAMPLE, Question, Request
+from factorgraph.planning.question import COUNTS, LOG_Z, SAMPLE, Question, Request
+from factorgraph.reductions.derived import joint_cells
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.progress import checking
@@ -42,6 +43,7 @@ class Inquiry(Asker):
     known_marginals: Floats | None = None
     """An array over all states, once every variable's marginal is known."""
     _log_z_terms: tuple[Floats, float] | None = None
+    _errors: Floats | None = None  # of the marginals so far, and NaN for the others
     _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
@@ -49,6 +51,7 @@ class Inquiry(Asker):
         self.planner, self.graph = planner, planner.task.graph
         self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
         self._engines: dict[str | int, str] = {}  # that gave each kept query or single marginal
+        self._unfinished: dict[tuple[str, bytes], tuple[Node, dict[Any, Any]]] = {}
 
     def given(self, evidence: Evidence) -> Inquiry:
         """On the same plan, with evidence that includes ours."""
@@ -67,7 +70,7 @@ class Inquiry(Asker):
         answer = within_bound(self.planner, tree).answer(question, self.evidence)
         self.engine = answer.engine
         if answer.log_z != -np.inf:
-            self._is_possible = self.is_exact
+            self._is_possible |= self.is_exact and answer.gap_below < math.inf
             self.converged = answer.converged and self.converged is not False
             if not answer.converged:
                 warn(engine_named(answer.engine).convergence_warning(self.task.settings))
@@ -75,7 +78,9 @@ class Inquiry(Asker):
 
     def ask(self, question: Question, tree: Node | None = None) -> Answer:
         """As `run`, but it raises ImpossibleEvidence, and keeps any log Z that comes with it."""
-        answer = self.run(tree or self.tree_for(question), question)
+        return self._noted(question, self.run(tree or self.tree_for(question), question))
+
+    def _noted(self, question: Question, answer: Answer) -> Answer:
         if answer.log_z == -np.inf:
             raise self.impossible()
         is_log_z = question.query != "marginal_map" and not math.isnan(answer.log_z)
@@ -148,6 +153,15 @@ class Inquiry(Asker):
         flat = self.known_marginals
         return self._singles[v] if flat is None else flat[self.graph.span(v)]
 
+    def standard_error(self, v: int) -> Floats:
+        """Of its marginal. A pickle doesn't keep these, but the same seed gives them again."""
+        marginal, span = self.marginal(v), self.graph.span(v)
+        if self.is_exact:
+            return np.zeros(len(marginal))
+        if self._errors is None or np.isnan(self._errors[span]).any():
+            self._find_marginals(np.array([v]))
+        return cast(Floats, self._errors)[span].copy()
+
     def _find_marginals(self, subjects: Ints) -> None:
         question = Question("marginals", subjects)
 
@@ -163,6 +177,11 @@ class Inquiry(Asker):
         self._engines |= dict.fromkeys(
             ["marginals"] if is_all else subjects.tolist(), answer.engine
         )
+        if answer.errors is not None:
+            self._errors = (
+                np.full(graph.offsets[-1], np.nan) if self._errors is None else self._errors
+            )
+            self._errors[graph.spans(subjects)] = answer.errors
         if len(values) == graph.offsets[-1]:
             self.known_marginals = values
         elif is_all:
@@ -176,6 +195,11 @@ class Inquiry(Asker):
             self._singles |= {
                 v: values[ptr[i] : ptr[i + 1]] for i, v in enumerate(subjects.tolist())
             }
+
+    def joint(self, variables: Ints) -> Floats:
+        joint_cells(self.graph, self.task.settings, variables)
+        table: Floats = self.ask(Question("joint", variables)).values
+        return table
 
     def counts(self, request: Request, tree: Node | None = None) -> Floats:
         """Factor beliefs, laid out as dense tables."""
@@ -201,26 +225,59 @@ class Inquiry(Asker):
     def _beliefs(self) -> FactorBeliefs:
         return FactorBeliefs(self.graph, room=self.task.settings.memory_limit / 64)
 
-    def best(self, time_limit: float) -> Answer:
-        """The MAP. Planning doesn't count against the time limit, unless a search needs it."""
-        if time_limit == math.inf:
-            return self.ask(MAP)
-        tree = self.tree_for(MAP._replace(deadline=clock.now() + time_limit))
-        question = MAP._replace(deadline=clock.now() + time_limit)
-        if self.task.is_automatic or tree.is_metered:
-            return self.ask(question, tree)
+    def within(self, question: Question, time_limit: float | None) -> Answer:
+        """An answer that may have a gap. A search goes on from where the last one stopped.
+
+        Planning doesn't count against the time limit, unless a search needs it. For log Z, with no
+        time limit there is a budget of work.
+        """
+        if question.query == "log_z" and time_limit is None:
+            question = question._replace(budget=self.task.settings.costs.bounding)
+        elif time_limit is None or time_limit == math.inf:
+            return self.run(self.tree_for(question), question)
+        seconds = math.inf if time_limit is None else time_limit
+        key = question.query, np.sort(question.subjects).tobytes()
+        tree, unfinished = self._unfinished.pop(key, (None, {}))
+        tree = tree or self.tree_for(question._replace(deadline=clock.now() + seconds))
+        question = question._replace(deadline=clock.now() + seconds, unfinished=unfinished)
+        if not (self.task.is_automatic or tree.is_metered):
+            return self._in_time(tree, question)
+        for _, others in self._unfinished.values():
+            for goal in others.values():
+                goal.team.rest()
+        try:
+            return self.run(tree, question)
+        finally:
+            if unfinished:
+                self._unfinished[key] = tree, unfinished
+
+    def _in_time(self, tree: Node, question: Question) -> Answer:
         is_instant = tree.effort <= self.task.settings.costs.instant
         meter = Meter(deadline=math.inf if is_instant else question.deadline)
         with contextlib.suppress(Exhausted), checking(meter.check):
-            return self.ask(question, tree)
+            return self.run(tree, question)
         raise TooExpensive(
             f"{tree.name} has no answer until it ends, and was not done by time_limit"
         )
 
+    def best(self, question: Question, time_limit: float | None) -> Answer:
+        """The MAP or a marginal MAP, as `within` gives it."""
+        return self._noted(question, self.within(question, time_limit))
+
+    def log_z_bounds(self, time_limit: float | None) -> tuple[float, float, float]:
+        """The lower bound, an estimate, and the upper bound."""
+        if self.known_log_z is None:
+            answer = self.within(LOG_Z, time_limit)
+            if answer.gap:
+                return answer.total - answer.gap_below, answer.total, answer.total + answer.gap
+            self._keep_log_z(answer)
+        log_z = self.log_z()
+        return log_z, log_z, log_z
+
     def sample(self, count: int, rng: np.random.Generator) -> Ints:
         """Its tree gives log Z too, which shows whether there is anything to sample."""
         tree = self.tree_for(SAMPLE)
-        if self.log_z(tree) == -np.inf:
+        if self.is_exact and self.log_z(tree) == -np.inf:
             raise self.impossible()
         samples: Ints = self.ask(SAMPLE._replace(number=count, rng=rng), tree).values
         return samples

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -31,11 +30,12 @@ from factorgraph.graph.lookup import Selection, locate
 from factorgraph.graph.marginals import Marginals
 from factorgraph.graph.table import Table
 from factorgraph.inference import diagnosis
+from factorgraph.inference.bounds import Bounds
 from factorgraph.inference.factor_beliefs import joined
 from factorgraph.inference.factor_selection import Selected, select, split_constraint
 from factorgraph.inference.inquiry import Inquiry
 from factorgraph.inference.refusals import Planned, advise_query, planner_of, with_plan
-from factorgraph.planning.question import TOP_K, TRACE, Question, all_marginals
+from factorgraph.planning.question import MAP, TOP_K, TRACE, Question, all_marginals
 from factorgraph.reductions.derived import joint_cells
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, as_mapping, generator, repeated
@@ -98,12 +98,12 @@ class Posterior(Picklable):
 
     @property
     def exact(self) -> bool:
-        """False for "loopy", whose marginals are approximate and log Z is Bethe's estimate."""
+        """False for "loopy" and "gibbs", whose marginals and log Z are estimates."""
         return self._inquiry.is_exact
 
     @property
     def converged(self) -> bool:
-        """Whether the messages settled in every run so far, making one if there was none."""
+        """Whether the messages or chains settled in every run so far. If there was none, it runs."""
         if not self.exact and self._inquiry.converged is None:
             self._answer_the_query()
         return self._inquiry.converged is not False
@@ -129,11 +129,29 @@ class Posterior(Picklable):
         return self._inquiry.log_z()
 
     @_query
+    def log_z_bounds(self, *, time_limit: float | None = None) -> Bounds:
+        """A lower and an upper bound on log Z that always hold, and an estimate between them.
+
+        They are equal where the exact value is in reach. They get `time_limit` seconds, or else a
+        fixed amount of work. A second call goes on from the first, and never gives wider bounds.
+        """
+        self._need("log_z_bounds")
+        NOT_NEGATIVE.or_none().check(time_limit=time_limit)
+        return Bounds(*self._inquiry.log_z_bounds(time_limit))
+
+    @_query
     def marginal(self, name: Name) -> Table:
         """p(name | evidence)."""
         store = self._frozen.variables
         v = store.find(name)
         return Table((store.names[v],), (store.states[v],), self._inquiry.marginal(v))
+
+    @_query
+    def standard_error(self, name: Name) -> Table:
+        """Of each probability in `marginal(name)`, from "gibbs". An exact engine gives zeros."""
+        self._need("standard_error")
+        v = self._frozen.variables.find(name)
+        return self._table(np.array([v]), self._inquiry.standard_error(v))
 
     @_query
     def marginals(self) -> Mapping[Name, Table]:
@@ -201,7 +219,7 @@ class Posterior(Picklable):
         if self._best is not None:
             self._inquiry.recall("map")
             return self._best
-        answer = self._inquiry.best(math.inf if time_limit is None else time_limit)
+        answer = self._inquiry.best(MAP, time_limit)
         best = self._assignment(answer.values)
         if best.log_score == -np.inf:
             raise EngineError(
@@ -211,19 +229,21 @@ class Posterior(Picklable):
         if self.exact:
             best = bounded_by(best, best.log_score + answer.gap)
         if self.exact and not best.optimal:
-            warn(
-                "the search stopped before it proved this assignment best: it scores "
-                f"{best.log_score:.8g}, and none scores more than {best.upper_bound:.8g}"
-            )
+            _warn_unproved(best)
         else:
             self._best = best
         return best
 
     @_query
-    def top_k(self, k: int) -> list[Assignment]:
-        """The k most probable assignments, best first; fewer if fewer are possible."""
+    def top_k(self, k: int, names: Iterable[Name] | None = None) -> list[Assignment]:
+        """The k most probable assignments, best first; fewer if fewer are possible.
+
+        With `names`, they are of those variables and sum over the rest, as in `marginal_map`.
+        """
         self._need("top_k")
         COUNT.check(k=k)
+        if names is not None:
+            return self._best_sums(self._subset("top_k", names), int(k), None)[:k]
         found = self._inquiry.ask(TOP_K._replace(number=int(k))).values[:k]
         ranked = sorted(map(self._assignment, found), key=lambda each: -each.log_score)
         return [bounded_by(each, ranked[0].log_score) for each in ranked]
@@ -232,23 +252,34 @@ class Posterior(Picklable):
     def joint(self, names: Iterable[Name]) -> Table:
         """The joint distribution of any variables, with axes in the order asked."""
         numbers = self._subset("joint", names)
-        joint_cells(self._frozen, self._inquiry.task.settings, numbers)
-        return self._table(numbers, self._inquiry.ask(Question("joint", numbers)).values)
+        return self._table(numbers, self._inquiry.joint(numbers))
 
     @_query
-    def marginal_map(self, names: Iterable[Name]) -> Assignment:
+    def marginal_map(self, names: Iterable[Name], *, time_limit: float | None = None) -> Assignment:
         """The most probable states of these variables, summing over the rest.
 
-        Its `log_score` is the log of that sum.
+        Its `log_score` is the log of that sum, exactly. A `time_limit` is as for `map`.
         """
         numbers = self._subset("marginal_map", names)
-        answer = self._inquiry.ask(Question("marginal_map", numbers))
+        NOT_NEGATIVE.or_none().check(time_limit=time_limit)
+        (best,) = self._best_sums(numbers, 1, time_limit)
+        if not best.optimal:
+            _warn_unproved(best)
+        return best
+
+    def _best_sums(self, numbers: Ints, k: int, time_limit: float | None) -> list[Assignment]:
+        answer = self._inquiry.best(Question("marginal_map", numbers, k), time_limit)
         index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
-        return Assignment(self._frozen, index, answer.values, answer.total, answer.total)
+        return [
+            Assignment(
+                self._frozen, index, states, answer.total - regret, answer.total + answer.gap
+            )
+            for states, regret in zip(answer.values, answer.regrets.tolist(), strict=True)
+        ]
 
     @_query
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
-        """Independent, exact samples of all variables."""
+        """Samples of all variables. They are exact and independent, unless the engine is "gibbs"."""
         self._need("sample")
         COUNT.check(count=count)
         rng, count, inquiry = generator(seed), int(count), self._inquiry
@@ -291,16 +322,19 @@ class Posterior(Picklable):
 
     @_query
     def mutual_information(
-        self, target: Name, names: Iterable[Name] | None = None
+        self, target: Name | list[Name], names: Iterable[Name] | None = None
     ) -> dict[Name, float]:
         """Name -> how much observing that variable would tell about the target, in nats.
 
-        The largest comes first. By default it ranks every other variable that is not observed.
-        That takes one pass for each state of the target.
+        A list of targets stands for their joint state. The largest comes first. By default it ranks
+        every other variable that is not observed. That takes a pass for each state of the target.
         """
         self._need("mutual_information")
         tests = None if names is None else self._subset("mutual_information", names)
-        return diagnosis.mutual_information(self._inquiry, target, tests)
+        targets = self._subset(
+            "mutual_information", target if isinstance(target, list) else [target]
+        )
+        return diagnosis.mutual_information(self._inquiry, targets, tests)
 
     @_query
     def evidence_impact(self, target: Name) -> dict[Name, Table]:
@@ -382,7 +416,9 @@ class Posterior(Picklable):
         """Run the plan's own question, which shows whether the evidence is possible."""
         query = self._inquiry.task.query
         with contextlib.suppress(ImpossibleEvidence):
-            if query is None or query.query in ("log_z", "sample"):
+            if not self.exact and (query is None or query.query == "sample"):
+                self.marginals()
+            elif query is None or query.query in ("log_z", "sample"):
                 self.log_z()
             elif query.query == "map":
                 self.map()
@@ -409,6 +445,13 @@ class Posterior(Picklable):
         frozen = self._frozen
         log_score = frozen.log_score(states, self._inquiry.evidence.log_weights)
         return Assignment(frozen, frozen.variables.index, states, log_score)
+
+
+def _warn_unproved(best: Assignment) -> None:
+    warn(
+        "the search stopped before it proved this assignment best: it scores "
+        f"{best.log_score:.8g}, and none scores more than {best.upper_bound:.8g}"
+    )
 
 
 def inquiry_of(posterior: Posterior) -> Inquiry:

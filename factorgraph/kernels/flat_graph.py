@@ -16,7 +16,7 @@ import numpy as np
 
 from factorgraph.kernels.jit import inlined, viewing
 from factorgraph.kernels.ragged import grouped
-from factorgraph.util.arrays import Floats, Ints, Ragged
+from factorgraph.util.arrays import Floats, Ints, Ragged, stack, uniform
 
 _NOT_LISTED = np.empty(0, np.int64)
 
@@ -50,6 +50,13 @@ class FlatGraph(NamedTuple):
     def with_adjacency(self) -> FlatGraph:
         around = grouped(self.items, np.arange(len(self.items)), len(self.offsets) - 1)
         return FlatGraph(*self[:6], self.scopes.owners(), *around)
+
+    def with_unary_as_tables(self) -> FlatGraph:
+        """The same scores, with one more table for each variable, and zeros in `unary`."""
+        scopes = stack(self.scopes, uniform(np.arange(len(self.offsets) - 1)[:, None]))
+        starts = np.append(self.starts, len(self.values) + self.offsets[:-1])
+        values = np.append(self.values, self.unary)
+        return FlatGraph(self.offsets, np.zeros_like(self.unary), *scopes, starts, values)
 
 
 @inlined

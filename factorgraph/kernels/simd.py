@@ -170,3 +170,9 @@ def smallest(vector: Vector) -> float:
 def exp(x: Vector) -> Vector:
     """exp(x) for x up to 709. It is 0 below -708, and for NaN, so exp(-inf - -inf) is 0."""
     return np.exp(np.where(x > code.LEAST_EXPONENT, x, -np.inf))
+
+
+@native(VECTOR, (VECTOR,), code.log)
+def log(x: Vector) -> Vector:
+    """log(x) for a finite x. It is -inf unless x is above 0."""
+    return np.log(x, out=np.full(WIDTH, -np.inf), where=x > 0)

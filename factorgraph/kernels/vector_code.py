@@ -26,6 +26,8 @@ LEAST_EXPONENT = -708.0
 _MAGIC = 1.5 * 2**52 + 1023  # adding it leaves round(.) + 1023 in the low bits
 _LOG_2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10)  # an exact part, and the rest
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ROOT_OF_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1 / 2)
+_ARTANH = tuple(2 / power for power in range(21, 0, -2))
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -151,23 +153,42 @@ def above(builder: Any, x: Any, limit: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", x, limit), a, b)
 
 
+def _constant(value: float) -> Any:
+    return FLOATS([value] * WIDTH)
+
+
 def exp(builder: Any, x: Any) -> Any:
     """exp(x) = 2**k exp(r) with |r| <= ln(2) / 2, where 14 Taylor terms leave under 1e-17."""
-
-    def constant(value: float) -> Any:
-        return FLOATS([value] * WIDTH)
-
-    floor = constant(LEAST_EXPONENT)
+    floor = _constant(LEAST_EXPONENT)
     safe = above(builder, x, floor, x, floor)
-    biased = fused(builder, safe, constant(1 / math.log(2)), constant(_MAGIC))
-    k = builder.fsub(biased, constant(_MAGIC))
+    biased = fused(builder, safe, _constant(1 / math.log(2)), _constant(_MAGIC))
+    k = builder.fsub(biased, _constant(_MAGIC))
     r = safe
     for part in _LOG_2:
-        r = fused(builder, k, constant(-part), r)
-    series = constant(_TAYLOR[0])
+        r = fused(builder, k, _constant(-part), r)
+    series = _constant(_TAYLOR[0])
     for term in _TAYLOR[1:]:
-        series = fused(builder, series, r, constant(term))
+        series = fused(builder, series, r, _constant(term))
     scale = builder.bitcast(
         builder.shl(builder.bitcast(biased, _INTS), _INTS([52] * WIDTH)), FLOATS
     )
-    return above(builder, x, floor, builder.fmul(series, scale), constant(0.0))
+    return above(builder, x, floor, builder.fmul(series, scale), _constant(0.0))
+
+
+def log(builder: Any, x: Any) -> Any:
+    """With x = 2**k m and m within a factor sqrt(2) of 1, log m = 2 artanh((m - 1) / (m + 1))."""
+    least = _constant(2.0**-1000)  # A smaller x is scaled up, or it might have no exponent.
+    normal = above(builder, x, least, x, builder.fmul(x, _constant(2.0**64)))
+    bits, shift = builder.bitcast(normal, _INTS), _INTS([52] * WIDTH)
+    exponent = builder.ashr(builder.sub(bits, _INTS([_ROOT_OF_HALF] * WIDTH)), shift)
+    m = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), FLOATS)
+    k = builder.sitofp(builder.trunc(exponent, ir.VectorType(LANE, WIDTH)), FLOATS)
+    k = above(builder, x, least, k, builder.fsub(k, _constant(64.0)))
+    s = builder.fdiv(builder.fsub(m, _constant(1.0)), builder.fadd(m, _constant(1.0)))
+    square, series = builder.fmul(s, s), _constant(_ARTANH[0])
+    for term in _ARTANH[1:]:
+        series = fused(builder, series, square, _constant(term))
+    result = builder.fmul(s, series)
+    for part in _LOG_2[::-1]:
+        result = fused(builder, k, _constant(part), result)
+    return above(builder, x, _constant(0.0), result, _constant(-math.inf))

@@ -34,13 +34,13 @@ class Meter:
         self.limit, self.memory, self.spent = operations, memory, 0.0
         self.held = 0
         """The bytes that were taken, for as long as someone keeps the receipt for them."""
-        self._advance, self._further, self._deadline = advance, iter(further), deadline
+        self.advance, self._further, self._deadline = advance, iter(further), deadline
 
     def spend(self, operations: float) -> None:
         """Count work that has been done."""
         self.spent += operations
-        if self._advance is not None:
-            self._advance(operations)
+        if self.advance is not None:
+            self.advance(operations)
 
     def check(self) -> None:
         """Raise Exhausted if no further work may be done."""

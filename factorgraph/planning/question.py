@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,11 @@ class Question(NamedTuple):
     row_weights: Floats | None = None
     """How many times each row of a batch counts in those."""
     deadline: float = math.inf
-    """The time of `clock.now` by which a MAP is wanted."""
+    """The time of `clock.now` at which bounds will do, for log Z, a MAP or a marginal MAP."""
+    budget: float = math.inf
+    """The operations after which they will."""
+    unfinished: dict[Any, Any] | None = None
+    """Where a search that stops with only bounds leaves what it needs to go on."""
     limits: Callable[[], Iterable[float]] | None = None
     """Rising limits on a search's operations. Each may take work to find, so they are lazy."""
     is_possible: bool = False
@@ -65,6 +69,11 @@ class Question(NamedTuple):
     def sums(self) -> bool:
         """Whether it sums over the other variables, and doesn't maximise."""
         return self.query not in ("map", "top_k")
+
+    @property
+    def is_anytime(self) -> bool:
+        """Whether it takes bounds for an answer, once its time or its work is up."""
+        return self.deadline < math.inf or self.budget < math.inf
 
     @property
     def needs_maxima(self) -> bool:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from factorgraph.engines.answers import NO_LEVELS, Answer
+from factorgraph.engines.answers import NO_LEVELS, Answer, ranked_sums
 from factorgraph.errors import ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table_input import MAX_SCOPE
@@ -15,6 +15,7 @@ from factorgraph.planning.settings import Settings
 from factorgraph.reductions.base import Reduction
 from factorgraph.util.arrays import Ints, offsets, ranges
 from factorgraph.util.information import expected_terms
+from factorgraph.util.relations import states_at
 
 
 class Derived(Reduction):
@@ -72,9 +73,12 @@ class Joint(Derived):
         if question.query == "joint":
             return answer
         table, sizes = answer.values, self.frozen.sizes
-        states = np.zeros_like(sizes)
-        states[question.subjects] = np.unravel_index(table.argmax(), sizes[question.subjects])
-        return answer._replace(log_z=answer.log_z + math.log(table.max()), values=states)
+        cells = (-table).argsort(kind="stable")[: max(question.number, 1)]
+        cells = cells[table[cells] > 0]
+        rows = np.zeros((len(cells), len(sizes)), np.int64)
+        rows[:, question.subjects] = states_at(cells, sizes[question.subjects].tolist())
+        found = ranked_sums(answer.engine, answer.log_z + np.log(table[cells]), rows)
+        return found._replace(levels=answer.levels)
 
 
 def joint_cells(frozen: FrozenGraph, settings: Settings, variables: Ints) -> int:

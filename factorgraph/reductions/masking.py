@@ -82,6 +82,10 @@ class Masked(Wrapper):
         answer = engine.answer(question, evidence)._replace(levels=levels)
         if question.query == "top_k" and whole is not None:
             return self._with_the_dropped(answer, whole, question, evidence)
+        if question.query == "marginal_map" and question.number > 1 and whole is not None:
+            raise too_deep(
+                float(-whole.frozen.values.min(where=whole.frozen.values > -np.inf, initial=0))
+            )
         if depth > DEEPEST and question.query == "log_z":  # Only a huge log Z keeps its digits.
             if abs(answer.total) < 1e-6 * depth:
                 raise too_deep(depth)

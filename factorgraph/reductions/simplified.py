@@ -77,7 +77,12 @@ class Simplified(Reduction):
             values = self._completed(values, question.rng)
         elif question.query in ("map", "marginal_map") and not part.is_whole:
             values = part.whole_states(values)
-        return Answer(answer.engine, log_z, values, *answer[3:])
+        answer = Answer(answer.engine, log_z, values, *answer[3:])
+        if answer.gap and question.sums:  # Bounds are certain, also of rows that were rounded.
+            return answer._replace(
+                gap=answer.gap + part.error, gap_below=answer.gap_below + part.error
+            )
+        return answer
 
     def _completed(self, drawn: Ints, rng: np.random.Generator) -> Ints:
         """Samples of the whole, in which each variable that was summed out is drawn last."""

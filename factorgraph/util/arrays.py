@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
@@ -38,6 +39,10 @@ class Ragged(NamedTuple):
 
     def row(self, r: int) -> Ints:
         return self.items[self.ptr[r] : self.ptr[r + 1]]
+
+    def rows(self) -> list[list[int]]:
+        items = self.items.tolist()
+        return [items[a:b] for a, b in itertools.pairwise(self.ptr.tolist())]
 
     def owners(self) -> Ints:
         """The row of each item."""
@@ -110,6 +115,12 @@ def stack(*parts: Ragged) -> Ragged:
 def uniform(matrix: Ints) -> Ragged:
     """The rows of a matrix."""
     return Ragged(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.ravel())
+
+
+def from_rows(rows: Sequence[Sequence[int] | Ints]) -> Ragged:
+    """The way back from `Ragged.rows`."""
+    ptr = offsets(np.fromiter(map(len, rows), np.int64, len(rows)))
+    return Ragged(ptr, np.fromiter(itertools.chain.from_iterable(rows), np.int64, ptr[-1]))
 
 
 def aligned(count: int) -> Floats:

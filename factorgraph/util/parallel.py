@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any, TypeVar
@@ -64,6 +64,16 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
     for worker in started:
         worker.result()
     return results
+
+
+def completed(steps: Generator[Any, None, R]) -> R:
+    """The result of work that pauses by yielding."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        result: R = end.value
+        return result
 
 
 def in_executor(

@@ -51,6 +51,9 @@ class Progress:
             )
         self._bar.update(min(self._done, self._total) - self._bar.n)
 
+    def reach(self, done: float) -> None:
+        self.advance(done - self._done)
+
     def each(self, items: Iterable[T], amount: float = 1) -> Iterator[T]:
         """The items, advancing after each."""
         for item in items:

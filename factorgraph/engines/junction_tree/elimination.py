@@ -19,7 +19,7 @@ from factorgraph.engines.ranking import ranked
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question
-from factorgraph.util.arrays import Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.progress import Progress
 
 _DRAWS_PER_CALL = 200_000
@@ -45,17 +45,12 @@ class BucketTree(JunctionTreeEngine):
     def effort(self) -> float:
         return self.upward_operations
 
-    def marginal_map(self, evidence: Evidence) -> tuple[float, Ints]:
+    def marginal_map(self, evidence: Evidence, k: int) -> tuple[Floats, Ints]:
         late = self.problem.late
-        count = 0 if late is None else int(late[self.order].sum())
+        summed = len(self.order) - (0 if late is None else int(late[self.order].sum()))
         back = self.compiled.traceback
-        summing = back.steps[back.frontal.items < len(self.order) - count]
-        maximises = self.compiled.everything > summing.max(initial=-1)
-        states = np.zeros((1, len(self.order) + 1), np.int64)
-        with self.start(self.apply(evidence), maximises) as run:
-            run.execute(self.compiled.upward)
-            run.decode(states)
-            return float(run.log_z()[0]), self.packed.all_states(evidence, states[:, :-1])[0]
+        summing = back.steps[back.frontal.items < summed]
+        return self._best(evidence, k, summed, self.compiled.everything > summing.max(initial=-1))
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         free = len(self.order)
@@ -74,18 +69,31 @@ class BucketTree(JunctionTreeEngine):
         return samples
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
-        """A choice is a variable's state."""
-        with self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run:
-            run.execute(self.compiled.upward)
-            if run.log_z()[0] == -np.inf:
-                return []
+        return list(self._best(evidence, k, 0, self.compiled.all_steps)[1])
 
-            def complete(states: Ints, place: int, scores: Floats) -> Ints:
-                run.decode(states[None], start=len(self.order) - place, regrets=scores)
+    def _best(
+        self, evidence: Evidence, k: int, first: int, maximises: Flags
+    ) -> tuple[Floats, Ints]:
+        """The k best states of the variables from the place `first` on, with their log scores."""
+        count, offsets = len(self.order), self.packed.offsets
+        with self.start(self.apply(evidence), maximises) as run:
+            run.execute(self.compiled.upward)
+            best = float(run.log_z()[0])
+            if best == -np.inf:
+                return np.empty(0), np.empty((0, len(evidence.states)), np.int64)
+
+            def complete(choices: Ints, place: int, scores: Floats) -> Ints:
+                states, all_scores = np.append(np.zeros(first, int), choices), np.empty(offsets[-1])
+                run.decode(states[None], start=count - first - place, regrets=all_scores)
+                end = offsets[first + place]
+                choices[:], scores[: end - offsets[first]] = (
+                    states[first:],
+                    all_scores[offsets[first] : end],
+                )
                 return states[:-1]
 
-            found = ranked(k, self.packed.offsets, complete)
-        return list(self.packed.all_states(evidence, np.array(found)))
+            regrets, found = ranked(k, offsets[first:] - offsets[first], complete)
+        return best - regrets, self.packed.all_states(evidence, np.array(found))
 
 
 class Elimination(BucketTree):

@@ -81,7 +81,7 @@ class Schedule:
         last = np.full(count, self.total)
         np.maximum.at(last, self.inputs.items, self.given + self.inputs.owners())
         last[self.outputs] = last[self.total] = count
-        return self._placed(self.cells, last)
+        return self.placed(self.cells, last)
 
     @cached_property
     def upward_placement(self) -> Placement:
@@ -98,9 +98,9 @@ class Schedule:
         reads = self.inputs.take(steps)
         np.maximum.at(last, reads.items, made[reads.owners()])
         last[made[-1]] = count
-        return self._placed(cells, last)
+        return self.placed(cells, last)
 
-    def _placed(self, cells: Floats, last: Ints) -> Placement:
+    def placed(self, cells: Floats, last: Ints) -> Placement:
         """Table t has `cells[t]`, and is needed until the table `last[t]` has been made."""
         cells, last = cells[self.factors :], last[self.factors :] - self.factors
         address = np.empty(len(cells), np.int64)

@@ -166,7 +166,7 @@ class SparseForest(CouplingEngine):
             complete(forest, self.inward, place, choices, ptr, scores, states)
             return states
 
-        return list(self.packed.all_states(evidence, np.array(ranked(k, ptr, completed))))
+        return list(self.packed.all_states(evidence, np.array(ranked(k, ptr, completed)[1])))
 
     def _most_options(self) -> Ints:
         """For each coupling, the most entries that any state of its parent has."""

@@ -4,12 +4,17 @@ At each node, passes of messages give an upper bound and rule out states, and th
 to a smaller network. That repeats while it helps. Then the node falls into components, or is narrow
 enough to eliminate, or branches on one variable. The search dives from the open node with the
 highest bound, as in Allouche et al. (2015), "Anytime hybrid best-first search".
+
+An open node has a copy of what is left of the model, until those copies fill their share of the
+memory. Any further one has only the states that its branches ruled out, and is made again from the
+root when its turn comes.
 """
 
 from __future__ import annotations
 
 import heapq
 import itertools
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +31,7 @@ from factorgraph.kernels.branch_and_bound.choices import (
 from factorgraph.kernels.branch_and_bound.network import Network
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.structure.breadth_first import components
-from factorgraph.planning.meter import Meter
+from factorgraph.planning.meter import Meter, Receipt
 from factorgraph.planning.orders.greedy_search import GreedySearch
 from factorgraph.util.arrays import Flags, Ints, Ragged
 from factorgraph.util.parallel import SLICE
@@ -45,6 +50,8 @@ _SOFTNESS = 0.2  # of the gap: see `rate_variables`
 _FEW_STATES = 8  # with more, a branch takes the better half and not the best alone
 _ELIMINATION_SHARE = 0.2  # the most work that goes into eliminating, for each unit of the rest
 _MOST_ELIMINATED = 2.5e7  # cells at one node
+_COPIES = 2**27  # the bytes that open nodes may hold in copies
+_BRANCH_BYTES = 500  # of an open node without one
 
 
 class Workspace:
@@ -65,16 +72,26 @@ class Workspace:
         self.small_bucket = _FIRST_BUCKET
 
 
+class _Branch(NamedTuple):
+    earlier: _Branch | None
+    ruled_out: Ints  # as `Reduced.origins` numbers them
+    receipt: Receipt
+
+
 class _Node(NamedTuple):
-    rest: Reduced
+    rest: Reduced | None
     bound: float
+    path: _Branch | None
 
 
 class BranchAndBound:
     """The best assignment that scores above a floor.
 
-    If the meter stops `run`, `best` is the best so far, and none scores above `upper_bound`.
+    Between its turns, `best` is the best so far, and none scores above `upper_bound`.
     """
+
+    _root: Reduced
+    """The node in hand at the first branch."""
 
     def __init__(self, space: Workspace, floor: float = -np.inf) -> None:
         self.best: Ints | None = None
@@ -83,29 +100,55 @@ class BranchAndBound:
         self._open: list[tuple[bool, float, int, _Node]] = []
         self._tickets = itertools.count(0, -1)
         self._bound = np.inf  # of the node in hand
+        self._path: _Branch | None = None  # and the branches that led to it
+        self._held = 0  # the bytes that were in use at the first branch
 
     @property
     def upper_bound(self) -> float:
-        return max(self._floor, self._bound, *(entry[-1].bound for entry in self._open))
+        is_by_bound = not self._open or self._open[0][0]
+        highest = self._open[:1] if is_by_bound else self._open
+        return max(self._floor, self._bound, *(entry[-1].bound for entry in highest))
 
     def run(self, model: FlatGraph) -> None:
-        self._solve(Network(model), np.ones(len(model.offsets) - 1, bool))
+        for _ in self.turns(model):
+            self._space.meter.check()
 
-    def _solve(self, network: Network, inside: Flags) -> None:
+    def turns(self, model: FlatGraph) -> Iterator[None]:
+        """Search, with a pause after each round of messages."""
+        return self._solve(Network(model), np.ones(len(model.offsets) - 1, bool))
+
+    def beat(self, score: float) -> None:
+        """From now on, look only for what is better than an assignment with this score."""
+        self._floor = max(self._floor, score + _SHARE_OF_SCORE * abs(score) + self._slack)
+
+    def _solve(self, network: Network, inside: Flags) -> Iterator[None]:
         self._slack = self._space.unit * np.count_nonzero(inside)
-        node: _Node | None = self._reduced(Reduced(network, 0.0, None), inside)
-        while node is not None or self._open:
-            node = node or heapq.heappop(self._open)[-1]
-            self._bound = node.bound
-            node = self._visit(node.rest) if node.bound > self._floor else None
+        rest: Reduced | None = self._reduced(Reduced.first(network), inside)
+        while rest is not None:
+            rest = yield from self._visit(rest)
+            while self._open and (rest is None or self._bound <= self._floor):
+                rest, self._bound, self._path = heapq.heappop(self._open)[-1]
+                if rest is None and self._bound > self._floor:
+                    rest = self._from_the_root()
+                yield
+            rest = rest if self._bound > self._floor else None
 
-    def _visit(self, rest: Reduced) -> _Node | None:
-        """Returns the node to go on with, if any."""
+    def _from_the_root(self) -> Reduced:
+        rest, branch = self._space.reducer.twin(self._root), self._path
+        ruled_out = []
+        while branch is not None:
+            ruled_out.append(branch.ruled_out)
+            branch = branch.earlier
+        rest.graph.unary[rest.origins.searchsorted(np.concatenate(ruled_out))] = -np.inf
+        return self._reduced(rest)
+
+    def _visit(self, rest: Reduced) -> Generator[None, None, Reduced | None]:
+        """Returns what to go on with, if anything."""
         count = len(rest.graph.offsets) - 1
         if not count or rest.constant == -np.inf:
             self._offer(rest, np.empty(0, np.int64), 0.0)
             return None
-        bound, dead = self._tighten(rest)
+        bound, dead = yield from self._tighten(rest)
         if self._bound <= self._floor:
             return None
         if dead or self._ruled_out_dominated(rest.graph):
@@ -114,10 +157,10 @@ class BranchAndBound:
         touching = Ragged(graph.around_ptr, graph.owners[graph.around])
         labels = components(graph.scopes, touching, np.arange(count))[1]
         if labels.any():
-            return self._without_smaller_components(rest, labels, bound)
+            return (yield from self._without_smaller_components(rest, labels, bound))
         return self._eliminated(rest) or self._branch(rest)
 
-    def _tighten(self, rest: Reduced) -> tuple[float, int]:
+    def _tighten(self, rest: Reduced) -> Generator[None, None, tuple[float, int]]:
         """Lower the bound and raise the floor while that pays.
 
         Returns the bound that the messages now give on the network, and how many states are dead.
@@ -139,7 +182,7 @@ class BranchAndBound:
             self._offer(rest, chosen, decode(network, space.beliefs.scratch, space.scores, chosen))
             if self._bound <= self._floor:
                 return bound, 0
-            space.meter.check()
+            yield
             dead = int(np.count_nonzero(graph.unary == -np.inf))
             is_stuck = self._floor == floor and (is_settled or floor == -np.inf)
             if is_stuck or dead > _WORTH_REDUCING * len(graph.unary):
@@ -149,19 +192,18 @@ class BranchAndBound:
         score += rest.constant
         if score > self._floor:
             self.best, self.score = rest.restored(chosen), score
-            self._floor = score + _SHARE_OF_SCORE * abs(score) + self._slack
+            self.beat(score)
 
     def _ruled_out_dominated(self, graph: FlatGraph) -> int:
         self._space.meter.spend(2.0 * len(graph.values) + 30 * len(graph.items))
         return rule_out_dominated(graph, self._space.beliefs)
 
-    def _reduced(self, rest: Reduced, inside: Flags | None = None) -> _Node:
-        space = self._space
-        return _Node(space.reducer.reduced(rest, space.small_bucket, inside), self._bound)
+    def _reduced(self, rest: Reduced, inside: Flags | None = None) -> Reduced:
+        return self._space.reducer.reduced(rest, self._space.small_bucket, inside)
 
     def _without_smaller_components(
         self, rest: Reduced, labels: Ints, bound: float
-    ) -> _Node | None:
+    ) -> Generator[None, None, Reduced | None]:
         """Solve components with up to half of the variables, which keeps the recursion shallow."""
         graph, space = rest.graph, self._space
         sizes = np.bincount(labels)
@@ -171,7 +213,7 @@ class BranchAndBound:
         inside = is_small[labels]
         others = bound - space.beliefs.peaks[: len(labels)][inside].sum()
         search = BranchAndBound(space, self._floor - rest.constant - others)
-        search._solve(rest.network, inside)
+        yield from search._solve(rest.network, inside)
         if search.best is None:
             return None
         cells = graph.offsets[:-1][inside] + search.best[inside]
@@ -180,7 +222,7 @@ class BranchAndBound:
         graph.unary[cells] = kept
         return self._reduced(rest)
 
-    def _eliminated(self, rest: Reduced) -> _Node | None:
+    def _eliminated(self, rest: Reduced) -> Reduced | None:
         """Maximise out every variable, unless that would cost too much beside the work so far."""
         graph, space = rest.graph, self._space
         before = space.meter.spent
@@ -192,16 +234,16 @@ class BranchAndBound:
         search = GreedySearch(graph.scopes, sizes)
         order, cells = search.run("min-fill", None, np.zeros(len(sizes), bool), most)
         space.meter.spend(3e4 + 5 * search.steps)
-        node = None
+        smaller = None
         if cells < np.inf:
             space.reducer.make_room(len(graph.values) + int(cells) + 1, int(cells) + 1)
-            node = _Node(space.reducer.reduced(rest, np.inf, order=order), self._bound)
+            smaller = space.reducer.reduced(rest, np.inf, order=order)
         space.eliminated += space.meter.spent - before
-        return node
+        return smaller
 
-    def _branch(self, rest: Reduced) -> _Node:
+    def _branch(self, rest: Reduced) -> Reduced:
         """Where memory is short, the latest node comes first, so that few stay open."""
-        graph, space = rest.graph, self._space
+        graph, space, meter = rest.graph, self._space, self._space.meter
         ratings, gap = np.empty((2, len(graph.offsets) - 1)), self._bound - self._floor
         rate_variables(graph, space.beliefs, _SOFTNESS * gap if gap < np.inf else 1.0, ratings)
         v = int(ratings[0].argmax())
@@ -209,9 +251,18 @@ class BranchAndBound:
         ranked = first + (-space.beliefs.shortfalls[first:end]).argsort(kind="stable")
         taken = len(ranked) // 2 if len(ranked) > _FEW_STATES else 1
         space.small_bucket = min(space.small_bucket + _BUCKET_PER_BRANCH, _LAST_BUCKET)
-        other = space.reducer.twin(rest)
-        other.graph.unary[ranked[:taken]] = graph.unary[ranked[taken:]] = -np.inf
-        has_room = space.meter.room > space.meter.held
+        if self._path is None:
+            self._root, self._held = space.reducer.twin(rest), meter.held
+        other = None
+        if meter.held - self._held < min(_COPIES, meter.room / 4):
+            other = space.reducer.twin(rest)
+            other.graph.unary[ranked[:taken]] = -np.inf
+        graph.unary[ranked[taken:]] = -np.inf
+        other_path, self._path = (
+            _Branch(self._path, rest.origins[states], meter.take(_BRANCH_BYTES))
+            for states in (ranked[:taken], ranked[taken:])
+        )
+        has_room = meter.room > meter.held
         turn = has_room, -self._bound if has_room else 0.0, next(self._tickets)
-        heapq.heappush(self._open, (*turn, _Node(other, self._bound)))
+        heapq.heappush(self._open, (*turn, _Node(other, self._bound, other_path)))
         return self._reduced(rest)

@@ -6,6 +6,8 @@ so `log_z` then hands what is left to the elimination engine.
 
 from __future__ import annotations
 
+from collections.abc import Generator
+
 import numpy as np
 
 from factorgraph.engines.junction_tree.elimination import Elimination
@@ -21,6 +23,7 @@ from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.magnitudes import STEEP
+from factorgraph.util.parallel import completed
 
 _SEARCH_SHARE = 0.25  # of what elimination would cost, which the search gets first
 _CELL_COST, _EDGE_COST, _PLAN_COST = 12, 1000, 2e6  # operations of elimination, at the most
@@ -29,6 +32,11 @@ _EDGE_BYTES = 1000  # of its plan
 
 def log_z(model: FlatGraph, meter: Meter) -> float:
     """Returns -inf if no assignment has weight. When memory is short, the cache forgets."""
+    return completed(in_turns(model, meter))
+
+
+def in_turns(model: FlatGraph, meter: Meter) -> Generator[None, None, float]:
+    """As `log_z`. It pauses between turns."""
     contest, tried = Contest(model, meter, keeps_nodes=False), None
     while not contest.winner:
         model, order = contest.model, contest.order
@@ -38,6 +46,7 @@ def log_z(model: FlatGraph, meter: Meter) -> float:
                 del contest  # and its memory
                 meter.charge(_cost(model, order))
                 return engine.log_z(evidence)
+        yield
         contest.take_turn()
     return contest.winner.log_z
 

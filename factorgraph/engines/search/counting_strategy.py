@@ -64,7 +64,7 @@ class Contest:
 
     def take_turn(self) -> None:
         if self.order is None:
-            self._favourite.run(math.inf)
+            self._favourite.run(_LONGEST_TURN)
             return
         turn = min(max(self.searched / 2, _FIRST_TURN), _LONGEST_TURN)
         self._favourite.run(turn, beside=self.nbytes - self._favourite.nbytes)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.metered import MeteredEngine
 from factorgraph.engines.search import counting, models
-from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
+from factorgraph.engines.search.anytime.goals import BestAssignment, Goal
 from factorgraph.engines.search.ranking import best_assignments
 from factorgraph.graph.evidence import Evidence
 from factorgraph.kernels.flat_graph import FlatGraph
@@ -17,7 +19,10 @@ from factorgraph.planning.meter import Exhausted
 from factorgraph.planning.plan_sizes import graph_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Request
+from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Ints, ranges
+
+G = TypeVar("G", bound=Goal)
 
 
 class Search(MeteredEngine):
@@ -45,16 +50,16 @@ class Search(MeteredEngine):
     def pack(self) -> FlatGraph:
         return models.without_evidence(self.frozen)
 
-    def _given(self, evidence: Evidence) -> FlatGraph:
+    def given(self, evidence: Evidence) -> FlatGraph:
         return models.given(self.numbers, self.frozen, self.problem.pruned.alive, evidence)
 
     def log_z(self, evidence: Evidence) -> float:
         with self.metered() as meter:
-            return counting.log_z(self._given(evidence), meter)
+            return counting.log_z(self.given(evidence), meter)
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         with self.metered() as meter:
-            trace = counting.and_or_graph(self._given(evidence), meter)
+            trace = counting.and_or_graph(self.given(evidence), meter)
         count = self.frozen.offsets[-1]
         if trace.log_z == -np.inf:
             return Beliefs(-np.inf, np.zeros(count))
@@ -63,7 +68,7 @@ class Search(MeteredEngine):
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         """Those of a list are its selector's marginal."""
-        model, frozen, out = self._given(evidence), self.frozen, np.zeros(request.size)
+        model, frozen, out = self.given(evidence), self.frozen, np.zeros(request.size)
         with self.metered() as meter:
             trace = counting.and_or_graph(model, meter)
         if trace.log_z == -np.inf:
@@ -80,7 +85,7 @@ class Search(MeteredEngine):
         return Beliefs(trace.log_z, out)
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
-        model = self._given(evidence)
+        model = self.given(evidence)
         with self.metered() as meter:
             trace = counting.and_or_graph(model, meter)
         samples = np.empty((count, len(model.offsets) - 1), np.int64)
@@ -90,18 +95,38 @@ class Search(MeteredEngine):
 
     def map(self, evidence: Evidence) -> Best:
         """If the question has a deadline, a search that is stopped gives its best so far."""
-        model, gap, deadline = self._given(evidence), 0.0, self.question.deadline
-        with self.metered(deadline) as meter:
-            search = BranchAndBound(Workspace(model, meter))
+        goal = self.pursued(partial(BestAssignment, self.given(evidence)))
+        joint = goal.joint
+        if joint.best is None:
+            return Best(None)
+        gap = 0.0 if joint.is_proved else joint.upper - joint.score
+        return Best(joint.best[: len(self.frozen.sizes)], gap=gap)
+
+    def pursued(self, make: Callable[[Settings, float], G]) -> G:
+        """Run a goal's team, which goes on from an earlier call if there was one.
+
+        It raises Exhausted unless the goal is reached, or the question takes what there is.
+        """
+        question, unfinished = self.question, self.question.unfinished
+        with self.metered(question.deadline) as meter:
+            goal: G | None = None if unfinished is None else unfinished.pop(self.frozen, None)
+            settings = self.settings
+            if question.limits and not question.is_anytime:  # No one step may be far too long.
+                settings = settings.but(
+                    work_limit=min(settings.work_limit, settings.costs.brief_search)
+                )
+            goal = goal or make(settings, meter.memory)
             try:
-                search.run(model)
+                goal.pursue(meter, question.deadline)
             except Exhausted:
-                if search.best is None or deadline == math.inf:
+                if not (question.is_anytime and goal.has_answer):
                     raise
-                gap = search.upper_bound - search.score
-        return Best(None if search.best is None else search.best[: len(self.frozen.sizes)], gap=gap)
+            finally:
+                if unfinished is not None and not goal.is_reached:
+                    unfinished[self.frozen] = goal
+        return goal
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         with self.metered() as meter:
-            found = best_assignments(self._given(evidence), k, meter)
+            found = best_assignments(self.given(evidence), k, meter)
         return [states[: len(self.frozen.sizes)] for states in found]

@@ -12,7 +12,8 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.graph_tables import flat_graph
-from factorgraph.util.arrays import Flags, Floats, offsets, stack, uniform
+from factorgraph.util import levelling
+from factorgraph.util.arrays import Flags, Floats, offsets, ranges, stack, uniform
 
 
 def without_evidence(frozen: FrozenGraph) -> FlatGraph:
@@ -67,3 +68,13 @@ def cells_left(model: FlatGraph) -> Floats:
     """The size of each table without the states that are ruled out."""
     sizes = np.add.reduceat(model.unary > -np.inf, model.offsets[:-1], dtype=np.int64)
     return model.scopes.products(np.maximum(sizes, 1))
+
+
+def levelled(graph: FlatGraph) -> tuple[FlatGraph, float]:
+    """With each table shifted to a peak of 0, and the sum of the shifts. Tied tables stay tied."""
+    starts, firsts, inverse = np.unique(graph.starts, return_index=True, return_inverse=True)
+    cells = graph.scopes.take(firsts).products(graph.sizes).astype(np.int64)
+    ptr = offsets(cells)
+    values, peaks = levelling.levelled(graph.values[ranges(starts, cells)], ptr)
+    shifted = graph._replace(starts=ptr[inverse], values=values)
+    return shifted, levelling.exact_sum(peaks[inverse])

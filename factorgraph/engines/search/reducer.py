@@ -36,7 +36,12 @@ class Reduced(NamedTuple):
     network: Network
     constant: float  # what its assignments score besides
     way: WayBack | None
+    origins: Ints  # the first network's number for each of its states
     receipts: tuple[Receipt, ...] = ()
+
+    @staticmethod
+    def first(network: Network) -> Reduced:
+        return Reduced(network, 0.0, None, np.arange(len(network.graph.unary)))
 
     @property
     def graph(self) -> FlatGraph:
@@ -118,25 +123,27 @@ class Reducer:
         keys = self._keys[: nodes_for(count)]
         lengths = eliminate(pool, order, limit, self._trail, keys, self._near, self._bucket)
         smaller, kept, receipt = self._blank(*lengths)
-        gather(pool, smaller, kept)
+        sources = np.empty(lengths[1], np.int64)
+        gather(pool, states, smaller, kept, sources)
         _, steps, end = pool.counts.tolist()
         self._meter.spend(_OVERHEAD + 1.5 * steps)
         for_way = self._meter.take(_OBJECTS + 8 * (3 * count + len(states) + end))
         trail = self._trail[:end].copy()
         way = WayBack(start.way, graph.offsets, sizes, states, trail, kept, for_way)
-        return Reduced(smaller, start.constant + float(pool.constant[0]), way, (receipt,))
+        constant = start.constant + float(pool.constant[0])
+        return Reduced(smaller, constant, way, start.origins[sources], (receipt,))
 
     def twin(self, given: Reduced) -> Reduced:
         """A copy that shares the tables, but has unary weights and messages of its own."""
         graph, starts, messages = given.network
         receipt = self._meter.take(_OBJECTS + graph.unary.nbytes + messages.nbytes)
         network = Network(graph._replace(unary=graph.unary.copy()), starts, messages.copy())
-        return Reduced(network, given.constant, given.way, (*given.receipts, receipt))
+        return given._replace(network=network, receipts=(*given.receipts, receipt))
 
     def _blank(
         self, count: int, states: int, tables: int, edges: int, cells: int, messages: int
     ) -> tuple[Network, Ints, Receipt]:
-        numbers = 2 * count + states + 2 * tables + 4 * edges + cells + messages
+        numbers = 2 * count + 2 * states + 2 * tables + 4 * edges + cells + messages
         receipt = self._meter.take(_OBJECTS + 8 * numbers)
         graph = FlatGraph(
             offsets=np.empty(count + 1, np.int64),

@@ -122,9 +122,12 @@ def eliminate(
     """Maximise out the variables of `order`, or if that is empty, those with small buckets.
 
     A bucket is small if it has at most `limit` cells, or hardly more than one of its tables.
-    Variables stay where there is no room. `keys` is a tournament tree, `near` has room for every
-    variable, and `bucket` for the cells of one. Returns the `_lengths` of what is left.
+    Variables stay where there is no room, and all do under a limit of 0. `keys` is a tournament
+    tree, `near` has room for every variable, and `bucket` for the cells of one. Returns the
+    `_lengths` of what is left.
     """
+    if limit == 0:
+        return _lengths(pool)
     if not len(order):
         keys[:] = np.inf
         for v in range(len(pool.sizes)):
@@ -244,8 +247,11 @@ def _lengths(pool: Pool) -> tuple[int, int, int, int, int, int]:
 
 
 @kernel
-def gather(pool: Pool, out: Network, kept: Ints) -> None:
-    """Copy the network out of the pool. `kept` gets the pool's number for each of its variables."""
+def gather(pool: Pool, states: Ints, out: Network, kept: Ints, sources: Ints) -> None:
+    """Copy the network out of the pool. `states` is as `restrict` left it.
+
+    `kept` gets the earlier network's number for each variable, and `sources` for each state.
+    """
     source, target = pool.graph, out.graph
     count = 0
     target.offsets[0] = target.ptr[0] = target.starts[0] = out.message_starts[0] = 0
@@ -258,6 +264,8 @@ def gather(pool: Pool, out: Network, kept: Ints) -> None:
             target.around_ptr[count + 1] = filled  # it rises to the end of v's edges as they come
             filled += pool.degrees[v]
             _copy(source.unary[source.offsets[v] :], target.unary[first:], size)
+            for s in range(size):
+                sources[first + s] = source.offsets[v] + states[source.offsets[v] + s]
             count += 1
     count = to = 0
     for t in range(pool.counts[TABLES]):

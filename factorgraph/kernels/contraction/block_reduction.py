@@ -21,6 +21,7 @@ from factorgraph.kernels.simd import (
     gather,
     largest,
     load,
+    log,
     maximum,
     minimum,
     splat,
@@ -113,7 +114,9 @@ def reduce_logs(
             ratio = exp(load(work, i, block - i, 0.0) - load(tops, i, block - i, 0.0))
             store(weights, i, WIDTH, load(weights, i, WIDTH, 0.0) * ratio)
         reduce(weights, walk, lists, sums, False, nothing_seen(0.0))
-    for i in range(walk["cells"]):
-        out[i] += np.log(sums[i]) if sums[i] > 1 else 0.0
-        seen = widened(seen, splat(out[i]), -np.inf)
+    for i in range(0, walk["cells"], WIDTH):
+        left = walk["cells"] - i
+        logs = load(out, i, left, -np.inf) + log(maximum(load(sums, i, left, 0.0), splat(1.0)))
+        store(out, i, left, logs)
+        seen = widened(seen, logs, -np.inf)
     return seen

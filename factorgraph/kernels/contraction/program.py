@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factorgraph.kernels.jit import inlined, viewing
+from factorgraph.kernels.simd import WIDTH, load, log, store
 from factorgraph.util.arrays import Floats, Ints, Records
 
 STEP = np.dtype(
@@ -115,5 +116,6 @@ def to_logs(memory: Memory, t: int) -> None:
     table = memory.tables[t]
     if t >= memory.factors and table["form"] == LINEAR:
         table["form"] = LOGS
-        for i in range(table["address"], table["address"] + table["cells"]):
-            memory.arena[i] = np.log(memory.arena[i]) if memory.arena[i] > 0 else -np.inf
+        end = table["address"] + table["cells"]
+        for i in range(table["address"], end, WIDTH):
+            store(memory.arena, i, end - i, log(load(memory.arena, i, end - i, 0.0)))

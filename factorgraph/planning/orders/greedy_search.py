@@ -120,13 +120,17 @@ def first_trial(pruned: PrunedGraph, bound: float = BEYOND_REACH) -> FirstTrial:
     return trial
 
 
-def rough_cells(pruned: PrunedGraph, bound: float = math.inf) -> float:
+def rough_cells(pruned: PrunedGraph, bound: float = math.inf, late: Flags | None = None) -> float:
     """The size of all buckets in one greedy order, or inf if that passes the bound.
 
-    A later `find_order` on the same object starts from this order and doesn't compute it again.
+    The variables marked `late` end that order. With none, a later `find_order` on the same object
+    starts from it and doesn't compute it again.
     """
     if is_hopeless(pruned):
         return math.inf
+    if late is not None and late.any():
+        name = default_heuristics(pruned)[0]
+        return search_on(pruned).run(name, None, late, min(bound, BEYOND_REACH))[1]
     cells = first_trial(pruned, min(bound, BEYOND_REACH)).cells
     return cells if cells <= bound else math.inf
 

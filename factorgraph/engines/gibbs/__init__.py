@@ -1,0 +1,1 @@
+"""Gibbs sampling, as an engine, and as annealing for the searches."""
