@@ -79,7 +79,7 @@ class Costs:
     """What a search gets before a refusal, unless the plan was made for its query."""
     share_without_zeros: float = 0.1
     """The share of that for a sum with no zeros, which seldom gains from a search."""
-    search_alone: float = 1e8
+    search_alone: float = 2e8
     """What branch and bound gets before other methods help it to find the MAP."""
     bounding: float = 3e9
     """What bounds on log Z get, unless there is a time limit."""

@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.search.branching import Rule, by_doubt
 from factorgraph.engines.search.models import cells_left
 from factorgraph.engines.search.reducer import Reduced, Reducer
 from factorgraph.kernels.branch_and_bound.bounds import Beliefs, tighten
 from factorgraph.kernels.branch_and_bound.choices import (
     decode,
-    rate_variables,
     rule_out_dominated,
     scale_of,
 )
@@ -46,19 +46,17 @@ _FIRST_BUCKET, _BUCKET_PER_BRANCH, _LAST_BUCKET = 128, 64, 4096  # cells
 _ROUNDS = 8  # of messages, between two tries at an assignment
 _LEAST_GAIN = 0.1  # the share of the gap that a round must close, for another to follow
 _WORTH_REDUCING = 0.1  # the share of dead states at which the rounds stop for a reduction
-_SOFTNESS = 0.2  # of the gap: see `rate_variables`
-_FEW_STATES = 8  # with more, a branch takes the better half and not the best alone
 _ELIMINATION_SHARE = 0.2  # the most work that goes into eliminating, for each unit of the rest
 _MOST_ELIMINATED = 2.5e7  # cells at one node
-_COPIES = 2**27  # the bytes that open nodes may hold in copies
+_COPIES = 2**25  # the bytes that open nodes may hold in copies
 _BRANCH_BYTES = 500  # of an open node without one
 
 
 class Workspace:
     """What the searches on one model share. They may rule out more of its states, but no fewer."""
 
-    def __init__(self, model: FlatGraph, meter: Meter) -> None:
-        self.meter = meter
+    def __init__(self, model: FlatGraph, meter: Meter, rule: Rule = by_doubt) -> None:
+        self.meter, self.rule = meter, rule
         cells, count = cells_left(model), len(model.offsets) - 1
         largest = max(int(cells.max(initial=0)), _LAST_BUCKET)
         self.reducer = Reducer(model, meter)
@@ -244,23 +242,18 @@ class BranchAndBound:
     def _branch(self, rest: Reduced) -> Reduced:
         """Where memory is short, the latest node comes first, so that few stay open."""
         graph, space, meter = rest.graph, self._space, self._space.meter
-        ratings, gap = np.empty((2, len(graph.offsets) - 1)), self._bound - self._floor
-        rate_variables(graph, space.beliefs, _SOFTNESS * gap if gap < np.inf else 1.0, ratings)
-        v = int(ratings[0].argmax())
-        first, end = graph.offsets[v : v + 2].tolist()
-        ranked = first + (-space.beliefs.shortfalls[first:end]).argsort(kind="stable")
-        taken = len(ranked) // 2 if len(ranked) > _FEW_STATES else 1
+        taken, left = space.rule(graph, space.beliefs, self._bound - self._floor)
         space.small_bucket = min(space.small_bucket + _BUCKET_PER_BRANCH, _LAST_BUCKET)
         if self._path is None:
             self._root, self._held = space.reducer.twin(rest), meter.held
         other = None
         if meter.held - self._held < min(_COPIES, meter.room / 4):
             other = space.reducer.twin(rest)
-            other.graph.unary[ranked[:taken]] = -np.inf
-        graph.unary[ranked[taken:]] = -np.inf
+            other.graph.unary[taken] = -np.inf
+        graph.unary[left] = -np.inf
         other_path, self._path = (
             _Branch(self._path, rest.origins[states], meter.take(_BRANCH_BYTES))
-            for states in (ranked[:taken], ranked[taken:])
+            for states in (taken, left)
         )
         has_room = meter.room > meter.held
         turn = has_room, -self._bound if has_room else 0.0, next(self._tickets)

@@ -19,7 +19,7 @@ from factorgraph.kernels.contraction.interpreter import run, settle
 from factorgraph.kernels.contraction.program import LOGS, ONES, Memory, Program, Scratch, to_logs
 from factorgraph.kernels.jit import inlined, kernel, viewing
 from factorgraph.kernels.semirings import LOG_SUM, MAX, extremes, fill
-from factorgraph.kernels.simd import WIDTH, above, exp, load, log, splat, store, total
+from factorgraph.kernels.simd import WIDTH, above, exp, load, log, maximum, splat, store, total
 from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints, Ragged, Records
 
 NOTHING, TO_INVERSE_WEIGHT, TO_WEIGHT, MATCH, ADD_ENTROPY, SUBTRACT_ENTROPY = range(6)
@@ -29,11 +29,14 @@ SHARE = np.dtype(  # a mini-bucket that shares its variable with others
     [
         ("first", np.int64),  # those of one variable are numbered from `first` to `end`
         ("end", np.int64),
+        ("size", np.int64),  # of that variable
         ("shift", np.int64),  # this and the next two are tables
         ("marginal", np.int64),  # its belief, summed down to the scope of the shift
         ("downward", np.int64),  # what the latest pass down gave it
         ("weight", np.float64),
         ("entropy", np.float64),  # of the variable given the rest of the mini-bucket
+        ("pace", np.float64),  # the share of the way to agreement that its shift goes
+        ("discord", np.float64),  # in the first: how far the marginals were from agreeing
     ]
 )
 
@@ -51,9 +54,9 @@ class Actions(NamedTuple):
 
 @kernel
 def run_weighted(
-    program: Program, memory: Memory, scratch: Scratch, todo: Ints, actions: Actions, pace: float
+    program: Program, memory: Memory, scratch: Scratch, todo: Ints, actions: Actions
 ) -> None:
-    """As `interpreter.run`, with the actions. Shifts go this share of the way to agreement."""
+    """As `interpreter.run`, with the actions."""
     for i in range(len(todo)):
         run(program, memory, scratch, todo[i : i + 1], actions.maximises)
         kind, maximise = actions.kinds[todo[i]], actions.maximises[todo[i]]
@@ -62,7 +65,7 @@ def run_weighted(
         t = program.operands[program.steps[todo[i]]["first"]]["table"]
         share = actions.shares[actions.owners[todo[i]]]
         if kind == MATCH:
-            _match(memory, actions.shares[share["first"] : share["end"]], pace, maximise)
+            _match(memory, actions.shares[share["first"] : share["end"]], maximise)
         elif kind in (ADD_ENTROPY, SUBTRACT_ENTROPY):
             share["entropy"] += _entropy(memory, t) * (1 if kind == ADD_ENTROPY else -1)
         else:
@@ -104,19 +107,21 @@ def _raise(memory: Memory, t: int, power: float, maximise: bool) -> None:
 
 
 @inlined
-def _match(memory: Memory, shares: Records, pace: float, maximise: bool) -> None:
+def _match(memory: Memory, shares: Records, maximise: bool) -> None:
     """Move each marginal towards their weighted geometric mean.
 
     A state that one of them gives no weight is impossible, so it gets none in any.
     """
+    shares[0]["discord"] = _discord(memory, shares)
     for share in shares:
         shift = memory.tables[share["shift"]]
         if shift["form"] == ONES:
             shift["form"] = LOGS
             fill(memory.arena, shift["address"], shift["cells"], 0.0)
         to_logs(memory, share["shift"])
-        to_logs(memory, share["marginal"])
         logs, marginal = _cells_of(memory, share["shift"]), _cells_of(memory, share["marginal"])
+        pace = min(2 * share["pace"], 1.0)
+        _level_columns(marginal, share["size"], 1 - share["pace"] / pace, maximise)
         for i in range(len(logs)):
             moved = logs[i] - pace * max(marginal[i], -_DEEPEST)
             logs[i] = moved if marginal[i] > -np.inf else -np.inf
@@ -132,6 +137,42 @@ def _match(memory: Memory, shares: Records, pace: float, maximise: bool) -> None
             logs[i] = logs[i] - mean[i] if mean[i] > -np.inf else -np.inf
         memory.tables[share["shift"]]["scale"] = 0.0
         _settle_logs(memory, share["shift"], maximise)
+
+
+@inlined
+def _level_columns(logs: Floats, rows: int, share: float, maximise: bool) -> None:
+    """Take this share of its log total from each column. A column of zeros stays as it is."""
+    columns = len(logs) // rows
+    for i in range(0, columns, WIDTH):
+        peak, mass, left = splat(-1e308), splat(0.0), columns - i
+        for at in range(i, len(logs), columns):
+            peak = maximum(peak, load(logs, at, left, 0.0))
+        if not maximise:
+            for at in range(i, len(logs), columns):
+                mass = mass + exp(load(logs, at, left, 0.0) - peak)
+            peak = peak + log(maximum(mass, splat(1.0)))
+        for at in range(i, len(logs), columns):
+            store(logs, at, left, load(logs, at, left, 0.0) - splat(share) * peak)
+
+
+@inlined
+def _discord(memory: Memory, shares: Records) -> float:
+    """The gap in Hölder's inequality for their marginals, which it leaves as logs."""
+    count, gap = memory.tables[shares[0]["marginal"]]["cells"], 0.0
+    for share in shares:
+        to_logs(memory, share["marginal"])
+        logs, mass = _cells_of(memory, share["marginal"]), splat(0.0)
+        for i in range(0, count, WIDTH):
+            mass = mass + exp(load(logs, i, count - i, -np.inf))
+        gap += share["weight"] * np.log(total(mass))
+    mass = splat(0.0)
+    for i in range(0, count, WIDTH):
+        mean = splat(0.0)
+        for share in shares:
+            logs = _cells_of(memory, share["marginal"])
+            mean = mean + splat(share["weight"]) * load(logs, i, count - i, -np.inf)
+        mass = mass + exp(mean)
+    return float(gap - np.log(total(mass)))
 
 
 @inlined

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from factorgraph.engines.gibbs.annealing import Annealer
 from factorgraph.engines.search.anytime.descent import beam, rows_within
 from factorgraph.engines.search.anytime.findings import Leaders
-from factorgraph.engines.search.anytime.ladder import climb, wide_order
+from factorgraph.engines.search.anytime.ladder import WALK_MEMORY, Ladder, wide_order
 from factorgraph.engines.search.anytime.mini_buckets import MiniBuckets
 from factorgraph.engines.search.anytime.model import Model
 from factorgraph.engines.search.anytime.neighbourhoods import Neighbourhoods
 from factorgraph.engines.search.anytime.team import Job, Team
 from factorgraph.engines.search.branch_and_bound import BranchAndBound, Workspace
+from factorgraph.engines.search.branching import Rule, by_doubt, by_likeness
 from factorgraph.kernels.branch_and_bound.choices import scale_of
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
@@ -27,9 +29,10 @@ from factorgraph.util.formatting import show_bytes
 
 T = TypeVar("T")
 
-_FIRST_SWEEPS, _MORE_SWEEPS = 16, 1.5
-_LEAST_MEMORY = 2**21
-_HELPER_SHARE = 0.08  # of the proof's work, for each job that helps it
+_SHORTEST_RUN = 64  # sweeps
+_LEADING, _TRAILING = 1.0, 0.25  # shares of the work
+_LEAST_MEMORY, _FOR_A_HELPER = 2**21, 2**28  # bytes
+_FIRST_ASPIRATION, _MORE_ASPIRATION = 0.02, 5.0  # as a share of the gap
 _PART = 1 / 8  # of the memory, for the model, and for each job that has no more said of it
 
 
@@ -89,8 +92,11 @@ class Goal:
 
     # ---- jobs that look for the best assignment
 
-    def prove(self, meter: Meter) -> Iterator[None]:
-        joint, search = self.joint, BranchAndBound(Workspace(self.source, meter))
+    def prove(
+        self, meter: Meter, rule: Rule = by_doubt, floor: float = -math.inf
+    ) -> Iterator[float]:
+        """Branch and bound, for what is above the floor. It yields its own upper bound."""
+        joint, search = self.joint, BranchAndBound(Workspace(self.source, meter, rule), floor)
 
         def exchange() -> None:
             if search.best is not None and search.score > joint.score:
@@ -100,20 +106,34 @@ class Goal:
 
         for _ in search.turns(self.source):
             exchange()
-            joint.lower_to(search.upper_bound)
+            joint.lower_to(upper := search.upper_bound)
             if joint.is_proved:
                 return
-            yield
+            yield upper
         exchange()
-        joint.lower_to(joint.floor)
+        joint.lower_to(max(joint.floor, floor))
+
+    def aspire(self, meter: Meter) -> Iterator[object]:
+        """Look only for scores near the upper bound, and then for ever lower ones.
+
+        A high floor rules out far more, so that heavy penalties act as zeros do. Each search that
+        finds nothing lowers the bound.
+        """
+        joint, share = self.joint, _FIRST_ASPIRATION
+        while joint.best is None or joint.upper == math.inf:
+            yield
+        while share < 1 and not joint.is_proved:
+            yield from self.prove(meter, floor=joint.upper - share * (joint.upper - joint.score))
+            share *= _MORE_ASPIRATION
 
     def anneal(self, meter: Meter) -> Iterator[None]:
-        model, rng, sweeps = self.model(meter), self.rng(0), float(_FIRST_SWEEPS)
+        """Runs of each length get the same work, in Luby's sequence: 1, 1, 2, 1, 1, 2, 4, ..."""
+        model, rng, count, length = self.model(meter), self.rng(0), 1, 1
         annealer = Annealer(model.graph, True, meter)
         while model.count and not self.joint.is_proved:
-            rows, scores, _ = yield from annealer.run(int(sweeps), rng)
+            rows, scores, _ = yield from annealer.run(_SHORTEST_RUN * length, rng)
             model.offer(self.joint, rows[scores.argmax()])
-            sweeps *= _MORE_SWEEPS
+            count, length = (count + 1, 1) if count & -count == length else (count, 2 * length)
 
     def improve(self, meter: Meter) -> Iterator[None]:
         model, joint = self.model(meter), self.joint
@@ -131,11 +151,10 @@ class Goal:
         """Mini-buckets, and a beam that goes down them. `offer` scores a row of the model's states."""
         model = self.model(meter)
         chosen: Flags = model.flags(leaders.chosen)
-        order = wide_order(model, chosen & ~chosen.all(), meter)
         first = model.count - int(chosen.sum())
 
         def search(buckets: MiniBuckets, work: float) -> Iterator[None]:
-            width = max(rows_within(buckets, work, meter.memory / 8), leaders.wanted)
+            width = max(rows_within(buckets, work, WALK_MEMORY * meter.room), leaders.wanted)
             slack, states = model.rounding(buckets.bound), np.empty(model.count, np.int64)
             rows, bounds, left = yield from beam(
                 buckets, first, width, leaders.floor - slack, meter
@@ -145,28 +164,45 @@ class Goal:
                 if bound + slack <= leaders.floor or meter.spent > end:
                     left = max(left, bound)
                     break
-                states[order] = row
+                states[buckets.order] = row
                 offer(states)
                 yield
             leaders.lower_to(max(left + slack, leaders.floor))
 
         if model.count:
-            yield from climb(model, order, chosen, leaders, lambda: leaders.score, search, meter)
+            ladder = Ladder(model, chosen, leaders, lambda: leaders.score, meter)
+            yield from ladder.climb(wide_order(model, chosen & ~chosen.all(), meter), search)
 
 
 class BestAssignment(Goal):
-    """Branch and bound seeks a proof. If that takes long, the other jobs join it."""
+    """Branch and bound seeks a proof. If that takes long, the other jobs join it.
+
+    One of them is a rival search that branches by another rule. Whichever of the two has the lower
+    bound gets the larger share.
+    """
 
     def __init__(self, source: FlatGraph, settings: Settings, memory: float) -> None:
         super().__init__(source, settings, memory)
-        delay, part = settings.costs.search_alone, _PART * memory
-        jobs = [
-            Job(self.prove, 1.0, memory, is_essential=True),
-            Job(self.anneal, _HELPER_SHARE, part, delay),
-            Job(self.improve, _HELPER_SHARE, part, delay),
-            Job(self._bound, _HELPER_SHARE, 2 * part, delay),
+        part, delay = min(_PART * memory, _FOR_A_HELPER), settings.costs.search_alone
+        self._rivals = {
+            by_doubt: Job(partial(self._compete, by_doubt), _LEADING, memory, is_essential=True),
+            by_likeness: Job(partial(self._compete, by_likeness), _TRAILING, part, delay),
+        }
+        self._bounds = dict.fromkeys(self._rivals, math.inf)
+        helpers = [
+            (self.aspire, 0.7),
+            (self.anneal, 0.15),
+            (self.improve, 0.25),
+            (self._bound, 0.25),
         ]
-        self.team = Team(jobs)
+        jobs = [Job(start, share, part, delay) for start, share in helpers]
+        self.team = Team([*self._rivals.values(), *jobs])
+
+    def _compete(self, rule: Rule, meter: Meter) -> Iterator[None]:
+        for self._bounds[rule] in self.prove(meter, rule):
+            is_leading = self._bounds[rule] == min(self._bounds.values())
+            self._rivals[rule].share = _LEADING if is_leading else _TRAILING
+            yield
 
     def _bound(self, meter: Meter) -> Iterator[None]:
         model = self.model(meter)

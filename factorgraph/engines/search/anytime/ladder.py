@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
-from factorgraph.engines.junction_tree.compiled_schedule import as_numbers
-from factorgraph.engines.packed_tables import PackedTables
 from factorgraph.engines.search.anytime.findings import Bound
 from factorgraph.engines.search.anytime.mini_buckets import MiniBuckets
 from factorgraph.engines.search.anytime.model import Model
@@ -23,10 +21,12 @@ from factorgraph.util.arrays import Flags, Ints, Ragged, places
 
 _FIRST_LIMIT, _LAST_LIMIT = 2**10, 2**26  # cells of one mini-bucket
 _GROWTH = 8
-_MOST_PASSES = 12
-_LEAST_GAIN = 0.02  # of the gap, which a pass must close for another to follow
+_MOST_PASSES, _MOST_RISES = 12, 3
+_LEAST_GAIN = 0.015  # of the gap, which a pass must close for another to follow
+_USE_SHARE = 0.5  # of a rung's work
+WALK_MEMORY = 1 / 8  # the share of the memory that is left for a use of the mini-buckets
 _MOST_STEPS = 3e7  # of the greedy kernel
-_PER_STEP, _PER_CELL = 12.0, 20.0  # operations
+_PER_STEP = 12.0  # operations
 _BYTES_PER_STEP = 600
 
 
@@ -55,47 +55,68 @@ def in_order(scopes: Ragged, order: Ints) -> Ragged:
     return each_sorted(Ragged(scopes.ptr, places(order, len(order))[scopes.items]))
 
 
-def climb(
-    model: Model,
-    order: Ints,
-    late: Flags,
-    bound: Bound,
-    target: Callable[[], float],
-    use: Callable[[MiniBuckets, float], Iterator[None]],
-    meter: Meter,
-) -> Iterator[None]:
-    """Lower the bound towards the `target`, where it is thought that the truth lies.
+class Ladder:
+    """It lowers a `bound` towards the `target`, where it is thought that the truth lies.
 
-    After each rung, `use` gets the mini-buckets and an amount of work. At the top it goes on with
-    the same ones, and ever more work.
+    Which order gives the best bound can't be told beforehand. So several start as guides, and each
+    rung keeps the better half.
     """
-    packed = PackedTables(model.pruned, order)
-    logs, lows, constant = packed.log_tables(model.pruned.frozen)
-    numbers = as_numbers(logs, lows[packed.tables.of_merged], constant + model.constant)
-    meter.spend(_PER_CELL * len(logs))
-    scopes, sizes = in_order(model.pruned.scopes, order), packed.sizes
-    room = meter.room - 16 * len(logs)
-    limit, buckets, work = min(_FIRST_LIMIT, room / 8 / len(order)), None, 0.0
-    while limit <= _LAST_LIMIT and not (buckets and buckets.is_exact):
-        before = meter.spent
-        parts = yield from partition(scopes, sizes.tolist(), limit, meter)
-        plan = yield from written(parts, scopes, sizes, late[order], meter)
-        needed = 8 * plan.placement.size + _BYTES_PER_STEP * len(plan.schedule.space)
-        if needed > (room if buckets is None else 0.8 * room):
-            break
-        del buckets, parts  # before the next take their room
-        buckets = MiniBuckets(plan, numbers, packed.starts, meter)
+
+    def __init__(
+        self, model: Model, late: Flags, bound: Bound, target: Callable[[], float], meter: Meter
+    ) -> None:
+        self._model, self._late, self._meter = model, late, meter
+        self._bound, self._target = bound, target
+        self._latest: MiniBuckets | None = None
+
+    def climb(
+        self, order: Ints, use: Callable[[MiniBuckets, float], Iterator[None]]
+    ) -> Iterator[None]:
+        """After each rung, `use` gets mini-buckets and an amount of work. At the top it goes on."""
+        meter, built = self._meter, np.arange(len(order))  # A network is often built parents first.
+        guides = [order, built, built[::-1], spanning_forest(self._model.pruned).order[::-1]]
+        limit, growth, work = min(_FIRST_LIMIT, meter.room / 8 / len(order)), _GROWTH, 0.0
+        while limit <= _LAST_LIMIT and growth > 1:
+            reached: list[float] = []
+            for guide in guides:
+                before = meter.spent
+                if (buckets := (yield from self._rung(guide, limit))) is None:
+                    break
+                reached.append(buckets.bound)
+                if buckets.bound == min(reached):
+                    work = meter.spent - before
+                    yield from use(buckets, work * _USE_SHARE)
+                del buckets
+            if not reached:  # It would not fit, so a smaller step is tried.
+                limit, growth = limit / 2, growth // 2
+                continue
+            guides = [guides[i] for i in np.argsort(reached)[: (len(reached) + 1) // 2]]
+            limit = growth * max(limit, 1)
+        while self._latest is not None:
+            work *= 2
+            yield from use(self._latest, work)
+
+    def _rung(self, guide: Ints, limit: float) -> Generator[None, None, MiniBuckets | None]:
+        """None if there is no room."""
+        model, meter, pruned = self._model, self._meter, self._model.pruned
+        order, parts = yield from partition(
+            pruned.scopes, pruned.sizes, guide, self._late, limit, meter
+        )
+        scopes = in_order(pruned.scopes, order)
+        plan = yield from written(parts, scopes, pruned.sizes[order], self._late[order], meter)
+        needed = 8 * plan.placement.size + 16 * len(pruned.frozen.values)
+        if needed + _BYTES_PER_STEP * len(plan.schedule.space) > (1 - WALK_MEMORY) * meter.room:
+            return None
+        self._latest = None  # before the next take their room
+        self._latest = buckets = MiniBuckets(model, order, plan, meter)
+        rises = 0
         for _ in range(1 if buckets.is_exact else _MOST_PASSES):
             earlier = buckets.bound
             yield from buckets.tighten()
-            bound.lower_to(buckets.bound + model.rounding(buckets.bound))
-            if buckets.bound == -np.inf:
-                return
-            if 0 <= earlier - buckets.bound < _LEAST_GAIN * (buckets.bound - target()):
+            self._bound.lower_to(buckets.bound + model.rounding(buckets.bound))
+            gain = earlier - buckets.bound
+            rises += gain < 0
+            least = _LEAST_GAIN * (buckets.bound - self._target())
+            if buckets.bound == -np.inf or 0 <= gain < least < np.inf or rises == _MOST_RISES:
                 break
-        work = meter.spent - before
-        yield from use(buckets, work / 2)
-        limit = _GROWTH * max(limit, 1)
-    while buckets is not None:
-        work *= 2
-        yield from use(buckets, work)
+        return buckets

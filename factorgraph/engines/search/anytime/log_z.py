@@ -19,7 +19,7 @@ from factorgraph.engines.search import counting
 from factorgraph.engines.search.anytime.descent import ISLANDS, particles, rows_within
 from factorgraph.engines.search.anytime.findings import Interval
 from factorgraph.engines.search.anytime.goals import Goal
-from factorgraph.engines.search.anytime.ladder import climb, in_order, wide_order
+from factorgraph.engines.search.anytime.ladder import WALK_MEMORY, Ladder, in_order, wide_order
 from factorgraph.engines.search.anytime.mini_buckets import MiniBuckets
 from factorgraph.engines.search.anytime.partitions import cutset
 from factorgraph.engines.search.anytime.slices import Slices
@@ -32,6 +32,7 @@ from factorgraph.util.arrays import Ints
 _FIRST_SWEEPS, _MORE_SWEEPS = 16, 2.0
 _FIRST_LIMIT, _GROWTH = 2**10, 8  # cells of a bucket, once the cutset is fixed
 _KEPT_DRAWS = 64
+_BRIEF = 3e8  # operations
 _LEAST_SLICES = 4  # for each cutset
 
 
@@ -101,14 +102,16 @@ class LogZ(Goal):
             if buckets.is_exact:
                 self._settle(buckets.bound, meter)
                 return
-            each = max(rows_within(buckets, work, meter.memory / 8) // ISLANDS, 1)
+            each = max(rows_within(buckets, work, WALK_MEMORY * meter.room) // ISLANDS, 1)
             rows, log_zs = yield from particles(buckets, each, rng, meter)
             self.interval.estimates["particles"] = Estimate.of(log_zs)
             some = rows[:: 1 + 2 * len(rows) // _KEPT_DRAWS]
-            self._note_draws(some[:, order.argsort()], meter)
+            self._note_draws(some[:, buckets.order.argsort()], meter)
 
         none, interval = np.zeros(model.count, bool), self.interval
-        return climb(model, order, none, interval, lambda: interval.estimate, estimate, meter)
+        return Ladder(model, none, interval, lambda: interval.estimate, meter).climb(
+            order, estimate
+        )
 
     def _bound_below(self, meter: Meter) -> Iterator[None]:
         model, order, limit = self.model(meter), self._order(meter), float(_FIRST_LIMIT)
@@ -144,9 +147,10 @@ class LogZ(Goal):
             sweeps *= _MORE_SWEEPS
 
     def _find_any(self, meter: Meter) -> Iterator[None]:
-        """Branch and bound, until some job has met a possible assignment."""
+        """Branch and bound: briefly, or else until some job has met a possible assignment."""
         for _ in self.prove(meter):
-            if self.joint.best is not None:
+            self._raise_lower(self.joint.score, meter)
+            if self.joint.best is not None and meter.spent > _BRIEF:
                 break
             yield
         self._raise_lower(self.joint.score, meter)

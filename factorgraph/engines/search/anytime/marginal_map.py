@@ -17,6 +17,7 @@ from factorgraph.engines.search.anytime.goals import Goal
 from factorgraph.engines.search.anytime.neighbourhoods import Neighbourhoods
 from factorgraph.engines.search.anytime.slices import Slices
 from factorgraph.engines.search.anytime.team import Job, Team
+from factorgraph.errors import TooExpensive
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.settings import Settings
@@ -34,9 +35,10 @@ class MarginalMap(Goal):
         jobs = [
             Job(self._improve, 1.0, 2 * self.part),
             Job(self._bound, 0.7, 2 * self.part),
-            Job(self.prove, 0.5, self.part),
-            Job(self.anneal, 0.5, self.part),
-            Job(self.improve, 0.7, self.part),
+            Job(self.prove, 0.3, self.part),
+            Job(self.aspire, 0.7, self.part),
+            Job(self.anneal, 0.3, self.part),
+            Job(self.improve, 0.5, self.part),
         ]
         self.team = Team(jobs)
 
@@ -61,7 +63,10 @@ class MarginalMap(Goal):
     def _slices(self, meter: Meter) -> Slices:
         model, settings = self.model(meter), self.for_tables(Meter(memory=2 * self.part))
         chosen = model.flags(self.leaders.chosen)
-        return self.once("slices", partial(Slices, model, chosen, settings, meter))
+        slices = self.once("slices", partial(Slices, model, chosen, settings, meter))
+        if slices.engine.refusal and not model.pruned.frozen.has_zeros:
+            raise TooExpensive(f"to sum over the other variables, {slices.engine.refusal}")
+        return slices
 
     def _offer(self, meter: Meter, states: Ints) -> bool:
         score = self._slices(meter).log_sum(states, meter)

@@ -7,7 +7,6 @@ import numpy as np
 from factorgraph.engines.junction_tree.elimination import Elimination
 from factorgraph.engines.search import counting
 from factorgraph.engines.search.anytime.model import Model
-from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.planning.meter import Meter
 from factorgraph.planning.problem import Problem
@@ -42,8 +41,6 @@ class Slices:
         edges = len(model.graph.items)
         meter.spend(_PLAN_PER_EDGE * edges)
         self.work = _PER_SLICE + _PER_EDGE * edges + PER_OPERATION * self.engine.effort
-        if self.engine.refusal and not pruned.frozen.has_zeros:
-            raise TooExpensive(f"to sum over the other variables, {self.engine.refusal}")
 
     @property
     def is_full(self) -> bool:

@@ -39,6 +39,8 @@ class Job:
     steps: Iterator[object] | None = None
     meter: Meter = dataclasses.field(default_factory=Meter)
     used: float = 0.0
+    lead: float = 0.0
+    """Its work so far, each turn divided by the share that it then had."""
 
 
 class Team:
@@ -101,7 +103,7 @@ class _Run:
             if not ready:
                 self._changed.wait(_TURN / OPERATIONS_PER_SECOND)
                 return None
-            job = min(ready, key=lambda each: each.used / each.share)
+            job = min(ready, key=lambda each: each.delay + each.lead)
             self._idle.remove(job)
             return job
 
@@ -128,7 +130,7 @@ class _Run:
             if has_ended and job.is_essential and not self._is_timed:
                 raise
         with self._changed:
-            job.used += used
+            job.used, job.lead = job.used + used, job.lead + used / job.share
             self._unpaid += job.meter.spent - before
             if has_ended:
                 self._jobs.remove(job)

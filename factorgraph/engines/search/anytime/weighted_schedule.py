@@ -43,7 +43,7 @@ def written(
     buckets: list[list[MiniBucket]], factors: Ragged, sizes: Ints, late: Flags, meter: Meter
 ) -> Generator[None, None, WeightedSchedule]:
     """`late` marks the variables that are maximised over."""
-    writer = _Writer(buckets, factors, late.tolist())
+    writer = _Writer(buckets, factors, sizes, late.tolist())
     for v in range(len(buckets)):
         writer.up(v)
         if v % _PAUSE_AFTER == 0:
@@ -54,7 +54,7 @@ def written(
         if v % _PAUSE_AFTER == 0:
             yield
     meter.spend(_PER_STEP * len(writer.steps))
-    return writer.finish(sizes)
+    return writer.finish()
 
 
 class _Step(NamedTuple):
@@ -70,7 +70,10 @@ class _Step(NamedTuple):
 class _Writer:
     """Tables are numbered as in a `Schedule`, with a shift in the place of each evidence weight."""
 
-    def __init__(self, buckets: list[list[MiniBucket]], factors: Ragged, late: list[bool]) -> None:
+    def __init__(
+        self, buckets: list[list[MiniBucket]], factors: Ragged, sizes: Ints, late: list[bool]
+    ) -> None:
+        self._sizes = sizes
         self._buckets, self._factors, self._late = buckets, factors.size, late
         self._scopes = factors.rows()
         self._shares: dict[MiniBucket, int] = {}
@@ -127,7 +130,18 @@ class _Writer:
             action = weighted.MATCH if mini is bucket[-1] else weighted.NOTHING
             marginal = self._step(self._factors + r, self._space[mini], products[-1], action, r)
             shift, weight = self._factors + r, 1 / len(bucket)
-            self._records[r] = first, first + len(bucket), shift, marginal, 0, weight, 0.0
+            self._records[r] = (
+                first,
+                first + len(bucket),
+                self._sizes[v],
+                shift,
+                marginal,
+                0,
+                weight,
+                0.0,
+                1.0,
+                0.0,
+            )
         for r, (mini, product) in enumerate(zip(bucket, products, strict=True), first):
             row = self._space[mini]
             self._message[mini] = self._step(row + 1, row, product, weighted.TO_WEIGHT, r)
@@ -158,7 +172,8 @@ class _Writer:
             scope = self._space[child] + 1
             self._from_parent[child] = self._step(scope, space, belief, action, owner)
 
-    def finish(self, sizes: Ints) -> WeightedSchedule:
+    def finish(self) -> WeightedSchedule:
+        sizes = self._sizes
         scope, space, inputs, divides, *actions = zip(*self.steps, strict=True)
         scopes, given = from_rows(self._scopes), self._given
         messages = np.array(list(self._message.values()))
