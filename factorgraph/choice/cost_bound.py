@@ -6,6 +6,8 @@ would tie all tables together. But where there is no solution at all, every quer
 
 from __future__ import annotations
 
+import contextlib
+
 import numpy as np
 
 from factorgraph.engines.answers import Answer
@@ -15,7 +17,10 @@ from factorgraph.errors import EngineError, ImpossibleEvidence, TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.question import MAP, Question
+from factorgraph.util import clock
 from factorgraph.util.arrays import Ints
+
+_FIRST_WORK = 1e8  # operations
 
 
 class WithinBound(Wrapper):
@@ -29,13 +34,27 @@ class WithinBound(Wrapper):
         self._graph, self._for_map = graph, for_map
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
-        if question.sums and not question.is_possible and self._for_map is not None:
-            best = self._solutions(self._for_map, MAP, evidence)
+        if not question.sums:
+            return self._solutions(self.inner, question, evidence)
+        if not question.is_possible and self._for_map is not None:
+            best = self._any_solution(self._for_map, question, evidence)
+            if best is None:  # There may be none, and then log Z is -inf.
+                return self.inner.answer(question, evidence)._replace(gap_below=np.inf)
             if best.log_z == -np.inf:
                 return best._replace(values=None)
-        if question.sums:
-            return self.inner.answer(question, evidence)
-        return self._solutions(self.inner, question, evidence)
+        return self.inner.answer(question, evidence)
+
+    def _any_solution(self, tree: Node, question: Question, evidence: Evidence) -> Answer | None:
+        """Where bounds will do, this takes at most half of the time, and gives None after that."""
+        if not question.is_anytime:
+            return self._solutions(tree, MAP, evidence)
+        halfway, work = (clock.now() + question.deadline) / 2, _FIRST_WORK
+        while True:
+            with contextlib.suppress(TooExpensive):
+                return self._solutions(tree, MAP._replace(deadline=halfway, budget=work), evidence)
+            work *= 4
+            if clock.now() >= halfway or work > min(question.budget, self.settings.work_limit):
+                return None
 
     def _solutions(self, tree: Node, question: Question, evidence: Evidence) -> Answer:
         answer = tree.answer(question, evidence)

@@ -24,7 +24,7 @@ from factorgraph.reductions.masking import masked
 
 
 def for_joint(part: Part, settings: Settings, named: str) -> Node:
-    """By tables, whichever exact engine was named. Only "search" goes on where those are refused."""
+    """By tables, whichever exact engine was named. Only "search" goes on if those are refused."""
     if not is_exact(named):  # It counts how often it meets each joint state.
         return masked(named_or_cheapest(named, Problem(part.pruned, settings)))
     tree = through_joint(part, settings, "auto")

@@ -65,9 +65,9 @@ class Planner:
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
-        if is_for_whole and (tree := self._on_the_whole(question)).effort <= in_time:
-            if not (is_bounded_sum and tree.is_metered):
-                return tree
+        tree = self._on_the_whole(question) if is_for_whole else None
+        if tree and tree.effort <= in_time and not (is_bounded_sum and tree.is_metered):
+            return tree
 
         # 2. The plan's own tree, if the question is its query and the evidence undoes nothing.
         if has_form and self._is_own(question) and not is_bounded_sum:

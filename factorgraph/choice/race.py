@@ -220,11 +220,17 @@ class Race(Wrapper):
             most = self._work_in_reach(question)
             if self._may_plan(most):
                 tables = self._fallback_for(evidence)
-                if not tables.refusal and tables.effort <= most:
+                if self._can_take_over(tables, question, most):
                     is_instant = tables.effort <= self._tables.settings.costs.instant
                     with checking(Meter().check if is_instant else meter.check):
                         return tables.answer(question, evidence)
         return None
+
+    @staticmethod
+    def _can_take_over(tables: Node, question: Question, most: float) -> bool:
+        """Where "search" is named they may be a search too, which would have no bounds to show."""
+        is_unsure = tables.is_metered and question.is_anytime
+        return not tables.refusal and tables.effort <= most and not is_unsure
 
     def _refused(self, question: Question, evidence: Evidence, limit: Exhausted) -> TooExpensive:
         stopped = f"{self.name} stopped with no answer at {limit}"
@@ -266,7 +272,7 @@ class Race(Wrapper):
             return  # For other queries a search takes much memory, so it stays brief.
         with checking(Meter(deadline=deadline).check):
             tables = self.fallback
-        if not tables.refusal and tables.effort <= self._work_in_reach(question):
+        if self._can_take_over(tables, question, self._work_in_reach(question)):
             yield costs.search_share * tables.operations
         else:
             yield math.inf if goes_on else brief

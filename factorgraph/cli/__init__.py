@@ -73,9 +73,16 @@ def _in_flags(refusal: TooExpensive, arguments: argparse.Namespace) -> str:
         if found := re.fullmatch(r"(?:marginal\(|query=\[)'?([^'(]*)'?[])]", call):
             if not getattr(arguments, "uai", None):  # A competition task has its own query.
                 flags.append(f"-q {found[1]}")
+        elif "time_limit=" in call and _takes_a_time_limit(arguments):
+            flags.append("--time-limit 10, for an answer with bounds")
         elif found := re.fullmatch(r"engine='(.*)'(.*)", call):
             flags.append(f"--engine {found[1]}{found[2]}")
     return cause + (opening + "; ".join(flags) if flags else "")
+
+
+def _takes_a_time_limit(arguments: argparse.Namespace) -> bool:
+    """Marginals have no bounds."""
+    return getattr(arguments, "time_limit", 0) is None and arguments.uai != "MAR"
 
 
 def _say(kind: str, message: object) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.cli.asking import if_in_reach
 from factorgraph.cli.csv_cases import Cases
-from factorgraph.cli.output import if_in_reach
 from factorgraph.errors import FactorGraphWarning
 from factorgraph.inference.plans import Plan
 from factorgraph.util.labels import Name

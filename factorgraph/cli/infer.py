@@ -18,19 +18,23 @@ from factorgraph.cli.arguments import (
     plan_options,
     queried,
 )
+from factorgraph.cli.asking import Asking
 from factorgraph.cli.csv_cases import read_cases
 from factorgraph.cli.paths import check_output, deliver, file_name, input_name
 from factorgraph.engines import ENGINES
+from factorgraph.engines.catalogue import check_name, need_exact
 from factorgraph.errors import ModelError, TooExpensive, attempt
 from factorgraph.graph.factor_graph import FactorGraph
 from factorgraph.inference.entry_points import infer, plan
 from factorgraph.io.formats.uai_evidence import read_query
+from factorgraph.util.checks import NOT_NEGATIVE
 from factorgraph.util.labels import Label, Name
 
 _NEEDS = {"keep": "rows", "rows_encoding": "rows"}
 _EXCLUDES = [
     ("rows", "plot"),
     ("uai", "map"),
+    ("time_limit", "rows"),
     *(("query_file", other) for other in ("query", "map", "rows")),
 ]
 
@@ -43,6 +47,12 @@ def register(commands: Any) -> None:
     add_query_argument(parser)
     parser.add_argument(
         "--query-file", metavar="FILE", type=input_name, help="a UAI query: add its marginal MAP"
+    )
+    parser.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=float,
+        help="then give bounds on log Z, and the best assignment so far",
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
@@ -85,13 +95,17 @@ def _check(arguments: argparse.Namespace) -> None:
         if given[option] and not given[needed]:
             raise ModelError(f"--{option.replace('_', '-')} needs --{needed}")
     for one, other in _EXCLUDES:
-        if given[one] and given[other]:
+        if given[one] is not None and given[other]:
             raise ModelError(f"--{one.replace('_', '-')} can't be used with --{other}")
     asked = "query" if arguments.query else "query-file" if arguments.query_file else None
     if arguments.uai == "MMAP" and not asked:
         raise ModelError("--uai MMAP needs its variables, from --query-file or -q")
     if arguments.uai not in (None, "MMAP") and asked:
         raise ModelError(f"--uai can't be used with --{asked}, except for MMAP")
+    if arguments.time_limit is not None:
+        NOT_NEGATIVE.check(**{"--time-limit": arguments.time_limit})
+        check_name(arguments.engine)
+        need_exact(arguments.engine, "--time-limit")
     inputs = arguments.model, arguments.rows, arguments.query_file, *arguments.evidence_file
     for path in (arguments.output, arguments.plot):
         check_output(path, *inputs)
@@ -104,13 +118,15 @@ def _one(
     names, query = asked or list(graph.variables), asked or ("map" if task == "MAP" else None)
     make = partial(infer, graph, evidence, engine=arguments.engine, **plan_options(arguments))
     posterior = make(query=query)
-    if task == "PR" and isinstance(attempt(posterior.log_z), TooExpensive):
+    limit = arguments.time_limit
+    if task == "PR" and limit is None and isinstance(attempt(posterior.log_z), TooExpensive):
         posterior = make(query="log_z")  # This lets a search go on up to the work limit.
+    asking = Asking(posterior, names, task, limit)
     if arguments.uai:
-        text = output.as_uai(posterior, task, names)
+        text = output.as_uai(asking)
     else:
         render = output.as_json if arguments.json else output.as_text
-        text = render(output.answers(posterior, names, query, task))
+        text = render(asking.answers(is_narrow=bool(asked)))
     if arguments.plot:
         from factorgraph.viz import plot_marginals
 

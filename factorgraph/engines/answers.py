@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,11 @@ class Answer(NamedTuple):
     def total(self) -> float:
         """Log Z with its levels, for one evidence."""
         return float(self.log_z) + (exact_sum(self.levels) if len(self.levels) else 0.0)
+
+
+def gap_between(low: float, high: float) -> float:
+    """Rounded up, so that adding it to a huge `low` can't fall short of `high`. It is never 0."""
+    return max(high - low, 0.0) + 4 * math.ulp(max(abs(low), abs(high)))
 
 
 def ranked_sums(engine: str, log_sums: Floats, rows: Ints, gap: float = 0.0) -> Answer:

@@ -30,6 +30,8 @@ from factorgraph.util.progress import checking
 
 T = TypeVar("T")
 
+_MOST_PROVED = 8
+
 
 class Inquiry(Asker):
     """A `Posterior` checks the arguments, and asks this. All goes through `run`."""
@@ -44,6 +46,7 @@ class Inquiry(Asker):
     """An array over all states, once every variable's marginal is known."""
     _log_z_terms: tuple[Floats, float] | None = None
     _errors: Floats | None = None  # of the marginals so far, and NaN for the others
+    _bounds = -math.inf, math.inf  # on log Z, the tightest so far
     _is_possible = _search_failed = False
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
@@ -52,6 +55,7 @@ class Inquiry(Asker):
         self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
         self._engines: dict[str | int, str] = {}  # that gave each kept query or single marginal
         self._unfinished: dict[tuple[str, bytes], tuple[Node, dict[Any, Any]]] = {}
+        self._proved: dict[tuple[str, bytes, int], Answer] = {}
 
     def given(self, evidence: Evidence) -> Inquiry:
         """On the same plan, with evidence that includes ours."""
@@ -261,15 +265,29 @@ class Inquiry(Asker):
         )
 
     def best(self, question: Question, time_limit: float | None) -> Answer:
-        """The MAP or a marginal MAP, as `within` gives it."""
-        return self._noted(question, self.within(question, time_limit))
+        """The MAP or a marginal MAP, as `within` gives it. The latest few with proofs are kept."""
+        key = question.query, question.subjects.tobytes(), question.number
+        answer = self._proved.pop(key, None) or self.within(question, time_limit)
+        self.engine = self._noted(question, answer).engine
+        if self.is_exact and not answer.gap:
+            self._proved = dict([*self._proved.items(), (key, answer)][-_MOST_PROVED:])
+        return answer
+
+    def log_sum(self, variables: Ints, states: Ints) -> float:
+        """Of all that agree with these variables' places in a state of every variable."""
+        fixed = self.evidence.states.copy()
+        fixed[variables] = states[variables]
+        return self.given(self.evidence._replace(states=fixed)).log_z()
 
     def log_z_bounds(self, time_limit: float | None) -> tuple[float, float, float]:
         """The lower bound, an estimate, and the upper bound."""
         if self.known_log_z is None:
             answer = self.within(LOG_Z, time_limit)
-            if answer.gap:
-                return answer.total - answer.gap_below, answer.total, answer.total + answer.gap
+            if answer.gap or answer.gap_below:
+                lower = max(self._bounds[0], answer.total - answer.gap_below)
+                upper = min(self._bounds[1], answer.total + answer.gap)
+                self._bounds = lower, upper
+                return lower, min(max(answer.total, lower), upper), upper
             self._keep_log_z(answer)
         log_z = self.log_z()
         return log_z, log_z, log_z

@@ -103,7 +103,7 @@ class Posterior(Picklable):
 
     @property
     def converged(self) -> bool:
-        """Whether the messages or chains settled in every run so far. If there was none, it runs."""
+        """Whether the messages or chains settled in every run so far. With none yet, it runs."""
         if not self.exact and self._inquiry.converged is None:
             self._answer_the_query()
         return self._inquiry.converged is not False
@@ -269,17 +269,18 @@ class Posterior(Picklable):
 
     def _best_sums(self, numbers: Ints, k: int, time_limit: float | None) -> list[Assignment]:
         answer = self._inquiry.best(Question("marginal_map", numbers, k), time_limit)
-        index = dict(zip(self._frozen.named(numbers), numbers.tolist(), strict=True))
+        frozen, scores = self._frozen, (answer.total - answer.regrets).tolist()
+        if answer.gap and frozen.is_steep:  # The search's own sums may have lost digits.
+            scores = [self._inquiry.log_sum(numbers, states) for states in answer.values]
+        index = dict(zip(frozen.named(numbers), numbers.tolist(), strict=True))
         return [
-            Assignment(
-                self._frozen, index, states, answer.total - regret, answer.total + answer.gap
-            )
-            for states, regret in zip(answer.values, answer.regrets.tolist(), strict=True)
+            Assignment(frozen, index, states, score, answer.total + answer.gap)
+            for states, score in zip(answer.values, scores, strict=True)
         ]
 
     @_query
     def sample(self, count: int, *, seed: int | np.random.Generator | None = None) -> Samples:
-        """Samples of all variables. They are exact and independent, unless the engine is "gibbs"."""
+        """Samples of all variables. They are exact and independent, except with "gibbs"."""
         self._need("sample")
         COUNT.check(count=count)
         rng, count, inquiry = generator(seed), int(count), self._inquiry

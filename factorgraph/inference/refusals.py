@@ -1,7 +1,8 @@
 """A refusal as the user gets it: with the refused plan, and the calls that do work on the model.
 
 Each call gets a brief look, with no search for a better order, and if that is promising it is
-planned as it would be. So a call that is named is in reach, and one that is not may still be.
+planned as it would be. One that takes a time limit gets a brief run. So a call that is named is in
+reach, and one that is not may still be.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -20,14 +21,19 @@ from factorgraph.choice.race import Race
 from factorgraph.choice.table_planner import TablePlanner
 from factorgraph.choice.task import Asker, Task
 from factorgraph.engines import ENGINES
+from factorgraph.engines.answers import Answer
 from factorgraph.engines.catalogue import is_exact, need_exact
+from factorgraph.engines.gibbs.engine import Gibbs
 from factorgraph.engines.node import Node, Refused
 from factorgraph.errors import ModelError, TooExpensive, advise, attempt
+from factorgraph.inference.inquiry import Inquiry
 from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Known, Question, all_marginals
 from factorgraph.planning.simplification import Simplifier
 
 # The calls that put just one question to the plan, so that any engine which takes it will do.
-_OF_ONE_QUESTION = ("log_z", "marginal", "marginals", "marginal_array", "expected_counts", "map")
+_OF_ONE_QUESTION = {"log_z", "marginal", "marginals", "marginal_array", "expected_counts"}
+_OF_ONE_QUESTION |= {"map", "joint", "sample"}
+_BRIEF_RUN = 1e8  # operations
 
 
 class Planned:
@@ -78,16 +84,36 @@ def advise_query(error: TooExpensive, asker: Asker, asked: Question | None, call
         tree = Planner(task).choose(question, fresh)
         return _is_sure(tree) and tree.work(question) <= task.settings.work_limit
 
+    @cache
+    def first_bounds() -> Answer | None:
+        return _brief_answer(asker, LOG_Z)
+
+    def meets_an_assignment() -> bool:
+        if not graph.has_zeros and not graph.factors.kinds:
+            return True
+        return (found := first_bounds()) is not None and found.log_z - found.gap_below > -np.inf
+
+    def works_instead(question: Question, other: Task) -> bool:
+        return works(other, question) and (other.engine != Gibbs.name or meets_an_assignment())
+
+    def timed_calls() -> Iterator[str]:
+        if call == "map" and not graph.factors.kinds and _brief_answer(asker, MAP):
+            yield "map(time_limit=10)"
+        if call == "marginal_map" and asked is not None and _brief_answer(asker, asked):
+            yield "marginal_map(names, time_limit=10)"
+        if call not in ("", "map", "marginal_map") and (found := first_bounds()) and found.gap:
+            yield "log_z_bounds(time_limit=10)"
+
     def calls() -> Iterator[str]:
         for question in _narrower(task, asker.known, partial(works, task)):
             if question.is_narrow(graph):
                 yield f"marginal({graph.named(question.subjects)[0]!r})"
             else:
                 yield "sample(1)" if question.query == "sample" else f"{question.query}()"
-        if call == "map" and task.is_automatic and _search_finds_an_assignment(task):
-            yield "map(time_limit=10)"
+        if task.is_automatic:
+            yield from timed_calls()
         if asked is not None and call in _OF_ONE_QUESTION:
-            yield from _other_engines(task, asked.query, lambda other: works(other, asked))
+            yield from _other_engines(task, asked.query, partial(works_instead, asked))
 
     advise(error, partial(_sentence, calls))
 
@@ -134,11 +160,13 @@ def _other_engines(task: Task, query: str, works: Callable[[Task], bool]) -> Ite
             yield f"engine={name!r}, which is approximate"
 
 
-def _search_finds_an_assignment(task: Task) -> bool:
-    """With no zeros, its first try does."""
-    if task.graph.has_zeros or task.graph.factors.kinds:
-        return False
-    return not Planner(replace(task, engine="search")).own.refusal
+def _brief_answer(asker: Asker, question: Question) -> Answer | None:
+    """What "auto" has to show after a little work, if anything."""
+    inquiry = Inquiry(Planner(replace(asker.task, engine="auto", order="auto")), asker.evidence)
+    question = question._replace(budget=_BRIEF_RUN)
+    with contextlib.suppress(TooExpensive, ModelError):
+        return inquiry.run(inquiry.tree_for(question), question)
+    return None
 
 
 def _is_sure(tree: Node) -> bool:

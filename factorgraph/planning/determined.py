@@ -1,4 +1,4 @@
-"""Which variables follow from others. A marginal MAP may maximise over those, as it does the others.
+"""Which variables follow from others. A marginal MAP may maximise over those too.
 
 Only one term of a sum over such a variable is not zero. Summing it out first would join all that
 it follows from in one table, as it would the leaves of a fault tree.

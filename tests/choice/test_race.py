@@ -95,7 +95,9 @@ def test_a_refusal_says_that_search_was_tried():
     ],
 )
 def test_without_its_query_every_search_is_brief(ask):
-    with pytest.raises(fg.TooExpensive, match=r"width 5.*no answer at (100|1,000),000 op"):
+    with pytest.raises(
+        fg.TooExpensive, match=r"width 5.*no answer at ((100|1,000),000 op|its first)"
+    ):
         ask(fg.infer(spin_glass(), work_limit=1e8, **BRIEF))
 
 
@@ -158,7 +160,7 @@ def test_under_a_time_limit_a_named_engine_runs_its_own_method_or_refuses(engine
 
 @needs_data
 @pytest.mark.heavy
-def test_a_time_limit_that_is_not_reached_changes_nothing(monkeypatch):
+def test_a_time_limit_that_is_not_reached_gives_the_same_proof_for_little_more_work(monkeypatch):
     path = DATA / "anytime" / "MAP" / "pedigree40.uai.gz"
     graph, spend, spent = fg.read(path), Meter.spend, []
     monkeypatch.setattr(clock, "now", lambda: 0.0)
@@ -167,9 +169,10 @@ def test_a_time_limit_that_is_not_reached_changes_nothing(monkeypatch):
     )
     free = fg.infer(graph, query="map").map()
     without, spent[:] = sum(spent), []
-    limited = fg.infer(graph, query="map").map(time_limit=9)
+    limited = fg.infer(graph, query="map", threads=1).map(time_limit=9)
     assert limited.optimal
-    assert (limited, sum(spent)) == (free, without)
+    assert limited.log_score == pytest.approx(free.log_score)
+    assert sum(spent) < 1.5 * without
 
 
 @pytest.mark.parametrize("query", [None, "map"])
@@ -246,7 +249,7 @@ def test_a_long_search_shows_progress_on_a_terminal(monkeypatch):
         def isatty(self):
             return True
 
-    posterior = fg.infer(grid(4, 4), engine="search")
+    posterior = fg.infer(grid(6, 6, states=4), engine="search")
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr(time, "monotonic", itertools.count().__next__)
     posterior.map()

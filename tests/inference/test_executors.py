@@ -20,7 +20,7 @@ def pool():
 
 
 @pytest.mark.parametrize("query", [None, "map", "log_z", [(0, 1)]])
-@pytest.mark.parametrize("engine", ["auto", *ENGINES])
+@pytest.mark.parametrize("engine", ["auto", *(name for name in ENGINES if name != "gibbs")])
 def test_a_batch_has_the_same_bits_in_another_process(pool, engine, query):
     shape = {"chain": (1, 9), "tree": (1, 9), "auto": (6, 6)}.get(engine, (3, 3))
     graph = models.ising(shape, coupling=0.5, field=0.1)
@@ -34,3 +34,9 @@ def test_a_batch_has_the_same_bits_in_another_process(pool, engine, query):
     ):
         assert np.array_equal(ask(here), ask(there))
         assert here.engine == there.engine
+
+
+def test_sampled_marginals_have_the_same_bits_in_another_process(pool):
+    plan = fg.plan(models.ising((3, 3), coupling=0.2), engine="gibbs", sweeps=500)
+    here, there = (plan.infer_batch([{(0, 0): 1}, {}], executor=e) for e in (None, pool))
+    assert np.array_equal(here.marginal((0, 1)), there.marginal((0, 1)))

@@ -57,8 +57,9 @@ def as_option(call):
 
 def call_method(posterior, call):
     name, inside = re.fullmatch(r"(\w+)\((.*)\)", call).groups()
-    if name == "map" and inside:
-        return posterior.map(time_limit=0.05)
+    if "time_limit" in inside:
+        names = [list(posterior.graph.variables)[-30:]] if name == "marginal_map" else []
+        return getattr(posterior, name)(*names, time_limit=0.3)
     return getattr(posterior, name)(*[ast.literal_eval(inside)] if inside else [])
 
 
@@ -101,6 +102,22 @@ def test_loopy_is_not_named_for_a_query_that_it_lacks(query):
     with pytest.raises(fg.TooExpensive) as raised:
         QUERIES[query](fg.infer(grid(16, 16), **LIMITS))
     assert "loopy" not in str(raised.value)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("zeros", [False, True])
+def test_a_refusal_names_the_calls_that_go_past_exact(zeros):
+    graph = grid(30, 30)
+    graph.add_factor([(0, 0), (0, 1)], [[1, 1], [1, 1 - zeros]])
+    posterior = fg.infer(graph, **LIMITS | {"work_limit": 2e8})
+    for ask in (posterior.log_z, posterior.marginals):
+        named = named_calls(attempt(ask))
+        assert {"log_z_bounds(time_limit=10)", "engine='gibbs'"} <= set(named)
+    most = [(r, c) for r, c in graph.variables if (r + c) % 2]
+    assert "marginal_map(names, time_limit=10)" in named_calls(
+        attempt(posterior.marginal_map, most)
+    )
+    assert "marginal_map" not in str(attempt(posterior.marginal_map, most[:2]))
 
 
 @pytest.mark.heavy

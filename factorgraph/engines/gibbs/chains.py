@@ -88,7 +88,7 @@ class Group:
         self._room = Room(by_chain, np.arange(WIDTH, dtype=np.uint32) * length, scores, weights)
 
     def sweeps(self, coldness: Floats, tallies: Floats | None = None) -> Iterator[Floats]:
-        """Sweep at each inverse temperature. At each pause, yield (sweeps, chains) changes of score.
+        """Sweep at each inverse temperature. Each pause yields (sweeps, chains) changes of score.
 
         See the kernel `sweep` for `tallies`.
         """

@@ -120,7 +120,7 @@ class Gibbs(Engine):
         return answer._replace(values=last.marginals[cells], errors=last.errors[cells])
 
     def _annealed(self, model: FlatGraph, rng: np.random.Generator, meter: Meter) -> Estimate:
-        """Ever slower runs, each of as many chains as the sampler has, or more if they are cheap."""
+        """Ever slower runs, each of as many chains as the sampler has, or more if that is cheap."""
         annealer, groups = Annealer(model, False, meter), self.options.chains // LANES
         most = 2 * (self.options.sweeps or 0) or self.operations / (
             4 * groups * annealer.sweep_work + 1
@@ -140,7 +140,7 @@ class Gibbs(Engine):
         strides, lag = strides_of(shape), 1 + last.sweeps // 4096
         cells = [rows[:, subjects] @ strides for rows in chains.draws(last.sweeps // lag, lag)]
         counts = np.bincount(np.concatenate(cells).astype(np.int64), minlength=math.prod(shape))
-        return counts / counts.sum()
+        return np.asarray(counts / counts.sum())
 
     def _samples(self, chains: Chains, last: Round, count: int) -> Ints:
         """Those of one chain are so far apart that they are nearly independent."""

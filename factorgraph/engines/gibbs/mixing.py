@@ -71,7 +71,7 @@ class Chains:
         self.count, self.sweep_work = len(rows), sampler.work * len(firsts) + 1
 
     def settle(self, sweeps: int | None, work: float) -> Round:
-        """The last round. It has these `sweeps`, or if None, as many as needed within the `work`."""
+        """The last round. It has these `sweeps`, or else as many as needed within the `work`."""
         seen = self._states_met()
         seen |= self._tallies(min(FIRST_ROUND, sweeps or FIRST_ROUND)).any(axis=1)
         if self._has_zeros and (unseen := self._starts.alive & ~seen).any():

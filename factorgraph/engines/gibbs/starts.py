@@ -64,8 +64,8 @@ class Starts:
 
     def reaching(self, unseen: Flags, most: int) -> list[Ints]:
         """Assignments that have between them each of the `unseen` states that is possible."""
-        offsets, budget, found = self._model.offsets, self._budget(self._work), []
-        unseen = unseen.copy()
+        offsets, budget, unseen = self._model.offsets, self._budget(self._work), unseen.copy()
+        found: list[Ints] = []
         with contextlib.suppress(Exhausted):
             while unseen.any() and len(found) < most:
                 state = int(unseen.argmax())
@@ -88,7 +88,7 @@ class Starts:
         return np.asarray(living[ptr[:-1] + places] - offsets[:-1])
 
     def _anneal(self, rows: IntMatrix, lacking: list[int]) -> None:
-        """Replace rows by annealing on the zeros alone, which is near uniform on what they allow."""
+        """Replace rows by annealing on the zeros alone, which draws what they allow evenly."""
         support = self._support._replace(unary=np.where(self.alive, 0.0, -np.inf))
         budget, sweeps = self._budget(self._work), _FIRST_SWEEPS
         with contextlib.suppress(Exhausted):
@@ -107,7 +107,7 @@ class Starts:
         return self._search(self._support._replace(unary=unary), budget, takes_any=True)
 
     def _search(self, model: FlatGraph, budget: Meter, takes_any: bool) -> Ints | None:
-        """None if there is no possible assignment. It raises Exhausted if it has met none in time."""
+        """None if there is no possible assignment. Raises Exhausted if it meets none in time."""
         budget.check()
         search = BranchAndBound(Workspace(model, budget))
         for _ in search.turns(model):

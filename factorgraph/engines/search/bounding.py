@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from factorgraph.engines.answers import Answer, ranked_sums
+from factorgraph.engines.answers import Answer, gap_between, ranked_sums
 from factorgraph.engines.search.anytime.log_z import LogZ
 from factorgraph.engines.search.anytime.marginal_map import MarginalMap
 from factorgraph.engines.search.engine import Search
@@ -14,9 +14,11 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Flags
 
+_MOST_ROUNDING = 1e-6  # of the scores of steep tables, past which no proof is claimed
+
 
 class BoundingSearch(Search):
-    """Its first bounds take no more than reading the graph does, so no limit keeps it from those."""
+    """Its first bounds take about as long as reading the graph, so it gives those at any limit."""
 
     def excess(self) -> str | None:
         return self.settings.excess(0, 0, self.plan_bytes)
@@ -32,17 +34,20 @@ class BoundingSearch(Search):
         interval = self.pursued(partial(LogZ, self.given(evidence), counts=counts)).interval
         if interval.is_proved:
             return Answer(self.name, interval.upper)
-        estimate, least = interval.estimate, np.finfo(float).tiny
-        above, below = max(interval.upper - estimate, least), estimate - interval.lower
+        estimate = interval.estimate
+        above, below = gap_between(estimate, interval.upper), gap_between(interval.lower, estimate)
         return Answer(self.name, estimate, gap=above, gap_below=below)
 
     def _best_sums(self, evidence: Evidence) -> Answer:
         wanted = self.most_ranked(self.question.number)
-        goal = partial(MarginalMap, self.given(evidence), chosen=self._chosen(), wanted=wanted)
-        leaders = self.pursued(goal).leaders
+        make = partial(MarginalMap, self.given(evidence), chosen=self._chosen(), wanted=wanted)
+        goal = self.pursued(make)
+        leaders = goal.leaders
         scores = np.array([score for score, _ in leaders.ranked])
         rows = np.array([states[: len(self.frozen.sizes)] for _, states in leaders.ranked])
-        gap = 0.0 if leaders.is_proved else leaders.upper - leaders.score
+        gap = 0.0 if leaders.is_proved else gap_between(leaders.score, leaders.upper)
+        if self.frozen.is_steep and (rounding := goal.rounding) > _MOST_ROUNDING:
+            gap += 2 * rounding
         return ranked_sums(self.name, scores, rows, gap)
 
     def _chosen(self) -> Flags:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from factorgraph.engines.answers import Beliefs, Best
+from factorgraph.engines.answers import Beliefs, Best, gap_between
 from factorgraph.engines.metered import MeteredEngine
 from factorgraph.engines.search import counting, models
 from factorgraph.engines.search.anytime.goals import BestAssignment, Goal
@@ -99,7 +99,7 @@ class Search(MeteredEngine):
         joint = goal.joint
         if joint.best is None:
             return Best(None)
-        gap = 0.0 if joint.is_proved else joint.upper - joint.score
+        gap = 0.0 if joint.is_proved else gap_between(joint.score, joint.upper)
         return Best(joint.best[: len(self.frozen.sizes)], gap=gap)
 
     def pursued(self, make: Callable[[Settings, float], G]) -> G:

@@ -86,7 +86,7 @@ class Goal:
 
     def rng(self, stream: int) -> np.random.Generator:
         """A job that starts again gets other numbers."""
-        starts = self.once(f"starts of {stream}", list)
+        starts: list[None] = self.once(f"starts of {stream}", list)
         starts.append(None)
         return np.random.default_rng([stream, len(starts)])
 
@@ -121,7 +121,7 @@ class Goal:
         """
         joint, share = self.joint, _FIRST_ASPIRATION
         while joint.best is None or joint.upper == math.inf:
-            yield
+            yield None
         while share < 1 and not joint.is_proved:
             yield from self.prove(meter, floor=joint.upper - share * (joint.upper - joint.score))
             share *= _MORE_ASPIRATION
@@ -148,7 +148,7 @@ class Goal:
     def bound_maximum(
         self, leaders: Leaders, offer: Callable[[Ints], object], meter: Meter
     ) -> Iterator[None]:
-        """Mini-buckets, and a beam that goes down them. `offer` scores a row of the model's states."""
+        """Mini-buckets, and a beam that goes down them. `offer` scores the model's states."""
         model = self.model(meter)
         chosen: Flags = model.flags(leaders.chosen)
         first = model.count - int(chosen.sum())
@@ -184,7 +184,7 @@ class BestAssignment(Goal):
     def __init__(self, source: FlatGraph, settings: Settings, memory: float) -> None:
         super().__init__(source, settings, memory)
         part, delay = min(_PART * memory, _FOR_A_HELPER), settings.costs.search_alone
-        self._rivals = {
+        self._rivals: dict[Rule, Job] = {
             by_doubt: Job(partial(self._compete, by_doubt), _LEADING, memory, is_essential=True),
             by_likeness: Job(partial(self._compete, by_likeness), _TRAILING, part, delay),
         }
@@ -199,8 +199,9 @@ class BestAssignment(Goal):
         self.team = Team([*self._rivals.values(), *jobs])
 
     def _compete(self, rule: Rule, meter: Meter) -> Iterator[None]:
-        for self._bounds[rule] in self.prove(meter, rule):
-            is_leading = self._bounds[rule] == min(self._bounds.values())
+        for bound in self.prove(meter, rule):
+            self._bounds[rule] = bound
+            is_leading = bound == min(self._bounds.values())
             self._rivals[rule].share = _LEADING if is_leading else _TRAILING
             yield
 

@@ -24,6 +24,7 @@ _GROWTH = 8
 _MOST_PASSES, _MOST_RISES = 12, 3
 _LEAST_GAIN = 0.015  # of the gap, which a pass must close for another to follow
 _USE_SHARE = 0.5  # of a rung's work
+_MOST_USE = 1e15  # operations
 WALK_MEMORY = 1 / 8  # the share of the memory that is left for a use of the mini-buckets
 _MOST_STEPS = 3e7  # of the greedy kernel
 _PER_STEP = 12.0  # operations
@@ -93,7 +94,8 @@ class Ladder:
             guides = [guides[i] for i in np.argsort(reached)[: (len(reached) + 1) // 2]]
             limit = growth * max(limit, 1)
         while self._latest is not None:
-            work *= 2
+            yield
+            work = min(2 * work, _MOST_USE)
             yield from use(self._latest, work)
 
     def _rung(self, guide: Ints, limit: float) -> Generator[None, None, MiniBuckets | None]:

@@ -17,9 +17,8 @@ from factorgraph.engines.search.anytime.goals import Goal
 from factorgraph.engines.search.anytime.neighbourhoods import Neighbourhoods
 from factorgraph.engines.search.anytime.slices import Slices
 from factorgraph.engines.search.anytime.team import Job, Team
-from factorgraph.errors import TooExpensive
 from factorgraph.kernels.flat_graph import FlatGraph
-from factorgraph.planning.meter import Meter
+from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Ints
 
@@ -50,6 +49,11 @@ class MarginalMap(Goal):
     def has_answer(self) -> bool:
         return self.leaders.best is not None
 
+    @property
+    def rounding(self) -> float:
+        """How far rounding may have moved the best score."""
+        return self.model(Meter()).rounding(self.leaders.score)
+
     def begin(self, meter: Meter) -> None:
         """A first answer and a first bound, which take about as long as reading the model."""
         model = self.model(meter)
@@ -65,7 +69,7 @@ class MarginalMap(Goal):
         chosen = model.flags(self.leaders.chosen)
         slices = self.once("slices", partial(Slices, model, chosen, settings, meter))
         if slices.engine.refusal and not model.pruned.frozen.has_zeros:
-            raise TooExpensive(f"to sum over the other variables, {slices.engine.refusal}")
+            raise Exhausted(f"its first sum over the other variables: {slices.engine.refusal}")
         return slices
 
     def _offer(self, meter: Meter, states: Ints) -> bool:

@@ -85,7 +85,7 @@ class MiniBuckets:
         firsts, weights, entropies = shares["first"], shares["weight"], shares["entropy"]
 
         def over_bucket(values: np.ndarray) -> np.ndarray:
-            return np.bincount(firsts, values)[firsts]
+            return np.asarray(np.bincount(firsts, values)[firsts])
 
         discord = np.nan_to_num(shares["discord"][firsts], posinf=1e3)
         has_grown = (discord > self._discord + 1e-4) | self._has_risen

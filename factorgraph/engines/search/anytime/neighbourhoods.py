@@ -42,7 +42,7 @@ class Neighbourhoods:
         self._size, self._fruitless = 2.0 if base else 16.0, 0.0
 
     def solve(self, states: Ints, meter: Meter) -> tuple[Ints, float] | None:
-        """The best states that differ only within one ball, and their score. None if it won't fit."""
+        """The best states that differ only within one ball, and their score, if that fits."""
         model, chosen = self._model, self._chosen
         ball = self._ball(round(self._size))
         fixed = np.where(chosen, states, -1)

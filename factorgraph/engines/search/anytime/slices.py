@@ -44,7 +44,7 @@ class Slices:
 
     @property
     def is_full(self) -> bool:
-        return len(self.sums) * (200 + 8 * np.count_nonzero(self._chosen)) > _MOST_KEPT
+        return len(self.sums) * (200 + 8 * int(self._chosen.sum())) > _MOST_KEPT
 
     def log_sum(self, states: Ints, meter: Meter) -> float:
         """Of the slice that these states of the model are in."""
@@ -67,5 +67,5 @@ class Slices:
         graph, settings = self._model.graph, self._settings
         unary = np.where(self._chosen.repeat(graph.sizes), -np.inf, 0.0)
         unary[graph.offsets[:-1] + states] = 0.0
-        own = Meter(settings.work_limit, settings.memory_limit, meter.spend)
+        own = Meter(settings.work_limit, settings.memory_limit, meter.charge)
         return counting.log_z(graph._replace(unary=unary), own)

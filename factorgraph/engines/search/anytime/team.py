@@ -35,7 +35,10 @@ class Job:
     delay: float = 0.0
     """The operations that the others have before it begins."""
     is_essential: bool = False
-    """Whether, with no deadline, the team gives up if this job runs out of memory."""
+    """If so, its first turn is never broken off, so that there is something to show.
+
+    And with no deadline, the team gives up if this job runs out of memory.
+    """
     steps: Iterator[object] | None = None
     meter: Meter = dataclasses.field(default_factory=Meter)
     used: float = 0.0
@@ -112,11 +115,13 @@ class _Run:
             job.meter = Meter(memory=job.memory)
             job.steps = job.start(job.meter)
         steps, job.steps = job.steps, None  # Steps that raise can't go on.
-        job.meter.advance = self._check
+        is_first = job.is_essential and not job.used
+        job.meter.advance = check = (lambda *_: None) if is_first else self._check
+        turn = min(_TURN, self._meter.limit - self._meter.spent)
         before, start, used, has_ended = job.meter.spent, clock.now(), 0.0, False
         try:
-            with checking(self._check):
-                while not used or (used < _TURN and self._goes_on() and not self._is_late()):
+            with checking(check):
+                while not used or (used < turn and self._goes_on() and not self._is_late()):
                     next(steps)
                     job.meter.spent += _LEAST_STEP
                     used = job.meter.spent - before

@@ -157,11 +157,10 @@ class _Writer:
         above = self._from_parent.get(mini, message)  # A root's belief may have any scale.
         downward = self._step(space + 1, space + 1, [above, message], divides=True)
         belief = [*(self._inputs(mini) if r is None else self._product(mini)), downward]
-        has_entropy = r is not None and not self._maximises
         if r is not None:
             self._records["downward"][r] = downward
             self.steps[self._records["marginal"][r] - self._given].inputs.append(downward)
-        if has_entropy:
+        if r is not None and not self._maximises:
             belief = [self._step(space, space, belief, weighted.ADD_ENTROPY, r)]
         elif len(children) > 2:
             belief = [self._step(space, space, belief)]
@@ -174,7 +173,7 @@ class _Writer:
 
     def finish(self) -> WeightedSchedule:
         sizes = self._sizes
-        scope, space, inputs, divides, *actions = zip(*self.steps, strict=True)
+        scope, space, inputs, divides, maximises, kinds, owners = zip(*self.steps, strict=True)
         scopes, given = from_rows(self._scopes), self._given
         messages = np.array(list(self._message.values()))
         schedule = Schedule(
@@ -196,14 +195,14 @@ class _Writer:
         return WeightedSchedule(
             schedule,
             self._placement(schedule),
-            Actions(*map(np.array, actions), self._records),
+            Actions(np.array(maximises), np.array(kinds), np.array(owners), self._records),
             from_rows(read),
             sent,
             roots,
         )
 
     def _placement(self, schedule: Schedule) -> Placement:
-        """Messages and shifts stay for good. So do downward tables, which have room of their own."""
+        """Messages and shifts stay for good. So do downward tables, in room of their own."""
         count, records = len(schedule.scope), self._records
         last = np.arange(count)
         np.maximum.at(last, schedule.inputs.items, schedule.given + schedule.inputs.owners())
