@@ -10,6 +10,7 @@ import contextlib
 
 import numpy as np
 
+from factorgraph.choice.task import Task
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.combinators import Wrapper
 from factorgraph.engines.node import Node
@@ -29,9 +30,9 @@ class WithinBound(Wrapper):
     It is None for an approximate engine, whose MAP proves nothing.
     """
 
-    def __init__(self, inner: Node, graph: FrozenGraph, for_map: Node | None) -> None:
+    def __init__(self, inner: Node, task: Task, for_map: Node | None) -> None:
         super().__init__(inner)
-        self._graph, self._for_map = graph, for_map
+        self._graph, self._work_limit, self._for_map = task.graph, task.settings.work_limit, for_map
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         if not question.sums:
@@ -53,7 +54,7 @@ class WithinBound(Wrapper):
             with contextlib.suppress(TooExpensive):
                 return self._solutions(tree, MAP._replace(deadline=halfway, budget=work), evidence)
             work *= 4
-            if clock.now() >= halfway or work > min(question.budget, self.settings.work_limit):
+            if clock.now() >= halfway or work > min(question.budget, self._work_limit):
                 return None
 
     def _solutions(self, tree: Node, question: Question, evidence: Evidence) -> Answer:

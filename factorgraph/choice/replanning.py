@@ -37,4 +37,4 @@ def within_bound(planner: Planner, tree: Node) -> Node:
     if task.graph.cost_bound == np.inf:
         return tree
     for_map = Replanning(planner, tree) if is_exact(task.engine) else None
-    return WithinBound(tree, task.graph, for_map)
+    return WithinBound(tree, task, for_map)

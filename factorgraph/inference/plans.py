@@ -60,7 +60,7 @@ class Plan(Planned, Picklable):
 
     @property
     def exact(self) -> bool:
-        """False only for "loopy"."""
+        """False for "loopy" and "gibbs"."""
         return is_exact(self._task.engine)
 
     @property

@@ -16,6 +16,7 @@ from support.brute import Brute
 from support.costs import any_costs
 from support.graphs import ANY_GRAPH, binary, grid
 from support.networks import as_pyagrum, network, random_question
+from support.queries import some
 
 seeds = st.integers(0, 2**32)
 
@@ -57,6 +58,20 @@ def test_mutual_information_agrees_with_brute_force(seed, large):
     assert list(found.values()) == sorted(found.values(), reverse=True)
     assert every == close({name: information(brute.joint([target, name])) for name in brute.states})
     assert found == close({name: every[name] for name in found})
+
+
+@examples(60)
+@given(seeds, st.booleans())
+def test_information_about_several_targets_is_that_of_their_joint_state(seed, large):
+    _, posterior, brute, _ = asked(seed, large)
+    targets = some(np.random.default_rng(seed), brute.states, 3)
+    others = [name for name in brute.states if name not in targets]
+    expected = {
+        name: information(brute.joint([*targets, name]).reshape(-1, len(brute.states[name])))
+        for name in others
+    }
+    assert posterior.mutual_information(targets, others) == close(expected)
+    assert set(posterior.mutual_information(targets)) == set(others) - set(posterior.evidence)
 
 
 @examples(60)

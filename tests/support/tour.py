@@ -88,6 +88,17 @@ def _wider_models():
     show("em", lambda: models.fit_tables(net, rows, prior=1, max_iterations=2).history)
 
 
+def _past_exact():
+    for seed in range(3):
+        sampled = fg.infer(tangle(seed, 10, zeros=0.02), engine="gibbs", sweeps=20)
+        show(f"gibbs {seed}", lambda p=sampled: [*p.marginals().values(), p.log_z()])
+    wide = fg.infer(grid(16, 16, states=4), work_limit=2e8)
+    show("bounds", lambda: list(vars(wide.log_z_bounds()).values()))
+    spins = fg.infer(grid(30, 30))
+    names = [(r, c) for r, c in spins.graph.variables if r or c]
+    show("marginal map", lambda: repr(spins.marginal_map(names)))
+
+
 def _programs():
     m = models.Program()
     a, b = m.draw(range(120)), m.draw(range(120))
@@ -127,6 +138,7 @@ if __name__ == "__main__":
         _engines()
         _questions_and_batches()
         _wider_models()
+        _past_exact()
         _programs()
         _chains()
         _sequences()
