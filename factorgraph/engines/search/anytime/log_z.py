@@ -49,7 +49,7 @@ class LogZ(Goal):
             Job(self._bound_below, 0.25, self.part),
             Job(self._anneal, 0.5, self.part),
             Job(self._find_any, 0.25, self.part),
-            *[Job(self._count, 0.5, 2 * self.part)] * counts,
+            *[Job(self._count, 1.0, 2 * self.part)] * counts,
         ]
         self.team = Team(jobs)
 
@@ -67,8 +67,7 @@ class LogZ(Goal):
         if not model.count or model.constant == -np.inf:
             self._settle(model.constant, meter)
             return
-        most = model.constant + np.log(model.graph.sizes).sum()
-        self.interval.lower_to(most + model.rounding(most))
+        self._bound_by_peak(model.constant, meter)
         self._note_draws(model.greedy_states()[None], meter)
 
     def _settle(self, log_z: float, meter: Meter) -> None:
@@ -80,6 +79,10 @@ class LogZ(Goal):
             self.interval.raise_to(log_z - rounding)
             self.interval.lower_to(log_z + rounding)
             self._is_settled = True
+
+    def _bound_by_peak(self, peak: float, meter: Meter) -> None:
+        model = self.model(meter)
+        self.interval.lower_to(model.bound_on_sum(np.ones(model.count, bool), peak))
 
     def _raise_lower(self, bound: float, meter: Meter) -> None:
         self.interval.raise_to(bound - self.model(meter).rounding(bound))
@@ -148,7 +151,8 @@ class LogZ(Goal):
 
     def _find_any(self, meter: Meter) -> Iterator[None]:
         """Branch and bound: briefly, or else until some job has met a possible assignment."""
-        for _ in self.prove(meter):
+        for peak in self.prove(meter):
+            self._bound_by_peak(peak, meter)
             self._raise_lower(self.joint.score, meter)
             if self.joint.best is not None and meter.spent > _BRIEF:
                 break

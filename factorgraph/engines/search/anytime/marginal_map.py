@@ -57,8 +57,7 @@ class MarginalMap(Goal):
     def begin(self, meter: Meter) -> None:
         """A first answer and a first bound, which take about as long as reading the model."""
         model = self.model(meter)
-        summed = np.log(model.graph.sizes[~model.flags(self.leaders.chosen)]).sum()
-        self.leaders.lower_to(model.constant + summed + model.rounding(model.constant))
+        self.leaders.lower_to(model.bound_on_sum(~model.flags(self.leaders.chosen), model.constant))
         if self.leaders.upper > -np.inf and self.leaders.best is None:
             self._offer(meter, model.greedy_states())
         if not model.flags(self.leaders.chosen).any():
@@ -87,8 +86,7 @@ class MarginalMap(Goal):
         known = None
         while True:
             yield
-            if self.joint.upper == -np.inf:
-                leaders.lower_to(-np.inf)
+            leaders.lower_to(model.bound_on_sum(~chosen, self.joint.upper))
             if (joint := self.joint.best) is not known and joint is not None:
                 self._offer(meter, model.states(joint))
                 if known is not None and leaders.best is not None:

@@ -75,6 +75,11 @@ class Model:
         whole = self.restored(states)
         return leaders.offer(whole, scores_of(self.source, whole[None])[0])
 
+    def bound_on_sum(self, summed: Flags, peak: float) -> float:
+        """Of a sum over these variables, if no assignment in the source scores above the peak."""
+        bound = peak + float(np.log(self.graph.sizes[summed]).sum())
+        return bound + self.rounding(bound)
+
     def rounding(self, score: float) -> float:
         """How far rounding may have moved a result of about this size in the source."""
         size = self.count + 2 * self._height + abs(score) + abs(self.constant)
