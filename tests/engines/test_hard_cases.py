@@ -328,3 +328,42 @@ def test_a_child_forked_after_a_threaded_query_still_works():
     expected = _log_z_of_a_large_grid()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(_log_z_of_a_large_grid).get(60) == expected
+
+
+def _one_state_variables():
+    graph = fg.FactorGraph()
+    graph.add_variables(range(70), 1)
+    graph.add_factors([list(pair) for pair in itertools.combinations(range(70), 2)], [[2]])
+    return graph, {}
+
+
+def _opposed_extremes():
+    graph = binary("ab", ("ab", EQUAL))
+    graph.add_log_factors([["a"], ["b"]], [[0, -2000], [-2000, 0]])
+    return graph, {}
+
+
+ODD_MODELS = {
+    "empty": lambda: (fg.FactorGraph(), {}),
+    "all observed": lambda: (binary("ab", ("ab", [[1, 2], [3, 4]]), ("", 5)), {"a": 1, "b": 0}),
+    "components": lambda: (binary("abcde", ("ab", [[1, 2], [2, 4]]), ("cd", EQUAL)), {}),
+    "one state": _one_state_variables,
+    "scale": lambda: (chain(40, 1e-10 * np.array([[2, 1], [1, 2]])), {}),
+    "opposed extremes": _opposed_extremes,
+}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("model", ODD_MODELS)
+def test_what_goes_past_exact_takes_odd_models_too(model):
+    graph, evidence = ODD_MODELS[model]()
+    exact, sampled = (fg.infer(graph, evidence, engine=name) for name in ("auto", "gibbs"))
+    for name in graph.variables:
+        assert list(sampled.marginal(name)) == pytest.approx(list(exact.marginal(name)), abs=0.01)
+    assert sampled.converged
+    assert sampled.log_z() == pytest.approx(exact.log_z(), abs=0.1)
+    searched = fg.infer(graph, evidence, engine="search")
+    assert list(vars(searched.log_z_bounds()).values()) == approx([exact.log_z()] * 3)
+    names = list(graph.variables)[::2]
+    best = searched.marginal_map(names, time_limit=60)
+    assert best.log_score == approx(exact.marginal_map(names).log_score)

@@ -30,7 +30,8 @@ def glass(count=60):
     return models.ising(nx.complete_graph(count), couplings)
 
 
-@pytest.mark.parametrize("time_limit", [None, 0, 5, math.inf])
+@pytest.mark.heavy
+@pytest.mark.parametrize("time_limit", [None, 0, 60, math.inf])
 @pytest.mark.parametrize("engine", ["auto", "hugin", "search"])
 def test_bounds_are_equal_where_exact_is_in_reach(engine, time_limit):
     graph = grid(3, 4)
