@@ -39,6 +39,8 @@ class WithinBound(Wrapper):
             return self._solutions(self.inner, question, evidence)
         if not question.is_possible and self._for_map is not None:
             best = self._any_solution(self._for_map, question, evidence)
+            if best is None and question.query != "log_z":
+                raise self._none_found()
             if best is None:  # There may be none, and then log Z is -inf.
                 return self.inner.answer(question, evidence)._replace(gap_below=np.inf)
             if best.log_z == -np.inf:
@@ -75,8 +77,14 @@ class WithinBound(Wrapper):
                 'graph as factors, or delete its attrs["cost_bound"]'
             )
         if answer.gap:
-            raise TooExpensive(f"the search stopped before it found an assignment that {what}")
+            raise self._none_found()
         return answer._replace(values=kept) if kept else Answer(answer.engine, -np.inf)
+
+    def _none_found(self) -> TooExpensive:
+        return TooExpensive(
+            "the search stopped before it found an assignment that costs less than the bound of "
+            f"{self._graph.cost_bound:g}"
+        )
 
     def _is_solution(self, states: Ints) -> bool:
         return -self._graph.log_score(states) < self._graph.cost_bound

@@ -28,7 +28,7 @@ from factorgraph.errors import EngineError, TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.table_input import MAX_SCOPE
-from factorgraph.planning.meter import OPERATIONS_PER_SECOND, Exhausted, Meter
+from factorgraph.planning.meter import OPERATIONS_PER_SECOND, Exhausted
 from factorgraph.planning.part import Part
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Known, Question
@@ -37,7 +37,7 @@ from factorgraph.reductions.masking import masked
 from factorgraph.util import clock
 from factorgraph.util.arrays import Ints
 from factorgraph.util.formatting import show_count
-from factorgraph.util.progress import checking
+from factorgraph.util.progress import by_deadline
 
 _BEST_RATE = 10 * OPERATIONS_PER_SECOND  # of large tables, on several cores
 _GRACE = 0.05  # seconds past a deadline, so that tables which are instant can still be planned
@@ -215,16 +215,16 @@ class Race(Wrapper):
 
     def _by_tables(self, question: Question, evidence: Evidence) -> Answer | None:
         """None if they are refused, or are not done by the deadline."""
-        meter = Meter(deadline=math.inf if self._is_cut else question.deadline + _GRACE)
-        with contextlib.suppress(Exhausted), checking(meter.check):
-            most = self._work_in_reach(question)
-            if self._may_plan(most):
-                tables = self._fallback_for(evidence)
-                if self._can_take_over(tables, question, most):
-                    is_instant = tables.effort <= self._tables.settings.costs.instant
-                    with checking(Meter().check if is_instant else meter.check):
-                        return tables.answer(question, evidence)
-        return None
+        deadline = math.inf if self._is_cut else question.deadline + _GRACE
+        most = self._work_in_reach(question)
+        tables = by_deadline(
+            deadline, lambda: self._fallback_for(evidence) if self._may_plan(most) else None
+        )
+        if tables is None or not self._can_take_over(tables, question, most):
+            return None
+        if tables.effort <= self._tables.settings.costs.instant:
+            deadline = math.inf
+        return by_deadline(deadline, partial(tables.answer, question, evidence))
 
     @staticmethod
     def _can_take_over(tables: Node, question: Question, most: float) -> bool:
@@ -270,9 +270,10 @@ class Race(Wrapper):
             return
         if self._part.question.query not in ("map", "log_z") and not goes_on:
             return  # For other queries a search takes much memory, so it stays brief.
-        with checking(Meter(deadline=deadline).check):
-            tables = self.fallback
-        if self._can_take_over(tables, question, self._work_in_reach(question)):
+        tables = by_deadline(deadline, lambda: self.fallback)
+        if tables is not None and self._can_take_over(
+            tables, question, self._work_in_reach(question)
+        ):
             yield costs.search_share * tables.operations
         else:
             yield math.inf if goes_on else brief

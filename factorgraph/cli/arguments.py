@@ -145,6 +145,7 @@ def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--order", help=f"the elimination order: auto, {', '.join(HEURISTICS)}")
     group.add_argument("--restarts", metavar="N", type=int, help="randomised trials of the order")
     group.add_argument("--seed", metavar="N", type=int, help="for those trials, and for gibbs")
+    group.add_argument("--sweeps", metavar="N", type=int, help="of gibbs; by default, as needed")
     group.add_argument("--memory-limit", metavar="SIZE", type=_size, help="such as 64MiB or 2GB")
     group.add_argument("--work-limit", metavar="OPERATIONS", type=float, help="such as 1e12")
     group.add_argument("--threads", metavar="N", type=int, help="all cores by default")
@@ -152,7 +153,7 @@ def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
 
 def plan_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keywords for `plan` or `infer` that the user gave."""
-    names = ("order", "restarts", "seed", "memory_limit", "work_limit", "threads")
+    names = ("order", "restarts", "seed", "sweeps", "memory_limit", "work_limit", "threads")
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 

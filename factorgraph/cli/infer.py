@@ -35,6 +35,7 @@ _EXCLUDES = [
     ("rows", "plot"),
     ("uai", "map"),
     ("time_limit", "rows"),
+    ("time_limit", "plot"),
     *(("query_file", other) for other in ("query", "map", "rows")),
 ]
 

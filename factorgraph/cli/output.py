@@ -33,7 +33,7 @@ def as_text(answers: Answers) -> str:
         title = "marginal MAP" if asking.task == "MMAP" else "MAP"
         summary.append([f"{title} log score", f"{best.log_score:.10g}"])
         if asking.time_limit is not None:
-            proof = " (proved best)" * best.optimal
+            proof = " (proved best)" if best.optimal else ""
             summary.append([f"{title} upper bound", f"{best.upper_bound:.10g}{proof}"])
         table.append([title, *(best[name] for name in names)])
     if marginals is not None:
@@ -116,7 +116,8 @@ def as_uai(asking: Asking) -> str:
     else:
         best, positions = asking.best(), {name: v for v, name in enumerate(variables)}
         for name, label in best.items():
-            words += [positions[name]] * (task == "MMAP") + [variables[name].states.index(label)]
+            state = variables[name].states.index(label)
+            words += [positions[name], state] if task == "MMAP" else [state]
         if best.optimal and asking.time_limit is not None:  # If it is not, a warning has said so.
             note = f"this assignment is proved best, with a log score of {best.log_score:.10g}"
     if note:

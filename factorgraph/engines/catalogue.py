@@ -36,7 +36,8 @@ def is_exact(name: str) -> bool:
 def need_exact(name: str, query: str) -> None:
     """An approximate engine takes only the queries that it has a method for."""
     if not is_exact(name) and not ENGINES[name].can(query):
-        raise EngineError(f"{query} needs an exact engine, and {name} is approximate")
+        others = "".join(f"; {n} has it too" for n in names_that_can(query) if not is_exact(n))
+        raise EngineError(f"{query} needs an exact engine, and {name} is approximate{others}")
 
 
 def uses_order(name: str) -> bool:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -21,12 +20,12 @@ from factorgraph.errors import ImpossibleEvidence, TooExpensive, attempt, warn
 from factorgraph.graph.evidence import Evidence
 from factorgraph.inference.conflicts import explain
 from factorgraph.inference.factor_beliefs import FactorBeliefs
-from factorgraph.planning.meter import Exhausted, Meter
+from factorgraph.inference.unfinished import Unfinished
 from factorgraph.planning.question import COUNTS, LOG_Z, SAMPLE, Question, Request
 from factorgraph.reductions.derived import joint_cells
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints, offsets
-from factorgraph.util.progress import checking
+from factorgraph.util.progress import by_deadline
 
 T = TypeVar("T")
 
@@ -54,7 +53,7 @@ class Inquiry(Asker):
         self.planner, self.graph = planner, planner.task.graph
         self._singles: dict[int, Floats] = {}  # the marginals so far, until all are known
         self._engines: dict[str | int, str] = {}  # that gave each kept query or single marginal
-        self._unfinished: dict[tuple[str, bytes], tuple[Node, dict[Any, Any]]] = {}
+        self._unfinished = Unfinished()
         self._proved: dict[tuple[str, bytes, int], Answer] = {}
 
     def given(self, evidence: Evidence) -> Inquiry:
@@ -240,26 +239,19 @@ class Inquiry(Asker):
         elif time_limit is None or time_limit == math.inf:
             return self.run(self.tree_for(question), question)
         seconds = math.inf if time_limit is None else time_limit
-        key = question.query, np.sort(question.subjects).tobytes()
-        tree, unfinished = self._unfinished.pop(key, (None, {}))
-        tree = tree or self.tree_for(question._replace(deadline=clock.now() + seconds))
-        question = question._replace(deadline=clock.now() + seconds, unfinished=unfinished)
-        if not (self.task.is_automatic or tree.is_metered):
-            return self._in_time(tree, question)
-        for _, others in self._unfinished.values():
-            for goal in others.values():
-                goal.team.rest()
-        try:
-            return self.run(tree, question)
-        finally:
-            if unfinished:
-                self._unfinished[key] = tree, unfinished
+        plan = partial(self.tree_for, question._replace(deadline=clock.now() + seconds))
+        with self._unfinished.resumed(question, plan) as earlier:
+            tree = earlier.tree
+            question = question._replace(deadline=clock.now() + seconds, unfinished=earlier.goals)
+            if self.task.is_automatic or tree.is_metered:
+                return self.run(tree, question)
+        return self._in_time(tree, question)
 
     def _in_time(self, tree: Node, question: Question) -> Answer:
         is_instant = tree.effort <= self.task.settings.costs.instant
-        meter = Meter(deadline=math.inf if is_instant else question.deadline)
-        with contextlib.suppress(Exhausted), checking(meter.check):
-            return self.run(tree, question)
+        deadline = math.inf if is_instant else question.deadline
+        if answer := by_deadline(deadline, partial(self.run, tree, question)):
+            return answer
         raise TooExpensive(
             f"{tree.name} has no answer until it ends, and was not done by time_limit"
         )

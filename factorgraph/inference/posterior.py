@@ -38,7 +38,15 @@ from factorgraph.inference.refusals import Planned, advise_query, planner_of, wi
 from factorgraph.planning.question import MAP, TOP_K, TRACE, Question, all_marginals
 from factorgraph.reductions.derived import joint_cells
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import COUNT, NOT_NEGATIVE, as_list, as_mapping, generator, repeated
+from factorgraph.util.checks import (
+    COUNT,
+    NOT_NEGATIVE,
+    as_list,
+    as_mapping,
+    generator,
+    is_hashable,
+    repeated,
+)
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.levelling import exact_sum
@@ -185,11 +193,18 @@ class Posterior(Picklable):
             raise ModelError("factor_marginal takes one factor; for a group, use expected_counts")
         if constraint := split_constraint(frozen, found):
             return self._constraint_marginal(constraint)
+        if self._counts_states:
+            return self.joint(list(frozen.named(frozen.scopes.row(found))))
         return self._table(frozen.scopes.row(found), self.expected_counts(found))
+
+    @property
+    def _counts_states(self) -> bool:
+        """Whether its engine samples, and so has joints but no expected counts."""
+        return not self.exact and engine_named(self._inquiry.task.engine).can("joint")
 
     def _constraint_marginal(self, constraint: Constraint) -> Table:
         frozen, numbers = self._frozen, np.array(constraint.scope)
-        if self.exact:
+        if self.exact or self._counts_states:
             return self.joint(list(frozen.named(numbers)))
         joint_cells(frozen, self._inquiry.task.settings, numbers)
         logs = joined(frozen, constraint, self._inquiry.belief)
@@ -332,9 +347,7 @@ class Posterior(Picklable):
         """
         self._need("mutual_information")
         tests = None if names is None else self._subset("mutual_information", names)
-        targets = self._subset(
-            "mutual_information", target if isinstance(target, list) else [target]
-        )
+        targets = self._subset("mutual_information", [target] if is_hashable(target) else target)
         return diagnosis.mutual_information(self._inquiry, targets, tests)
 
     @_query

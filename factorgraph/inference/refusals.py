@@ -31,8 +31,17 @@ from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Known, Question, a
 from factorgraph.planning.simplification import Simplifier
 
 # The calls that put just one question to the plan, so that any engine which takes it will do.
-_OF_ONE_QUESTION = {"log_z", "marginal", "marginals", "marginal_array", "expected_counts"}
-_OF_ONE_QUESTION |= {"map", "joint", "sample"}
+_OF_ONE_QUESTION = {
+    "log_z",
+    "marginal",
+    "marginals",
+    "marginal_array",
+    "expected_counts",
+    "map",
+    "joint",
+    "sample",
+}
+_MOST_SAMPLED_CELLS = 1000
 _BRIEF_RUN = 1e8  # operations
 
 
@@ -96,13 +105,19 @@ def advise_query(error: TooExpensive, asker: Asker, asked: Question | None, call
     def works_instead(question: Question, other: Task) -> bool:
         return works(other, question) and (other.engine != Gibbs.name or meets_an_assignment())
 
-    def timed_calls() -> Iterator[str]:
-        if call == "map" and not graph.factors.kinds and _brief_answer(asker, MAP):
-            yield "map(time_limit=10)"
-        if call == "marginal_map" and asked is not None and _brief_answer(asker, asked):
+    def past_exact(asked: Question) -> Iterator[str]:
+        if not asked.sums:
+            if not graph.factors.kinds and _brief_answer(asker, MAP):
+                yield "map(time_limit=10)"
+        elif asked.query != "marginal_map":
+            if (found := first_bounds()) and found.gap:
+                yield "log_z_bounds(time_limit=10)"
+        elif _brief_answer(asker, asked._replace(number=1)):
             yield "marginal_map(names, time_limit=10)"
-        if call not in ("", "map", "marginal_map") and (found := first_bounds()) and found.gap:
-            yield "log_z_bounds(time_limit=10)"
+        elif graph.sizes[asked.subjects].prod(dtype=float) <= _MOST_SAMPLED_CELLS and works_instead(
+            asked._replace(query="joint"), replace(task, engine=Gibbs.name, order="auto")
+        ):
+            yield "joint(names) with engine='gibbs', which is approximate"
 
     def calls() -> Iterator[str]:
         for question in _narrower(task, asker.known, partial(works, task)):
@@ -110,8 +125,8 @@ def advise_query(error: TooExpensive, asker: Asker, asked: Question | None, call
                 yield f"marginal({graph.named(question.subjects)[0]!r})"
             else:
                 yield "sample(1)" if question.query == "sample" else f"{question.query}()"
-        if task.is_automatic:
-            yield from timed_calls()
+        if task.is_automatic and asked is not None and call:
+            yield from past_exact(asked)
         if asked is not None and call in _OF_ONE_QUESTION:
             yield from _other_engines(task, asked.query, partial(works_instead, asked))
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from factorgraph.kernels.jit import inlined, viewing
 from factorgraph.kernels.ragged import grouped
-from factorgraph.util.arrays import Floats, Ints, Ragged, stack, uniform
+from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, stack, uniform
 
 _NOT_LISTED = np.empty(0, np.int64)
 
@@ -46,6 +46,10 @@ class FlatGraph(NamedTuple):
     @property
     def scopes(self) -> Ragged:
         return Ragged(self.ptr, self.items)
+
+    def has_choice(self, allowed: Flags) -> Flags:
+        """For each variable, whether several of its states are among these."""
+        return np.asarray(np.add.reduceat(allowed, self.offsets[:-1], dtype=np.int64) > 1)
 
     def with_adjacency(self) -> FlatGraph:
         around = grouped(self.items, np.arange(len(self.items)), len(self.offsets) - 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import threading
 import time
@@ -10,9 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
+from factorgraph.util import clock
+
 T = TypeVar("T")
 
-_CHECK: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
+_CHECKS: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("checks", default=())
 
 
 class Progress:
@@ -32,8 +35,9 @@ class Progress:
 
     def advance(self, amount: float = 1) -> None:
         self._done += amount
-        if (check := _CHECK.get()) is not None and self._done < self._total:
-            check()
+        if self._done < self._total:
+            for check in _CHECKS.get():
+                check()
         if Progress._outermost is not self or time.monotonic() < self._due or not on_terminal():
             return
         if threading.current_thread() is not threading.main_thread():
@@ -70,11 +74,31 @@ class Progress:
 @contextlib.contextmanager
 def checking(check: Callable[[], None]) -> Iterator[None]:
     """Within this, every long run of this thread calls `check` as it advances. That may raise."""
-    token = _CHECK.set(check)
+    token = _CHECKS.set((*_CHECKS.get(), check))
     try:
         yield
     finally:
-        _CHECK.reset(token)
+        _CHECKS.reset(token)
+
+
+class _Late(Exception):
+    """It carries the check that raised it, since deadlines may lie within each other."""
+
+
+def by_deadline(deadline: float, work: Callable[[], T]) -> T | None:
+    """None if a long run was still going at this time of `clock.now`."""
+
+    def check() -> None:
+        if deadline < math.inf and clock.now() >= deadline:
+            raise _Late(check)
+
+    try:
+        with checking(check):
+            return work()
+    except _Late as late:
+        if late.args[0] is not check:
+            raise
+    return None
 
 
 def on_terminal() -> bool:

@@ -75,7 +75,10 @@ def test_every_call_that_a_refused_query_names_works(model, engine, query):
             assert isinstance(error.plan, fg.Plan | None)
             for call in named_calls(error):
                 tried += 1
-                if call.startswith("engine="):
+                if call.startswith("joint(names) with"):
+                    sampled = fg.infer(graph, engine="gibbs", **LIMITS)
+                    sampled.joint(list(graph.variables)[-2:])
+                elif call.startswith("engine="):
                     ask(fg.infer(graph, query=query, **LIMITS, **as_option(call)))
                 else:
                     call_method(posterior, call)
@@ -117,7 +120,10 @@ def test_a_refusal_names_the_calls_that_go_past_exact(zeros):
     assert "marginal_map(names, time_limit=10)" in named_calls(
         attempt(posterior.marginal_map, most)
     )
-    assert "marginal_map" not in str(attempt(posterior.marginal_map, most[:2]))
+    assert "marginal_map(names, time_limit=10)" in named_calls(attempt(posterior.top_k, 2, most))
+    few = named_calls(attempt(posterior.marginal_map, most[:2]))
+    assert "joint(names) with engine='gibbs'" in few
+    assert "marginal_map(names, time_limit=10)" not in few
 
 
 @pytest.mark.heavy

@@ -63,7 +63,7 @@ class Annealer:
         self._receipt = meter.take(3 * (model.values.nbytes + model.unary.nbytes))
         graph, self._constant = levelled(model.with_unary_as_tables())
         self._graph, self._meter = graph, meter
-        is_free = np.add.reduceat(model.unary > -np.inf, model.offsets[:-1], dtype=np.int64) > 1
+        is_free = model.has_choice(model.unary > -np.inf)
         self._warm = (model.unary > -np.inf) | is_free.repeat(model.sizes)  # the states at first
         self._log_count = float(np.log(model.sizes[is_free]).sum())
         costs = -graph.values[:: 1 + len(graph.values) // _MOST_READ]

@@ -85,7 +85,19 @@ class Group:
         self.states[:] = states
         length = -(-int(sampler.blocks.sizes.max(initial=1)) // WIDTH) * WIDTH
         by_chain, scores, weights = (aligned(length * WIDTH) for _ in range(3))
-        self._room = Room(by_chain, np.arange(WIDTH, dtype=np.uint32) * length, scores, weights)
+        starts = np.arange(WIDTH, dtype=np.uint32) * length
+        self._room = Room(np.full(WIDTH, -1.0), by_chain, starts, scores, weights)
+
+    def advance(self, sweeps: int, tallies: Floats | None = None) -> None:
+        """On the model itself."""
+        for _ in self.sweeps(np.ones(sweeps), tallies):
+            pass
+
+    def hold(self, variables: Ints, states: Ints, sweeps: int) -> None:
+        """Keep one variable of each chain in a state, while the others adapt to that."""
+        self.states[variables, np.arange(LANES)], self._room.held[:] = states, variables
+        self.advance(sweeps)
+        self._room.held[:] = -1
 
     def sweeps(self, coldness: Floats, tallies: Floats | None = None) -> Iterator[Floats]:
         """Sweep at each inverse temperature. Each pause yields (sweeps, chains) changes of score.

@@ -61,7 +61,7 @@ class Gibbs(Engine):
         most = min(_WORK, self.settings.work_limit, _MOST_SWEEPS * sweep)
         self.operations = 2 * sweeps * sweep if sweeps else max(most, _FEWEST_SWEEPS * sweep)
         self.plan_bytes += 16 * added
-        self.peak_bytes = 8 * chains * (6 * states + len(frozen.sizes))
+        self.peak_bytes = 8 * chains * (6 * states + 2 * len(frozen.sizes))
         self.peak_bytes += 40 * (len(frozen.values) + added) + 160 * len(frozen.scopes.items)
 
     @classmethod

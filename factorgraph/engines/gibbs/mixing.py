@@ -3,7 +3,8 @@
 Each round is twice as long as the one before, and all earlier ones are its warm-up. The chains are
 independent, so the spread of their own marginals gives the standard errors, however slowly they
 mix. They have converged if that spread is small beside the variance of a single draw, which is
-Gelman and Rubin's R-hat, and no larger than that between the two halves of a chain.
+Gelman and Rubin's R-hat, and no larger than that between the two halves of a chain. Before that is
+believed, scouts look for modes that all of them have missed.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import numpy as np
 
 from factorgraph.engines.gibbs.blocking import larger_blocks
 from factorgraph.engines.gibbs.chains import LANES, Group, Sampler
+from factorgraph.engines.gibbs.scouts import Scouts
 from factorgraph.engines.gibbs.starts import Starts
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
@@ -28,6 +30,8 @@ _LEAST_ROUND = 256
 _PATIENCE = 2**14  # the longest round for chains that look trapped
 _PRECISION = 0.002  # the largest standard error at which it stops by itself
 _MOST_SPREAD = 0.02  # as a share of the variance; R-hat is then 1.01
+_RARE = 0.1  # the probability below which a state gets scouts
+_SCOUTS_SHARE, _FOR_SCOUTS = 0.2, 3e7  # of a round's work, and the operations that they get besides
 _DEVIATIONS = 6.0  # by which the log of a ratio of variances may pass 0 by chance
 
 
@@ -45,6 +49,8 @@ class Round(NamedTuple):
 class Chains:
     """From possible `rows` of states, on the model that the `starts` were found for."""
 
+    _scouts: Scouts | None = None
+
     def __init__(
         self,
         model: FlatGraph,
@@ -56,13 +62,14 @@ class Chains:
     ) -> None:
         self._starts, self._meter, self._threads = starts, meter, threads
         self._offsets, graph = model.offsets, model.with_unary_as_tables()
-        is_free = np.add.reduceat(starts.alive, model.offsets[:-1], dtype=np.int64) > 1
+        is_free = model.has_choice(starts.alive)
         self._is_fixed, sampler = ~is_free.repeat(model.sizes), None
         self._has_zeros = bool(model.values.min(initial=0.0) == -np.inf)
         with contextlib.suppress(Exhausted):  # Large tables may leave no room for large blocks.
             blocks = larger_blocks(model, starts.alive, meter)
             sampler = Sampler(graph, is_free.nonzero()[0], meter, blocks)
         sampler = sampler or Sampler(graph, is_free.nonzero()[0], meter)
+        self._sampler, self._rng = sampler, rng
         firsts = range(0, len(rows), LANES)
         self._groups = [
             Group(sampler, rows[first : first + LANES].T, own)
@@ -94,19 +101,21 @@ class Chains:
         """(chains, variables) states, so many times, this many sweeps apart."""
         for _ in range(count):
             self.advance(lag)
-            yield np.hstack([group.states for group in self._groups]).T
+            yield self._rows()
+
+    def _rows(self) -> np.ndarray:
+        return np.hstack([group.states for group in self._groups]).T
 
     def advance(self, sweeps: int, tallies: Floats | None = None) -> None:
         """Groups share nothing, so threads change no bit. `tallies` has a row for each group."""
         at_once = max(1, int(SLICE / self.sweep_work))
         for first in range(0, sweeps, at_once):
-            coldness = np.ones(min(at_once, sweeps - first))
+            some = min(at_once, sweeps - first)
 
-            def run(g: int, coldness: Floats = coldness) -> None:
-                for _ in self._groups[g].sweeps(coldness, None if tallies is None else tallies[g]):
-                    pass
+            def run(g: int, some: int = some) -> None:
+                self._groups[g].advance(some, None if tallies is None else tallies[g])
 
-            work = len(coldness) * self.sweep_work
+            work = some * self.sweep_work
             in_threads(run, range(len(self._groups)), self._threads if work > SLICE / 100 else 1)
             self._meter.spend(work)
 
@@ -137,6 +146,17 @@ class Chains:
         converged = bool(spread < _MOST_SPREAD) and not is_trapped and self._starts.is_dispersed
         lag = max(float(spread) * 2 * half, 1.0)
         errors = np.sqrt(between / self.count + (lag * unmet) ** 2)
+        if converged:
+            stay = self._longest_stay(marginals, half)
+            errors, is_trapped = np.maximum(errors, stay * unmet), stay > half
+            converged = not is_trapped
         is_certain = self._is_fixed | ~self._starts.alive
         marginals[is_certain], errors[is_certain] = self._starts.alive[is_certain], 0.0
         return Round(marginals, errors, converged, is_trapped, 2 * half, lag)
+
+    def _longest_stay(self, marginals: Floats, half: int) -> int:
+        if self._scouts is None:
+            rare = (marginals < _RARE) & self._starts.alive & ~self._is_fixed
+            self._scouts = Scouts(self._sampler, self._rows(), rare, self._rng, self._meter)
+        work = _FOR_SCOUTS + _SCOUTS_SHARE * 2 * half * self.sweep_work
+        return self._scouts.longest_stay(half, work)

@@ -31,8 +31,9 @@ from factorgraph.util.arrays import Floats, Ints
 
 
 class Room(NamedTuple):
-    """Each array has a vector for each state of the largest block, rounded up to whole vectors."""
+    """The scores have a vector for each state of the largest block, rounded up to whole vectors."""
 
+    held: Floats  # for each chain, a variable that keeps its state, or -1
     by_chain: Floats
     chain_starts: Lists  # where each chain's scores start in `by_chain`
     scores: Floats
@@ -75,9 +76,10 @@ def sweep(
                 before = above(splat(s), old, before, score)
                 left = left - weight
             if not is_single:
-                _set_members(blocks, b, new, states)
+                _set_members(blocks, b, new, states, room.held)
                 continue
-            store(states, v * WIDTH, WIDTH, new)
+            apart = load(room.held, 0, WIDTH, 0.0) - splat(v)
+            store(states, v * WIDTH, WIDTH, above(apart * apart, zero, new, old))
             change = change + (after - before)
             if len(tallies):
                 _tally(size, splat(1.0) / mass, room, tallies[offsets[v] * WIDTH :])
@@ -137,9 +139,12 @@ def _tally(size: int, scale: Vector, room: Room, tallies: Floats) -> None:
 
 
 @inlined
-def _set_members(blocks: Blocks, b: int, drawn: Vector, states: Floats) -> None:
+def _set_members(blocks: Blocks, b: int, drawn: Vector, states: Floats, held: Floats) -> None:
+    """A chain that holds a variable draws only single ones."""
     members = blocks.members.items[blocks.members.ptr[b] : blocks.members.ptr[b + 1]]
     for chain in range(WIDTH):
+        if held[chain] >= 0:
+            continue
         at = blocks.listed.ptr[b] + int(lane(drawn, chain))
         for m in range(len(members)):
             states[members[m] * WIDTH + chain] = blocks.listed.items[at + m * blocks.sizes[b]]

@@ -33,7 +33,7 @@ def short_of_room(rng, turns):
     """Tiny mini-buckets, slices and turns. Each call gets so many turns, and no tables after it."""
 
     def briefly(goal, meter, deadline):
-        goal.begin(meter)
+        goal.begin(meter, deadline)
         count = itertools.count()
         goal.team.run(lambda: goal.is_reached or next(count) > turns, meter, math.inf, 1)
         if not goal.is_reached:

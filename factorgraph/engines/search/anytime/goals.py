@@ -60,13 +60,13 @@ class Goal:
 
     def pursue(self, meter: Meter, deadline: float) -> None:
         """Raises Exhausted unless it is reached."""
-        self.begin(meter)
+        self.begin(meter, deadline)
         self.team.run(lambda: self.is_reached, meter, deadline, self.settings.threads)
         if not self.is_reached:
             raise Exhausted(f"{show_bytes(self.memory)} of memory")
 
-    def begin(self, meter: Meter) -> None:
-        """What it does before any limit is looked at."""
+    def begin(self, meter: Meter, deadline: float) -> None:
+        """What it does before the team starts, so that there is something to show."""
 
     def once(self, name: str, make: Callable[[], T]) -> T:
         """What several jobs need is made by the first that does."""

@@ -49,8 +49,9 @@ class LogZ(Goal):
             Job(self._bound_below, 0.25, self.part),
             Job(self._anneal, 0.5, self.part),
             Job(self._find_any, 0.25, self.part),
-            *[Job(self._count, 1.0, 2 * self.part)] * counts,
         ]
+        if counts:
+            jobs.append(Job(self._count, 1.0, 2 * self.part))
         self.team = Team(jobs)
 
     @property
@@ -61,7 +62,7 @@ class LogZ(Goal):
     def has_answer(self) -> bool:
         return self.interval.upper < math.inf
 
-    def begin(self, meter: Meter) -> None:
+    def begin(self, meter: Meter, deadline: float) -> None:
         """First bounds, which take about as long as reading the model."""
         model = self.model(meter)
         if not model.count or model.constant == -np.inf:

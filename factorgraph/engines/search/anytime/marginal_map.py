@@ -21,6 +21,7 @@ from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.progress import by_deadline
 
 
 class MarginalMap(Goal):
@@ -54,12 +55,15 @@ class MarginalMap(Goal):
         """How far rounding may have moved the best score."""
         return self.model(Meter()).rounding(self.leaders.score)
 
-    def begin(self, meter: Meter) -> None:
-        """A first answer and a first bound, which take about as long as reading the model."""
+    def begin(self, meter: Meter, deadline: float) -> None:
+        """A first bound and a first answer. Only a sum over wide tables can miss the deadline."""
         model = self.model(meter)
         self.leaders.lower_to(model.bound_on_sum(~model.flags(self.leaders.chosen), model.constant))
         if self.leaders.upper > -np.inf and self.leaders.best is None:
-            self._offer(meter, model.greedy_states())
+            is_quick = self._slices(meter).is_quick
+            offer = partial(self._offer, meter, model.greedy_states())
+            if by_deadline(math.inf if is_quick else deadline, offer) is None:
+                raise Exhausted("its time_limit, within its first sum over the other variables")
         if not model.flags(self.leaders.chosen).any():
             self.leaders.lower_to(self.leaders.floor)
 
@@ -68,7 +72,7 @@ class MarginalMap(Goal):
         chosen = model.flags(self.leaders.chosen)
         slices = self.once("slices", partial(Slices, model, chosen, settings, meter))
         if slices.engine.refusal and not model.pruned.frozen.has_zeros:
-            raise Exhausted(f"its first sum over the other variables: {slices.engine.refusal}")
+            raise Exhausted(f"its first sum over the others, of width {slices.engine.width}")
         return slices
 
     def _offer(self, meter: Meter, states: Ints) -> bool:

@@ -17,6 +17,7 @@ PER_OPERATION = 0.5
 """What a team is charged for each operation that a plan counts, since tables are quick."""
 _PER_SLICE, _PER_EDGE = 1e5, 50.0  # operations
 _PLAN_PER_EDGE = 2000.0
+_QUICK = 1e8  # operations
 _MOST_KEPT = 2**24  # bytes, of slices whose sums are known
 
 
@@ -40,6 +41,8 @@ class Slices:
         self.engine = Elimination(Problem(pruned, settings.but(one_pass=True), order=order))
         edges = len(model.graph.items)
         meter.spend(_PLAN_PER_EDGE * edges)
+        self.is_quick = self.engine.effort <= settings.costs.planning(edges) + _QUICK
+        """Whether a sum takes little longer than its planning did."""
         self.work = _PER_SLICE + _PER_EDGE * edges + PER_OPERATION * self.engine.effort
 
     @property

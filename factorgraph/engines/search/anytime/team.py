@@ -37,7 +37,7 @@ class Job:
     is_essential: bool = False
     """If so, its first turn is never broken off, so that there is something to show.
 
-    And with no deadline, the team gives up if this job runs out of memory.
+    The team gives up if it runs out of memory then, or at any time if there is no deadline.
     """
     steps: Iterator[object] | None = None
     meter: Meter = dataclasses.field(default_factory=Meter)
@@ -132,7 +132,7 @@ class _Run:
             has_ended = True
         except Exhausted as limit:
             has_ended = not isinstance(limit, _Interrupted)
-            if has_ended and job.is_essential and not self._is_timed:
+            if has_ended and job.is_essential and (is_first or not self._is_timed):
                 raise
         with self._changed:
             job.used, job.lead = job.used + used, job.lead + used / job.share
