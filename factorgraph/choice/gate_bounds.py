@@ -24,7 +24,7 @@ from factorgraph.graph.kinds.base import Bound
 from factorgraph.planning.question import MAP, TOP_K, Question
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.progress import by_deadline
+from factorgraph.util.progress import Progress, by_deadline
 
 Solve = Callable[[FrozenGraph, Question, Evidence], Answer]
 """Answers a question about maxima on any graph, with each of its gates as one table."""
@@ -140,7 +140,9 @@ class _Proof:
         if answer.log_z == -np.inf:
             return answer
         states = np.atleast_2d(answer.values)
-        upper = np.array([bounding.log_score(row, evidence.log_weights) for row in states])
+        with Progress("scoring", len(states)) as progress:
+            rows = progress.each(states)
+            upper = np.array([bounding.log_score(row, evidence.log_weights) for row in rows])
         scores = upper - _slack(source, bounds, states)
         ranking = (-scores).argsort(kind="stable")[: self._k]
         self._top, self._engine = states[upper.argmax()], answer.engine

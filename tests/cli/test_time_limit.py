@@ -100,6 +100,7 @@ def test_a_refusal_names_the_flag(run, task):
         ("--time-limit -1", "--time-limit must be a number from 0 up"),
         ("--time-limit nan", "--time-limit must be a number from 0 up"),
         ("--time-limit 0 --rows q", "can't be used with --rows"),
+        ("--time-limit 0 --plot p.png", "can't be used with --plot"),
         ("--time-limit 1 --engine gibbs", "--time-limit needs an exact engine"),
         ("--time-limit 1 --engine gibs", "no engine 'gibs'"),
     ],
@@ -115,4 +116,4 @@ def test_gibbs_shows_its_errors(run):
     assert found["converged"]
     for name, errors in found["standard_errors"].items():
         assert abs(found["marginals"][name]["0"] - truth[name]["0"]) < 5 * errors["0"] < 0.02
-    assert re.search(r"0: 0\.\d+ ± 0\.00", run("small.uai --engine gibbs").out)
+    assert re.search(r"0: 0\.\d+ ± 0\.00", run("small.uai --engine gibbs --sweeps 500").out)

@@ -85,7 +85,28 @@ def parity_checks():
     return graph
 
 
+def sensors(count, rows, prior):
+    """A hidden cause with many children, whose states come in a different order for each."""
+    rng, graph = np.random.default_rng(0), binary(["cause"], (["cause"], prior))
+    graph.add_variables(range(count), len(rows[0]))
+    for child in range(count):
+        graph.add_factor(["cause", child], rng.permutation(rows, axis=1))
+    return graph
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("count", "chance"), [(12, 0.001), (16, 0.001), (12, 0.01)])
+def test_errors_cover_a_rare_mode_that_the_chains_seldom_meet(count, chance):
+    graph = sensors(count, [[0.9, 0.1], [0.1, 0.9]], [1 - chance, chance])
+    truth = flat_marginals(fg.infer(graph))
+    for seed in range(5):
+        assert misses(fg.infer(graph, engine="gibbs", seed=seed), truth).max() < 4.5
+
+
 TRAPS = {
+    "a mode that no start leads to": lambda: sensors(
+        20, [[0.7, 0.1, 0.1, 0.1], [1e-4, 0.5 - 1e-4, 0.5 - 1e-4, 1e-4]], [0.5, 0.5]
+    ),
     "a cold magnet": lambda: models.ising((12, 12), coupling=1.5, field=0.002),
     "a cold Potts model": lambda: models.potts((10, 10), 4, 3.0),
     "a clique": lambda: models.ising(nx.complete_graph(20), coupling=1.0, field=0.05),
@@ -126,6 +147,9 @@ def test_by_default_it_runs_until_every_answer_is_close():
     names = [(2, 2), (2, 3), (0, 0)]
     joint = np.asarray(exact.joint(names))
     assert np.asarray(posterior.joint(names)) == pytest.approx(joint, abs=0.01)
+    pair = graph.factors[len(graph.factors) - 1].id
+    expected = np.asarray(exact.factor_marginal(pair))
+    assert np.asarray(posterior.factor_marginal(pair)) == pytest.approx(expected, abs=0.01)
     samples, counts = posterior.sample(4000, seed=1), np.zeros_like(joint)
     np.add.at(counts, tuple(samples[name] for name in names), 1 / 4000)
     assert counts == pytest.approx(joint, abs=0.03)

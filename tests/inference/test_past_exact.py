@@ -109,6 +109,36 @@ def test_huge_entries_leave_the_score_of_a_marginal_map_exact():
     assert best.log_score < best.upper_bound < math.inf
 
 
+@pytest.mark.heavy
+def test_a_first_sum_that_is_long_stops_at_the_time_limit():
+    graph = grid(22, 100)
+    names = [(r, c) for r, c in graph.variables if c % 40 == 0]
+    with pytest.raises(fg.TooExpensive, match="time_limit, within its first sum"):
+        fg.infer(graph).marginal_map(names, time_limit=0)
+
+
+def diagnosis(diseases, findings, parents):
+    """The posterior of a two-layer network of noisy-ORs, in which most findings are positive."""
+    rng = np.random.default_rng(0)
+    tables = {d: ([], [1 - p, p]) for d, p in enumerate(rng.uniform(0.005, 0.05, diseases))}
+    for f in range(findings):
+        gate = models.NoisyOr(rng.uniform(0.1, 0.9, parents), leak=0.01)
+        tables[f"f{f}"] = rng.permutation(diseases)[:parents].tolist(), gate
+    graph = models.bayesian_network(dict.fromkeys(tables, 2), tables)
+    return fg.infer(graph, {f"f{f}": int(f % 4 > 0) for f in range(findings)})
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("ticks", [0, 10, 100, 1000])
+def test_wide_gates_give_the_best_so_far_whenever_the_time_is_up(ticks, monkeypatch):
+    truth, posterior = diagnosis(50, 12, 30).map(), diagnosis(50, 12, 30)
+    monkeypatch.setattr("factorgraph.util.clock.now", itertools.count().__next__)
+    best = posterior.map(time_limit=ticks)
+    assert best.log_score == pytest.approx(posterior.graph.log_score(best))
+    assert best.log_score - 1e-9 <= truth.log_score <= best.upper_bound + 1e-9 < math.inf
+    assert ticks or not best.optimal
+
+
 def test_a_proof_is_kept():
     posterior = fg.infer(binary("ab", ("ab", [[0, 3], [2, 2]])), engine="search")
     assert posterior.marginal_map(["a"]) == {"a": 1}

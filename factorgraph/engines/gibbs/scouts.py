@@ -1,7 +1,7 @@
 """Looking for modes that the chains have missed, since chains that agree may all have missed one.
 
-A *scout* is a copy of a chain that is held in a rare state until its neighbours have adapted, and is
-then let go. If it stays for L sweeps, that state may have a probability of about L / N and still
+A *scout* is a copy of a chain that is held in a rare state until its neighbours have adapted, and
+is then let go. If it stays for L sweeps, that state may have a probability of about L / N and still
 not be met in N sweeps of all chains together. Most scouts leave at once.
 """
 
@@ -22,7 +22,7 @@ _PER_CALL = 3e4  # operations
 
 
 class Scouts:
-    """They start from the chains' `rows`. Variables in many tables go first, as they stay longest."""
+    """They start from the chains' `rows`. Variables in many tables stay longest, so go first."""
 
     def __init__(
         self, sampler: Sampler, rows: IntMatrix, rare: Flags, rng: np.random.Generator, meter: Meter
@@ -41,11 +41,12 @@ class Scouts:
             self._longest = max(self._longest, stay)
         return self._longest
 
-    def _all_stays(self, parties: IntMatrix) -> Iterator[int]:
+    def _all_stays(self, parties: IntMatrix) -> Iterator[int | None]:
+        """None while the work is used up."""
         for cells in parties:
+            while self._spent > self._work:
+                yield None
             yield from self._party(cells)
-            if self._spent > self._work:
-                return
 
     def _party(self, cells: Ints) -> Iterator[int]:
         """Eight scouts. While any is still in its state, this yields the sweeps so far."""

@@ -41,15 +41,15 @@ def best_assignments(model: FlatGraph, k: int, meter: Meter) -> list[Ints]:
     for _, best in shortlist:
         found.append(best.states)
         if shortlist.wanted:
-            for allowed in _without(model.offsets, best.allowed, best.states):
+            for allowed in _without(model, best.allowed, best.states):
                 offer(allowed)
     return found
 
 
-def _without(offsets: Ints, allowed: Flags, states: Ints) -> Iterator[Flags]:
+def _without(model: FlatGraph, allowed: Flags, states: Ints) -> Iterator[Flags]:
     """Yield sets that make up all allowed assignments but this one. They all reuse one array."""
-    for v in (np.add.reduceat(allowed, offsets[:-1], dtype=np.int64) > 1).nonzero()[0].tolist():
-        own = allowed[offsets[v] : offsets[v + 1]]
+    for v in model.has_choice(allowed).nonzero()[0].tolist():
+        own = allowed[model.offsets[v] : model.offsets[v + 1]]
         own[states[v]] = False
         yield allowed
         own[:] = np.arange(len(own)) == states[v]
