@@ -347,7 +347,8 @@ class Posterior(Picklable):
         """
         self._need("mutual_information")
         tests = None if names is None else self._subset("mutual_information", names)
-        targets = self._subset("mutual_information", [target] if is_hashable(target) else target)
+        listed: Any = [target] if is_hashable(target) else target
+        targets = self._subset("mutual_information", listed)
         return diagnosis.mutual_information(self._inquiry, targets, tests)
 
     @_query
