@@ -21,8 +21,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-if numba.config.DISABLE_JIT:  # the second that a search gets before a refusal would be minutes
+if numba.config.DISABLE_JIT:  # the second that searches get before a refusal would be minutes
     vars(COSTS)["brief_search"] /= 1000
+    vars(COSTS)["brief_bounding"] /= 1000
 
 
 @pytest.fixture(scope="session")

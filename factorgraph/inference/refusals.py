@@ -42,7 +42,6 @@ _OF_ONE_QUESTION = {
     "sample",
 }
 _MOST_SAMPLED_CELLS = 1000
-_BRIEF_RUN = 1e8  # operations
 
 
 class Planned:
@@ -178,7 +177,7 @@ def _other_engines(task: Task, query: str, works: Callable[[Task], bool]) -> Ite
 def _brief_answer(asker: Asker, question: Question) -> Answer | None:
     """What "auto" has to show after a little work, if anything."""
     inquiry = Inquiry(Planner(replace(asker.task, engine="auto", order="auto")), asker.evidence)
-    question = question._replace(budget=_BRIEF_RUN)
+    question = question._replace(budget=asker.task.settings.costs.brief_bounding)
     with contextlib.suppress(TooExpensive, ModelError):
         return inquiry.run(inquiry.tree_for(question), question)
     return None

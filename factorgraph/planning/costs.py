@@ -83,6 +83,8 @@ class Costs:
     """What branch and bound gets before other methods help it to find the MAP."""
     bounding: float = 3e9
     """What bounds on log Z get, unless there is a time limit."""
+    brief_bounding: float = 1e8
+    """What a call with a time limit is tried for, before a refusal names it."""
     instant: float = 1e7
     """Tables that cost less run whatever the time limit."""
 
