@@ -331,6 +331,7 @@ def test_the_map_of_a_few_rows_needs_no_table_for_a_wide_gate():
     assert [row.nonzero()[0].tolist() for row in states] == [[39, 40], []]
 
 
+@pytest.mark.heavy
 def test_marginals_are_not_divided_where_the_whole_is_cheaper():
     graph = fg.read(next(DATA.glob("uai2014/**/linkage_22.uai.gz")))
     assert "each solved by itself" not in str(fg.infer(graph, query="marginals").plan)

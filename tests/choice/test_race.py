@@ -50,6 +50,7 @@ def spin_glass(count=60):
 BRIEF = {"costs": costs_with({"brief_search": 1e6}), "restarts": 0}
 
 
+@pytest.mark.heavy
 def test_a_wide_model_with_many_zeros_answers_every_query():
     posterior = fg.infer(at_most_one(), restarts=0, costs=costs_with({"brief_search": 1e9}))
     z = 1 + 42 * 43 / 2

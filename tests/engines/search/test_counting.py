@@ -313,6 +313,7 @@ def test_the_search_starts_again_in_a_much_better_order(monkeypatch):
     assert_as_brute_force(model)
 
 
+@pytest.mark.heavy
 def test_a_narrow_model_is_left_to_elimination_if_that_fits(monkeypatch):
     model, runs, eliminate = grid(11), [], counting.Elimination.log_z
     monkeypatch.setattr(counting.Elimination, "log_z", lambda *a: runs.append(1) or eliminate(*a))
