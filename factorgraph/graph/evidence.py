@@ -11,7 +11,7 @@ import numpy as np
 
 from factorgraph.errors import EvidenceError, ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.graph.table_input import one_table
+from factorgraph.graph.table_input import state_weights
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.checks import as_mapping, is_hashable
@@ -143,13 +143,7 @@ def indicator(members: list[int], size: int) -> Floats:
 
 
 def _log_likelihoods(variables: VariableStore, v: int, weights: Any) -> Floats:
-    name, states = variables.names[v], variables.states[v]
     try:
-        if hasattr(weights, "items"):
-            by_state = {states.find(label, name): w for label, w in weights.items()}
-            if len(by_state) < states.size:
-                raise ModelError(f"each of its {states.size} states needs a weight")
-            weights = [by_state[s] for s in range(states.size)]
-        return one_table(weights, variables, [v], logs=False)
+        return state_weights(weights, variables, v)
     except ModelError as error:
-        raise EvidenceError(f"the likelihoods of {name!r}: {error}") from None
+        raise EvidenceError(f"the likelihoods of {variables.names[v]!r}: {error}") from None

@@ -18,6 +18,7 @@ from factorgraph.graph.factor_store import FactorStore, Group
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.group_input import group_tables
 from factorgraph.graph.helper_variables import complete
+from factorgraph.graph.interventions import imposed_logs
 from factorgraph.graph.kind_input import Entries, contents_of
 from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.store import snapshot
@@ -213,22 +214,23 @@ class FactorGraph(StoredGraph):
         """
         return network.independent(self._freeze(), a, b, given)
 
-    def do(self, interventions: Mapping[Any, Label]) -> FactorGraph:
+    def do(self, interventions: Mapping[Any, Any]) -> FactorGraph:
         """A new Bayesian network, in which these variables are set whatever their parents do.
 
-        The table of each gives way to a new one with the same name, which allows only that state.
+        Each gets a label, or probabilities: a dict, a Series or a Table by label, or a list in the
+        order of its states. Its table gives way to a new one with the same name and no parents.
         """
         frozen = self._freeze()
         chosen = {}
-        for name, label in as_mapping(interventions, "interventions").items():
+        for name, given in as_mapping(interventions, "interventions").items():
             v = frozen.variables.find(name)
-            chosen[v] = frozen.variables.states[v].find(label, name)
+            chosen[v] = imposed_logs(frozen.variables, v, given)
         tables = network.tables_to_cut(frozen, chosen)
         result = self.copy()
         result.remove_factor(list(tables.values()))
-        for v, state in chosen.items():
-            name, certain = frozen.variables.names[v], np.arange(frozen.sizes[v]) == state
-            factor = result.add_factor([name], certain, name=frozen.factors.names.get(tables[v]))
+        for v, logs in chosen.items():
+            name = frozen.variables.names[v]
+            factor = result.add_log_factor([name], logs, name=frozen.factors.names.get(tables[v]))
             factor.attrs["child"] = name
         return result
 

@@ -113,6 +113,26 @@ def one_table(table: Any, variables: VariableStore, scope: Sequence[int], logs: 
     return as_logs(array, logs)
 
 
+def state_weights(
+    weights: Any, variables: VariableStore, v: int, default: float | None = None
+) -> Floats:
+    """The logs of a number for each of v's states: by label if they have `items`, else in order.
+
+    A label that is left out gets the `default`, if there is one.
+    """
+    name, states = variables.names[v], variables.states[v]
+    if hasattr(weights, "items"):
+        by_state = {}
+        for label, weight in weights.items():
+            if (state := states.find(label, name)) in by_state:
+                raise ModelError(f"the state {states.labels[state]!r} is given twice")
+            by_state[state] = weight
+        if default is None and len(by_state) < states.size:
+            raise ModelError(f"each of its {states.size} states needs a weight")
+        weights = [by_state.get(s, default) for s in range(states.size)]
+    return one_table(weights, variables, [v], logs=False)
+
+
 def by_position(table: Any, variables: VariableStore, scope: Sequence[int]) -> Floats:
     """A table's numbers. Any names and labels that it carries must be those of the scope."""
     array = as_floats(table)
