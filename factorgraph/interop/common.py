@@ -6,7 +6,7 @@ import importlib
 import math
 from collections.abc import Iterable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from factorgraph.util.arrays import Floats
 from factorgraph.util.labels import Name
 from factorgraph.util.room import check_room
 
+if TYPE_CHECKING:
+    from factorgraph.models.dynamic.model import Dynamic
+
 
 def package(name: str) -> ModuleType:
     try:
@@ -29,6 +32,15 @@ def package(name: str) -> ModuleType:
     except ImportError as error:
         top = name.partition(".")[0]
         raise ImportError(f"this needs {top}, which is optional: pip install {top}") from error
+
+
+def is_dynamic(model: object) -> TypeGuard[Dynamic]:
+    """Whether it is a `models.Dynamic`. A graph is told without `models`, which loads Numba."""
+    if isinstance(model, FactorGraph):
+        return False
+    from factorgraph.models.dynamic.model import Dynamic
+
+    return isinstance(model, Dynamic)
 
 
 def as_network(graph: FactorGraph) -> FactorGraph | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,33 +13,42 @@ from factorgraph.interop.common import (
     add_conditional,
     as_network,
     check_families,
+    is_dynamic,
     markov_network,
     package,
 )
+from factorgraph.interop.pgmpy_tables import aligned, as_cpd, check_is_table, labels_of
 from factorgraph.io.writing.network import families
 from factorgraph.util.arrays import Floats
-from factorgraph.util.checks import listing
 from factorgraph.util.labels import Name
 
+if TYPE_CHECKING:
+    from factorgraph.models.dynamic.model import Dynamic
 
-def from_pgmpy(model: Any) -> FactorGraph:
+
+def from_pgmpy(model: Any) -> Any:
     """From a DiscreteBayesianNetwork, a DiscreteMarkovNetwork, a FactorGraph or a JunctionTree.
 
     Names and states are kept as they are. Every variable needs its table, or some factor.
+    A DynamicBayesianNetwork gives a `models.Dynamic`, in which the past of "z" is "z_before".
     """
-    models, discrete = package("pgmpy.models"), package("pgmpy.factors.discrete")
+    models = package("pgmpy.models")
+    if isinstance(model, models.DynamicBayesianNetwork):
+        from factorgraph.interop.pgmpy_dynamic import from_dynamic_network
+
+        return from_dynamic_network(model)
     is_directed = isinstance(model, models.DiscreteBayesianNetwork)
     undirected = models.DiscreteMarkovNetwork, models.FactorGraph, models.ClusterGraph
     if not is_directed and not isinstance(model, undirected):
         raise ModelError(
-            "from_pgmpy takes a DiscreteBayesianNetwork with its tables, a DiscreteMarkovNetwork, "
-            f"a FactorGraph or a JunctionTree, not {type(model).__name__}"
+            "from_pgmpy takes a DiscreteBayesianNetwork or a DynamicBayesianNetwork with its "
+            "tables, a DiscreteMarkovNetwork, a FactorGraph or a JunctionTree, not "
+            f"{type(model).__name__}"
         )
     factors = model.cpds if is_directed else model.factors
     states: dict[Name, Any] = {}
     for factor in factors:
-        if not isinstance(factor, discrete.DiscreteFactor):
-            raise ModelError(f"the model has a {type(factor).__name__}, and only tables are read")
+        check_is_table(factor)
         for name in factor.variables:
             if name not in states or (is_directed and name == factor.variable):
                 states[name] = factor.state_names[name]
@@ -72,23 +81,23 @@ def _variables(model: Any, states: dict[Name, Any]) -> list[Name]:
 
 def _table(factor: Any, states: dict[Name, Any]) -> Floats:
     """With each axis in the order of its variable's states, which another factor may have set."""
-    table = np.asarray(factor.values, np.float64)
-    for axis, name in enumerate(factor.variables):
-        own = {label: i for i, label in enumerate(factor.state_names[name])}
-        if own.keys() != set(states[name]):
-            raise ModelError(
-                f"{name!r} has the states {listing(states[name])} in one table, and "
-                f"{listing(own)} in that on [{listing(factor.variables)}]"
-            )
-        table = table.take([own[label] for label in states[name]], axis)
-    return table
+    return aligned(factor.values, factor.variables, factor.state_names, states)
 
 
-def to_pgmpy(graph: FactorGraph) -> Any:
+def to_pgmpy(graph: FactorGraph | Dynamic) -> Any:
     """A DiscreteBayesianNetwork if the graph is one, and else a DiscreteMarkovNetwork.
 
     Names and states are kept as they are. Every factor becomes a dense table.
+    A `models.Dynamic` gives a DynamicBayesianNetwork, or a ModelError if that can't hold it.
     """
+    if is_dynamic(graph):
+        from factorgraph.interop.pgmpy_dynamic import to_dynamic_network
+
+        return to_dynamic_network(graph)
+    return _static_model(cast(FactorGraph, graph))
+
+
+def _static_model(graph: FactorGraph) -> Any:
     models, discrete = package("pgmpy.models"), package("pgmpy.factors.discrete")
     if (network := as_network(graph)) is not None:
         model, names = models.DiscreteBayesianNetwork(), list(network.variables)
@@ -96,10 +105,8 @@ def to_pgmpy(graph: FactorGraph) -> Any:
         check_families(nodes := families(network))
         for family in nodes:
             child, parents = family.child.name, [names[v] for v in family.parents]
-            table = np.moveaxis(family.table(), -1, 0)
-            rows, labels = table.reshape(len(table), -1), _labels(network, [child, *parents])
             model.add_edges_from([(parent, child) for parent in parents])
-            cpd = discrete.TabularCPD(child, len(rows), rows, parents, table.shape[1:], labels)
+            cpd = as_cpd(network, parents, child, family.table())
             model.cpds.append(cpd)  # add_cpds would search all the others
         return model
     plain, tables = markov_network(graph)
@@ -108,10 +115,6 @@ def to_pgmpy(graph: FactorGraph) -> Any:
     for scope, table in tables:
         model.add_edges_from(list(itertools.combinations(scope, 2)))
         model.factors.append(
-            discrete.DiscreteFactor(scope, table.shape, table, _labels(plain, scope))
+            discrete.DiscreteFactor(scope, table.shape, table, labels_of(plain, scope))
         )
     return model
-
-
-def _labels(graph: FactorGraph, scope: list[Name]) -> dict[Name, list[Any]]:
-    return {name: list(graph.variables[name].states) for name in scope}

@@ -17,6 +17,7 @@ from factorgraph.interop.common import (
     add_conditional,
     as_network,
     check_families,
+    is_dynamic,
     markov_network,
     package,
 )
@@ -94,6 +95,11 @@ def to_pyagrum(graph: FactorGraph) -> Any:
     wide noisy-OR in which each variable's second state means on.
     """
     gum = package("pyagrum")
+    if is_dynamic(graph):
+        raise ModelError(
+            "to_pyagrum takes a FactorGraph, not a Dynamic; for T times, use "
+            "to_pyagrum(model.unroll(T))"
+        )
     if (network := as_network(graph)) is not None:
         model = gum.BayesNet()
         nodes = families(network)
