@@ -17,7 +17,7 @@ from factorgraph._pickling.kinds import kind_of, resolve
 
 VERSION = 6
 _FIRST_RELEASED = 5
-_ADDED_IN_6 = ("Plan", "Posterior")  # Each gained a last field, which may be None.
+_ADDED_IN_6 = ("Plan", "Posterior", "Batch")  # Each gained a last field, which may be None.
 
 
 def load(version: int, kind: str | type, *fields: Any) -> Any:

@@ -231,6 +231,7 @@ _FIELDS: dict[str, str | Callable[[Attributes], tuple[Any, ...]]] = {
         old["_flat"],
         old["_warned"],
         None,
+        None,
     ),
     "ChainPosterior": "_unary _pairwise _ptr _several _threads",
     "Comparison": lambda old: (old["rows"], old["tolerance"], {"loopy": "Bethe's estimate"}),

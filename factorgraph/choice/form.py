@@ -43,9 +43,14 @@ class Form:
 
     whole: Node | None = None
 
-    def __init__(self, task: Task) -> None:
-        task.settings.check("this graph", 0, 0, graph_bytes(task.graph))
-        self.task, self.costs, self.frozen = task, task.settings.costs, _as_tables(task)
+    def __init__(self, task: Task, like: Form | None = None) -> None:
+        """It keeps the form of `like`, whose graph may differ only in its dense tables' numbers."""
+        self.task, self.costs = task, task.settings.costs
+        if like is None:
+            task.settings.check("this graph", 0, 0, graph_bytes(task.graph))
+            self.frozen = _as_tables(task)
+        else:
+            self.frozen = like.frozen.lowering_of(task.graph) if like.lowered else task.graph
         self.lowered = None if self.frozen is task.graph else Lowered(self.frozen)
 
     def suits(self, question: Question, known: Known) -> bool:

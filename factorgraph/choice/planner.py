@@ -180,15 +180,18 @@ class Planner:
     @property
     def whole_engine(self) -> Engine | None:
         """The engine that its own tree has come to be, if that reads the graph as it stands."""
+        return self._own_engine() if self._form and self._form.lowered is None else None
+
+    def _own_engine(self) -> Engine | None:
         form = self._form
-        if form is None or form.lowered is not None or not isinstance(form.whole, Engine):
+        if form is None or not isinstance(form.whole, Engine):
             return None
         is_own = self.task.query is None if self._own is None else self._own.lead is form.whole
         return form.whole if is_own and (self._own or not form.whole.refusal) else None
 
     def adopt(self, engine: Node) -> Planner:
         """Take this engine for the whole graph, in place of planning one."""
-        self.form.whole, self._own = engine, masked(engine)
+        self.form.whole, self._own = engine, self.form.above(masked(engine))
         return self
 
     def showing(self, tree: Node, question: Question) -> Planner:
@@ -204,16 +207,18 @@ class Planner:
     def with_graph(self, graph: FrozenGraph) -> Planner:
         """For other numbers. Its engine stays if they keep the ties, and the zeros that pruned."""
         twin, old = Planner(dataclasses.replace(self.task, graph=graph)), self.task.graph
-        engine = self.whole_engine
-        if engine is None or engine.refusal or graph.factors.kinds:
+        engine = self._own_engine()
+        if engine is None or engine.refusal or graph.factors.kinds != old.factors.kinds:
             return twin
-        if not np.array_equal(graph.starts, old.starts):
+        if len(graph.values) != len(old.values) or not np.array_equal(graph.starts, old.starts):
             return twin
         keeps_zeros = engine.problem.pruned.alive.all() or (
             (graph.values[old.values == -np.inf] == -np.inf).all()
         )
-        is_same_form = keeps_zeros and twin.form.lowered is None
-        return twin.adopt(engine.with_graph(graph)) if is_same_form else twin
+        if not keeps_zeros:
+            return twin
+        twin._form = Form(twin.task, like=self.form)
+        return twin.adopt(engine.with_graph(twin.form.frozen))
 
     # ---- other trees
 

@@ -1,4 +1,4 @@
-"""A node that plans as it goes, for evidence or a question that is not known beforehand."""
+"""Nodes that plan as they go, for evidence, tables or a question that is not known beforehand."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from factorgraph.engines.answers import Answer
 from factorgraph.engines.catalogue import is_exact
 from factorgraph.engines.node import Node
 from factorgraph.graph.evidence import Evidence
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import NO_TABLES, Question
 
 
 class Replanning(Node):
@@ -29,6 +29,15 @@ class Replanning(Node):
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         tree = self._planner.choose(question, Asker(self._planner.task, evidence))
         return tree.checked().answer(question, evidence)
+
+
+class OnOwnTables(Replanning):
+    """Chooses a tree for each row, on a graph with the tables that its question carries."""
+
+    def answer(self, question: Question, evidence: Evidence) -> Answer:
+        planner = self._planner.with_graph(question.row_tables.on(self._planner.task.graph))
+        tree = within_bound(planner, Replanning(planner, self))
+        return tree.answer(question._replace(row_tables=NO_TABLES), evidence)
 
 
 def within_bound(planner: Planner, tree: Node) -> Node:

@@ -7,18 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from factorgraph.choice.planner import Planner
-from factorgraph.choice.replanning import Replanning, within_bound
+from factorgraph.choice.replanning import OnOwnTables, Replanning, within_bound
 from factorgraph.choice.task import Asker
 from factorgraph.engines.base import Engine
 from factorgraph.engines.combinators import EachRow
 from factorgraph.engines.junction_tree.side_by_side import side_by_side
 from factorgraph.engines.node import Node
 from factorgraph.planning.observed_rows import ObservedRows
-from factorgraph.planning.question import LOG_Z, Known, Question
+from factorgraph.planning.question import LOG_Z, NO_TABLES, Known, Question, RowTables
 from factorgraph.reductions.base import Reduced
-from factorgraph.reductions.masking import Masked
+from factorgraph.reductions.masking import Masked, masked
 from factorgraph.reductions.simplified import parts_of
-from factorgraph.util.magnitudes import is_huge
+from factorgraph.util.arrays import Ints
+from factorgraph.util.magnitudes import is_steep, may_round
 
 _GAIN_SIDE_BY_SIDE = 16  # how much faster an operation on small tables then is
 
@@ -27,6 +28,7 @@ class RowsAsker(Asker):
     """One tree serves all rows, unless their evidence together would need far more than each."""
 
     is_batch = True
+    _tables = NO_TABLES
 
     def __init__(self, planner: Planner, rows: ObservedRows) -> None:
         self.task, self._planner, self._rows = planner.task, planner, rows
@@ -87,21 +89,63 @@ class RowsAsker(Asker):
         masks = [node for node in tree.walk() if isinstance(node, Masked)]
         if masks and (parts_of(tree) or any(mask.highest for mask in masks)):
             return None
-        if (together := _side_by_side(tree)) is None:
+        tables = self._tables
+        if (together := _side_by_side(tree, tables.layout.factors)) is None:
             return None
         in_turn = len(self._rows) * (tree.operations + self.task.settings.costs.row_overhead)
         if _GAIN_SIDE_BY_SIDE * in_turn < together.operations:
             return None
-        blocks = self._rows.blocks() if masks else ()
-        rounds = any(is_huge(together.answer(LOG_Z, block).log_z) for _, block in blocks)
-        return None if rounds else together
+        if not masks and not is_steep(tables.values):
+            return together
+        question, highest = LOG_Z._replace(row_tables=tables), tables.values.max(initial=0)
+        for first, block in self._rows.blocks():
+            own = question.of_rows(slice(first, first + len(block.states)))
+            if may_round(highest, together.answer(own, block).log_z):
+                return None
+        return together
 
 
-def _side_by_side(tree: Node) -> Node | None:
+class RowTablesAsker(RowsAsker):
+    """For rows that have tables of their own, where the planner's graph has zeros.
+
+    Simplifying reads the numbers, so no part would hold for all rows. They go side by side on the
+    whole graph, or else each is planned on a graph with its own tables.
+    """
+
+    def __init__(self, planner: Planner, rows: ObservedRows, tables: RowTables) -> None:
+        super().__init__(planner, rows)
+        self._tables = tables
+
+    def tree_for(self, question: Question) -> tuple[Question, Node]:
+        planner, graph = self._planner, self.task.graph
+        question, whole = question._replace(row_tables=self._tables), self._whole
+        if question.query == "marginals" and whole is not None:
+            question = whole.widened(question)
+        if self._on_whole is not None and planner.form.suits(question, self.task.known):
+            return question, self._on_whole
+        return question, EachRow(OnOwnTables(planner, whole or planner.own), graph)
+
+    @cached_property
+    def _whole(self) -> Node | None:
+        form = self._planner.form
+        if self.task.query is not None and not form.whole_looks_cheap:
+            return None
+        whole = form.planned_whole()
+        return None if whole.refusal else form.above(masked(whole))
+
+    @cached_property
+    def _on_whole(self) -> Node | None:
+        is_bounded = self.task.graph.cost_bound < np.inf
+        return None if self._whole is None or is_bounded else self._together(self._whole)
+
+
+def _side_by_side(tree: Node, varying: Ints) -> Node | None:
     """The same reductions over an engine that takes many rows at once."""
     if isinstance(tree, Masked):
-        return _side_by_side(tree.engine)
+        return _side_by_side(tree.engine, varying)
     if isinstance(tree, Reduced):
-        inner = _side_by_side(tree.inner)
+        inner = _side_by_side(tree.inner, varying)
         return inner and Reduced(tree.reduction, inner)
-    return side_by_side(tree) if isinstance(tree, Engine) and len(tree.frozen.sizes) else None
+    if isinstance(tree, Engine) and len(tree.frozen.sizes):
+        return side_by_side(tree, varying)
+    return None

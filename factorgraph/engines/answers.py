@@ -29,7 +29,7 @@ class Answer(NamedTuple):
     | trace | a list of `Step`s |
 
     For rows of evidence, `log_z` has an entry for each. Marginals are then (states, rows), the MAP
-    is (rows, variables), and expected counts are summed over the rows.
+    is (rows, variables), and expected counts are summed over the rows, or else `by_row`.
     """
 
     engine: str

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
+from factorgraph.engines.packed_tables import PackedTables
+from factorgraph.kernels.contraction.many_rows import CellPairs
 from factorgraph.kernels.ragged import distinct
 from factorgraph.planning.question import Request
-from factorgraph.util.arrays import Floats, offsets, places, uniform
+from factorgraph.util.arrays import Floats, Ints, offsets, places, uniform
 
 
 class BeliefBuffer:
@@ -17,7 +18,8 @@ class BeliefBuffer:
     alike and go to one place in the result, as tied ones do, share their room.
     """
 
-    def __init__(self, packed: PackedTables, request: Request, applied: AppliedEvidence) -> None:
+    def __init__(self, packed: PackedTables, request: Request, starts: Ints) -> None:
+        """`starts` are those of the packed tables once the evidence is applied."""
         self._packed, self._request = packed, request
         merged = packed.pruned.merged[request.factors]
         keys = np.column_stack([packed.tables.source_of[request.factors], request.targets])
@@ -28,7 +30,7 @@ class BeliefBuffer:
         ptr = offsets(packed.table_cells(merged[self._firsts]) * owns[self._firsts])
         self._rooms = ptr[kind[owner[self._firsts]]]
         self.merged = merged[owns]
-        observed_slice = (applied.starts - packed.starts)[self.merged]
+        observed_slice = (starts - packed.starts)[self.merged]
         self.targets = ptr[kind[owns]] + observed_slice
         self.values = np.zeros(ptr[-1])
 
@@ -38,3 +40,8 @@ class BeliefBuffer:
         factors, targets = self._request.factors[self._firsts], self._request.targets[self._firsts]
         self._packed.transfer(factors, targets, self._rooms, out, self.values, packing=False)
         return out
+
+    def cell_pairs(self) -> CellPairs:
+        """Where `result` would add each of the values."""
+        factors, targets = self._request.factors[self._firsts], self._request.targets[self._firsts]
+        return self._packed.cell_pairs(factors, targets, self._rooms, len(self.values))

@@ -113,12 +113,12 @@ class EachRow(Wrapper):
         log_z, values = np.empty(count), self._blank(question, count)
         engine, converged = self.name, True
         for i, row in enumerate(evidence.rows()):
-            answer = self.inner.answer(question, row)
+            answer = self.inner.answer(question.of_rows(i), row)
             engine, log_z[i] = answer.engine, answer.total
             converged = converged and answer.converged
             if answer.log_z == -np.inf or query == "log_z":
                 continue
-            if query != "expected_counts":
+            if query != "expected_counts" or question.by_row:
                 values[i] = answer.values
             else:
                 values += answer.values * (1 if (w := question.row_weights) is None else w[i])
@@ -131,4 +131,5 @@ class EachRow(Wrapper):
             return np.zeros((rows, self._frozen.sizes[question.subjects].sum()))
         if question.query == "map":
             return np.full((rows, len(self._frozen.sizes)), -1)
-        return np.zeros(question.request.size)
+        size = question.request.size
+        return np.zeros((rows, size) if question.by_row else size)

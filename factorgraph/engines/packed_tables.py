@@ -21,6 +21,7 @@ import numpy as np
 
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.kernels.contraction.many_rows import CellPairs
 from factorgraph.kernels.evidence import EvidenceMap, apply_evidence
 from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import Layout, arrangements, normalise, transfer
@@ -152,15 +153,14 @@ class PackedTables:
             strides[sliced.ptr[longer] + axis] = span[longer]
         return np.column_stack([sliced.owners(), sliced.items, strides])
 
-    def apply_evidence(self, constant: float, rows: Ints, log_weights: Floats) -> AppliedEvidence:
-        """Apply rows of observed states, (batch size, variables), each with its log weights."""
+    def apply_evidence(self, constant: float, evidence: Evidence) -> AppliedEvidence:
         applied = AppliedEvidence(
-            unary=np.zeros(self.state_count * len(rows)),
+            unary=np.zeros(self.state_count),
             active=np.zeros(len(self.order), bool),
             starts=self.starts.copy() if len(self.sliced) else self.starts,
-            constants=np.array([constant] * len(rows)),
+            constants=np.array([constant]),
         )
-        apply_evidence(self.evidence_map, rows, log_weights.ravel(), *applied)
+        apply_evidence(self.evidence_map, evidence.states[None], evidence.log_weights, *applied)
         return applied
 
     def table_cells(self, merged: Ints) -> Ints:
@@ -208,6 +208,14 @@ class PackedTables:
             packing,
             np.zeros((3, 64), np.int64),
         )
+
+    def cell_pairs(self, factors: Ints, theirs: Ints, ours: Ints, size: int) -> CellPairs:
+        """The cells that `transfer` would pair, with `size` packed ones. Pruned cells have none."""
+        cells = self.pruned.frozen.cells[factors]
+        numbers = np.zeros(cells.sum())
+        self.transfer(factors, offsets(cells)[:-1], ours, numbers, np.arange(1.0, size + 1), False)
+        kept = numbers.nonzero()[0]
+        return CellPairs(ranges(theirs, cells)[kept], numbers[kept].astype(np.int64) - 1)
 
     def _transfer_entries(self, f: int, entries: Floats, packed: Floats, packing: bool) -> None:
         if f in self._list_set and (self.known[self.layout.scopes.row(f)] < 0).all():

@@ -174,6 +174,12 @@ class FrozenGraph(Picklable):
         """The same graph on other numbers, which it does not copy."""
         return self.like(self.factors.sharing(values=Column(values)))
 
+    def lowering_of(self, source: FrozenGraph) -> FrozenGraph:
+        """This lowered graph, for a source that has other numbers in its dense tables."""
+        twin = self.with_values(np.append(source.values, self.values[len(source.values) :]))
+        twin.lowered_from, twin.indirect = source.like(source.factors), self.indirect
+        return twin
+
     def excerpt(self, variables: Ints, named: int, factors: Ints, scopes: Ragged) -> FrozenGraph:
         """These factors on these scopes, with no table copied. Only the first variables are named.
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph._pickling import Picklable
-from factorgraph.choice.rows import RowsAsker
+from factorgraph.choice.rows import RowsAsker, RowTablesAsker
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.junction_tree.side_by_side import SideBySide
 from factorgraph.engines.node import Node
@@ -20,8 +20,18 @@ from factorgraph.graph.lookup import Selection
 from factorgraph.inference.factor_selection import select
 from factorgraph.inference.refusals import planner_of, with_plan
 from factorgraph.planning.observed_rows import ObservedRows
-from factorgraph.planning.question import COUNTS, LOG_Z, MAP, Question, Request, all_marginals
+from factorgraph.planning.question import (
+    COUNTS,
+    LOG_Z,
+    MAP,
+    NO_TABLES,
+    Question,
+    Request,
+    RowTables,
+    all_marginals,
+)
 from factorgraph.util.arrays import Flags, Floats, Ints, offsets, sums_at
+from factorgraph.util.checks import FLAG
 from factorgraph.util.labels import Name
 from factorgraph.util.pandas_index import as_multi_index
 from factorgraph.util.parallel import SLICE, cores, in_executor, in_threads
@@ -41,16 +51,29 @@ class Batch(Picklable):
     """
 
     def __init__(
-        self, plan: Any, rows: ObservedRows, index: Any, executor: Executor | None
+        self,
+        plan: Any,
+        rows: ObservedRows,
+        index: Any,
+        executor: Executor | None,
+        tables: RowTables = NO_TABLES,
     ) -> None:
-        """`index` is that of the DataFrame that the rows came from, or None."""
+        """`index` is that of the DataFrame that the rows came from, or None.
+
+        The plan's graph has zeros in the place of the rows' own `tables`.
+        """
         planner = planner_of(plan)
         self._plan, self._rows, self._index, self._executor = plan, rows, index, executor
         self._task = planner.task
         self._frozen, self._settings = self._task.graph, self._task.settings
+        self._tables = tables
         # Equal rows are answered once. Marginals are kept for the distinct rows only.
-        self._distinct, self._firsts, self._places = rows.distinct()
-        self._asker = RowsAsker(planner, self._distinct)
+        if tables.layout.size:
+            self._distinct, self._firsts, self._places = rows, *[np.arange(len(rows))] * 2
+            self._asker: RowsAsker = RowTablesAsker(planner, rows, tables)
+        else:
+            self._distinct, self._firsts, self._places = rows.distinct()
+            self._asker = RowsAsker(planner, self._distinct)
         self._engine: str | None = None
         self._log_z: Floats | None = None
         self._flat: Floats | None = None
@@ -61,13 +84,16 @@ class Batch(Picklable):
     def _pickled_fields(self) -> tuple[Any, ...]:
         flat = None if self._flat is None else self._flat[:, self._places]
         answers = self._log_z, flat, self._warned
-        return self._plan, self._rows.matrix(), self._index, *answers, self._rows.log_weights
+        tables = tuple(self._tables.layout), self._tables.values
+        weights = self._rows.log_weights
+        return self._plan, self._rows.matrix(), self._index, *answers, weights, tables
 
     def _set_pickled_fields(self, *fields: Any) -> None:
-        plan, states, index, *answers, log_weights = fields
+        plan, states, index, *answers, log_weights, own = fields
         graph = planner_of(plan).task.graph
         rows = ObservedRows.of(graph, states[:, : len(graph.sizes)], log_weights or {})
-        Batch.__init__(self, plan, rows, index, None)
+        tables = NO_TABLES if own is None else RowTables(Request(*own[0]), own[1])
+        Batch.__init__(self, plan, rows, index, None, tables)
         if graph.is_steep:  # Its answers are found again, as an old pickle's may be rounded.
             return
         self._log_z, flat, self._warned = answers
@@ -178,16 +204,31 @@ class Batch(Picklable):
         states[log_z == -np.inf] = -1
         return states
 
-    def expected_counts(self, factors: Selection | Iterable[Selection]) -> Any:
-        """d (the sum of the rows' log Z) / d log table, shaped like the tables given."""
+    def expected_counts(
+        self, factors: Selection | Iterable[Selection], *, by_row: bool = False
+    ) -> Any:
+        """d (the sum of the rows' log Z) / d log table, shaped like the tables given.
+
+        With `by_row`, each row has its own, along one more axis in front.
+        """
+        FLAG.check(by_row=by_row)
         selected = select(self._frozen, factors)
+        if by_row:
+            return selected.shaped(counts_by_row(self, selected.request))
         if self._frozen.factors.kinds:
             self._settings.check("factor marginals", 0, 16.0 * selected.request.size)
         return selected.shaped(weighted_counts(self, selected.request, np.ones(len(self))))
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
-        """The same rows on `plan.with_log_tables(tables)`, without reading them again."""
-        return Batch(self._plan.with_log_tables(tables), self._rows, self._index, self._executor)
+        """The same rows on `plan.with_log_tables(tables)`, without reading them again.
+
+        Such a table also replaces any that the rows had of their own.
+        """
+        plan, own = self._plan.with_log_tables(tables), self._tables
+        if own.layout.size:
+            given = [select(self._frozen, what).request.factors for what in tables]
+            own = own.without(np.concatenate([own.layout.factors[:0], *given]))
+        return Batch(plan, self._rows, self._index, self._executor, own)
 
     def _run(self, question: Question, tree: Node, take: Take) -> Floats:
         """Answer the distinct rows, a slice at a time. Returns each row's log Z, or NaN."""
@@ -199,11 +240,14 @@ class Batch(Picklable):
             self._log_z = log_z
         self._impossible = log_z == -np.inf
         if len(impossible := self._impossible.nonzero()[0]):
-            self._warn(
-                f"{len(impossible):,} of {len(self):,} rows are impossible, "
-                f"first the one at index {impossible[0]}; see .impossible"
-            )
+            self._warn_of_impossible(impossible)
         return log_z
+
+    def _warn_of_impossible(self, rows: Ints) -> None:
+        self._warn(
+            f"{len(rows):,} of {len(self):,} rows are impossible, "
+            f"first the one at index {rows[0]}; see .impossible"
+        )
 
     def _run_slices(self, question: Question, tree: Node, take: Take) -> Floats:
         slices, log_z = self._slices(tree), np.empty(len(self._distinct))
@@ -229,9 +273,7 @@ class Batch(Picklable):
 
     def _answers(self, question: Question, tree: Node, slices: list[slice]) -> Iterator[Answer]:
         def task(rows: slice) -> tuple[Question, Evidence]:
-            weights = question.row_weights
-            own = question if weights is None else question._replace(row_weights=weights[rows])
-            return own, self._distinct[rows]
+            return question.of_rows(rows), self._distinct[rows]
 
         settings, engine, answer = self._settings, tree.lead, partial(_answer, tree)
         if engine.uses_executor and settings.executor is not None:  # Its own tasks go there.
@@ -261,3 +303,12 @@ def weighted_counts(batch: Batch, request: Request, weights: Floats) -> Floats:
     question, tree = batch._asker.tree_for(COUNTS._replace(row_weights=times).counting(request))
     batch._run(question, tree, lambda rows, values: np.add(total, values, out=total))
     return total
+
+
+def counts_by_row(batch: Batch, request: Request) -> Floats:
+    """The batch's expected counts as (rows, cells)."""
+    batch._settings.check("counts by row", 0, batch._bytes(request.size))
+    counts = np.empty((len(batch._distinct), request.size))
+    question, tree = batch._asker.tree_for(COUNTS._replace(by_row=True).counting(request))
+    batch._run(question, tree, counts.__setitem__)
+    return counts if len(counts) == len(batch) else counts[batch._places]

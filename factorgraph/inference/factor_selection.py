@@ -34,10 +34,12 @@ class Selected(NamedTuple):
     ragged: bool
 
     def shaped(self, flat: Floats) -> Any:
+        """From the last axis. Any axis before it, as for rows, stays first."""
+        rows = flat.shape[:-1]
         if not self.ragged:
-            return flat.reshape(self.shapes[0])
-        parts = np.split(flat, self.request.targets)[1:]
-        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+            return flat.reshape(rows + self.shapes[0])
+        parts = np.split(flat, self.request.targets, axis=-1)[1:]
+        return [part.reshape(rows + shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
     def flattened(self, frozen: FrozenGraph, tables: Any) -> Floats:
         scopes, variables = frozen.scopes.take(self.request.factors), frozen.variables
@@ -66,13 +68,16 @@ class Several(NamedTuple):
     parts: list[Selected]
 
     def shaped(self, flat: Floats) -> list[Any]:
-        pieces = np.split(flat, np.cumsum([part.request.size for part in self.parts], dtype=int))
+        ends = np.cumsum([part.request.size for part in self.parts], dtype=int)
+        pieces = np.split(flat, ends, axis=-1)
         return [part.shaped(piece) for part, piece in zip(self.parts, pieces, strict=False)]
 
 
 def select(frozen: FrozenGraph, what: Selection | Iterable[Selection]) -> Selected | Several:
-    if not is_several(what):
-        return _select_one(frozen, what)
+    return select_all(frozen, what) if is_several(what) else _select_one(frozen, what)
+
+
+def select_all(frozen: FrozenGraph, what: Iterable[Selection]) -> Several:
     parts = [_select_one(frozen, each) for each in what]
     ptr = offsets(np.array([p.request.size for p in parts], int))
     none = np.empty(0, np.int64)

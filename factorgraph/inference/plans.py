@@ -18,16 +18,18 @@ from factorgraph.engines.estimates import estimate
 from factorgraph.errors import EvidenceError, TooExpensive
 from factorgraph.graph.evidence import Evidence, as_evidence
 from factorgraph.graph.factor_graph import FactorGraph, thawed
-from factorgraph.graph.lookup import Selection
+from factorgraph.graph.lookup import Selection, locate
 from factorgraph.inference.batch import Batch
 from factorgraph.inference.factor_selection import with_log_tables
 from factorgraph.inference.plan_text import engines_of, plan_lines
 from factorgraph.inference.posterior import Posterior
 from factorgraph.inference.refusals import Planned, advise_plan, planner_of, with_plan
 from factorgraph.inference.rows.reading import read_rows
+from factorgraph.inference.rows.tables import read_tables
+from factorgraph.planning.observed_rows import ObservedRows
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import PrunedGraph
-from factorgraph.planning.question import Question
+from factorgraph.planning.question import NO_TABLES, Question
 from factorgraph.planning.settings import RULES, Settings
 from factorgraph.util.arrays import offsets
 from factorgraph.util.checks import check_options, listing
@@ -44,6 +46,7 @@ class Plan(Planned, Picklable):
     """
 
     _is_ready = False
+    _blanked: tuple[list[Any], Plan] | None = None
 
     @property
     def _task(self) -> Task:
@@ -147,21 +150,43 @@ class Plan(Planned, Picklable):
         rows: Any = None,
         *,
         likelihoods: Mapping[Any, Any] | None = None,
+        log_tables: Mapping[Selection, Any] | None = None,
         columns: Iterable[Name] | None = None,
         executor: Executor | None = None,
     ) -> Batch:
         """Many cases at once: a list of evidence dicts, or a DataFrame with a column per variable.
 
         None or NaN means unobserved. `columns` picks the columns to read, to skip an id, say.
-        `likelihoods` maps names to weights of the shape (rows, states); `rows` may then be None.
+        `likelihoods` maps names to weights of the shape (rows, states). `log_tables` gives each row
+        its own tables for some factors or groups, along one more axis in front. With either of
+        those, `rows` may be None.
         """
         check_options({"executor": executor}, RULES)
-        task = ready(self)._task
+        plan, task, tables = ready(self), self._task, NO_TABLES
         observed, index = read_rows(task.graph, rows, columns, likelihoods)
+        if log_tables is not None:
+            count = None if observed is None else len(observed)
+            tables, blanks = read_tables(task.graph, log_tables, count, index)
+        if tables.layout.size:
+            plan = self._with_blanks(blanks)
+            if observed is None:
+                observed = ObservedRows(task.graph, len(tables.values), [], {})
+        if observed is None:
+            raise EvidenceError("a batch needs rows, or some likelihoods or log_tables by row")
         if task.assumed is not None or len(task.sliced_variables):
             for first, block in observed.blocks():
                 check_evidence(task, block, first_row=first)
-        return Batch(self, observed, index, executor or task.settings.executor)
+        return Batch(plan, observed, index, executor or task.settings.executor, tables)
+
+    def _with_blanks(self, blanks: Mapping[Selection, Any]) -> Plan:
+        """With zeros for the tables that differ by row. It keeps the latest, for a loop."""
+        graph = self._task.graph
+        key = [locate(graph.variables, graph.factors, what) for what in blanks]
+        latest = self._blanked
+        if latest is None or latest[0] != key:
+            planner = self._planner.with_graph(with_log_tables(graph, blanks))
+            latest = self._blanked = key, Plan(planner)
+        return latest[1]
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
         """The same plan with new log tables for some factors or groups, in the same shapes."""

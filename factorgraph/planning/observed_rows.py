@@ -64,8 +64,12 @@ class ObservedRows:
         frozen: FrozenGraph, matrix: NDArray[Any], log_weights: dict[int, Floats]
     ) -> ObservedRows:
         """The way back from `matrix`."""
-        columns = [Observed(*each) for each in enumerate(matrix.T)]
-        return ObservedRows(frozen, len(matrix), columns, log_weights)
+        rows, seen = ObservedRows(frozen, len(matrix), [], log_weights), matrix >= 0
+        rows._ptr = offsets(np.count_nonzero(seen, axis=1))
+        numbers = np.arange(matrix.shape[1], dtype=rows._variables.dtype)
+        rows._variables = np.broadcast_to(numbers, matrix.shape)[seen]
+        rows._states = matrix[seen].astype(frozen.state_type, copy=False)
+        return rows
 
     @property
     def log_weights(self) -> dict[int, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 from factorgraph.graph.evidence import NO_WEIGHTS, Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.kinds.base import count_cells
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, Ints, ranges
 
 Query = Literal[
     "log_z",
@@ -38,6 +38,34 @@ class Request(NamedTuple):
     size: int
 
 
+class RowTables(NamedTuple):
+    """Log tables that differ by row. They stand in for tables that the graph holds as zeros.
+
+    `values` is (rows, cells), or (cells,) for one row. Along its last axis the tables lie as the
+    counts of the request `layout` would.
+    """
+
+    layout: Request
+    values: Floats
+
+    def on(self, frozen: FrozenGraph) -> FrozenGraph:
+        """The graph with the tables of one row."""
+        factors, targets, _ = self.layout
+        values, cells = frozen.values.copy(), frozen.cells[factors]
+        values[ranges(frozen.starts[factors], cells)] = self.values[ranges(targets, cells)]
+        return frozen.with_values(values)
+
+    def without(self, others: Ints) -> RowTables:
+        """The same, but for these factors."""
+        factors, targets, size = self.layout
+        kept = ~np.isin(factors, others)
+        layout = Request(factors[kept], targets[kept], size)
+        return RowTables(layout, self.values) if kept.any() else NO_TABLES
+
+
+NO_TABLES = RowTables(Request(_NONE, _NONE, 0), np.empty((0, 0)))
+
+
 class Question(NamedTuple):
     """A query, and its subjects: variables, or for expected counts, factors.
 
@@ -54,6 +82,9 @@ class Question(NamedTuple):
     """Where expected counts go."""
     row_weights: Floats | None = None
     """How many times each row of a batch counts in those."""
+    by_row: bool = False
+    """Whether each row gets its own counts, in place of their sum."""
+    row_tables: RowTables = NO_TABLES
     deadline: float = math.inf
     """The time of `clock.now` at which bounds will do, for log Z, a MAP or a marginal MAP."""
     budget: float = math.inf
@@ -105,6 +136,14 @@ class Question(NamedTuple):
 
     def about(self, subjects: Ints) -> Question:
         return self._replace(subjects=subjects)
+
+    def of_rows(self, rows: slice | int) -> Question:
+        """For some of a batch's rows, or for one."""
+        weights, tables = self.row_weights, self.row_tables
+        own = self if weights is None else self._replace(row_weights=weights[rows])
+        if not tables.layout.size:
+            return own
+        return own._replace(row_tables=RowTables(tables.layout, tables.values[rows]))
 
     def counting(self, request: Request) -> Question:
         """The question for these expected counts, on the same rows and under the same limits."""

@@ -62,8 +62,8 @@ class Lowered(Reduction):
         return Request(request.factors, ptr[room], int(ptr[-1])), firsts
 
     def _as_tables(self, request: Request, found: Floats) -> Floats:
-        """From counts by entry to counts in the shape of dense tables."""
-        frozen, counts = self._frozen, np.zeros(request.size)
+        """From counts by entry to counts in the shape of dense tables, along the last axis."""
+        frozen, counts = self._frozen, np.zeros((*found.shape[:-1], request.size))
         by_entry, firsts = self._by_entry(request)
         for i in firsts.tolist():
             f = int(request.factors[i])
@@ -71,5 +71,6 @@ class Lowered(Reduction):
             if f in frozen.factors.listed:
                 shape = frozen.sizes[frozen.scopes.row(f)].tolist()
                 cells = np.ravel_multi_index(tuple(frozen.factors.listed[f].T), shape)
-            counts[request.targets[i] + cells] = found[by_entry.targets[i] :][: len(cells)]
+            first = by_entry.targets[i]
+            counts[..., request.targets[i] + cells] = found[..., first : first + len(cells)]
         return counts

@@ -11,7 +11,6 @@ import numpy as np
 from factorgraph.engines.answers import Beliefs, Best, Event
 from factorgraph.engines.base import Engine
 from factorgraph.engines.belief_buffer import BeliefBuffer
-from factorgraph.engines.junction_tree.batch_run import run_batches
 from factorgraph.engines.junction_tree.compiled_schedule import (
     CompiledSchedule,
     Numbers,
@@ -24,14 +23,17 @@ from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question, Request
-from factorgraph.util.arrays import Flags, Floats, Ints, Ragged
+from factorgraph.util.arrays import Flags, Ints, Ragged
 
 _NO_INDEX = np.empty(0, np.int64)
 _WIDEST = 58  # past this no table could be addressed, so the costs come from no schedule
 
 
 class JunctionTreeEngine(Engine):
-    """Two passes over a join tree, run by the interpreter, for one row of evidence or many."""
+    """Two passes over a join tree, run by the interpreter, for one evidence.
+
+    With a `batch_size`, it is planned for `side_by_side.py`, which runs it on many rows.
+    """
 
     uses_order = True
     takes_rows_together = True
@@ -45,11 +47,11 @@ class JunctionTreeEngine(Engine):
         """Write the method's steps."""
         raise NotImplementedError
 
-    def __init__(self, problem: Problem, batch_size: int = 1) -> None:
+    def __init__(self, problem: Problem, batch_size: int = 1, varying: Ints = _NO_INDEX) -> None:
         super().__init__(problem)
         buckets = problem.buckets
         self.batch_size = batch_size
-        self.schedules = Schedules(problem, self.passes, self.merges, batch_size)
+        self.schedules = Schedules(problem, self.passes, self.merges, batch_size, varying)
         self.order = buckets.order
         self.width = int(buckets.rows.lengths().max(initial=1)) - 1
         self._hopeless = self.width > _WIDEST or buckets.cells.sum() > 1e18
@@ -111,22 +113,15 @@ class JunctionTreeEngine(Engine):
         return as_numbers(logs, lows[self.packed.tables.of_merged], constant)
 
     def apply(self, evidence: Evidence) -> AppliedEvidence:
-        return self.apply_rows(evidence.states[None], evidence.log_weights)
-
-    def apply_rows(self, rows: Ints, log_weights: Floats) -> AppliedEvidence:
-        """`rows` is (batch size, variables). The methods `by_row` take what this returns."""
-        return self.packed.apply_evidence(self.numbers.constant, rows, log_weights)
+        return self.packed.apply_evidence(self.numbers.constant, evidence)
 
     def start(self, applied: AppliedEvidence, maximises: Flags | None = None) -> ScheduleRun:
         return ScheduleRun(self.compiled, self.numbers, applied, self.settings.threads, maximises)
 
     def log_z(self, evidence: Evidence) -> float:
-        return float(self.log_z_by_row(self.apply(evidence))[0])
-
-    def log_z_by_row(self, applied: AppliedEvidence) -> Floats:
-        with self.start(applied) as run:
+        with self.start(self.apply(evidence)) as run:
             run.execute(self.compiled.upward)
-            return run.log_z()
+            return float(run.log_z()[0])
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         marginals = self.packed.blank_marginals(evidence)
@@ -138,38 +133,22 @@ class JunctionTreeEngine(Engine):
             log_z = float(run.log_z()[0])
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
-    def marginals_of_rows(self, rows: Evidence, counted: Flags) -> tuple[Floats, Floats]:
-        """Each log Z, and (all states, rows), for whole batches. Rows not `counted` get zeros."""
-        return run_batches(self.compiled, self.packed, self.numbers, rows, counted)
-
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
-        log_z, counts = self.counts_by_row(self.apply(evidence), request)
-        return Beliefs(float(log_z[0]), counts)
-
-    def counts_by_row(
-        self, applied: AppliedEvidence, request: Request, weights: Floats | float = 1.0
-    ) -> tuple[Floats, Floats]:
-        """Each row's log Z, and the weighted sum of the rows' factor beliefs."""
-        compiled = self.schedules.compiled_counts
-        buffer = BeliefBuffer(self.packed, request, applied)
+        compiled, applied = self.schedules.compiled_counts, self.apply(evidence)
+        buffer = BeliefBuffer(self.packed, request, applied.starts)
         tables = compiled.schedule.outputs[buffer.merged]
         with ScheduleRun(compiled, self.numbers, applied, self.settings.threads) as run:
             run.execute(compiled.schedule.steps_for(np.append(tables, compiled.schedule.total)))
-            run.collect(tables, buffer.targets, _NO_INDEX, buffer.values, weights)
-            return run.log_z(), buffer.result()
+            run.collect(tables, buffer.targets, _NO_INDEX, buffer.values)
+            return Beliefs(float(run.log_z()[0]), buffer.result())
 
     def map(self, evidence: Evidence) -> Best:
-        scores, free = self.map_by_row(self.apply(evidence))
-        return Best(self.packed.all_states(evidence, free)[0] if scores[0] > -np.inf else None)
-
-    def map_by_row(self, applied: AppliedEvidence) -> tuple[Floats, Ints]:
-        """Each row's best score, and the kept states of the free variables that reach it."""
-        states = np.zeros((self.batch_size, len(self.order) + 1), np.int64)
-        states[:, -1] = np.arange(self.batch_size)
-        with self.start(applied, maximises=self.compiled.all_steps) as run:
+        states = np.zeros((1, len(self.order) + 1), np.int64)
+        with self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run:
             run.execute(self.compiled.upward)
             run.decode(states)
-            return run.log_z(), states[:, :-1]
+            is_possible = run.log_z()[0] > -np.inf
+        return Best(self.packed.all_states(evidence, states[:, :-1])[0] if is_possible else None)
 
     def trace(self, evidence: Evidence) -> Iterator[Event]:
         compiled = self.schedules.compiled_trace

@@ -10,25 +10,35 @@ from factorgraph.kernels.ragged import grouped
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, stack, uniform
 
+_NONE = np.empty(0, np.int64)
+
 
 class JoinTreeBuilder(ScheduleBuilder):
     """`variables`, `spaces`, `separators` and `factors` name the scopes of those, for `define`.
 
     In a batch, each of those scopes ends in one more variable, the row. The factors' own tables
-    lack it, since all rows share them.
+    lack it, since all rows share them. But the `varying` factors differ by row. Each of those is
+    read from a table that has the row, and is given after the evidence weights.
     """
 
-    def __init__(self, buckets: Buckets, tree: JoinTree, batch_size: int = 1) -> None:
+    def __init__(
+        self, buckets: Buckets, tree: JoinTree, batch_size: int = 1, varying: Ints = _NONE
+    ) -> None:
         count = len(buckets.sizes)
         factors = buckets.scopes.size
-        parts = [uniform(np.arange(count)[:, None]), tree.spaces, tree.separators, buckets.scopes]
+        given = uniform(np.arange(count)[:, None]), buckets.scopes.take(varying)
+        parts = [*given, tree.spaces, tree.separators, buckets.scopes]
         named = stack(*parts)
         if batch_size > 1:
             named = _ending_in(named, count)
         sizes = np.append(buckets.sizes, batch_size)
-        super().__init__(sizes, stack(buckets.scopes, named), factors, factors + count)
         ends = factors + offsets(np.array([part.size for part in parts]))
-        self.variables, self.spaces, self.separators, self.factors = map(np.arange, ends, ends[1:])
+        super().__init__(sizes, stack(buckets.scopes, named), factors, int(ends[2]))
+        self.variables, _, self.spaces, self.separators, self.factors = map(
+            np.arange, ends, ends[1:]
+        )
+        self._given_tables = np.arange(factors + count)
+        self._given_tables[varying] = np.arange(ends[1], ends[2])
         self.tree = tree
         self.nodes = np.arange(tree.spaces.size)
 
@@ -52,7 +62,7 @@ class JoinTreeBuilder(ScheduleBuilder):
         """Each node's factors, evidence weights and children's `messages`."""
         tree = self.tree
         nodes = np.concatenate([tree.factor_node, tree.variable_node, tree.parent])
-        return grouped(nodes, np.append(np.arange(self.given), messages[:-1]), len(self.nodes))
+        return grouped(nodes, np.append(self._given_tables, messages[:-1]), len(self.nodes))
 
     def smallest_separators(self) -> tuple[Ints, Flags]:
         """The node to read each variable's marginal at, and whether from its separator."""

@@ -15,7 +15,7 @@ class ScheduleBuilder:
 
     A scope is named by its row in `scopes`. The first `given` tables are there before any step
     runs, and table t of those has scope t. The first `factors` of them are factors, and the rest
-    each variable's evidence weights.
+    come with the evidence.
     """
 
     def __init__(self, sizes: Ints, scopes: Ragged, factors: int, given: int) -> None:

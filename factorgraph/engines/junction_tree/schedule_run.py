@@ -143,15 +143,12 @@ class ScheduleRun:
         return values + float(scale)
 
     def log_z(self) -> Floats:
-        """For each row of the batch, after the upward pass."""
+        """As an array of one entry, after the upward pass."""
         return self.log_table(self._compiled.schedule.total) + self._constants
 
-    def collect(
-        self, tables: Ints, targets: Ints, index: Ints, out: Floats, weights: Floats | float = 1.0
-    ) -> None:
-        """Add the sum over the rows to `out`. Those whose constant is -inf are left out."""
-        counted = np.multiply(self._constants > -np.inf, weights)
-        collect(self._memory, tables, targets, index, counted, out, 1)
+    def collect(self, tables: Ints, targets: Ints, index: Ints, out: Floats) -> None:
+        """Add these beliefs to `out`, unless the evidence contradicts a fixed variable."""
+        collect(self._memory, tables, targets, index, 1.0 * (self._constants > -np.inf), out, 1)
 
     def decode(
         self,
@@ -160,7 +157,7 @@ class ScheduleRun:
         chance: Floats = _NO_CHANCE,
         regrets: Floats = NO_WEIGHTS,
     ) -> None:
-        """See `kernels.contraction.decode`. Each row of `states` ends with its row in the batch."""
+        """See `kernels.contraction.decode`. Each row of `states` ends with a 0, for the batch."""
         decode(
             self._compiled.program,
             self._memory,

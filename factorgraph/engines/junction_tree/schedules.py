@@ -49,9 +49,13 @@ class Schedules:
         passes: Callable[[JoinTreeBuilder], Passes],
         merges: bool,
         batch_size: int,
+        varying: Ints,
     ) -> None:
+        """`varying` lists the graph's factors whose tables differ by row."""
         self._problem, self._passes = problem, passes
         self._merges, self._batch_size = merges, batch_size
+        self.varying = np.unique(problem.pruned.merged[varying]) if len(varying) else varying
+        """The merged factors that they are in."""
         self._size = schedule_bytes(problem.pruned, problem.buckets)
 
     def plan_bytes(self, schedules: float = 1) -> float:
@@ -123,6 +127,7 @@ class Schedules:
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem
         results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
+        results += 8.0 * schedule.cells[schedule.given - len(self.varying) : schedule.given].sum()
         long_rows = _BYTES_PER_STATE * max(0, problem.buckets.sizes.max(initial=0) - 2048)
         return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 
@@ -134,7 +139,7 @@ class Schedules:
 
     def _builder(self) -> JoinTreeBuilder:
         tree = self._join_tree(self._batch_size)
-        return JoinTreeBuilder(self._problem.buckets, tree, self._batch_size)
+        return JoinTreeBuilder(self._problem.buckets, tree, self._batch_size, self.varying)
 
     def _finish(
         self, builder: JoinTreeBuilder, nodes: Ints, scopes: Ints, on_separator: Flags

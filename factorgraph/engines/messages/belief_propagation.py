@@ -172,7 +172,7 @@ class BeliefPropagation(CouplingEngine):
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         applied = self.apply(evidence)
         (log_z, free, converged), state, mode = self.sum_product(evidence)
-        buffer = BeliefBuffer(self.packed, request, applied)
+        buffer = BeliefBuffer(self.packed, request, applied.starts)
         asked = self._arity[buffer.merged] > 1
         number = np.empty(len(self._arity), np.int64)
         number[self.couplings] = np.arange(len(self.couplings))

@@ -115,7 +115,7 @@ class Chain(FactorGraphEngine):
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         applied = self.apply(evidence)
-        buffer = BeliefBuffer(self.packed, request, applied)
+        buffer = BeliefBuffer(self.packed, request, applied.starts)
         asked = self._arity[buffer.merged] == 2
         steps = self._step_of[self._couplings.searchsorted(buffer.merged[asked])]
         targets = np.full(len(self._couplings), -1)

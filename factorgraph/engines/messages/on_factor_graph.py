@@ -84,7 +84,7 @@ class FactorGraphEngine(Engine):
     def apply(self, evidence: Evidence) -> AppliedEvidence:
         """The evidence, with all factors but the couplings folded in."""
         tables, constant = self.numbers.tables, self.numbers.constant
-        applied = self.packed.apply_evidence(constant, evidence.states[None], evidence.log_weights)
+        applied = self.packed.apply_evidence(constant, evidence)
         factors, targets, sizes = self._single()
         fold(applied.starts[factors], targets, sizes, tables, applied.unary)
         applied.unary[self.packed.padding] = -np.inf

@@ -133,7 +133,7 @@ class SparseForest(CouplingEngine):
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
         applied = self.apply(evidence)
-        buffer = BeliefBuffer(self.packed, request, applied)
+        buffer = BeliefBuffer(self.packed, request, applied.starts)
         targets = np.full(len(self._arity), -1)
         targets[buffer.merged] = buffer.targets
         log_z = self._both_passes(applied, targets[self.couplings], buffer.values)

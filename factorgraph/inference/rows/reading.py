@@ -43,20 +43,18 @@ class _Column(NamedTuple):
 
 def read_rows(
     frozen: FrozenGraph, rows: Any, columns: Iterable[Name] | None, likelihoods: Any
-) -> tuple[ObservedRows, Any]:
-    """The rows, and the index of the DataFrame that they came from, or None."""
-    table = [] if rows is None and likelihoods is not None else rows
-    given, count = _columns(frozen, table, columns)
+) -> tuple[ObservedRows | None, Any]:
+    """The rows, or None if nothing gives any; and the index of their DataFrame, or None."""
+    given, count = _columns(frozen, [] if rows is None else rows, columns)
     index = getattr(rows, "index", None) if hasattr(rows, "columns") else None
+    known = None if rows is None else count
     weights: dict[int, Floats] = {}
     if likelihoods is not None:
-        known = None if rows is None else count
         weights, known, index = read_likelihoods(frozen, likelihoods, known, index)
-        if known is None:
-            raise EvidenceError("a batch needs rows, or the likelihoods of some variable")
-        count = known
-    observed = _observed(frozen, given, count, weights, ROW)
-    return ObservedRows(frozen, count, observed, weights), index
+    if known is None:
+        return None, None
+    observed = _observed(frozen, given, known, weights, ROW)
+    return ObservedRows(frozen, known, observed, weights), index
 
 
 def read_states(

@@ -97,7 +97,11 @@ def settle(memory: Memory, t: int, mode: int, low: float, high: float) -> None:
 def begin(
     memory: Memory, starts: Ints, lows: Floats, unary: Floats, active: Flags, mode: int
 ) -> None:
-    """Point the factors at their slices, and make a table of each active variable's log weights."""
+    """Point the factors at their slices, and make the other given tables from the logs in `unary`.
+
+    Those are each variable's evidence weights, and then any tables that differ by row. One that is
+    not `active` is all ones.
+    """
     for f in range(memory.factors):
         memory.tables[f]["address"], memory.tables[f]["low"] = starts[f], lows[f]
     at = 0

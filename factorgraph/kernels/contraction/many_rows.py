@@ -1,4 +1,7 @@
-"""The marginals of many batches of rows in one call, so that threads seldom wait for Python."""
+"""Many batches of rows in one call, so that threads seldom wait for Python.
+
+In the interpreter's tables the row is the last axis. In what users give and get, it is the first.
+"""
 
 from __future__ import annotations
 
@@ -7,61 +10,180 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.contraction.collection import collect
+from factorgraph.kernels.contraction.decode import Traceback, decode
 from factorgraph.kernels.contraction.interpreter import begin, run
 from factorgraph.kernels.contraction.program import LOGS, Memory, Program, Scratch
 from factorgraph.kernels.evidence import EvidenceMap, apply_evidence
-from factorgraph.kernels.jit import kernel
-from factorgraph.kernels.semirings import LOG_SUM, fill
-from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
+from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.semirings import LOG_SUM, MAX, fill
+from factorgraph.kernels.simd import WIDTH, above, load, maximum, splat, store
+from factorgraph.util.arrays import Flags, FloatMatrix, Floats, IntMatrix, Ints
+
+
+class CellPairs(NamedTuple):
+    """The cell `theirs[i]` of a user's tables is the cell `ours[i]` of the packed ones."""
+
+    theirs: Ints
+    ours: Ints
+
+
+class RowTableMap(NamedTuple):
+    """The packed tables that differ by row. They follow the variables' evidence weights.
+
+    Table t has the cells from `ptr[t]` to `ptr[t + 1]` there. It is the sum of the logs that all
+    rows share, from `shared[t]` on, and of the row's own values at its `pairs`.
+    """
+
+    ptr: Ints
+    shared: Ints
+    pairs: CellPairs
 
 
 class Query(NamedTuple):
-    """What every batch needs: the arguments of `apply_evidence`, `begin`, `run` and `collect`."""
+    """What every batch needs: the arguments of `apply_evidence`, `begin` and `run`."""
 
     where: EvidenceMap
+    varying: RowTableMap
     starts: Ints
     lows: Floats
     steps: Ints
     maximises: Flags
     total: int  # the table that holds Z
-    outputs: Ints
-    cells: Ints
-    unary: Floats  # these three are scratch
+    batch_size: int
+    given: Floats  # these two are scratch
     active: Flags
-    weights: Floats
+
+
+class Rows(NamedTuple):
+    """Whole batches of rows. All but `states` are flat, and may be empty."""
+
+    states: IntMatrix
+    log_weights: Floats
+    tables: Floats
+
+
+class Outputs(NamedTuple):
+    """The arguments of `collect`."""
+
+    tables: Ints
+    targets: Ints
+    index: Ints
 
 
 @kernel
-def marginals_of_rows(
+def sums_of_rows(
     program: Program,
     memory: Memory,
     scratch: Scratch,
     query: Query,
-    rows: IntMatrix,
-    log_weights: Floats,
+    rows: Rows,
     log_z: Floats,
+    outputs: Outputs,
+    weights: Floats,
     out: Floats,
+    pitch: int,
 ) -> None:
-    """Add to each row's `log_z`, and to its column of `out`, which is (all states, rows) but flat.
+    """Add to each row's `log_z`, and add its beliefs times its weight to its column of `out`.
 
-    The rows must fill whole batches, and no variable may be sliced.
+    That is (cells, `pitch`) but flat. If it has one column, this gets the sum over the rows. The
+    weight of an impossible row becomes 0.
     """
-    size, states = len(query.weights), len(log_weights) // len(rows)
-    for first in range(0, len(rows), size):
-        fill(query.unary, 0, len(query.unary), 0.0)
-        for v in range(len(query.active)):
-            query.active[v] = False
-        own, constants = log_weights[first * states : (first + size) * states], log_z[first:]
-        some = rows[first : first + size]
-        apply_evidence(query.where, some, own, query.unary, query.active, query.starts, constants)
-        begin(memory, query.starts, query.lows, query.unary, query.active, LOG_SUM)
-        run(program, memory, scratch, query.steps, query.maximises)
-        total = memory.tables[query.total]
+    size = query.batch_size
+    for first in range(0, len(log_z), size):
+        _run_batch(program, memory, scratch, query, rows, first, log_z[first:])
+        for row in range(first, first + size):
+            weights[row] = weights[row] if log_z[row] > -np.inf else 0.0
+        own, column = weights[first : first + size], first if pitch > 1 else 0
+        collect(memory, outputs.tables, outputs.targets, outputs.index, own, out[column:], pitch)
+
+
+@kernel
+def maxima_of_rows(
+    program: Program,
+    memory: Memory,
+    scratch: Scratch,
+    query: Query,
+    rows: Rows,
+    scores: Floats,
+    back: Traceback,
+    states: IntMatrix,
+    no_chance: FloatMatrix,
+) -> None:
+    """Add to each row's best score, and `decode` the states that reach it."""
+    for first in range(0, len(scores), query.batch_size):
+        _run_batch(program, memory, scratch, query, rows, first, scores[first:])
+        own = states[first : first + query.batch_size]
+        decode(program, memory, back, 0, own, no_chance, scores[:0])
+
+
+@inlined
+def _run_batch(
+    program: Program,
+    memory: Memory,
+    scratch: Scratch,
+    query: Query,
+    rows: Rows,
+    first: int,
+    log_z: Floats,
+) -> None:
+    """Run the steps on the batch that starts at the row `first`, and add to its `log_z`."""
+    size, count, variables = query.batch_size, len(rows.states), len(query.where.offsets) - 1
+    fill(query.given, 0, query.varying.ptr[0] * size, 0.0)
+    for t in range(len(query.active)):
+        query.active[t] = t >= variables
+    states, cells = len(rows.log_weights) // count, len(rows.tables) // count
+    some = rows.states[first : first + size]
+    weights = rows.log_weights[first * states : (first + size) * states]
+    apply_evidence(query.where, some, weights, query.given, query.active, query.starts, log_z)
+    tables = rows.tables[first * cells : (first + size) * cells]
+    _pack_tables(query.varying, memory.logs, tables, size, query.given)
+    _level_tables(query.varying.ptr, size, query.given, log_z)
+    mode = MAX if query.maximises[0] else LOG_SUM
+    begin(memory, query.starts, query.lows, query.given, query.active, mode)
+    run(program, memory, scratch, query.steps, query.maximises)
+    total = memory.tables[query.total]
+    for row in range(size):
+        z = memory.arena[total["address"] + row]
+        if total["form"] != LOGS:
+            z = np.log(z) if z > 0 else -np.inf
+        log_z[row] += z + total["scale"]
+
+
+@inlined
+def _pack_tables(
+    varying: RowTableMap, logs: Floats, tables: Floats, size: int, given: Floats
+) -> None:
+    ptr, shared, pairs = varying
+    for t in range(len(shared)):
+        for cell in range(ptr[t], ptr[t + 1]):
+            fill(given, cell * size, size, logs[shared[t] + cell - ptr[t]])
+    cells = len(tables) // size
+    for i in range(len(pairs.ours)):
+        source, target = tables[pairs.theirs[i] :], given[pairs.ours[i] * size :]
         for row in range(size):
-            z = memory.arena[total["address"] + row]
-            if total["form"] != LOGS:
-                z = np.log(z) if z > 0 else -np.inf
-            constants[row] += z + total["scale"]
-            query.weights[row] = 1.0 if constants[row] > -np.inf else 0.0
-        targets = query.where.offsets
-        collect(memory, query.outputs, targets, query.cells, query.weights, out[first:], len(rows))
+            target[row] += source[row * cells]
+
+
+@inlined
+def _level_tables(ptr: Ints, size: int, given: Floats, log_z: Floats) -> None:
+    """Move each row's peak of each table into its log Z, so that the rows stay in one range."""
+    for t in range(len(ptr) - 1):
+        for row in range(0, size, WIDTH):
+            peak = splat(-np.inf)
+            for cell in range(ptr[t], ptr[t + 1]):
+                peak = maximum(peak, load(given, cell * size + row, WIDTH, 0.0))
+            peak = above(peak, splat(-np.inf), peak, splat(0.0))
+            for cell in range(ptr[t], ptr[t + 1]):
+                at = cell * size + row
+                store(given, at, WIDTH, load(given, at, WIDTH, 0.0) - peak)
+            store(log_z, row, WIDTH, load(log_z, row, WIDTH, 0.0) + peak)
+
+
+@kernel
+def unpack_rows(pairs: CellPairs, packed: FloatMatrix, out: FloatMatrix) -> None:
+    """Add the packed (cells, rows) to `out`, which is (rows, cells) and may have fewer rows."""
+    for first in range(0, len(out), WIDTH):
+        end = first + WIDTH if first + WIDTH < len(out) else len(out)
+        for i in range(len(pairs.ours)):
+            for row in range(first, end):
+                out[row, pairs.theirs[i]] += packed[pairs.ours[i], row]
