@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from factorgraph import EvidenceError, ModelError, Plan, TooExpensive
+from factorgraph import EvidenceError, ModelError, TooExpensive
 from factorgraph.engines.catalogue import as_settings, check_name
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import complete
 from factorgraph.graph.network import structure_of
-from factorgraph.inference.entry_points import as_order, plan_without_query
+from factorgraph.inference.entry_points import as_order, as_task
 from factorgraph.models.learning.chains import ChainRows, Observations, Spine
-from factorgraph.models.learning.counting import CompleteRows, Counter, InferredRows, Rows
+from factorgraph.models.learning.counted_graph import CountedGraph
+from factorgraph.models.learning.counting import CompleteRows, Counter, Rows
+from factorgraph.models.learning.gate_counts import GateRows
+from factorgraph.models.learning.gates import fitted_gates
+from factorgraph.models.learning.inferring import Inferring
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.learning.parameters import Parameters
-from factorgraph.util.arrays import Flags, Floats
+from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.magnitudes import PRINTED
 
 _NOTHING_OBSERVED = (
@@ -43,8 +49,9 @@ class Counters:
         own = dict(options)
         self._engine = own.pop("engine", "auto")
         check_name(self._engine)
-        as_order(parameters.frozen, own.pop("order", "auto"))
-        self._parameters, self._options, self._settings = parameters, options, as_settings(own)
+        self._order = own.pop("order", "auto")
+        as_order(parameters.frozen, self._order)
+        self._parameters, self._options, self._settings = parameters, own, as_settings(own)
         self.is_network = all(map(parameters.keep_network, graphs))
         self._rounded: list[tuple[FrozenGraph, float]] = []  # each with the weight of its rows
 
@@ -76,35 +83,29 @@ class Counters:
     def on_graphs(self, parts: Iterable[tuple[FrozenGraph, Rows]], noun: str) -> Data:
         counters: list[Counter] = []
         normalisers: list[Counter] = []
-        weight, observes = 0.0, False
-        for frozen, rows in parts:
-            if not rows.weights.all():
-                rows = rows.take(rows.weights.nonzero()[0])
+        weight, observes, is_complete = 0.0, False, True
+        for frozen, given in parts:
+            rows = given.where(given.weights > 0)
             if not len(rows.weights):
                 continue
+            _check_likelihoods(frozen, rows, noun)
             weight += rows.weights.sum()
-            observes |= bool(_touched(rows).any())
-            factors = self._parameters.factors_of(frozen)
-            whole = None if self.is_network else self._plan(frozen)
-            if whole is not None:
-                blank = np.full((1, len(frozen.sizes)), -1, frozen.state_type)
-                once = Rows(blank, {}, rows.weights.sum(keepdims=True), rows.numbers[:1])
-                normalisers.append(InferredRows(whole, once, factors))
+            observes |= bool(rows.touched().any())
+            inferring = cache(partial(self._inferring, frozen))
+            if not self.is_network:
+                normalisers.append(_normaliser(inferring(), rows))
             elif _is_rounded(frozen):
                 self._rounded.append((frozen, float(rows.weights.sum())))
-            if (rows.states.min(axis=0)[frozen.visible] >= 0).all():
-                counters.append(CompleteRows(frozen, _with_helpers(frozen, rows)))
-                continue
-            if self.is_network:  # the others sum to 1, so the rows say nothing about them
-                touched = set(_touched(rows).nonzero()[0].tolist())
-                factors = factors[
-                    np.isin(factors, [*structure_of(frozen).ancestors_tables(touched)])
-                ]
-            cheapest = self._plan_for(frozen, rows.states.min(axis=0) >= 0, whole)
-            counters.append(InferredRows(cheapest, rows.distinct(), factors))
+            are_complete = _are_complete(frozen, rows)
+            if are_complete.any():
+                counters += _of_complete_rows(frozen, rows.where(are_complete))
+            if not are_complete.all():
+                counters.append(
+                    self._inferred(frozen, inferring(), rows.where(~are_complete), noun)
+                )
+                is_complete = False
         if not observes:
             raise EvidenceError(_NOTHING_OBSERVED.format(noun))
-        is_complete = all(isinstance(counter, CompleteRows) for counter in counters)
         return Data(counters, normalisers, float(weight), is_complete, noun)
 
     def log_z_of_rounding(self, values: Floats) -> float:
@@ -114,21 +115,61 @@ class Counters:
         """
         try:
             return sum(
-                weight * self._plan(frozen.with_values(values)).infer().log_z()
-                for frozen, weight in self._rounded
+                weight * self._inferring(frozen).log_z(values) for frozen, weight in self._rounded
             )
         except TooExpensive:
             return 0.0
 
-    def _plan(self, frozen: FrozenGraph, **more: Any) -> Plan:
-        return plan_without_query(frozen, **self._options, **more)
+    def _inferring(self, frozen: FrozenGraph) -> Inferring:
+        graph = CountedGraph.of(frozen, self._parameters)
+        task = as_task(graph.frozen, None, None, self._engine, None, self._order, self._options)
+        if not isinstance(task.order, str):
+            task = dataclasses.replace(task, order=graph.with_helpers(task.order))
+        return Inferring(graph, task, self._parameters)
 
-    def _plan_for(self, frozen: FrozenGraph, always: Flags, whole: Plan | None) -> Plan:
-        """Where that saves work, one that slices out the variables that are `always` observed."""
-        if not always.any():
-            return whole or self._plan(frozen)
-        sliced = self._plan(frozen, observed=list(frozen.named(always.nonzero()[0])))
-        return whole if whole and whole.operations <= sliced.operations else sliced
+    def _inferred(
+        self, frozen: FrozenGraph, inferring: Inferring, rows: Rows, noun: str
+    ) -> Counter:
+        """In a network, only the ancestors of the evidence are counted. The others sum to 1."""
+        graph = inferring.graph
+        factors: Ints = graph.factors
+        if self.is_network:
+            touched = set(rows.touched().nonzero()[0].tolist())
+            factors = factors[
+                np.isin(graph.owners, [*structure_of(frozen).ancestors_tables(touched)])
+            ]
+        return inferring.counter(rows.distinct(), factors, f"{noun[:-1]} {{}}".format)
+
+
+def _normaliser(inferring: Inferring, rows: Rows) -> Counter:
+    """A row that observes nothing, with the weight of all."""
+    blank = np.full_like(rows.states[:1], -1)
+    once = Rows(blank, {}, rows.weights.sum(keepdims=True), rows.numbers[:1])
+    return inferring.counter(once, inferring.graph.factors, "the graph's own log Z".format)
+
+
+def _are_complete(frozen: FrozenGraph, rows: Rows) -> Flags:
+    has_helpers = len(frozen.visible) < len(frozen.sizes)
+    states = rows.states[:, frozen.visible] if has_helpers else rows.states
+    marks: Flags = states.min(axis=1, initial=0) >= 0
+    return marks
+
+
+def _of_complete_rows(frozen: FrozenGraph, rows: Rows) -> Iterator[Counter]:
+    yield CompleteRows(frozen, _with_helpers(frozen, rows))
+    if fitted_gates(frozen):
+        yield GateRows(frozen, rows)
+
+
+def _check_likelihoods(frozen: FrozenGraph, rows: Rows, noun: str) -> None:
+    for v, logs in rows.log_weights.items():
+        states = rows.states[:, v]
+        best = np.where(states < 0, logs.max(axis=1), logs[np.arange(len(logs)), states])
+        if len(ruled_out := rows.numbers[best == -np.inf]):
+            raise EvidenceError(
+                f"{noun[:-1]} {ruled_out[0]}: the likelihoods of {frozen.variables.names[v]!r} are "
+                "0 for every state that it may have there"
+            )
 
 
 def _is_rounded(frozen: FrozenGraph) -> bool:
@@ -142,13 +183,6 @@ def _with_helpers(frozen: FrozenGraph, rows: Rows) -> Rows:
     states = rows.states.copy()
     complete(frozen.factors, frozen.sizes, states.T)
     return rows._replace(states=states)
-
-
-def _touched(rows: Rows) -> Flags:
-    """The variables on which some row has evidence."""
-    marks: Flags = rows.states.max(axis=0) >= 0
-    marks[list(rows.log_weights)] = True
-    return marks
 
 
 def _is_complete(spine: Spine, seen: Observations, weights: Floats) -> bool:

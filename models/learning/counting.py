@@ -1,4 +1,4 @@
-"""The expected counts of rows of data: by counting where they are complete, or by inference."""
+"""Rows of data, what gives their expected counts, and plain counting for complete ones."""
 
 from __future__ import annotations
 
@@ -8,14 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from factorgraph import Batch, Plan
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.inference.batch import weighted_counts
-from factorgraph.inference.plans import ready
-from factorgraph.inference.refusals import planner_of
-from factorgraph.planning.observed_rows import ObservedRows
-from factorgraph.planning.question import Request
-from factorgraph.util.arrays import Floats, Ints, sums_at
+from factorgraph.models.learning.gates import FittedGate
+from factorgraph.util.arrays import Flags, Floats, Ints, sums_at
 
 _CELLS_AT_ONCE = 2**18
 
@@ -31,6 +26,15 @@ class Rows(NamedTuple):
     def take(self, kept: Ints) -> Rows:
         soft = {v: each[kept] for v, each in self.log_weights.items()}
         return Rows(self.states[kept], soft, self.weights[kept], self.numbers[kept])
+
+    def where(self, kept: Flags) -> Rows:
+        return self if kept.all() else self.take(kept.nonzero()[0])
+
+    def touched(self) -> Flags:
+        """The variables on which some row has evidence."""
+        marks: Flags = self.states.max(axis=0) >= 0
+        marks[list(self.log_weights)] = True
+        return marks
 
     def distinct(self) -> Rows:
         """Equal rows as one, with the sum of their weights and the number of the first."""
@@ -59,7 +63,10 @@ class Counter(Protocol):
 
 
 class CompleteRows:
-    """Rows that observe every variable. They are counted once, and need no plan."""
+    """Rows that observe every variable, on all factors but the fitted gates.
+
+    They are counted once, and need no plan.
+    """
 
     def __init__(self, frozen: FrozenGraph, rows: Rows) -> None:
         self._frozen, self._rows = frozen, rows
@@ -68,10 +75,13 @@ class CompleteRows:
         for cells in self._cells():
             np.add.at(self._counts, cells.ravel(), np.tile(rows.weights, len(cells)))
         self._seen = self._counts.nonzero()[0]
-        self._of_kinds = np.zeros(len(rows.weights))  # these factors are not fitted
+        self._fixed = np.zeros(len(rows.weights))  # each row's log weight that no fit changes
         for f, kind in frozen.factors.kinds.items():
-            states = self._states[frozen.scopes.row(f)].astype(np.int64)
-            self._of_kinds += kind.log_values(list(states))
+            if not isinstance(kind, FittedGate):
+                states = self._states[frozen.scopes.row(f)].astype(np.int64)
+                self._fixed += kind.log_values(list(states))
+        for v, logs in rows.log_weights.items():
+            self._fixed += logs[np.arange(len(logs)), self._states[v]]
 
     def _cells(self) -> Iterator[Ints]:
         """(some dense factors, rows): where among the values each row's entry lies."""
@@ -91,34 +101,10 @@ class CompleteRows:
 
     def counts(self, values: Floats) -> Counts:
         of_tables = self._counts[self._seen] @ values[self._seen]
-        return Counts(float(of_tables + self._rows.weights @ self._of_kinds), self._counts)
+        return Counts(float(of_tables + self._rows.weights @ self._fixed), self._counts)
 
     def impossible(self, values: Floats) -> Ints:
-        marks = self._of_kinds == -np.inf
+        marks = self._fixed == -np.inf
         for cells in self._cells():
             marks |= (values[cells] == -np.inf).any(axis=0)
         return self._rows.numbers.compress(marks)
-
-
-class InferredRows:
-    """Any rows, as one batch on a plan. Only the `factors` are counted."""
-
-    def __init__(self, plan: Plan, rows: Rows, factors: Ints) -> None:
-        self._planner, self._rows = planner_of(plan), rows
-        self._frozen = frozen = self._planner.task.graph
-        self._evidence = ObservedRows.of(frozen, rows.states, rows.log_weights)
-        self._request = Request(factors, frozen.starts[factors], len(frozen.values))
-
-    def _batch(self, values: Floats) -> Batch:
-        planner = self._planner.with_graph(self._frozen.with_values(values))
-        return Batch(ready(Plan(planner)), self._evidence, None, planner.task.settings.executor)
-
-    def counts(self, values: Floats) -> Counts:
-        batch, weights = self._batch(values), self._rows.weights
-        cells = np.zeros(len(values))
-        if len(self._request.factors):
-            cells = weighted_counts(batch, self._request, weights)
-        return Counts(float(weights @ batch.log_z()), cells)
-
-    def impossible(self, values: Floats) -> Ints:
-        return self._rows.numbers.compress(self._batch(values).log_z() == -np.inf)

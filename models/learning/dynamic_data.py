@@ -20,7 +20,12 @@ from factorgraph.models.dynamic.unrolling import unrolled
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
-from factorgraph.models.learning.graph_data import check_columns
+from factorgraph.models.learning.dynamic_likelihoods import (
+    blank_sequences,
+    read_sequence_likelihoods,
+    refuse_the_past,
+)
+from factorgraph.models.learning.graph_data import add_logs, check_columns, check_is_without_rows
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.row_weights import read_weights
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges
@@ -40,10 +45,14 @@ class _Slices(NamedTuple):
 
 
 def dynamic_data(
-    model: Template, rows: Any, columns: Any, weights: Any, counters: Counters
+    model: Template, rows: Any, columns: Any, weights: Any, likelihoods: Any, counters: Counters
 ) -> Data:
     columns = None if columns is None else as_list(columns, "columns")
-    sequences = _as_records(model, rows, columns)
+    if rows is None:
+        check_is_without_rows(columns, likelihoods)
+        rows = blank_sequences(likelihoods)
+    given = list(rows) if is_in_order(rows) else rows
+    sequences = _as_records(model, given, columns)
     lengths = np.array([len(each) for each in sequences], np.int64)
     own = read_weights(weights, "weights", rows, len(lengths), "sequences")
     later = np.maximum(lengths - 1, 0)
@@ -54,6 +63,10 @@ def dynamic_data(
     first = _read(model.first, model.step, firsts, steps, columns, owners[0], 0 * owners[0])
     rest = _read(model.step, model.first, steps, firsts, columns, owners[1], times)
     check_columns(columns, firsts + steps)
+    if likelihoods is not None:
+        found = read_sequence_likelihoods(model, likelihoods, given, lengths)
+        for slices, more in zip((first, rest), found, strict=True):
+            add_logs(slices.log_weights, more)
     rest = _of_the_present(model, rest)
     if not (first.log_weights or rest.log_weights) and (spine := _spine(model, counters)):
         return counters.on_chain(spine, _observations(first, rest), own, "sequences")
@@ -120,10 +133,10 @@ def _read(
 def _of_the_present(model: Template, steps: _Slices) -> _Slices:
     """With the variables of a step that an unrolled graph has, in their order there."""
     names = model.step.variables.names
-    for past, name in model.previous.items():
+    for past in model.previous:
         v = model.step.variables.index[past]
         if v in steps.log_weights or (steps.states[:, v] >= 0).any():
-            raise EvidenceError(f"{past!r} stands for the past; observe {name!r} one time earlier")
+            refuse_the_past(model, past)
     present = [v for v, name in enumerate(names) if name not in model.previous]
     soft = {present.index(v): each for v, each in steps.log_weights.items()}
     return steps._replace(states=steps.states[:, present], log_weights=soft)

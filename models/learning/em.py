@@ -1,7 +1,7 @@
 """Expectation maximisation, for the conditional tables of a Bayesian network.
 
 Each step sets every row to its expected counts, normalised, and so never lowers the likelihood
-(Dempster, Laird and Rubin, 1977). On complete data the first step is the answer.
+(Dempster, Laird and Rubin, 1977). On complete data with no gates, the first step is the answer.
 """
 
 from __future__ import annotations
@@ -45,12 +45,8 @@ def _steps(objective: Objective, point: Point) -> Iterator[Point]:
 
 
 def _maximised(objective: Objective, point: Point) -> Floats:
-    """The M-step. A row with no counts keeps the model's own distribution."""
-    parameters = objective.parameters
-    counts = point.counts + objective.prior
-    totals = parameters.row_sums(counts)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(totals > 0, np.log(counts / totals), parameters.start)
+    """The M-step."""
+    return objective.parameters.in_proportion_to(point.counts + objective.prior)
 
 
 def _extrapolated(objective: Objective, point: Point) -> Point:

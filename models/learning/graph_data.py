@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from factorgraph import EvidenceError, ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.inference.rows.likelihoods import read_likelihoods
 from factorgraph.inference.rows.reading import read_states
 from factorgraph.models.builders.hmm import mind_lost_symbols, symbol_columns
 from factorgraph.models.learning.chains import Observations, Spine
@@ -18,30 +20,68 @@ from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.row_weights import read_weights
-from factorgraph.util.arrays import Ints, ranges
-from factorgraph.util.checks import Blame, as_list, is_in_order, listing
+from factorgraph.util.arrays import Floats, Ints, ranges
+from factorgraph.util.checks import Blame, as_list, as_mapping, is_in_order, listing
 
 _BUILD = "hidden_markov_model(initial, transition, emission, length={})"
 
 
 def graph_data(
-    frozen: FrozenGraph, rows: Any, columns: Any, weights: Any, counters: Counters
+    frozen: FrozenGraph, rows: Any, columns: Any, weights: Any, likelihoods: Any, counters: Counters
 ) -> Data:
     listed = list(rows) if is_in_order(rows) and not isinstance(rows, str) else None
     is_hmm = frozen.factors.index.keys() >= {"initial", "transition", "emission"}
     if is_hmm and listed and not isinstance(listed[0], Mapping):
         if columns is not None:
             raise ModelError("columns= goes with dicts or a DataFrame, not with lists of symbols")
+        if likelihoods is not None:
+            raise ModelError(
+                "likelihoods= goes with dicts or a DataFrame, not with lists of symbols; give rows "
+                "such as {'x1': 'dry'}, or make the HMM a Dynamic"
+            )
         own = read_weights(weights, "weights", rows, len(listed), "sequences")
         return _from_symbols(frozen, listed, own, counters)
     columns = None if columns is None else as_list(columns, "columns")
-    states, soft = read_states(frozen, rows if listed is None else listed, columns)
+    states, soft = _read(frozen, rows if listed is None else listed, columns, likelihoods)
     if not len(states):
         raise EvidenceError("there are no rows to fit the tables to")
     if listed:
         check_columns(columns, listed)
-    own = read_weights(weights, "weights", rows, len(states), "rows")
+    labelled = rows if rows is not None else _first_frame(likelihoods)
+    own = read_weights(weights, "weights", labelled, len(states), "rows")
     return counters.on_graph(frozen, Rows(states, soft, own, np.arange(len(own))), "rows")
+
+
+def _read(
+    frozen: FrozenGraph, rows: Any, columns: list[Any] | None, likelihoods: Any
+) -> tuple[NDArray[Any], dict[int, Floats]]:
+    """As `read_states`, with the likelihoods among the log weights."""
+    if rows is None:
+        check_is_without_rows(columns, likelihoods)
+        soft, count, _ = read_likelihoods(frozen, likelihoods, None, None)
+        return np.full((count or 0, len(frozen.sizes)), -1, frozen.state_type), soft
+    states, soft = read_states(frozen, rows, columns)
+    if likelihoods is not None:
+        index = rows.index if hasattr(rows, "columns") else None
+        add_logs(soft, read_likelihoods(frozen, likelihoods, len(states), index)[0])
+    return states, soft
+
+
+def add_logs(log_weights: dict[int, Floats], more: dict[int, Floats]) -> None:
+    for v, logs in more.items():
+        log_weights[v] = log_weights.get(v, 0.0) + logs
+
+
+def check_is_without_rows(columns: list[Any] | None, likelihoods: Any) -> None:
+    """Refuse what makes no sense if `rows` is None."""
+    if likelihoods is None or not as_mapping(likelihoods, "likelihoods", EvidenceError):
+        raise EvidenceError("a fit needs rows, or the likelihoods of some variable")
+    if columns:
+        raise EvidenceError("columns= picks among the columns of the rows, but there are no rows")
+
+
+def _first_frame(likelihoods: Any) -> Any:
+    return next((each for _, each in likelihoods.items() if hasattr(each, "columns")), None)
 
 
 def check_columns(columns: list[Any] | None, records: Iterable[Mapping[Any, Any]]) -> None:

@@ -23,7 +23,7 @@ def without_echoes(objective: Objective, best: Descent) -> Descent:
     # A row that has settled echoes its counts too, but only an idle one does so in any tables.
     idle &= _echoes(objective, objective.at(np.random.default_rng(0).normal(size=len(idle))))
     if idle.any() and not objective.l2:
-        blank = 0.0 if objective.prior else parameters.start
+        blank = parameters.in_proportion_to(objective.prior)
         end = objective.at(np.where(idle, blank, end.logs))
         if end.loss > best.end.loss + _ECHO * abs(best.end.loss):
             return best
@@ -36,4 +36,4 @@ def _echoes(objective: Objective, point: Point) -> Flags:
     sums = objective.parameters.row_sums
     totals = sums(point.counts)
     gaps = sums(np.abs(point.counts - np.exp(point.logs) * totals))
-    return (gaps < _ECHO * totals) & (sums(np.ones(len(totals))) > 1)
+    return (gaps < _ECHO * totals) & objective.parameters.has_choice

@@ -16,7 +16,7 @@ from factorgraph.util.magnitudes import is_huge
 
 
 class Data(NamedTuple):
-    """The rows, their total weight, whether counting needs no inference, and what they are called.
+    """The rows, their total weight, whether they leave nothing out, and what they are called.
 
     Each of the `normalisers` is a graph with no evidence, at the weight of that graph's rows. A
     Bayesian network needs none.
@@ -48,14 +48,14 @@ class Descent(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """(-sum_rows weight * log p(row) - prior * sum log share + l2 * sum x^2) / total weight.
+    """(-sum_rows weight * log p(row) - sum prior * log share + l2 * sum x^2) / total weight.
 
     An entry's share is of its row. A conditional table holds the shares, and any other exp(x).
     """
 
     parameters: Parameters
     data: Data
-    prior: float
+    prior: Floats
     l2: float
 
     def at(self, x: Floats) -> Point:
@@ -69,8 +69,7 @@ class Objective(NamedTuple):
         loss, slope = -log_likelihood, expected.cells - seen.cells
         of_shares = np.where(parameters.is_conditional, slope, 0.0) - self.prior
         slope -= self.prior + np.exp(shares) * parameters.row_sums(of_shares)  # through the softmax
-        if self.prior:
-            loss -= self.prior * shares.sum()
+        loss -= self.prior @ np.where(self.prior > 0, shares, 0.0)
         if self.l2:
             loss += self.l2 * float(x @ x)
             slope += 2 * self.l2 * x

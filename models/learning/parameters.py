@@ -11,6 +11,7 @@ import numpy as np
 from factorgraph import ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.network import structure_of
+from factorgraph.models.learning.gates import FittedGate
 from factorgraph.models.learning.selection import child_axes
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges, sums_at
 from factorgraph.util.levelling import levelled
@@ -18,12 +19,16 @@ from factorgraph.util.magnitudes import STEEP
 
 
 class FittedTable(NamedTuple):
-    """Where it starts among the values, a factor that reads it, and its child's axis if any."""
+    """Where it starts among the values, a factor that reads it, and its child's axis if any.
+
+    For a gate, it is the table of its causes.
+    """
 
     start: int
     factor: int
     shape: tuple[int, ...]
     axis: int | None
+    gate: FittedGate | None = None
 
     @property
     def row_length(self) -> int:
@@ -36,6 +41,13 @@ class FittedTable(NamedTuple):
 
     def within(self, values: Floats) -> Floats:
         return values[self.start : self.start + math.prod(self.shape)].reshape(self.shape)
+
+
+def _table_of(frozen: FrozenGraph, f: int, axes: dict[int, int]) -> FittedTable:
+    start, kind = int(frozen.starts[f]), frozen.factors.kinds.get(f)
+    if isinstance(kind, FittedGate):
+        return FittedTable(start, f, kind.table_shape, 1, kind)
+    return FittedTable(start, f, frozen.factors.table(f, frozen.sizes).shape, axes.get(start))
 
 
 def _level_values(frozen: FrozenGraph) -> Floats:
@@ -63,10 +75,7 @@ class Parameters:
         factors = self.factors_of(frozen)
         axes = child_axes(frozen, factors.tolist(), conditional)
         firsts = factors[np.unique(frozen.starts[factors], return_index=True)[1]]
-        self.tables = [
-            FittedTable(start, f, frozen.factors.table(f, frozen.sizes).shape, axes.get(start))
-            for start, f in zip(starts.tolist(), firsts.tolist(), strict=True)
-        ]
+        self.tables = [_table_of(frozen, f, axes) for f in firsts.tolist()]
         if conditional and any(not table.shape for table in self.tables):
             raise ModelError("conditional tables need some weight in every row")
         sizes = frozen.cells[firsts]
@@ -79,6 +88,8 @@ class Parameters:
         if conditional and not np.bincount(self.rows, minlength=self._row_count).all():
             raise ModelError("conditional tables need some weight in every row")
         self.is_conditional = np.repeat([t.axis is not None for t in self.tables], sizes)[free]
+        self.has_choice = self.row_sums(np.ones(len(self.rows))) > 1
+        """Whether an entry's row has others. If not, no data can change its share."""
         self._level = _level_values(frozen)
         self.start = self.proper(self._level[self.cells])
 
@@ -94,6 +105,11 @@ class Parameters:
     def factors_of(self, frozen: FrozenGraph) -> Ints:
         """Those that read a fitted table, in any graph on the same values."""
         return np.isin(frozen.starts, self._starts).nonzero()[0]
+
+    def axes_at(self, starts: Ints) -> Ints:
+        """The child's axis, or -1, of the fitted tables that start there."""
+        axes = np.array([-1 if table.axis is None else table.axis for table in self.tables])
+        return axes[self._starts.searchsorted(starts)]
 
     def values(self, logs: Floats, *, as_given: bool = False) -> Floats:
         """All of a graph's values, with these in place of its own.
@@ -116,6 +132,12 @@ class Parameters:
         result: Floats = lowered - np.log(self.row_sums(np.exp(lowered)))
         return result
 
+    def in_proportion_to(self, counts: Floats) -> Floats:
+        """The logs of each row's shares of its counts. A row with none keeps its start."""
+        totals = self.row_sums(counts)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(totals > 0, np.log(counts / totals), self.start)
+
     def proper(self, logs: Floats) -> Floats:
         """With the conditional tables normalised."""
         return np.where(self.is_conditional, self.normalised(logs), logs)
@@ -127,7 +149,8 @@ class Parameters:
         structure = structure_of(frozen)
         if structure.flaw is not None:
             return False
-        axes, starts = {table.start: table.axis for table in self.tables}, frozen.starts.tolist()
+        axes = {table.start: table.axis for table in self.tables if table.gate is None}
+        starts = frozen.starts.tolist()
         return all(
             structure.scopes[f].index(v) == axes[starts[f]]
             for v, f in structure.table_of.items()

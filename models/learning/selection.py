@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from factorgraph import Factor, FactorGraph, FactorGroup, ModelError
 from factorgraph.graph.factor_graph import factor_store, frozen_graph
+from factorgraph.graph.factor_store import Group
 from factorgraph.graph.frozen_graph import FrozenGraph
+from factorgraph.graph.kind_input import Made
+from factorgraph.graph.kinds.base import Kind
+from factorgraph.graph.kinds.noisy_max import Graded
 from factorgraph.graph.lookup import is_several
 from factorgraph.graph.network import structure_of
-from factorgraph.inference.factor_selection import select
+from factorgraph.graph.views import origin_of
 from factorgraph.util.arrays import Ints
+from factorgraph.util.checks import repeated
 
 Chosen = list[Factor | FactorGroup]
+_GATES = "noisy-OR", "noisy-MAX"
 
 
 def choose(graphs: Sequence[FactorGraph], tables: Any) -> list[Chosen]:
@@ -24,15 +30,29 @@ def choose(graphs: Sequence[FactorGraph], tables: Any) -> list[Chosen]:
         return [_all_free(graph) for graph in graphs]
     chosen: list[Chosen] = [[] for _ in graphs]
     for what in tables if is_several(tables) else [tables]:
-        errors = []
-        for graph, own in zip(graphs, chosen, strict=True):
-            try:
-                own.append(_found(graph, what))
-            except ModelError as error:
-                errors.append(error)
-        if len(errors) == len(graphs):
-            raise errors[-1]
+        for part, found in look_up(graphs, what).items():
+            chosen[part].append(found)
     return chosen
+
+
+def look_up(graphs: Sequence[FactorGraph], what: Any) -> dict[int, Factor | FactorGroup]:
+    """A factor, a group or a name, in each of the graphs that has it. Some graph must."""
+    found, errors = {}, []
+    for part, graph in enumerate(graphs):
+        try:
+            found[part] = _found(graph, what)
+        except ModelError as error:
+            errors.append(error)
+    if not found:
+        raise errors[-1]
+    return found
+
+
+def ids_of(found: Factor | FactorGroup) -> Ints:
+    if isinstance(found, Factor):
+        return np.array([found.id])
+    _, store, group = origin_of(found)
+    return store.members(cast(Group, group))
 
 
 def _all_free(graph: FactorGraph) -> Chosen:
@@ -43,7 +63,7 @@ def _all_free(graph: FactorGraph) -> Chosen:
 
 def _is_free(factor: Factor) -> bool:
     """Whether any numbers on the same zeros would still be a factor of its sort."""
-    return factor.kind in ("dense", "sparse")
+    return factor.kind in ("dense", "sparse", *_GATES)
 
 
 def _found(graph: FactorGraph, what: Any) -> Factor | FactorGroup:
@@ -52,21 +72,31 @@ def _found(graph: FactorGraph, what: Any) -> Factor | FactorGroup:
 
 
 def with_own_tables(graph: FactorGraph, chosen: Chosen) -> tuple[FrozenGraph, Ints]:
-    """A copy in which the chosen factors are dense, and share tables only within a tied group.
+    """A copy in which the chosen factors are dense or gates, and share only within a tied group.
 
-    Also where those tables start among its values.
+    Also their ids, in rising order.
     """
     chosen = [each for each in chosen if isinstance(each, Factor) or len(each)]
     for each in chosen:
         if isinstance(each, Factor) and each.constraint:
             raise ModelError(f"{each!r} is a constraint, whose table can't be changed")
-    ids = select(frozen_graph(graph), chosen).request.factors
-    copy = graph.copy()
+    ids = np.sort(np.concatenate([np.empty(0, np.int64), *map(ids_of, chosen)]))
+    if (ids[1:] == ids[:-1]).any():
+        raise ModelError(f"factor {repeated(ids.tolist())} is listed twice, perhaps within a group")
+    copy, kinds = graph.copy(), factor_store(graph).kinds
     for each in chosen:
-        logs = each.log_table if isinstance(each, Factor) else each.log_tables
-        copy.replace_log_factor(each, logs)
-    frozen = frozen_graph(copy)
-    return frozen, np.unique(frozen.starts[ids])
+        copy.replace_log_factor(each, _own_tables(each, kinds))
+    return frozen_graph(copy), ids
+
+
+def _own_tables(chosen: Factor | FactorGroup, kinds: Mapping[int, Kind]) -> Any:
+    if isinstance(chosen, Factor):
+        return Made(kinds[chosen.id]) if chosen.kind in _GATES else chosen.log_table
+    if not kinds or not any(isinstance(kinds.get(f), Graded) for f in ids_of(chosen).tolist()):
+        return chosen.log_tables
+    if chosen.tied:
+        return _own_tables(chosen[0], kinds)
+    return [_own_tables(factor, kinds) for factor in chosen]
 
 
 def child_axes(frozen: FrozenGraph, factors: list[int], conditional: bool | None) -> dict[int, int]:

@@ -34,7 +34,10 @@ def best_of(
         other = descend(objective.at(rng.normal(size=len(parameters.start))))
         if other.end.loss < best.end.loss - margin:
             best = other
-    for way_out in (partial(_nudged, parameters, rng), partial(_lifted, parameters, tolerance)):
+    ways_out = [partial(_lifted, parameters, tolerance)]
+    if not objective.data.is_complete:  # Only hidden states can be twins.
+        ways_out.insert(0, partial(_nudged, parameters, rng))
+    for way_out in ways_out:
         for _ in range(_RETRIES):
             if (logs := way_out(best)) is None:
                 break
@@ -73,9 +76,13 @@ def _lifted(parameters: Parameters, tolerance: float, descent: Descent) -> Float
 
 
 def _has_twins(parameters: Parameters, point: Point) -> bool:
-    """Whether some table makes no difference between two states that the rows have use for."""
+    """Whether some table makes no difference between two states that the rows have use for.
+
+    In a gate's table, those are two causes. Rows that have no choice are alike for good.
+    """
     shares = parameters.spread(np.exp(parameters.normalised(point.logs)))
-    for (table, entries), (_, counts) in zip(shares, parameters.spread(point.counts), strict=True):
+    used = parameters.spread(point.counts * parameters.has_choice)
+    for (table, entries), (_, counts) in zip(shares, used, strict=True):
         for axis in {*range(entries.ndim)} - {table.axis}:
             slices = _by_state(entries, axis)[_by_state(counts, axis).any(axis=1)]
             if slices.shape[1] > 1 and _any_alike(slices):
