@@ -7,13 +7,14 @@ For EM it is then divided by the number of steps. The two sides take turns.
 import warnings
 
 import numpy as np
+import pandas as pd
 import pyagrum as gum
 from common import DATA, check_close, heading, ms, row, spread, timed, times
 from hmmlearn.hmm import CategoricalHMM
 from networks import as_pyagrum
 
 import factorgraph as fg
-from factorgraph.models import fit_tables, hidden_markov_model
+from factorgraph.models import NoisyOr, bayesian_network, fit_tables, hidden_markov_model
 
 RUNS = 5
 STEPS = 10
@@ -124,6 +125,49 @@ def baum_welch():
     )
 
 
+def pedigree(generations=12, size=40):
+    """Genotypes at a locus with two alleles, in a small population that mates at random."""
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    graph.add_variables(range(generations * size), ["AA", "Aa", "aa"])
+    graph.add_factors([[v] for v in range(size)], [0.36, 0.48, 0.16], name="founders")
+    gametes = np.array([[1, 0], [0.5, 0.5], [0, 1]])
+    mendel = [[np.convolve(mother, father) for father in gametes] for mother in gametes]
+    trios = [
+        [*((v // size - 1) * size + rng.choice(size, 2, replace=False)).tolist(), v]
+        for v in range(size, generations * size)
+    ]
+    graph.add_factors(trios, mendel, name="inheritance")
+    return graph
+
+
+def alone(title, fit):
+    """The time of a whole fit, and that over its number of steps."""
+    steps = len(fit().history)
+    seconds = np.array([timed(fit)[0] for _ in range(RUNS)])
+    row(title, spread(seconds, ms), steps, spread(seconds / steps, ms))
+
+
+def partly_typed_pedigree():
+    graph = pedigree()
+    frame = fg.infer(graph, query="sample").sample(50, seed=0).to_pandas()
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.4)
+    alone("a pedigree of 480, 50 loci with 60% typed", lambda: fit_tables(graph, frame))
+
+
+def wide_gate(parents=100, count=100_000):
+    rng = np.random.default_rng(0)
+    strengths, on = rng.uniform(0.1, 0.9, parents), rng.random((count, parents)) < 0.02
+    frame = pd.DataFrame(on.astype(int)).add_prefix("cause ")
+    tables = dict.fromkeys(frame, ([], [0.5, 0.5]))
+    tables["effect"] = list(frame), NoisyOr([0.5] * parents, leak=0.5)
+    frame["effect"] = (rng.random(count) > 0.95 * (1 - on * strengths).prod(axis=1)).astype(int)
+    graph = bayesian_network(dict.fromkeys(tables, 2), tables)
+    check_close(fit_tables(graph, frame).gate("effect")["strengths"], strengths, 0.1, "strengths")
+    alone("a noisy-OR of 100 parents, 100,000 complete rows", lambda: fit_tables(graph, frame))
+    some = frame[:5000].mask(rng.random((5000, parents + 1)) < 0.1)
+    alone("the same, 5,000 rows with a tenth missing", lambda: fit_tables(graph, some))
+
+
 def learning():
     heading("Learning tables", "work", "factorgraph", "peer", "ratio")
     with warnings.catch_warnings():
@@ -131,3 +175,6 @@ def learning():
         complete_rows()
         missing_cells()
         baum_welch()
+    heading("Learning without a peer", "work", "the fit", "steps", "a step")
+    partly_typed_pedigree()
+    wide_gate()

@@ -6,9 +6,11 @@ end, sums to 1 whatever the tables are, and so is not counted.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
@@ -66,7 +68,8 @@ class Spine(NamedTuple):
 class Observations(NamedTuple):
     """In the sequence `sequences[i]` at `times[i]`, `variables[i]` has the state `states[i]`.
 
-    Past the end of a chain, its last variable and that one's leaves stand for the later ones.
+    Past the end of a chain, its last variable and that one's leaves stand for the later ones. For a
+    variable of the chain, the state `size + k` stands for the row k of some likelihoods.
     """
 
     sequences: Ints
@@ -81,12 +84,33 @@ class Observations(NamedTuple):
         return lengths
 
 
+def evidence_in(
+    states: NDArray[Any], log_weights: dict[int, Floats], first: int
+) -> tuple[Ints, list[Floats]]:
+    """The rows, variables and states of all evidence, as (3, entries); and its likelihoods.
+
+    Those that are not all 1 get the states from `first` on.
+    """
+    rows, variables = (states >= 0).nonzero()
+    entries, likelihoods = [np.array([rows, variables, states[rows, variables]])], []
+    for v, logs in log_weights.items():
+        rows = np.flatnonzero(logs.any(axis=1))
+        entries.append(np.array([rows, np.full_like(rows, v), first + np.arange(len(rows))]))
+        likelihoods.append(logs[rows])
+        first += len(rows)
+    return np.hstack(entries), likelihoods
+
+
 class _Block(NamedTuple):
-    """Sequences end to end. `reads` is (positions, columns); `which` names each step's table."""
+    """Sequences end to end. `reads` is (positions, columns); `which` names each step's table.
+
+    `counted` is the transpose of `reads`, for the columns that lie in the graph's tables.
+    """
 
     sequences: slice
     ptr: Ints
     reads: Any
+    counted: Any
     which: Ints
 
 
@@ -94,11 +118,18 @@ class ChainRows:
     """A position's unary scores are a sum of columns, each with a value for every state.
 
     A column is the initial table, or a leaf's table at its observed state. For an observed variable
-    of the chain it is a row of the identity matrix, which is put after the graph's values.
+    of the chain it is a row of the identity matrix, or of the likelihoods. Those are put after the
+    graph's values.
     """
 
     def __init__(
-        self, spine: Spine, seen: Observations, weights: Floats, end: int, settings: Settings
+        self,
+        spine: Spine,
+        seen: Observations,
+        likelihoods: Sequence[Floats],
+        weights: Floats,
+        end: int,
+        settings: Settings,
     ) -> None:
         """`end` is the number of the graph's values."""
         lengths = seen.lengths(len(weights))
@@ -107,10 +138,12 @@ class ChainRows:
         seen = Observations(*(each[lengths[seen.sequences] > 0] for each in seen))
         self._numbers = lengths.nonzero()[0]
         self._weights, self._threads = weights[self._numbers], settings.threads
-        self._identity = np.where(np.eye(spine.size, dtype=bool), 0.0, -np.inf).ravel()
+        identity = np.where(np.eye(spine.size, dtype=bool), 0.0, -np.inf)
+        self._fixed = np.vstack([identity, *likelihoods]).ravel()
         positions = offsets(lengths)[seen.sequences] + seen.times
         ptr = offsets(lengths[self._numbers])
         self._columns, reads = _columns(spine, seen, positions, ptr, end)
+        self._counted = self._columns[self._columns[:, 0] < end]  # they come first
         self._steps, table_at = _steps(spine)
         edges = np.diff(ptr[:-1] * spine.size // _CELLS_AT_ONCE).nonzero()[0] + 1
         self._blocks = []
@@ -119,8 +152,9 @@ class ChainRows:
             if len(self._steps) > 1:
                 times = ranges(np.zeros(stop - first, np.int64), np.diff(own) - 1)
                 which = table_at.take(times, mode="clip")
-            block = _Block(slice(first, stop), own - own[0], reads[own[0] : own[-1]], which)
-            self._blocks.append(block)
+            read = reads[own[0] : own[-1]]
+            counted = read[:, : len(self._counted)].T
+            self._blocks.append(_Block(slice(first, stop), own - own[0], read, counted, which))
 
     def counts(self, values: Floats) -> Counts:
         log_z, cells = self._forward_backward(values)
@@ -130,20 +164,19 @@ class ChainRows:
         return self._numbers.compress(self._forward_backward(values)[0] == -np.inf)
 
     def _forward_backward(self, values: Floats) -> tuple[Floats, Floats]:
-        extended = np.append(values, self._identity)
+        extended = np.append(values, self._fixed)
         columns, transitions = extended[self._columns], Transitions(values[self._steps])
-        by_column, by_step = np.zeros(columns.shape), np.zeros(self._steps.size)
+        by_column, by_step = np.zeros(self._counted.shape), np.zeros(self._steps.size)
         log_z = np.empty(len(self._weights))
-        for sequences, ptr, reads, which in self._blocks:
+        for sequences, ptr, reads, counted, which in self._blocks:
             passes = ChainPasses(reads @ columns, ptr, transitions, which, self._threads)
             targets = which * transitions.size**2
             log_z[sequences], marginals = passes.marginals(
                 by_step, targets, self._weights[sequences]
             )
-            by_column += reads.T @ marginals
-        cells = sums_at(self._columns.ravel(), by_column.ravel(), len(extended))
-        cells += sums_at(self._steps.ravel(), by_step, len(extended))
-        return log_z, cells[: len(values)]
+            by_column += counted @ marginals
+        cells = sums_at(self._counted.ravel(), by_column.ravel(), len(values))
+        return log_z, cells + sums_at(self._steps.ravel(), by_step, len(values))
 
 
 def _columns(

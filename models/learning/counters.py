@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import complete
 from factorgraph.graph.network import structure_of
 from factorgraph.inference.entry_points import as_order, as_task
-from factorgraph.models.learning.chains import ChainRows, Observations, Spine
+from factorgraph.models.learning.chains import ChainRows, Observations, Spine, evidence_in
 from factorgraph.models.learning.counted_graph import CountedGraph
 from factorgraph.models.learning.counting import CompleteRows, Counter, Rows
 from factorgraph.models.learning.gate_counts import GateRows
@@ -59,25 +59,33 @@ class Counters:
         """If forward-backward may do the counting. A named engine runs its own method."""
         return Spine.of(frozen, last) if self.is_network and self._engine == "auto" else None
 
-    def on_chain(self, spine: Spine, seen: Observations, weights: Floats, noun: str) -> Data:
+    def on_chain(
+        self,
+        spine: Spine,
+        seen: Observations,
+        weights: Floats,
+        noun: str,
+        likelihoods: Sequence[Floats] = (),
+    ) -> Data:
         if not weights[seen.sequences].any():
             raise EvidenceError(_NOTHING_OBSERVED.format(noun))
         end = len(self._parameters.frozen.values)
-        chain = ChainRows(spine, seen, weights, end, self._settings)
+        chain = ChainRows(spine, seen, likelihoods, weights, end, self._settings)
         is_complete = _is_complete(spine, seen, weights)
         return Data([chain], [], float(weights.sum()), is_complete, noun)
 
     def on_graph(self, frozen: FrozenGraph, rows: Rows, noun: str) -> Data:
         if (
-            not rows.log_weights
-            and not _is_rounded(frozen)
+            not _is_rounded(frozen)
             and rows.states.min(initial=0) < 0
             and (spine := self.spine_of(frozen))
+            and np.isin(list(rows.log_weights), spine.variables).all()
         ):
-            sequences, variables = (rows.states >= 0).nonzero()
-            states = rows.states[sequences, variables].astype(np.int64)
+            (sequences, variables, states), soft = evidence_in(
+                rows.states, rows.log_weights, spine.size
+            )
             seen = Observations(sequences, spine.times[variables], variables, states)
-            return self.on_chain(spine, seen, rows.weights, noun)
+            return self.on_chain(spine, seen, rows.weights, noun, soft)
         return self.on_graphs([(frozen, rows)], noun)
 
     def on_graphs(self, parts: Iterable[tuple[FrozenGraph, Rows]], noun: str) -> Data:
@@ -88,7 +96,6 @@ class Counters:
             rows = given.where(given.weights > 0)
             if not len(rows.weights):
                 continue
-            _check_likelihoods(frozen, rows, noun)
             weight += rows.weights.sum()
             observes |= bool(rows.touched().any())
             inferring = cache(partial(self._inferring, frozen))
@@ -161,17 +168,6 @@ def _of_complete_rows(frozen: FrozenGraph, rows: Rows) -> Iterator[Counter]:
         yield GateRows(frozen, rows)
 
 
-def _check_likelihoods(frozen: FrozenGraph, rows: Rows, noun: str) -> None:
-    for v, logs in rows.log_weights.items():
-        states = rows.states[:, v]
-        best = np.where(states < 0, logs.max(axis=1), logs[np.arange(len(logs)), states])
-        if len(ruled_out := rows.numbers[best == -np.inf]):
-            raise EvidenceError(
-                f"{noun[:-1]} {ruled_out[0]}: the likelihoods of {frozen.variables.names[v]!r} are "
-                "0 for every state that it may have there"
-            )
-
-
 def _is_rounded(frozen: FrozenGraph) -> bool:
     return structure_of(frozen).rounding > PRINTED
 
@@ -187,6 +183,6 @@ def _with_helpers(frozen: FrozenGraph, rows: Rows) -> Rows:
 
 def _is_complete(spine: Spine, seen: Observations, weights: Floats) -> bool:
     """Whether each sequence observes the chain itself, for as long as it observes anything."""
-    on_chain = np.isin(seen.variables, spine.variables)
+    on_chain = np.isin(seen.variables, spine.variables) & (seen.states < spine.size)
     found = np.bincount(seen.sequences[on_chain], minlength=len(weights))
     return bool((found == seen.lengths(len(weights)))[weights > 0].all())

@@ -17,7 +17,7 @@ from factorgraph.inference.rows.frames import frame_columns
 from factorgraph.inference.rows.reading import read_states
 from factorgraph.models.dynamic.template import Template
 from factorgraph.models.dynamic.unrolling import unrolled
-from factorgraph.models.learning.chains import Observations, Spine
+from factorgraph.models.learning.chains import Observations, Spine, evidence_in
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
 from factorgraph.models.learning.dynamic_likelihoods import (
@@ -25,7 +25,12 @@ from factorgraph.models.learning.dynamic_likelihoods import (
     read_sequence_likelihoods,
     refuse_the_past,
 )
-from factorgraph.models.learning.graph_data import add_logs, check_columns, check_is_without_rows
+from factorgraph.models.learning.graph_data import (
+    add_logs,
+    check_columns,
+    check_is_allowed,
+    check_is_without_rows,
+)
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.row_weights import read_weights
 from factorgraph.util.arrays import Floats, Ints, offsets, ranges
@@ -42,6 +47,13 @@ class _Slices(NamedTuple):
     log_weights: dict[int, Floats]
     sequences: Ints
     times: Ints
+
+    def place(self, row: int) -> str:
+        return _place(self.sequences, self.times, row)
+
+
+def _place(sequences: Ints, times: Ints, row: int) -> str:
+    return f"sequence {sequences[row]}, time {times[row]}"
 
 
 def dynamic_data(
@@ -65,11 +77,14 @@ def dynamic_data(
     check_columns(columns, firsts + steps)
     if likelihoods is not None:
         found = read_sequence_likelihoods(model, likelihoods, given, lengths)
-        for slices, more in zip((first, rest), found, strict=True):
+        for frozen, slices, more in zip(model[:2], (first, rest), found, strict=True):
             add_logs(slices.log_weights, more)
+            check_is_allowed(frozen, *slices[:2], own[slices.sequences] > 0, slices.place)
     rest = _of_the_present(model, rest)
-    if not (first.log_weights or rest.log_weights) and (spine := _spine(model, counters)):
-        return counters.on_chain(spine, _observations(first, rest), own, "sequences")
+    weighted = [*first.log_weights, *(first.states.shape[1] + v for v in rest.log_weights)]
+    if (spine := _spine(model, counters)) and np.isin(weighted, spine.variables).all():
+        seen, soft = _observations(first, rest, spine.size)
+        return counters.on_chain(spine, seen, own, "sequences", soft)
     return counters.on_graphs(_by_length(model, first, rest, lengths, own), "sequences")
 
 
@@ -114,10 +129,7 @@ def _read(
     times: Ints,
 ) -> _Slices:
     """A variable that only the `other` graph has may be there, with no value."""
-
-    def place(row: int) -> str:
-        return f"sequence {sequences[row]}, time {times[row]}"
-
+    place = partial(_place, sequences, times)
     keys = (
         list(dict.fromkeys(itertools.chain.from_iterable(records))) if columns is None else columns
     )
@@ -156,14 +168,15 @@ def _spine(model: Template, counters: Counters) -> Spine | None:
     return None
 
 
-def _observations(first: _Slices, rest: _Slices) -> Observations:
-    """On the variables of two slices."""
-    parts = []
+def _observations(first: _Slices, rest: _Slices, size: int) -> tuple[Observations, list[Floats]]:
+    """On the variables of two slices, with the likelihoods of a chain that has `size` states."""
+    parts, likelihoods = [], list[Floats]()
     for own, before in ((first, 0), (rest, first.states.shape[1])):
-        rows, variables = (own.states >= 0).nonzero()
-        states = own.states[rows, variables]
+        free = size + sum(map(len, likelihoods))
+        (rows, variables, states), soft = evidence_in(own.states, own.log_weights, free)
         parts.append([own.sequences[rows], own.times[rows], before + variables, states])
-    return Observations(*np.hstack(parts).astype(np.int64))
+        likelihoods += soft
+    return Observations(*np.hstack(parts).astype(np.int64)), likelihoods
 
 
 def _by_length(

@@ -37,7 +37,7 @@ class GateRows:
 
     def __init__(self, frozen: FrozenGraph, rows: Rows) -> None:
         self._frozen, self._rows, self._gates = frozen, rows, fitted_gates(frozen)
-        by_size = defaultdict(dict[int, FittedGate])
+        by_size: dict[int, dict[int, FittedGate]] = defaultdict(dict)
         for f, gate in self._gates.items():
             by_size[len(gate.levels)][f] = gate
         self._parts = [_Causes(frozen, gates, rows) for gates in by_size.values()]
@@ -63,7 +63,7 @@ class _Causes:
     def __init__(self, frozen: FrozenGraph, gates: dict[int, FittedGate], rows: Rows) -> None:
         self.cells, firsts = _cells_of(frozen, gates)
         count, size = self.cells.shape
-        can_act = (frozen.values[self.cells[:, 1:]] > -np.inf).any(axis=1)
+        can_act = frozen.values[self.cells[:, 1:]].max(axis=1, initial=-np.inf) > -np.inf
         self._totals = np.zeros((count, size))  # the weight of each cause with each child's level
         found: list[list[_Cases]] = [[] for _ in range(size)]
         for f, gate in gates.items():

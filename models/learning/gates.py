@@ -41,14 +41,16 @@ class FittedGate(Kind):
     def own_rows(self) -> Ints:
         """The causes that users give numbers for. A noisy-OR has none for a parent that is off."""
         if isinstance(self.start, NoisyOrKind):
-            return self.firsts + np.append(self.fields["on"][:-1], 0)
+            on: Ints = np.append(self.fields["on"][:-1], 0)
+            return self.firsts + on
         return np.arange(self.table_shape[0])
 
     @property
     def stored(self) -> Floats:
         with np.errstate(divide="ignore"):
             if not isinstance(self.start, NoisyOrKind):
-                return np.log(self.fields["causes"])
+                causes: Floats = self.fields["causes"]
+                return np.log(causes)
             chances = np.zeros(self.table_shape[0])
             chances[self.own_rows] = np.append(self.fields["strengths"], self.fields["leak"])
             logs = np.column_stack([np.log1p(-chances), np.log(chances)])

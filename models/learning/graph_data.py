@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from factorgraph import EvidenceError, ModelError
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.inference.rows.likelihoods import read_likelihoods
-from factorgraph.inference.rows.reading import read_states
+from factorgraph.inference.rows.reading import ROW, Place, read_states
 from factorgraph.models.builders.hmm import mind_lost_symbols, symbol_columns
 from factorgraph.models.learning.chains import Observations, Spine
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
 from factorgraph.models.learning.objective import Data
 from factorgraph.models.row_weights import read_weights
-from factorgraph.util.arrays import Floats, Ints, ranges
+from factorgraph.util.arrays import Flags, Floats, Ints, ranges
 from factorgraph.util.checks import Blame, as_list, as_mapping, is_in_order, listing
 
 _BUILD = "hidden_markov_model(initial, transition, emission, length={})"
@@ -49,6 +49,7 @@ def graph_data(
         check_columns(columns, listed)
     labelled = rows if rows is not None else _first_frame(likelihoods)
     own = read_weights(weights, "weights", labelled, len(states), "rows")
+    check_is_allowed(frozen, states, soft, own > 0, ROW)
     return counters.on_graph(frozen, Rows(states, soft, own, np.arange(len(own))), "rows")
 
 
@@ -70,6 +71,24 @@ def _read(
 def add_logs(log_weights: dict[int, Floats], more: dict[int, Floats]) -> None:
     for v, logs in more.items():
         log_weights[v] = log_weights.get(v, 0.0) + logs
+
+
+def check_is_allowed(
+    frozen: FrozenGraph,
+    states: NDArray[Any],
+    log_weights: dict[int, Floats],
+    counts: Flags,
+    place: Place,
+) -> None:
+    """Refuse a row that `counts`, and that its own likelihoods rule out."""
+    for v, logs in log_weights.items():
+        observed = logs[np.arange(len(logs)), states[:, v]]
+        best = np.where(states[:, v] < 0, logs.max(axis=1), observed)
+        if (ruled_out := counts & (best == -np.inf)).any():
+            raise EvidenceError(
+                f"{place(int(ruled_out.argmax()))}: the likelihoods of "
+                f"{frozen.variables.names[v]!r} are 0 for every state that it may have there"
+            )
 
 
 def check_is_without_rows(columns: list[Any] | None, likelihoods: Any) -> None:

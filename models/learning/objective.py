@@ -69,7 +69,7 @@ class Objective(NamedTuple):
         loss, slope = -log_likelihood, expected.cells - seen.cells
         of_shares = np.where(parameters.is_conditional, slope, 0.0) - self.prior
         slope -= self.prior + np.exp(shares) * parameters.row_sums(of_shares)  # through the softmax
-        loss -= self.prior @ np.where(self.prior > 0, shares, 0.0)
+        loss -= float(self.prior @ np.where(self.prior > 0, shares, 0.0))
         if self.l2:
             loss += self.l2 * float(x @ x)
             slope += 2 * self.l2 * x

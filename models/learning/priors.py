@@ -35,7 +35,8 @@ def read_prior(model: Model, prior: Any) -> Floats:
     counts = np.zeros(len(parameters.frozen.values))
     for key, part, found in _by_key(model, prior):
         frozen, ids = model.parts[part], ids_of(found)
-        with Blame(partial("the prior for {!r}".format, key)):
+        where = f" in the {('first', 'step')[part]} graph" if len(model.parts) > 1 else ""
+        with Blame(partial("the prior for {!r}{}".format, key, where)):
             _check_is_whole(frozen, ids)
             for f, own in _by_factor(frozen, found, prior[key]).items():
                 start = model.firsts[part] + frozen.starts[f]
@@ -93,7 +94,7 @@ def _of_gates(
 ) -> Iterator[tuple[int, Floats]]:
     """A group with gates takes one array for all, or unless it is tied, a list with one each."""
     has_each = isinstance(given, list | tuple | np.ndarray) and len(given) == len(ids)
-    if tied or not has_each or all(np.ndim(each) == 1 for each in given):
+    if tied or not has_each or all(as_floats(each).ndim == 1 for each in given):
         given = [given] * len(ids)
     for f, own in zip(ids, given, strict=True):
         yield f, _of_one(frozen, f, own)

@@ -22,6 +22,7 @@ from factorgraph.planning.question import COUNTS, LOG_Z, Question, Request
 from factorgraph.util.arrays import Floats, Ints
 
 _SAMPLED_ROWS = 3
+_PER_VALUE, _PER_EDGE = 20.0, 1e3  # operations of giving a row's engine new numbers
 _SHARE_KEPT = 1 / 4  # of the memory limit; the rows past that are planned again in each step
 
 
@@ -35,9 +36,12 @@ class RowsApart:
         self._room = _SHARE_KEPT * parts.task.settings.memory_limit
 
     def typical_work(self) -> float:
-        """The mean operations of a few rows. It is inf if no one engine takes some of them."""
-        sampled = np.unique(np.linspace(0, len(self._evidence) - 1, _SAMPLED_ROWS).astype(int))
-        return float(np.mean([self._plan(r).operations for r in sampled.tolist()]))
+        """What a row takes in each step, by a few of them; inf if one has no engine."""
+        count = len(self._evidence)
+        sampled = np.unique(np.linspace(0, count - 1, _SAMPLED_ROWS).astype(int))
+        plans = list(map(self._plan, sampled.tolist()))
+        work, planning, size = np.mean([(p.work, p.planning, p.bytes) for p in plans], axis=0)
+        return float(work + planning * max(1 - self._room / (count * size + 1), 0))
 
     def counts(self, values: Floats) -> Counts:
         log_weight, cells = 0.0, np.zeros(len(self._parts.frozen.values))
@@ -70,7 +74,10 @@ class RowsApart:
 
 
 class _RowPlan:
-    """One row on its part of the graph, which reads the values at `cells`."""
+    """One row on its part of the graph, which reads the values at `cells`.
+
+    It takes `work` in each step, or inf if no one engine is within the limits.
+    """
 
     def __init__(self, parts: Parts, evidence: Evidence) -> None:
         excerpt = parts.for_row(evidence)
@@ -80,9 +87,12 @@ class _RowPlan:
             request = Request(factors, excerpt.task.graph.starts[factors], len(self.cells))
             self._question = COUNTS.counting(request)
         tree = attempt(_on_the_whole, self._planner, self._question)
-        self.operations, self.bytes = math.inf, 16.0 * len(self.cells)
+        edges = len(excerpt.task.graph.scopes.items)
+        packing = _PER_VALUE * len(self.cells) + _PER_EDGE * edges
+        self.planning = excerpt.task.settings.costs.planning(edges) + packing
+        self.work, self.bytes = math.inf, 16.0 * len(self.cells)
         if isinstance(tree, Node):
-            self.operations = math.inf if tree.refusal else tree.operations
+            self.work = math.inf if tree.refusal else tree.operations + packing
             self.bytes += tree.plan_bytes
 
     def counts(self, values: Floats) -> Counts:
@@ -90,7 +100,7 @@ class _RowPlan:
         task, question = self._planner.task, self._question
         planner = self._planner.with_graph(task.graph.with_values(values))
         inquiry = Inquiry(planner, cast(Evidence, task.assumed))
-        has_engine = self.operations < math.inf
+        has_engine = self.work < math.inf
         tree = _on_the_whole(planner, question) if has_engine else inquiry.tree_for(question)
         answer = inquiry.run(tree, question)
         log_weight = inquiry.log_z() if math.isnan(answer.log_z) else answer.total

@@ -124,6 +124,24 @@ def test_a_dynamic_model_takes_an_array_for_each_sequence(has_rows, engine):
     assert tables_of(soft.graph.step) == pytest.approx(tables_of(hard.graph.step)[:8])
 
 
+@pytest.mark.parametrize("name", ["z", "x"])
+@pytest.mark.parametrize("missing", [0, 0.6])
+def test_a_chain_reaches_the_same_fit_by_any_route(name, missing):
+    model, rng = through_time(), np.random.default_rng(0)
+    rows, soft = draw(model.unroll(2), 6, missing), rng.uniform(0.1, 2, (6, 2, 2))
+    soft[2, 1] = 1
+    sequences = [[{n: x for (n, s), x in row.items() if s == t} for t in (0, 1)] for row in rows]
+    by_time = {(name, t): soft[:, t] for t in (0, 1)}
+    fits = [
+        fit_tables(model, sequences, likelihoods={name: soft}, prior=2),
+        fit_tables(model.unroll(2), rows, likelihoods=by_time, prior=2),
+        fit_tables(model.unroll(2), rows, likelihoods=by_time, prior=2, engine="hugin"),
+    ]
+    due = sum(each.log_z for each in posteriors(fits[0].graph.unroll(2), rows, by_time))
+    assert [fit.log_likelihood for fit in fits] == pytest.approx([due] * 3, abs=1e-4)
+    assert {fit.method for fit in fits} == {"em" if missing else "counts"}
+
+
 def test_a_variable_that_only_one_graph_has_takes_ones_at_other_times():
     first, step = binary("zs", ("z", HALF), ("s", HALF)), binary("yzx", ("yz", HALVES), ("x", HALF))
     model, ones = Dynamic(first, step, {"y": "z"}), [1, 1]
@@ -141,7 +159,7 @@ def test_a_variable_that_only_one_graph_has_takes_ones_at_other_times():
         ({"z": [HALVES] * 3}, "so 2 of them and not 3"),
         ({"z": HALVES}, "sequence 0: the likelihoods of 'z': the shape"),
         ({"z": [HALVES, [HALF]]}, r"sequence 1: .* \(2, 2\), not \(1, 2\)"),
-        ({"z": [HALVES, [HALF, [0, 0]]]}, r"sequence 1: the likelihoods of \('z', 1\) are 0"),
+        ({"z": [HALVES, [HALF, [0, 0]]]}, "sequence 1, time 1: the likelihoods of 'z' are 0"),
         ({"q": [HALVES] * 2}, "no variable 'q'"),
         ({"y": [HALVES] * 2}, "stands for the past"),
     ],

@@ -7,6 +7,7 @@ import factorgraph as fg
 from factorgraph.models import NoisyOr, fit_tables
 from factorgraph.models.learning import inferring, rows_apart
 from factorgraph.models.learning.objective import Objective
+from support import DATA, needs_data
 from support.brute import Brute
 from support.graphs import grid
 from support.learning import draw, tables_of
@@ -103,6 +104,17 @@ def test_rows_are_fitted_that_only_their_values_bring_within_reach(is_network):
     assert fit.log_likelihood == pytest.approx(due)
     with pytest.raises(fg.EvidenceError, match="index 8"):
         fit_tables(graph, [*rows, dict.fromkeys(range(39), 1) | rows[0]], **limit)
+
+
+@needs_data
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ["hard/BN_47", "hard/grid-75-24-3", "uai2014/Pedigree_11"])
+def test_a_public_network_is_fitted_to_its_evidence(name):
+    graph = fg.read(DATA / f"{name}.uai.gz")
+    row = fg.read_evidence(next(DATA.glob(f"{name}.*evid")), graph)
+    fit = fit_tables(graph, [row], max_iterations=2)
+    assert fit.log_likelihood == pytest.approx(fg.infer(fit.graph, row).log_z(), abs=1e-6)
+    assert fit.log_likelihood > fg.infer(graph, row).log_z()
 
 
 @pytest.mark.heavy

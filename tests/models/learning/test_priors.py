@@ -128,6 +128,20 @@ def test_an_hmm_and_a_dynamic_model_take_a_prior_by_name():
     np.testing.assert_allclose(dynamic.graph.step.factor("transition").table, due)
 
 
+def test_a_name_that_both_graphs_have_means_both_and_a_factor_only_itself():
+    first, step = binary("z"), binary("yz")
+    first.add_factor(["z"], HALF, name="z")
+    step.add_factor(["y", "z"], HALVES, name="z")
+    model, days = Dynamic(first, step, {"y": "z"}), [[{"z": 0}, {"z": 0}]]
+    with pytest.raises(fg.ModelError, match="prior for 'z' in the first graph"):
+        fit_tables(model, days, prior={"z": HALVES})
+    for prior, due in [({"z": 1}, 2 / 3), ({step.factor("z"): np.ones((2, 2))}, 1)]:
+        fitted = fit_tables(model, days, prior=prior).graph
+        assert [tables_of(fitted.first)[0], tables_of(fitted.step)[0]] == pytest.approx(
+            [due, 2 / 3]
+        )
+
+
 @pytest.mark.parametrize(
     ("prior", "message"),
     [
