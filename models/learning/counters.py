@@ -107,10 +107,8 @@ class Counters:
             if are_complete.any():
                 counters += _of_complete_rows(frozen, rows.where(are_complete))
             if not are_complete.all():
-                counters.append(
-                    self._inferred(frozen, inferring(), rows.where(~are_complete), noun)
-                )
-                is_complete = False
+                others, is_complete = rows.where(~are_complete), False
+                counters.append(self._inferred(frozen, inferring(), others, noun))
         if not observes:
             raise EvidenceError(_NOTHING_OBSERVED.format(noun))
         return Data(counters, normalisers, float(weight), is_complete, noun)
@@ -142,17 +140,17 @@ class Counters:
         factors: Ints = graph.factors
         if self.is_network:
             touched = set(rows.touched().nonzero()[0].tolist())
-            factors = factors[
-                np.isin(graph.owners, [*structure_of(frozen).ancestors_tables(touched)])
-            ]
-        return inferring.counter(rows.distinct(), factors, f"{noun[:-1]} {{}}".format)
+            ancestors = structure_of(frozen).ancestors_tables(touched)
+            factors = factors[np.isin(graph.owners, list(ancestors))]
+        one = noun.removesuffix("s")
+        return inferring.counter(rows.distinct(), factors, lambda number: f"{one} {number}")
 
 
 def _normaliser(inferring: Inferring, rows: Rows) -> Counter:
     """A row that observes nothing, with the weight of all."""
     blank = np.full_like(rows.states[:1], -1)
     once = Rows(blank, {}, rows.weights.sum(keepdims=True), rows.numbers[:1])
-    return inferring.counter(once, inferring.graph.factors, "the graph's own log Z".format)
+    return inferring.counter(once, inferring.graph.factors, lambda _: "the graph's own log Z")
 
 
 def _are_complete(frozen: FrozenGraph, rows: Rows) -> Flags:

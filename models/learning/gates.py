@@ -13,7 +13,6 @@ is the child's distribution if that cause acted alone. A noisy-OR on two parents
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,9 +62,6 @@ class FittedGate(Kind):
             return NoisyMaxKind(self.shape, rows.ravel(), self.levels)
         chances = rows[self.own_rows, self.levels[1]]
         return NoisyOrKind(self.shape, chances[:-1], chances[-1:], self.fields["on"])
-
-    def log_values(self, states: Sequence[Ints]) -> Floats:
-        return self.start.log_values(states)
 
     def worst_row(self, axis: int) -> float:
         """Whatever the start's sums along a parent are, a fit won't keep them."""

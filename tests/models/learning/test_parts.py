@@ -9,7 +9,7 @@ from factorgraph.models.learning import inferring, rows_apart
 from factorgraph.models.learning.objective import Objective
 from support import DATA, needs_data
 from support.brute import Brute
-from support.graphs import grid
+from support.graphs import binary, grid
 from support.learning import draw, tables_of
 from support.networks import network, random_question
 
@@ -70,6 +70,24 @@ def test_a_fit_is_the_same_and_plans_once_if_it_has_the_memory(monkeypatch, call
     assert tables_of(apart.graph) == pytest.approx(tables_of(together.graph), abs=1e-6)
     assert apart.unseen == together.unseen
     assert (len(plans) <= 1 + len(rows)) == bool(kept)
+
+
+@pytest.mark.parametrize("gain", [0, 1e100])
+def test_an_impossible_row_is_named_on_any_route(monkeypatch, gain):
+    graph = binary("abc", ("a", [0.5, 0.5]), ("ab", np.eye(2)), ("ac", np.eye(2)))
+    monkeypatch.setattr(inferring, "_GAIN_APART", gain)
+    monkeypatch.setattr(inferring.Inferring, "_suits_whole", lambda *_: False)
+    with pytest.raises(fg.EvidenceError, match="index 1"):
+        fit_tables(graph, [{"b": 1}, {"b": 0, "c": 1}, {"c": 0}])
+
+
+def test_a_named_engine_that_is_refused_gets_each_row_by_itself():
+    graph, options = network(14, 0), {"engine": "enumerate", "work_limit": 1e4, "prior": 1}
+    rows = [{0: 1, 1: 0}, dict.fromkeys(range(12), 0), dict.fromkeys(range(2, 14), 1)]
+    due = fit_tables(graph, rows, prior=1).log_likelihood
+    assert fit_tables(graph, rows, **options).log_likelihood == pytest.approx(due, abs=1e-3)
+    with pytest.raises(fg.TooExpensive, match="row 3 is out of reach"):
+        fit_tables(graph, [*rows, {12: 0, 13: 0}], **options | {"work_limit": 200})
 
 
 def inbred(count=40):
