@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from factorgraph._pickling import Picklable
 from factorgraph.chain_arrays.masking import Scores, precise
-from factorgraph.chain_arrays.passes import ChainPasses
+from factorgraph.chain_arrays.passes import NONE, ChainPasses
 from factorgraph.chain_arrays.paths import best_paths, drawn_paths
 from factorgraph.errors import ImpossibleEvidence, ModelError, warn
 from factorgraph.graph.table_input import as_floats, as_logs
@@ -304,6 +304,12 @@ class ChainPosterior(Picklable):
             )
             warn(message)
         return False
+
+
+def weighted_counts(posterior: ChainPosterior, weights: Floats) -> tuple[Floats, Floats]:
+    """The marginals, and the counts of a (C, C) pairwise table, times each sequence's weight."""
+    counts = np.zeros(posterior._pairwise.shape)
+    return posterior._forward_backward(counts.ravel(), NONE, weights), counts
 
 
 def _scores(scores: Scores, paths: Ints) -> Floats:

@@ -90,7 +90,7 @@ class RowsAsker(Asker):
         if masks and (parts_of(tree) or any(mask.highest for mask in masks)):
             return None
         tables = self._tables
-        if (together := _side_by_side(tree, tables.layout.factors)) is None:
+        if (together := _side_by_side(tree, len(self._rows), tables.layout.factors)) is None:
             return None
         in_turn = len(self._rows) * (tree.operations + self.task.settings.costs.row_overhead)
         if _GAIN_SIDE_BY_SIDE * in_turn < together.operations:
@@ -139,13 +139,13 @@ class RowTablesAsker(RowsAsker):
         return None if self._whole is None or is_bounded else self._together(self._whole)
 
 
-def _side_by_side(tree: Node, varying: Ints) -> Node | None:
+def _side_by_side(tree: Node, rows: int, varying: Ints) -> Node | None:
     """The same reductions over an engine that takes many rows at once."""
     if isinstance(tree, Masked):
-        return _side_by_side(tree.engine, varying)
+        return _side_by_side(tree.engine, rows, varying)
     if isinstance(tree, Reduced):
-        inner = _side_by_side(tree.inner, varying)
+        inner = _side_by_side(tree.inner, rows, varying)
         return inner and Reduced(tree.reduction, inner)
     if isinstance(tree, Engine) and len(tree.frozen.sizes):
-        return side_by_side(tree, varying)
+        return side_by_side(tree, rows, varying)
     return None

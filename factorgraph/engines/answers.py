@@ -13,6 +13,13 @@ from factorgraph.util.levelling import exact_sum
 NO_LEVELS = np.empty(0)
 
 
+class RowCounts(NamedTuple):
+    """A request's first cells as (rows, cells), and the weighted sum of the rest over the rows."""
+
+    by_row: Floats
+    summed: Floats
+
+
 class Answer(NamedTuple):
     """The answer to any question, with the name of the engine that gave it.
 
@@ -29,7 +36,7 @@ class Answer(NamedTuple):
     | trace | a list of `Step`s |
 
     For rows of evidence, `log_z` has an entry for each. Marginals are then (states, rows), the MAP
-    is (rows, variables), and expected counts are summed over the rows, or else `by_row`.
+    is (rows, variables), and expected counts are `RowCounts`.
     """
 
     engine: str

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from factorgraph.engines.answers import Answer
+from factorgraph.engines.answers import Answer, RowCounts
 from factorgraph.engines.node import Node
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -118,18 +119,20 @@ class EachRow(Wrapper):
             converged = converged and answer.converged
             if answer.log_z == -np.inf or query == "log_z":
                 continue
-            if query != "expected_counts" or question.by_row:
-                values[i] = answer.values
+            if query == "expected_counts":
+                weight = 1.0 if question.row_weights is None else question.row_weights[i]
+                values.by_row[i] = answer.values[: question.by_row]
+                values.summed[:] += weight * answer.values[question.by_row :]
             else:
-                values += answer.values * (1 if (w := question.row_weights) is None else w[i])
+                values[i] = answer.values
         found = values.T if query == "marginals" else values
         return Answer(engine, log_z, found, converged)
 
-    def _blank(self, question: Question, rows: int) -> np.ndarray:
+    def _blank(self, question: Question, rows: int) -> Any:
         """The values if every row were impossible."""
         if question.query == "marginals":
             return np.zeros((rows, self._frozen.sizes[question.subjects].sum()))
         if question.query == "map":
             return np.full((rows, len(self._frozen.sizes)), -1)
-        size = question.request.size
-        return np.zeros((rows, size) if question.by_row else size)
+        width = question.by_row
+        return RowCounts(np.zeros((rows, width)), np.zeros(question.request.size - width))

@@ -277,25 +277,34 @@ class FrozenGraph(Picklable):
         """The terms of `log_score`: one for each factor, and one for any likelihoods."""
         if self.lowered_from is not None:
             return self.source.log_terms(states[: len(self.source.sizes)], log_weights)
-        cells, scopes = self.cells_at(states), self.scopes
-        logs = np.where(cells < 0, -np.inf, self.values[self.starts + cells])
-        for kind, ids in self.factors.by_kind().items():
-            variables = scopes.items[scopes.ptr[ids] + np.arange(len(kind.shape))[:, None]]
-            logs[ids] = kind.log_values(list(states[variables]))
+        logs = self.logs_at(states, self.cells_at(states))
         if log_weights is not None and len(log_weights):
             return np.append(logs, log_weights[self.offsets[:-1] + states].sum())
         return logs
 
+    def logs_at(self, states: Ints, cells: Ints) -> Floats:
+        """Each factor's log-potential at these states, which select these `cells`."""
+        logs, scopes = self.values.take((self.starts + cells.T).T), self.scopes
+        logs[cells < 0] = -np.inf
+        for kind, ids in self.factors.by_kind().items():
+            variables = scopes.items[scopes.ptr[ids] + np.arange(len(kind.shape))[:, None]]
+            found = kind.log_values([states[axis].ravel() for axis in variables])
+            logs[ids] = found.reshape(len(ids), *states.shape[1:])
+        return logs
+
     def cells_at(self, states: Ints) -> Ints:
-        """The cell that these states select in each table; -1 in a list that lacks it."""
+        """The cell that these states select in each table; -1 in a list that lacks it.
+
+        Where no factor is a list, `states` may have a column for each of several assignments.
+        """
+        cells = np.zeros((len(self.starts), *states.shape[1:]), np.int64)
         scopes, lengths = self.scopes, self.scopes.lengths()
         lengths[[*self.factors.kinds, *self.factors.listed]] = 0
-        cells = np.zeros(len(self.starts), np.int64)
         for axis in range(lengths.max(initial=0)):
-            longer = np.flatnonzero(lengths > axis)
+            longer = (lengths > axis).nonzero()[0]
             variables = scopes.items[scopes.ptr[longer] + axis]
-            cells[longer] = cells[longer] * self.sizes[variables] + states[variables]
+            cells[longer] = (cells[longer].T * self.sizes[variables]).T + states[variables]
         for f, entries in self.factors.listed.items():
-            found = (entries == states[scopes.row(f)]).all(axis=1)
+            found = (entries == states[self.scopes.row(f)]).all(axis=1)
             cells[f] = found.argmax() if found.any() else -1
         return cells

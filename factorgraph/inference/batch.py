@@ -11,7 +11,7 @@ import numpy as np
 
 from factorgraph._pickling import Picklable
 from factorgraph.choice.rows import RowsAsker, RowTablesAsker
-from factorgraph.engines.answers import Answer
+from factorgraph.engines.answers import Answer, RowCounts
 from factorgraph.engines.junction_tree.side_by_side import SideBySide
 from factorgraph.engines.node import Node
 from factorgraph.errors import TooExpensive, attempt, warn
@@ -213,11 +213,12 @@ class Batch(Picklable):
         """
         FLAG.check(by_row=by_row)
         selected = select(self._frozen, factors)
-        if by_row:
-            return selected.shaped(counts_by_row(self, selected.request))
+        request, ones = selected.request, np.ones(len(self))
         if self._frozen.factors.kinds:
-            self._settings.check("factor marginals", 0, 16.0 * selected.request.size)
-        return selected.shaped(weighted_counts(self, selected.request, np.ones(len(self))))
+            self._settings.check("factor marginals", 0, 16.0 * request.size)
+        if by_row:
+            return selected.shaped(row_counts(self, request, ones, request.size).by_row)
+        return selected.shaped(weighted_counts(self, request, ones))
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Batch:
         """The same rows on `plan.with_log_tables(tables)`, without reading them again.
@@ -299,16 +300,20 @@ def _answer(tree: Node, task: tuple[Question, Evidence]) -> Answer:
 
 def weighted_counts(batch: Batch, request: Request, weights: Floats) -> Floats:
     """The batch's expected counts, with each row counted as often as its weight says."""
-    total, times = np.zeros(request.size), sums_at(batch._places, weights, len(batch._distinct))
-    question, tree = batch._asker.tree_for(COUNTS._replace(row_weights=times).counting(request))
-    batch._run(question, tree, lambda rows, values: np.add(total, values, out=total))
-    return total
+    return row_counts(batch, request, weights, 0).summed
 
 
-def counts_by_row(batch: Batch, request: Request) -> Floats:
-    """The batch's expected counts as (rows, cells)."""
-    batch._settings.check("counts by row", 0, batch._bytes(request.size))
-    counts = np.empty((len(batch._distinct), request.size))
-    question, tree = batch._asker.tree_for(COUNTS._replace(by_row=True).counting(request))
-    batch._run(question, tree, counts.__setitem__)
-    return counts if len(counts) == len(batch) else counts[batch._places]
+def row_counts(batch: Batch, request: Request, weights: Floats, by_row: int) -> RowCounts:
+    """The same, but that each row has the first `by_row` cells for itself, with no weight."""
+    if by_row:
+        batch._settings.check("counts by row", 0, batch._bytes(by_row))
+    count = len(batch._distinct)
+    each, total = np.empty((count, by_row)), np.zeros(request.size - by_row)
+
+    def take(rows: slice, counts: RowCounts) -> None:
+        each[rows] = counts.by_row
+        total[:] += counts.summed
+
+    question = COUNTS._replace(row_weights=sums_at(batch._places, weights, count), by_row=by_row)
+    batch._run(*batch._asker.tree_for(question.counting(request)), take)
+    return RowCounts(each if count == len(batch) else each[batch._places], total)

@@ -77,7 +77,7 @@ def plan_without_query(
     order: str | Iterable[Name] = "auto",
     **options: Any,
 ) -> Plan:
-    """As `plan`, for fits and pictures. They take no `query`, so its refusal names none."""
+    """As `plan`, for pictures. They take no `query`, so its refusal names none."""
     return ready(Plan(Planner(as_task(frozen, None, None, engine, observed, order, options))))
 
 

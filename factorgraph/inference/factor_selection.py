@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
@@ -68,9 +69,11 @@ class Several(NamedTuple):
     parts: list[Selected]
 
     def shaped(self, flat: Floats) -> list[Any]:
-        ends = np.cumsum([part.request.size for part in self.parts], dtype=int)
-        pieces = np.split(flat, ends, axis=-1)
-        return [part.shaped(piece) for part, piece in zip(self.parts, pieces, strict=False)]
+        ends = itertools.accumulate(part.request.size for part in self.parts)
+        return [
+            part.shaped(flat[..., end - part.request.size : end])
+            for part, end in zip(self.parts, ends, strict=True)
+        ]
 
 
 def select(frozen: FrozenGraph, what: Selection | Iterable[Selection]) -> Selected | Several:

@@ -37,6 +37,20 @@ class Request(NamedTuple):
     targets: Ints
     size: int
 
+    def cells_in(self, frozen: FrozenGraph) -> tuple[Ints, Ints]:
+        """Its cells that belong to a table, and where each is among the graph's values."""
+        targets, firsts = np.unique(self.targets, return_index=True)
+        factors = self.factors[firsts]
+        cells = frozen.cells[factors]
+        return ranges(targets, cells), ranges(frozen.starts[factors], cells)
+
+    def split(self, cells: int) -> tuple[Request, Request]:
+        """The requests for its first cells, which end with some table, and for the rest."""
+        factors, targets, size = self
+        early = targets < cells
+        rest = Request(factors[~early], targets[~early] - cells, size - cells)
+        return Request(factors[early], targets[early], cells), rest
+
 
 class RowTables(NamedTuple):
     """Log tables that differ by row. They stand in for tables that the graph holds as zeros.
@@ -50,9 +64,8 @@ class RowTables(NamedTuple):
 
     def on(self, frozen: FrozenGraph) -> FrozenGraph:
         """The graph with the tables of one row."""
-        factors, targets, _ = self.layout
-        values, cells = frozen.values.copy(), frozen.cells[factors]
-        values[ranges(frozen.starts[factors], cells)] = self.values[ranges(targets, cells)]
+        values, (theirs, ours) = frozen.values.copy(), self.layout.cells_in(frozen)
+        values[ours] = self.values[theirs]
         return frozen.with_values(values)
 
     def without(self, others: Ints) -> RowTables:
@@ -81,9 +94,9 @@ class Question(NamedTuple):
     request: Request = Request(_NONE, _NONE, 0)
     """Where expected counts go."""
     row_weights: Floats | None = None
-    """How many times each row of a batch counts in those."""
-    by_row: bool = False
-    """Whether each row gets its own counts, in place of their sum."""
+    """How many times each row of a batch counts in a sum of those."""
+    by_row: int = 0
+    """How many of the request's first cells each row gets for itself, in place of their sum."""
     row_tables: RowTables = NO_TABLES
     deadline: float = math.inf
     """The time of `clock.now` at which bounds will do, for log Z, a MAP or a marginal MAP."""

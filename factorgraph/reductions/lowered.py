@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from factorgraph.engines.answers import Answer
+from factorgraph.engines.answers import Answer, RowCounts
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.forms import keeps_maxima
@@ -30,7 +30,8 @@ class Lowered(Reduction):
 
     def question_in(self, question: Question) -> Question:
         if self._counts_lists(question):
-            return question.counting(self._by_entry(question.request)[0])
+            by_row = self._by_entry(question.request.split(question.by_row)[0])[0].size
+            return question.counting(self._by_entry(question.request)[0])._replace(by_row=by_row)
         return question
 
     def evidence_in(self, evidence: Evidence) -> Evidence:
@@ -44,6 +45,10 @@ class Lowered(Reduction):
             values = values[..., : len(source.sizes)]
         elif question.query == "sample":
             values = values[:, : len(source.sizes)].astype(source.state_type)
+        elif self._counts_lists(question) and isinstance(values, RowCounts):
+            values = RowCounts(
+                *map(self._as_tables, question.request.split(question.by_row), values)
+            )
         elif self._counts_lists(question):
             values = self._as_tables(question.request, values)
         return answer._replace(values=values)

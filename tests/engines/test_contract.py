@@ -145,7 +145,7 @@ def test_batches_equal_their_rows(engine, side_by_side, data):
     brutes = [Brute(graph, row) for row in rows]
     with pytest.MonkeyPatch.context() as patch:
         if not side_by_side:
-            patch.setattr(choosing_rows, "side_by_side", lambda engine, varying: None)
+            patch.setattr(choosing_rows, "side_by_side", lambda *_: None)
         batch = fg.plan(graph, engine=engine, observed=observed).infer_batch(rows)
     with pytest.warns(fg.FactorGraphWarning) if not all(b.rows for b in brutes) else np.errstate():
         best = batch.map()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph.engines.answers import RowCounts
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
 from factorgraph.engines.junction_tree.compiled_schedule import CompiledSchedule
@@ -24,30 +25,35 @@ from factorgraph.kernels.contraction.many_rows import (
     sums_of_rows,
     unpack_rows,
 )
-from factorgraph.planning.question import Request, RowTables
+from factorgraph.kernels.simd import WIDTH
+from factorgraph.planning.question import Question, Request
 from factorgraph.util.arrays import Floats, Ints, offsets, sums_at
 
 _NONE = np.empty(0, np.int64)
-_NO_OUTPUTS = Outputs(_NONE, _NONE, _NONE)
+_MOST_KEPT = 8
 
 
-class _Counting(NamedTuple):
-    """How a request is answered: its beliefs go to `size` packed cells, and from there by pairs."""
+class _Collected(NamedTuple):
+    """Some outputs go to `size` packed cells, and from there by pairs to a user's."""
 
-    steps: Ints
     outputs: Outputs
     size: int
-    pairs: CellPairs
+    pairs: CellPairs = CellPairs(_NONE, _NONE)
+
+
+_NOTHING = _Collected(Outputs(_NONE, _NONE, _NONE), 0)
 
 
 class BatchRun:
     """Some rows on an engine with a batch size. Each query returns every row's log Z first."""
 
-    def __init__(self, engine: JunctionTreeEngine, rows: Evidence, tables: RowTables) -> None:
+    def __init__(self, engine: JunctionTreeEngine, question: Question, rows: Evidence) -> None:
         assert not len(engine.packed.sliced), "only a table that has the row's axis differs by row"
-        self._engine, self._count = engine, len(rows.states)
-        self._varying = self._kept("tables", tables.layout, self._map_tables)
-        states, *numbers = map(self._filled, (rows.states, rows.log_weights, tables.values))
+        self._engine, self._question, self._count = engine, question, len(rows.states)
+        layout, tables = question.row_tables
+        self._varying = self._kept(self._map_tables, layout)
+        weights = np.ones(self._count) if question.row_weights is None else question.row_weights
+        states, *numbers = map(self._filled, (rows.states, rows.log_weights, tables, weights))
         self._rows = Rows(states, *(each.ravel() for each in numbers))
         self._log_z = np.full(len(states), engine.numbers.constant)
         self._log_z[self._count :] = -np.inf
@@ -59,56 +65,42 @@ class BatchRun:
 
     def log_z(self) -> Floats:
         compiled = self._engine.compiled
-        return self._sums(compiled, compiled.upward, _NO_OUTPUTS, 0)[0]
+        return self._sums(compiled, compiled.upward, _NOTHING, _NOTHING)[0]
 
     def marginals(self) -> tuple[Floats, Floats]:
         """(all states, rows)."""
         compiled, packed = self._engine.compiled, self._engine.packed
         outputs = Outputs(compiled.schedule.outputs, packed.offsets, packed.cells)
-        states = int(self._engine.frozen.offsets[-1])
-        log_z, values = self._sums(compiled, compiled.everything, outputs, states)
+        each = _Collected(outputs, int(self._engine.frozen.offsets[-1]))
+        log_z, values, _ = self._sums(compiled, compiled.everything, each, _NOTHING)
         values[packed.certain] = self._log_z > -np.inf
         return log_z, values[:, : self._count]
 
-    def counts(self, request: Request, weights: Floats | None) -> tuple[Floats, Floats]:
-        """The sum over the rows, each times its weight."""
-        *counting, pairs = self._kept("counts", request, self._plan_counts)
-        weights = np.ones(self._count) if weights is None else weights
-        log_z, values = self._sums(self._engine.schedules.compiled_counts, *counting, weights)
-        return log_z, sums_at(pairs.theirs, values[pairs.ours, 0], request.size)
-
-    def counts_by_row(self, request: Request) -> tuple[Floats, Floats]:
-        """(rows, cells)."""
-        *counting, pairs = self._kept("counts", request, self._plan_counts)
-        log_z, values = self._sums(self._engine.schedules.compiled_counts, *counting)
-        counts = np.zeros((self._count, request.size))
-        unpack_rows(pairs, values, counts)
-        return log_z, counts
+    def counts(self) -> tuple[Floats, RowCounts]:
+        request, width = self._question.request, self._question.by_row
+        compiled, each, summed = self._kept(self._plan_counts, request, width)
+        log_z, columns, sums = self._sums(compiled, compiled.everything, each, summed)
+        by_row, (theirs, ours) = np.zeros((self._count, width)), summed.pairs
+        unpack_rows(each.pairs, columns, by_row)
+        return log_z, RowCounts(by_row, sums_at(theirs, sums[ours], request.size - width))
 
     def map(self) -> tuple[Floats, Ints]:
         """The best score in place of log Z, and (rows, variables) states that reach it."""
         engine, compiled = self._engine, self._engine.compiled
-        states = np.zeros((len(self._log_z), len(engine.order) + 1), np.int64)
-        states[:, -1] = np.arange(len(states)) % engine.batch_size
+        states = np.zeros((len(self._log_z), len(engine.order) + 2), np.int64)
+        states[:, -2], states[:, -1] = np.divmod(np.arange(len(states)) % engine.batch_size, WIDTH)
         arguments = compiled.traceback, states, np.empty((0, 0))
         scores = self._run(maxima_of_rows, compiled, compiled.upward, *arguments)
         first = Evidence(self._rows.states[0])
-        return scores, engine.packed.all_states(first, states[: self._count, :-1])
+        return scores, engine.packed.all_states(first, states[: self._count, :-2])
 
     def _sums(
-        self,
-        compiled: CompiledSchedule,
-        steps: Ints,
-        outputs: Outputs,
-        size: int,
-        weights: Floats | None = None,
-    ) -> tuple[Floats, Floats]:
-        """The outputs in `size` cells, with a column for each row or one for their weighted sum."""
-        each, columns = np.ones(len(self._log_z)), len(self._log_z)
-        if weights is not None:
-            each[: self._count], columns = weights, 1
-        out = np.zeros((size, columns))
-        return self._run(sums_of_rows, compiled, steps, outputs, each, out.ravel(), columns), out
+        self, compiled: CompiledSchedule, steps: Ints, each: _Collected, summed: _Collected
+    ) -> tuple[Floats, Floats, Floats]:
+        """The packed cells with a column for `each` row, and those that are `summed` over them."""
+        columns, sums = np.zeros((each.size, len(self._log_z))), np.zeros(summed.size)
+        results = each.outputs, columns.ravel(), summed.outputs, sums
+        return self._run(sums_of_rows, compiled, steps, *results), columns, sums
 
     def _run(
         self, kernel: Callable[..., None], compiled: CompiledSchedule, steps: Ints, *more: Any
@@ -123,8 +115,8 @@ class BatchRun:
             maximises=compiled.all_steps if kernel is maxima_of_rows else compiled.no_steps,
             total=compiled.schedule.total,
             batch_size=engine.batch_size,
-            given=np.empty(varying.ptr[-1] * engine.batch_size),
-            active=np.empty(len(packed.order) + len(varying.shared), bool),
+            given=np.empty((varying.ptr[-1] + 1) * engine.batch_size),
+            active=np.empty(len(packed.order) + len(varying.shared) + 1, bool),
         )
         workspace = compiled.workspace(None)
         machine = compiled.program, compiled.memory(workspace, engine.numbers), workspace.scratch
@@ -134,13 +126,15 @@ class BatchRun:
 
     # ---- what depends on the layout alone
 
-    def _kept(self, name: str, request: Request, make: Callable[[Request], Any]) -> Any:
-        """The engine keeps the latest, since a training loop asks the same at every step."""
-        shared, key = self._engine.shared, (request.factors.tobytes(), request.targets.tobytes())
-        latest = shared.get(name)
-        if latest is None or latest[0] != key:
-            latest = shared[name] = key, make(request)
-        return latest[1]
+    def _kept(self, make: Callable[..., Any], request: Request, *more: int) -> Any:
+        """The engine keeps a few, since a training loop asks the same at every step."""
+        kept = self._engine.shared.setdefault(make.__name__, {})
+        key = request.factors.tobytes(), request.targets.tobytes(), *more
+        if (found := kept.get(key)) is None:
+            if len(kept) >= _MOST_KEPT:
+                kept.clear()
+            found = kept[key] = make(request, *more)
+        return found
 
     def _map_tables(self, layout: Request) -> RowTableMap:
         packed, merged = self._engine.packed, self._engine.schedules.varying
@@ -149,10 +143,16 @@ class BatchRun:
         pairs = packed.cell_pairs(layout.factors, layout.targets, ours, int(ptr[-1]))
         return RowTableMap(ptr, packed.starts[merged], pairs)
 
-    def _plan_counts(self, request: Request) -> _Counting:
-        schedule, packed = self._engine.schedules.compiled_counts.schedule, self._engine.packed
-        buffer = BeliefBuffer(packed, request, packed.starts)
-        tables = schedule.outputs[buffer.merged]
-        steps = schedule.steps_for(np.append(tables, schedule.total))
-        outputs = Outputs(tables, buffer.targets, _NONE)
-        return _Counting(steps, outputs, len(buffer.values), buffer.cell_pairs())
+    def _plan_counts(
+        self, request: Request, by_row: int
+    ) -> tuple[CompiledSchedule, _Collected, _Collected]:
+        packed = self._engine.packed
+        each, summed = (BeliefBuffer(packed, part, packed.starts) for part in request.split(by_row))
+        compiled = self._engine.schedules.for_rows(each.merged, summed.merged)
+        first, second = np.split(compiled.schedule.outputs, [len(each.merged)])
+        return compiled, _collected(each, first), _collected(summed, second)
+
+
+def _collected(buffer: BeliefBuffer, tables: Ints) -> _Collected:
+    outputs = Outputs(tables, buffer.targets, _NONE)
+    return _Collected(outputs, len(buffer.values), buffer.cell_pairs())

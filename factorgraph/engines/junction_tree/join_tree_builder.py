@@ -5,36 +5,42 @@ from __future__ import annotations
 import numpy as np
 
 from factorgraph.engines.junction_tree.join_tree import JoinTree
+from factorgraph.engines.junction_tree.schedule import Schedule
 from factorgraph.engines.junction_tree.schedule_builder import ScheduleBuilder
 from factorgraph.kernels.ragged import grouped
+from factorgraph.kernels.simd import WIDTH
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, stack, uniform
 
+_LONG_SUM = 8  # terms; from so many on, it pays to take factors out of a sum
 _NONE = np.empty(0, np.int64)
 
 
 class JoinTreeBuilder(ScheduleBuilder):
     """`variables`, `spaces`, `separators` and `factors` name the scopes of those, for `define`.
 
-    In a batch, each of those scopes ends in one more variable, the row. The factors' own tables
-    lack it, since all rows share them. But the `varying` factors differ by row. Each of those is
-    read from a table that has the row, and is given after the evidence weights.
+    In a batch, each of those scopes ends in the row. That is two variables, a vector and a lane in
+    it, so that a step can be a product of matrices with a column for each vector. The factors' own
+    tables lack the row, since all rows share them. But the `varying` factors differ by row. Each of
+    those is read from a table that has the row, and is given after the evidence weights. The last
+    given table then holds the rows' own weights.
     """
 
     def __init__(
         self, buckets: Buckets, tree: JoinTree, batch_size: int = 1, varying: Ints = _NONE
     ) -> None:
-        count = len(buckets.sizes)
-        factors = buckets.scopes.size
-        given = uniform(np.arange(count)[:, None]), buckets.scopes.take(varying)
+        count, factors = len(buckets.sizes), buckets.scopes.size
+        row_weights = uniform(np.empty((int(batch_size > 1), 0), np.int64))
+        given = uniform(np.arange(count)[:, None]), buckets.scopes.take(varying), row_weights
         parts = [*given, tree.spaces, tree.separators, buckets.scopes]
-        named = stack(*parts)
+        named, row = stack(*parts), [1]
         if batch_size > 1:
-            named = _ending_in(named, count)
-        sizes = np.append(buckets.sizes, batch_size)
+            named = _ending_in(_ending_in(named, count), count + 1)
+            row = [batch_size // WIDTH, WIDTH]
         ends = factors + offsets(np.array([part.size for part in parts]))
-        super().__init__(sizes, stack(buckets.scopes, named), factors, int(ends[2]))
-        self.variables, _, self.spaces, self.separators, self.factors = map(
+        sizes = np.append(buckets.sizes, row)
+        super().__init__(sizes, stack(buckets.scopes, named), factors, int(ends[3]))
+        self.variables, _, self._row_weights, self.spaces, self.separators, self.factors = map(
             np.arange, ends, ends[1:]
         )
         self._given_tables = np.arange(factors + count)
@@ -63,6 +69,19 @@ class JoinTreeBuilder(ScheduleBuilder):
         tree = self.tree
         nodes = np.concatenate([tree.factor_node, tree.variable_node, tree.parent])
         return grouped(nodes, np.append(self._given_tables, messages[:-1]), len(self.nodes))
+
+    def weigh_rows(self, beliefs: Ints, total: int) -> None:
+        """In these beliefs, whose scopes lack the row, each counts its weight over its `total`."""
+        row, between = self._row_weights, np.array([len(self.nodes)])
+        shares = self.define(row, row, between, divides=True)
+        self.reads(shares.repeat(2), np.append(row, total))
+        self.reads(beliefs, shares.repeat(len(beliefs)))
+
+    def finish(self, total: int, outputs: Ints) -> Schedule:
+        """Only in a batch are tables large enough for one more step to pay."""
+        if len(self._row_weights):
+            self.factor_out(_LONG_SUM)
+        return super().finish(total, outputs)
 
     def smallest_separators(self) -> tuple[Ints, Flags]:
         """The node to read each variable's marginal at, and whether from its separator."""

@@ -1,7 +1,7 @@
 """Schedules: which tables to compute from which, in what order, and where each one lives.
 
 Every step makes one new table. Tables are numbered: the factors, then each variable's evidence
-weights, then any tables that differ by row, and then the steps.
+weights, then what a batch gives for each row, and then the steps.
 """
 
 from __future__ import annotations

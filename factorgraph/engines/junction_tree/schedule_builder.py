@@ -38,6 +38,32 @@ class ScheduleBuilder:
     def reads(self, readers: Ints, sources: Ints) -> None:
         self._reads.append((readers, sources))
 
+    def factor_out(self, least: float) -> None:
+        """Apply the distributive law to the steps that add up at least so many terms for a cell.
+
+        sum_b f(a) g(a, b) h(b) becomes a step for the sum of g h, and one that multiplies it by f.
+        With fewer inputs, the sum can more often run as a product of matrices.
+        """
+        scope, space, time, divides = map(np.concatenate, zip(*self._steps, strict=True))
+        readers, sources = map(np.concatenate, zip(*self._reads, strict=True))
+        steps, scope_of = readers - self.given, np.append(np.arange(self.given), scope)
+        is_long = self.cells[space] >= least * self.cells[scope]
+        is_outside = self._within(scope_of[sources], scope[steps])
+        is_split = is_long & (np.bincount(steps, is_outside, len(scope)) > 0)
+        split, inside = is_split.nonzero()[0], is_split[steps] & ~is_outside
+        # Each sum runs just before its step: with 3 steps of which 1 is split, at 0, 2, 4 and 1.
+        time = 2 * time.argsort(kind="stable").argsort()
+        self._steps = [(scope, np.where(is_split, scope, space), time, divides)]
+        sums = self.define(scope[split], space[split], time[split] - 1)
+        readers[inside] = sums[split.searchsorted(steps[inside])]
+        self._reads = [(readers, sources), (self.given + split, sums)]
+
+    def _within(self, inner: Ints, outer: Ints) -> Flags:
+        """For each pair of scopes, whether the first has only variables of the second."""
+        ours, theirs, count = self.scopes.take(inner), self.scopes.take(outer), len(self.sizes)
+        found = np.isin(ours.owners() * count + ours.items, theirs.owners() * count + theirs.items)
+        return np.bincount(ours.owners(), ~found, len(inner)) == 0
+
     def finish(self, total: int, outputs: Ints) -> Schedule:
         """Put the steps in order, and drop those that neither `total` nor `outputs` need."""
         scope, space, time, divides = map(np.concatenate, zip(*self._steps, strict=True))

@@ -81,6 +81,16 @@ class Schedules:
         on_separator = np.zeros(len(builder.factors), bool)
         return self._finish(builder, builder.tree.factor_node, builder.factors, on_separator)
 
+    def for_rows(self, each: Ints, summed: Ints) -> CompiledSchedule:
+        """For a batch. Its outputs are some merged factors' beliefs, and others' sums over rows."""
+        self._problem.check_room((1 + COUNTS) * self._size)
+        builder = self._builder()
+        passes, nodes = self._passes(builder), builder.tree.factor_node[np.append(each, summed)]
+        scopes = np.append(builder.factors[each], summed)
+        beliefs = passes.beliefs(nodes, scopes, np.zeros(len(nodes), bool))
+        builder.weigh_rows(beliefs[len(each) :], passes.up[-1])
+        return self._compiled_counts(builder.finish(passes.up[-1], beliefs))
+
     @cached_property
     def for_trace(self) -> Trace:
         """On the plain tree, without partial products. Only cliques have a way down."""
@@ -108,9 +118,12 @@ class Schedules:
 
     @cached_property
     def compiled_counts(self) -> CompiledSchedule:
-        needed = self.peak_bytes(self.for_counts), self.plan_bytes(1 + COUNTS)
+        return self._compiled_counts(self.for_counts)
+
+    def _compiled_counts(self, schedule: Schedule) -> CompiledSchedule:
+        needed = self.peak_bytes(schedule), self.plan_bytes(1 + COUNTS)
         self._problem.settings.check("factor marginals", 0, *needed)
-        return CompiledSchedule(self.for_counts)
+        return CompiledSchedule(schedule)
 
     @cached_property
     def compiled_trace(self) -> CompiledSchedule:
@@ -127,7 +140,10 @@ class Schedules:
     def peak_bytes(self, schedule: Schedule, placement: Placement | None = None) -> float:
         problem = self._problem
         results = 48.0 * problem.pruned.frozen.offsets[-1] * self._batch_size
-        results += 8.0 * schedule.cells[schedule.given - len(self.varying) : schedule.given].sum()
+        results += (
+            8.0
+            * schedule.cells[schedule.factors + len(problem.buckets.sizes) : schedule.given].sum()
+        )
         long_rows = _BYTES_PER_STATE * max(0, problem.buckets.sizes.max(initial=0) - 2048)
         return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 

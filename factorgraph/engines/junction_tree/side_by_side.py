@@ -23,7 +23,9 @@ from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Ints
 
-_BATCH_SIZES = (128, 32, 8)
+_BATCH_SIZES = (128, 64, 32, 8)
+_WORTH_THREADS = 1.5e7  # operations, past which even few rows make two batches
+_MOST_KEPT = 4
 _MOST_BYTES = 32 * 2**20
 
 
@@ -35,16 +37,14 @@ class SideBySide(Wrapper):
         self._engine, self.batch_size = engine, engine.batch_size
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
-        run = BatchRun(self._engine, evidence, question.row_tables)
+        run = BatchRun(self._engine, question, evidence)
         values: Any = None
         match question.query:
             case "marginals":
                 log_z, values = run.marginals()
                 values = values[self._engine.frozen.cells_of(question.subjects)]
-            case "expected_counts" if question.by_row:
-                log_z, values = run.counts_by_row(question.request)
             case "expected_counts":
-                log_z, values = run.counts(question.request, question.row_weights)
+                log_z, values = run.counts()
             case "map":
                 scores, values = run.map()
                 log_z = np.where(scores == -np.inf, scores, np.nan)
@@ -53,7 +53,7 @@ class SideBySide(Wrapper):
         return Answer(self.name, log_z, values)
 
 
-def side_by_side(engine: Engine, varying: Ints) -> SideBySide | None:
+def side_by_side(engine: Engine, rows: int, varying: Ints) -> SideBySide | None:
     """A junction tree that takes many rows at once in the engine's place, if that is worthwhile.
 
     It is not where tables are so large that this would cost memory and gain nothing. The tables of
@@ -61,24 +61,27 @@ def side_by_side(engine: Engine, varying: Ints) -> SideBySide | None:
     """
     if not engine.takes_rows_together or engine.peak_bytes > _MOST_BYTES:
         return None
-    name = "rows with tables" if len(varying) else "rows"
-    key, batched = engine.shared.get(name, (None, None))
-    if key != varying.tobytes():
-        batched = _planned(engine, varying)
+    share = rows / 2 if rows * engine.operations > _WORTH_THREADS else rows
+    largest = min((size for size in _BATCH_SIZES if size >= share), default=_BATCH_SIZES[0])
+    kept, key = engine.shared.setdefault("side by side", {}), (largest, varying.tobytes())
+    if (batched := kept.get(key, engine)) is engine:
+        batched = _planned(engine, largest, varying)
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
     if batched is not None and batched.frozen is not engine.frozen:
         batched = batched.with_graph(engine.frozen)
-    engine.shared[name] = varying.tobytes(), batched
+    kept[key] = batched
     return batched and SideBySide(batched)
 
 
-def _planned(engine: Engine, varying: Ints) -> JunctionTreeEngine | None:
+def _planned(engine: Engine, largest: int, varying: Ints) -> JunctionTreeEngine | None:
     pruned, settings = engine.problem.pruned, engine.settings.beside(engine.plan_bytes)
     unsliced = PrunedGraph(engine.frozen, pruned.alive, np.zeros_like(pruned.sliced))
     order = None if pruned.sliced.any() else engine.elimination_order()
     problem = Problem(unsliced, settings, "auto", order)
     method = type(engine) if isinstance(engine, JunctionTreeEngine) else ShaferShenoy
     most_work = 2 * engine.operations + settings.costs.row_overhead
-    for batch_size in _BATCH_SIZES:
+    for batch_size in _BATCH_SIZES[_BATCH_SIZES.index(largest) :]:
         batched = estimate(method, problem, batch_size, varying)
         if not isinstance(batched, JunctionTreeEngine):
             return None

@@ -32,7 +32,7 @@ def read_tables(
     for (what, table), selected in zip(tables.items(), several.parts, strict=True):
         with Blame(partial("the log tables of {!r}".format, what)):
             for own, shape, factors in _arrays(table, selected):
-                columns.append(_log_rows(own, shape, count))
+                columns.append(log_rows(own, shape, count))
                 _check_labels(frozen, own, len(shape), factors, index)
                 count = len(columns[-1])
         blanks[what] = selected.shaped(np.zeros(selected.request.size))
@@ -49,7 +49,8 @@ def _arrays(table: Any, selected: Selected) -> list[tuple[Any, tuple[int, ...], 
     return list(zip(table, selected.shapes, factors[:, None], strict=True))
 
 
-def _log_rows(table: Any, shape: tuple[int, ...], count: int | None) -> Floats:
+def log_rows(table: Any, shape: tuple[int, ...], count: int | None) -> Floats:
+    """(rows, cells), from a table of this shape for each row."""
     array = as_floats(table)
     if not array.ndim or array.shape != (len(array) if count is None else count, *shape):
         needed = ", ".join(map(str, ["rows" if count is None else count, *shape]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from factorgraph.kernels.contraction.program import LINEAR, LOGS, Memory
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simd import WIDTH, above, exp, load, maximum, splat, store, total
+from factorgraph.kernels.simd import WIDTH, above, exp, load, maximum, splat, store
 from factorgraph.util.arrays import Floats, Ints
 
 
@@ -22,9 +22,8 @@ def collect(
 ) -> None:
     """Normalise each table for each row of the batch, and add it to `out` from `targets[i]` on.
 
-    A target has a place for each row, `pitch` apart from the next target's; with a pitch of 1, it
-    has one for their sum. `index`, if given, renumbers the targets. Each row counts `weights[row]`
-    times.
+    A target has a place for each row, `pitch` apart from the next target's. `index`, if given,
+    renumbers the targets. Each row counts `weights[row]` times.
     """
     batch_size = len(weights)
     for i in range(len(tables)):
@@ -42,13 +41,9 @@ def collect(
                 mass = mass + load(values, s * batch_size + row, left, 0.0)
             mass, weight = above(mass, splat(0.0), mass, splat(1.0)), load(weights, row, left, 0.0)
             for s in range(size):
-                target = index[targets[i] + s] if len(index) else targets[i] + s
+                at = (index[targets[i] + s] if len(index) else targets[i] + s) * pitch + row
                 belief = weight * (load(values, s * batch_size + row, left, 0.0) / mass)
-                if pitch == 1:
-                    out[target] += total(belief)
-                else:
-                    at = target * pitch + row
-                    store(out, at, left, load(out, at, left, 0.0) + belief)
+                store(out, at, left, load(out, at, left, 0.0) + belief)
 
 
 @inlined

@@ -99,8 +99,8 @@ def begin(
 ) -> None:
     """Point the factors at their slices, and make the other given tables from the logs in `unary`.
 
-    Those are each variable's evidence weights, and then any tables that differ by row. One that is
-    not `active` is all ones.
+    Those are each variable's evidence weights, and then what a batch gives for each row. One that
+    is not `active` is all ones.
     """
     for f in range(memory.factors):
         memory.tables[f]["address"], memory.tables[f]["low"] = starts[f], lows[f]

@@ -55,11 +55,12 @@ class Query(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Whole batches of rows. All but `states` are flat, and may be empty."""
+    """Whole batches of rows. `log_weights` and `tables` are flat, and may be empty."""
 
     states: IntMatrix
     log_weights: Floats
     tables: Floats
+    weights: Floats  # how many times each counts in a sum over the rows
 
 
 class Outputs(NamedTuple):
@@ -78,23 +79,25 @@ def sums_of_rows(
     query: Query,
     rows: Rows,
     log_z: Floats,
-    outputs: Outputs,
-    weights: Floats,
-    out: Floats,
-    pitch: int,
+    each: Outputs,
+    columns: Floats,
+    summed: Outputs,
+    sums: Floats,
 ) -> None:
-    """Add to each row's `log_z`, and add its beliefs times its weight to its column of `out`.
+    """Add to each row's `log_z`, and collect the beliefs of those that are possible.
 
-    That is (cells, `pitch`) but flat. If it has one column, this gets the sum over the rows. The
-    weight of an impossible row becomes 0.
+    The outputs for `each` row go to its column of the flat (cells, rows). The others go to `sums`.
     """
     size = query.batch_size
     for first in range(0, len(log_z), size):
         _run_batch(program, memory, scratch, query, rows, first, log_z[first:])
-        for row in range(first, first + size):
-            weights[row] = weights[row] if log_z[row] > -np.inf else 0.0
-        own, column = weights[first : first + size], first if pitch > 1 else 0
-        collect(memory, outputs.tables, outputs.targets, outputs.index, own, out[column:], pitch)
+        counted, weight = query.given[:size], 0.0
+        for row in range(size):
+            counted[row] = log_z[first + row] > -np.inf
+            weight += counted[row] * rows.weights[first + row]
+        collect(memory, each.tables, each.targets, each.index, counted, columns[first:], len(log_z))
+        counted[0] = weight
+        collect(memory, summed.tables, summed.targets, summed.index, counted[:1], sums, 1)
 
 
 @kernel
@@ -138,6 +141,10 @@ def _run_batch(
     tables = rows.tables[first * cells : (first + size) * cells]
     _pack_tables(query.varying, memory.logs, tables, size, query.given)
     _level_tables(query.varying.ptr, size, query.given, log_z)
+    own = query.given[query.varying.ptr[-1] * size :]
+    for row in range(size):
+        weight = rows.weights[first + row]
+        own[row] = np.log(weight) if weight > 0 and log_z[row] > -np.inf else -np.inf
     mode = MAX if query.maximises[0] else LOG_SUM
     begin(memory, query.starts, query.lows, query.given, query.active, mode)
     run(program, memory, scratch, query.steps, query.maximises)
