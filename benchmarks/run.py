@@ -36,6 +36,7 @@ PARTS = {
     "crf": "crf_speed",
     "crf_l1": "crf_speed",
     "torch_layer": "torch_layer",
+    "torch_graphs": "torch_graphs",
     "explorer": "explorer",
     "scale": "scale",
     "first_run": "first_run",

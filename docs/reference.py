@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 MODULES = ["", ".constraints", ".models", ".models.torch", ".viz", ".interop", ".textbook"]
-CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF", "Dynamic", "NoisyMax", "NoisyOr"}
+CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF", "GraphCRF", "Dynamic", "NoisyMax", "NoisyOr"}
 PAGE = Path(__file__).with_suffix(".md")
 OPENING = """# Reference
 

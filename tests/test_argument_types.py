@@ -55,6 +55,10 @@ def layer():
     return importlib.import_module("factorgraph.models.torch").ChainCRF(2)
 
 
+def graph_layer():
+    return importlib.import_module("factorgraph.models.torch").GraphCRF(graph())
+
+
 OWNERS = {
     "Batch": lambda: fg.plan(graph()).infer_batch([{}]),
     "ChainPosterior": lambda: fg.infer_chain(PAIR, PAIR),
@@ -69,6 +73,7 @@ OWNERS = {
     "viz.Explorer": lambda: viz.explore(binary("a")),
     "viz.Walkthrough": lambda: viz.animate(binary("a")),
     "models.torch.ChainCRF": layer,
+    "models.torch.GraphCRF": graph_layer,
 }
 
 
@@ -113,6 +118,7 @@ def right_arguments(call):
     if "torch" in call:
         torch = pytest.importorskip("torch")
         values |= {"scores": torch.zeros(1, 2, 2), "labels": torch.zeros(1, 2, dtype=int)}
+        values |= {"tables": {"f": torch.zeros(1, 2, 2)}, "states": [[0, 1, -1]]}
     if call.startswith("interop"):
         peer = pytest.importorskip(short.partition("_")[2]).__name__
         values["model"] = function_of(f"interop.to_{peer}")(graph())
@@ -125,7 +131,7 @@ def right_arguments(call):
         "function": {"output": "c", "of": max},
         "total": {"output": "c"},
         "compare": {"engines": ["hugin"]},
-        "fit_tables": {"max_iterations": 1},
+        "fit_tables": {"rows": [{"a": 0}], "max_iterations": 1},
         "distribution": {"values": PROGRAM.flip()},
         "apply": {"values": 1},
         "max": {"values": 1},

@@ -27,7 +27,7 @@ MODULES = [
     "factorgraph.viz",
 ]
 TORCH = "factorgraph.models.torch"
-CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF", "Dynamic", "NoisyMax", "NoisyOr"}
+CONSTRUCTED = {"FactorGraph", "WindowCRF", "ChainCRF", "GraphCRF", "Dynamic", "NoisyMax", "NoisyOr"}
 PINNED = Path(__file__).with_name("public_surface.txt")
 
 

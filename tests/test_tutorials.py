@@ -21,6 +21,8 @@ def test_the_index_lists_every_tutorial():
 @pytest.mark.heavy
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
 def test_a_tutorial_runs_as_a_script_and_saves_its_pictures(path, tmp_path):
+    if "import torch" in path.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
     run = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", path],
         cwd=tmp_path,

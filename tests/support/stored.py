@@ -142,6 +142,9 @@ def answers():
         "batch-likelihoods": fg.plan(graph, query="log_z").infer_batch(
             rows, likelihoods={0: [[1, 2], [0, 1], [3, 1]]}
         ),
+        "batch-tables": fg.plan(graph).infer_batch(
+            rows, log_tables={0: np.multiply.outer([1, 2, 3], graph.factor(0).log_table)}
+        ),
         "batch": fg.plan(graph).infer_batch(rows),
         "batch-queried": queried(fg.plan(graph).infer_batch(rows)),
         "batch-row-by-row": queried(fg.plan(graph, engine="elimination").infer_batch(rows)),

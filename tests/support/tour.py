@@ -67,6 +67,9 @@ def _questions_and_batches():
             ask_everything(f"{query} {seed}", make)
         batch = fg.plan(graph).infer_batch([evidence, {}])
         show(f"batch {seed}", lambda b=batch: [*b.marginals().values(), b.log_z(), b.map()])
+        last = graph.factors[-1]
+        own = fg.plan(graph).infer_batch(log_tables={last: [last.log_table, 2 * last.log_table]})
+        show(f"own tables {seed}", partial(own.expected_counts, last, by_row=True))
 
 
 def _wider_models():

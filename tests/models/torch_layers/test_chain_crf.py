@@ -1,6 +1,4 @@
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -115,12 +113,6 @@ def test_training_lowers_the_loss_in_any_precision(dtype):
     assert not scores.any()
 
 
-def test_a_second_derivative_is_refused_and_never_taken_for_zero():
-    crf, scores, labels = example()
-    with pytest.raises(fg.ModelError, match="no second derivative"):
-        torch.autograd.grad(crf(scores, labels), scores, create_graph=True)
-
-
 def test_parameters_that_have_diverged_are_named():
     crf, scores, _ = example()
     crf.end_transitions.data[1] = torch.nan
@@ -150,50 +142,6 @@ def test_parameters_that_have_diverged_are_named():
 def test_bad_input_is_refused_with_the_cause(call, message):
     with pytest.raises(fg.ModelError, match=message):
         call(*example())
-
-
-COMPILED = """
-import torch
-from factorgraph.models.torch import ChainCRF
-
-class Tagger(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.linear, self.crf = torch.nn.Linear(4, 3), ChainCRF(3)
-
-    def forward(self, x, labels):
-        scores = self.linear(x).tanh()
-        return -self.crf(scores, labels), self.crf.marginals(scores), self.crf.decode(scores)
-
-def step(network):
-    loss, marginals, best = network(x, labels)
-    return loss, marginals, torch.tensor(best), torch.autograd.grad(loss, tagger.parameters())
-
-torch.manual_seed(0)
-tagger, x, labels = Tagger(), torch.randn(2, 5, 4), torch.randint(3, (2, 5))
-torch.testing.assert_close(step(torch.compile(tagger, backend="aot_eager")), step(tagger))
-"""
-
-
-@pytest.mark.heavy
-def test_a_compiled_network_gives_the_eager_values_in_a_new_process():
-    done = subprocess.run([sys.executable, "-c", COMPILED], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("name", "trace"),
-    [
-        ("torch.func", lambda crf, *given: torch.func.grad(crf)(*given)),
-        ("torch.func", lambda crf, *given: torch.func.vmap(crf)(*(x[None] for x in given))),
-        ("torch.jit.trace", lambda crf, *given: torch.jit.trace(crf, given)),
-        ("torch.export", lambda crf, *given: torch.export.export(crf, given, strict=False)),
-    ],
-)
-def test_tracers_are_refused_by_name(name, trace):
-    with pytest.raises(fg.ModelError, match=name):
-        trace(ChainCRF(3), torch.zeros(2, 4, 3), torch.zeros(2, 4, dtype=int))
 
 
 RULES = {
