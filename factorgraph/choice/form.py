@@ -41,6 +41,7 @@ class Form:
     evidence, so which tree a later question gets depends on it.
     """
 
+    lowered: Lowered | None
     whole: Node | None = None
 
     def __init__(self, task: Task, like: Form | None = None) -> None:

@@ -152,6 +152,10 @@ class Planner:
             self._own = self._as_value(self._plan_own)
         return self._own
 
+    def describes(self, tree: Node) -> bool:
+        """Whether that is its `own` tree, without planning one to find out."""
+        return tree is self._own
+
     def _plan_own(self) -> Node:
         task, form = self.task, self.form
         if task.query is None:

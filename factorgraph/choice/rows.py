@@ -73,7 +73,7 @@ class RowsAsker(Asker):
 
     def _suits_all_rows(self, tree: Node, question: Question) -> bool:
         """Whether it costs about what the first row would, with a tree of its own."""
-        if not parts_of(tree) or tree is self._planner.own:
+        if not parts_of(tree) or self._planner.describes(tree):
             return True
         if np.isin(self._counts[1], [0, len(self._rows)]).all():
             return True

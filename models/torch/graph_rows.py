@@ -196,7 +196,7 @@ class _Rows:
             raise ModelError(f"the states of row {row} have weight zero in {title}")
         if weights is None:
             return scores, None
-        each = np.bincount(own.ravel(), minlength=self.count * by_row.size)
+        each = np.bincount(own.ravel(), minlength=self.count * by_row.size).astype(np.float64)
         common = cells[shared.factors] + shared.targets[:, None]
         summed = sums_at(common.ravel(), np.tile(weights, len(common)), shared.size)
         return scores, RowCounts(each.reshape(self.count, by_row.size), summed)

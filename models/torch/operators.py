@@ -32,7 +32,7 @@ Operator: TypeAlias = Callable[[list[Tensor], list[Tensor], Tensor], Tensor]
 Scoring: TypeAlias = Callable[[Arrays, Arrays, Floats | None], tuple[Floats, Arrays]]
 """Returns a value for each row. Given weights from 0 up, also their weighted sum's gradients."""
 
-_LIBRARY = torch.library.Library("factorgraph", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY: Any = torch.library.Library("factorgraph", "FRAGMENT")  # type: ignore[no-untyped-call]
 _ARGUMENTS = "Tensor[] tables, Tensor[] given, Tensor like"
 
 
@@ -89,7 +89,7 @@ def _define(name: str, schema: str, run: Callable[..., Any], shapes: Any = None)
     """A compiler calls `shapes` in place of `run`. With none, it sees the operators of `run`."""
     _LIBRARY.define(name + schema)
     key = "CompositeExplicitAutograd" if shapes else "CompositeImplicitAutograd"
-    _LIBRARY.impl(name, torch.compiler.disable(run), key)
+    _LIBRARY.impl(name, torch.compiler.disable(run), key)  # type: ignore[no-untyped-call]
     if shapes:
         torch.library.register_fake(f"factorgraph::{name}", shapes, lib=_LIBRARY)
     return getattr(torch.ops.factorgraph, name).default
@@ -156,12 +156,11 @@ def _signed(function: Callable[[Floats], tuple[Floats, Arrays]], weights: Floats
 
 
 def _refuse_transforms(tables: list[Tensor]) -> None:
+    duals = [forward_ad.unpack_dual(each) for each in tables]  # type: ignore[no-untyped-call]
     transforms = {
         "torch.jit.trace": torch.jit.is_tracing(),  # type: ignore[attr-defined,no-untyped-call]
         "torch.func": torch._C._are_functorch_transforms_active(),
-        "forward-mode differentiation": any(
-            forward_ad.unpack_dual(each).tangent is not None for each in tables
-        ),
+        "forward-mode differentiation": any(each.tangent is not None for each in duals),
     }
     for name, is_active in transforms.items():
         if is_active:

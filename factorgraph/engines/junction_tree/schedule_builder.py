@@ -62,7 +62,7 @@ class ScheduleBuilder:
         """For each pair of scopes, whether the first has only variables of the second."""
         ours, theirs, count = self.scopes.take(inner), self.scopes.take(outer), len(self.sizes)
         found = np.isin(ours.owners() * count + ours.items, theirs.owners() * count + theirs.items)
-        return np.bincount(ours.owners(), ~found, len(inner)) == 0
+        return ~np.isin(np.arange(len(inner)), ours.owners()[~found])
 
     def finish(self, total: int, outputs: Ints) -> Schedule:
         """Put the steps in order, and drop those that neither `total` nor `outputs` need."""

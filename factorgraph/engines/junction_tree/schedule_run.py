@@ -148,7 +148,8 @@ class ScheduleRun:
 
     def collect(self, tables: Ints, targets: Ints, index: Ints, out: Floats) -> None:
         """Add these beliefs to `out`, unless the evidence contradicts a fixed variable."""
-        collect(self._memory, tables, targets, index, 1.0 * (self._constants > -np.inf), out, 1)
+        weights = (self._constants > -np.inf).astype(np.float64)
+        collect(self._memory, tables, targets, index, weights, out, 1)
 
     def decode(
         self,
