@@ -68,7 +68,7 @@ class Outputs(NamedTuple):
 
     tables: Ints
     targets: Ints
-    index: Ints
+    places: Ints  # its `index`
 
 
 @kernel
@@ -95,9 +95,11 @@ def sums_of_rows(
         for row in range(size):
             counted[row] = log_z[first + row] > -np.inf
             weight += counted[row] * rows.weights[first + row]
-        collect(memory, each.tables, each.targets, each.index, counted, columns[first:], len(log_z))
+        collect(
+            memory, each.tables, each.targets, each.places, counted, columns[first:], len(log_z)
+        )
         counted[0] = weight
-        collect(memory, summed.tables, summed.targets, summed.index, counted[:1], sums, 1)
+        collect(memory, summed.tables, summed.targets, summed.places, counted[:1], sums, 1)
 
 
 @kernel
