@@ -155,7 +155,7 @@ class FactorGraphWarning(UserWarning):
 def warn(message: str) -> None:
     """Give a FactorGraphWarning at the line that called into the package."""
     frame, level = sys._getframe(), 1
-    inside = "factorgraph.", "functools"  # a cached property has a frame there
+    inside = "factorgraph.", "functools", "torch."  # Properties and operators have frames there.
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FactorGraphWarning, stacklevel=level)

@@ -9,6 +9,7 @@ import numpy as np
 
 from factorgraph.engines.answers import Answer, RowCounts
 from factorgraph.engines.node import Node
+from factorgraph.errors import EngineError, ModelError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.question import Question, Request
@@ -114,7 +115,13 @@ class EachRow(Wrapper):
         log_z, values = np.empty(count), self._blank(question, count)
         engine, converged = self.name, True
         for i, row in enumerate(evidence.rows()):
-            answer = self.inner.answer(question.of_rows(i), row)
+            own = question.of_rows(i)
+            try:
+                answer = self.inner.answer(own, row)
+            except ModelError as error:
+                if isinstance(error, EngineError):  # That is no fault of the row.
+                    raise
+                raise ModelError(f"row {own.row_numbers}: {error}") from None
             engine, log_z[i] = answer.engine, answer.total
             converged = converged and answer.converged
             if answer.log_z == -np.inf or query == "log_z":

@@ -254,7 +254,7 @@ class Batch(Picklable):
         slices, log_z = self._slices(tree), np.empty(len(self._distinct))
         tree.prepare()
         with Progress("rows", len(slices)) as progress:
-            answers = self._answers(question, tree, slices)
+            answers = self._answers(question._replace(row_numbers=self._firsts), tree, slices)
             for rows, answer in progress.each(zip(slices, answers, strict=True)):
                 log_z[rows], self._engine = answer.log_z, answer.engine
                 take(rows, answer.values)

@@ -98,6 +98,8 @@ class Question(NamedTuple):
     by_row: int = 0
     """How many of the request's first cells each row gets for itself, in place of their sum."""
     row_tables: RowTables = NO_TABLES
+    row_numbers: Ints | None = None
+    """How errors name the rows."""
     deadline: float = math.inf
     """The time of `clock.now` at which bounds will do, for log Z, a MAP or a marginal MAP."""
     budget: float = math.inf
@@ -152,11 +154,14 @@ class Question(NamedTuple):
 
     def of_rows(self, rows: slice | int) -> Question:
         """For some of a batch's rows, or for one."""
-        weights, tables = self.row_weights, self.row_tables
-        own = self if weights is None else self._replace(row_weights=weights[rows])
-        if not tables.layout.size:
-            return own
-        return own._replace(row_tables=RowTables(tables.layout, tables.values[rows]))
+        weights, numbers, tables = self.row_weights, self.row_numbers, self.row_tables
+        return self._replace(
+            row_weights=None if weights is None else weights[rows],
+            row_numbers=None if numbers is None else numbers[rows],
+            row_tables=RowTables(tables.layout, tables.values[rows])
+            if tables.layout.size
+            else tables,
+        )
 
     def counting(self, request: Request) -> Question:
         """The question for these expected counts, on the same rows and under the same limits."""

@@ -16,11 +16,15 @@ import numpy as np
 from factorgraph.graph.factor_store import Constraint, FactorStore
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.helper_variables import order_with_helpers
+from factorgraph.graph.kinds.sparse import Sparse
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.models.learning.gates import FittedGate, fitted_gates
 from factorgraph.models.learning.parameters import Parameters
 from factorgraph.util.arrays import Column, Floats, Ints
 from factorgraph.util.labels import Name, as_states
+from factorgraph.util.room import check_room
+
+_FEW_LEVELS = 16
 
 
 class CountedGraph(NamedTuple):
@@ -74,7 +78,7 @@ class _Chains:
         self.factors = _without(frozen.factors, list(gates))
         self.causes: list[int] = []
         self.all: dict[int, Constraint] = {}
-        self._maxima: dict[bytes, int] = {}
+        self._maxima: dict[bytes, tuple[int, Sparse]] = {}
         for f, gate in gates.items():
             first, scope = len(self.factors), frozen.scopes.row(f).tolist()
             self._add(gate, scope, int(frozen.starts[f]))
@@ -92,21 +96,34 @@ class _Chains:
         self._add_cause([so_far], starts[-1])
         for i, own, after in zip(np.argsort(parents), later[::2], later[1::2], strict=True):
             self._add_cause([parents[i], own], starts[i])
-            self.factors.add_sharing([so_far, own, after], self._maximum(gate.levels))
+            self._add_maximum([so_far, own, after], gate.levels)
             so_far = after
 
     def _add_cause(self, scope: list[int], start: int) -> None:
         self.causes.append(len(self.factors))
         self.factors.add_sharing(scope, start)
 
-    def _maximum(self, levels: Ints) -> int:
-        """Where the table starts that makes a third variable the higher of two."""
+    def _add_maximum(self, scope: list[int], levels: Ints) -> None:
+        """Gates with the same levels share its numbers. With few levels, those are a table."""
+        factors = self.factors
         if (key := levels.tobytes()) not in self._maxima:
-            rank, values = levels.argsort(), self.factors.values
-            holds = np.maximum.outer(rank, rank)[:, :, None] == rank
-            self._maxima[key] = values.size
-            values.extend(np.where(holds, 0.0, -np.inf).ravel(), holds.size)
-        return self._maxima[key]
+            kind, start = _maximum(levels), factors.values.size
+            logs = kind.stored if len(levels) > _FEW_LEVELS else kind.table().ravel()
+            factors.values.extend(logs, len(logs))
+            self._maxima[key] = start, kind
+        start, kind = self._maxima[key]
+        if len(levels) > _FEW_LEVELS:
+            factors.kinds[len(factors)] = kind
+        factors.add_sharing(scope, start)
+
+
+def _maximum(levels: Ints) -> Sparse:
+    """The factor that makes a third variable the higher of two."""
+    size, rank = len(levels), levels.argsort()
+    check_room("this gate's maxima", cells=8 * size**2)
+    a, b = np.divmod(np.arange(size**2), size)
+    cells = np.column_stack([a, b, np.where(rank[a] > rank[b], a, b)])
+    return Sparse((size,) * 3, cells.ravel(), np.zeros(size**2), np.array([-np.inf]))
 
 
 def _without(store: FactorStore, ids: list[int]) -> FactorStore:

@@ -21,6 +21,7 @@ from factorgraph.models.learning.chains import Observations, Spine, evidence_in
 from factorgraph.models.learning.counters import Counters
 from factorgraph.models.learning.counting import Rows
 from factorgraph.models.learning.dynamic_likelihoods import (
+    as_arrays,
     blank_sequences,
     read_sequence_likelihoods,
     refuse_the_past,
@@ -62,6 +63,7 @@ def dynamic_data(
     columns = None if columns is None else as_list(columns, "columns")
     if rows is None:
         check_is_without_rows(columns, likelihoods)
+        likelihoods = {name: as_arrays(name, each) for name, each in likelihoods.items()}
         rows = blank_sequences(likelihoods)
     given = list(rows) if is_in_order(rows) else rows
     sequences = _as_records(model, given, columns)

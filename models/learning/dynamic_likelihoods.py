@@ -20,8 +20,7 @@ _FORM = "a list with a (times, states) array for each sequence"
 
 def blank_sequences(likelihoods: Any) -> list[list[dict[Any, Any]]]:
     """Sequences that observe nothing, as long as the first variable's arrays."""
-    name, arrays = next(iter(likelihoods.items()))
-    return [[{}] * len(array) for array in _as_arrays(name, arrays)]
+    return [[{}] * len(array) for array in next(iter(likelihoods.values()))]
 
 
 def read_sequence_likelihoods(
@@ -31,7 +30,7 @@ def read_sequence_likelihoods(
     firsts, steps = {}, {}
     for name, given in as_mapping(likelihoods, "likelihoods", EvidenceError).items():
         refuse_the_past(model, name)
-        arrays = _as_arrays(name, given)
+        arrays = as_arrays(name, given)
         if len(arrays) != len(lengths):
             raise EvidenceError(
                 f"the likelihoods of {name!r} must be {_FORM}, so {len(lengths):,} of them and not "
@@ -54,7 +53,7 @@ def refuse_the_past(model: Template, name: Name) -> None:
         raise EvidenceError(f"{name!r} stands for the past; observe {present!r} one time earlier")
 
 
-def _as_arrays(name: Name, given: Any) -> list[Any]:
+def as_arrays(name: Name, given: Any) -> list[Any]:
     arrays = list(given) if is_in_order(given) else None
     if arrays is None or not all(hasattr(each, "__len__") for each in arrays):
         raise EvidenceError(f"the likelihoods of {name!r} must be {_FORM}")

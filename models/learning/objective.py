@@ -109,6 +109,13 @@ class Objective(NamedTuple):
             raise EvidenceError("the likelihood overflows; scale down the weights or the tables")
         raise EvidenceError(
             f"the graph's zeros rule out some of the {self.data.noun}, "
-            f"first the one at index {rows.min()}. Zeros stay zero, so if an earlier fit made "
-            "them, give that fit a prior"
+            f"first the one at index {rows.min()}. Zeros stay zero, so {_remedy(self.parameters)}"
         )
+
+
+def _remedy(parameters: Parameters) -> str:
+    for table in parameters.tables:
+        if table.gate and np.isneginf(table.within(parameters.frozen.values)[-1]).any():
+            title = parameters.frozen.title(table.factor)
+            return f"if the leak of {title} is to be learned, start it above 0"
+    return "if an earlier fit made them, give that fit a prior"

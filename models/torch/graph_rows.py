@@ -6,6 +6,7 @@ batch axis, and last any states.
 
 from __future__ import annotations
 
+import dataclasses
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,23 +27,25 @@ from factorgraph.inference.refusals import planner_of
 from factorgraph.inference.rows.tables import log_rows
 from factorgraph.models.torch.tensors import Arrays, held_by
 from factorgraph.planning.observed_rows import ObservedRows
-from factorgraph.planning.question import NO_TABLES, RowTables
+from factorgraph.planning.question import NO_TABLES, Request, RowTables
 from factorgraph.util.arrays import Floats, Ints, sums_at
 from factorgraph.util.checks import Blame
-from factorgraph.util.magnitudes import is_huge
+from factorgraph.util.levelling import levelled
+from factorgraph.util.magnitudes import is_huge, is_steep
 
 
 def log_z(tables: Arrays, given: Arrays, weights: Floats | None) -> tuple[Floats, Arrays]:
     rows = _Rows(tables, given)
     totals, counts = rows.summed(None, weights)
-    return totals, [] if weights is None else rows.gradients(counts, weights)
+    return totals + rows.levels, [] if weights is None else rows.gradients(counts, weights)
 
 
 def log_prob(tables: Arrays, given: Arrays, weights: Floats | None) -> tuple[Floats, Arrays]:
     """The gradient is the counts that are expected given the states, less those without them."""
     rows = _Rows(tables, given)
-    states, is_complete = rows.checked(given[2]), given[2].min(initial=0) >= 0
-    scores, seen = (rows.scored if is_complete else rows.summed)(states, weights)
+    states = rows.checked(given[2])
+    is_plain = given[2].min(initial=0) >= 0 and not rows.is_bounded
+    scores, seen = (rows.scored if is_plain else rows.summed)(states, weights)
     if scores.min(initial=0) == -np.inf:
         raise ModelError(f"the states of row {scores.argmin()} have weight zero")
     totals, expected = rows.summed(None, weights)
@@ -68,8 +71,8 @@ def best_states(tables: Arrays, given: Arrays) -> Ints:
 class _Layout(NamedTuple):
     """How a call's tables lie in flat arrays: those `by_row`, the `shared` ones, and `both`.
 
-    The planner's graph has zeros in their place, so that it holds whatever they forbid. The shared
-    tables' `cells` pair with that graph's values.
+    The planner's graph has logs of 0 for the former. For the latter it has finite logs in no
+    pattern, so that the plan holds for any numbers. Their `cells` pair with that graph's values.
     """
 
     planner: Planner
@@ -92,15 +95,20 @@ class LayerPlan:
     def layout(self, by_row: list[int], shared: list[int]) -> _Layout:
         key = tuple(by_row), tuple(shared)
         if (known := self._layouts.get(key)) is None:
-            graph, chosen = self._planner.task.graph, list(map(self._selection, by_row + shared))
-            both, count = select_all(graph, chosen), len(by_row)
-            blanks = dict(zip(chosen, both.shaped(np.zeros(both.request.size)), strict=True))
-            planner = self._planner.with_graph(with_log_tables(graph, blanks))
-            each, common = select_all(graph, chosen[:count]), select_all(graph, chosen[count:])
-            cells = common.request.cells_in(planner.task.graph)
-            known = _Layout(planner_of(ready(Plan(planner))), each, common, both, cells)
-            self._layouts[key] = known
+            known = self._layouts[key] = self._new_layout(by_row, shared)
         return known
+
+    def _new_layout(self, by_row: list[int], shared: list[int]) -> _Layout:
+        task, chosen = self._planner.task, list(map(self._selection, by_row + shared))
+        parts = chosen[: len(by_row)], chosen[len(by_row) :], chosen
+        each, common, both = (select_all(task.graph, part) for part in parts)
+        numbers = np.append(np.zeros(each.request.size), np.cos(np.arange(common.request.size)))
+        graph = with_log_tables(task.graph, dict(zip(chosen, both.shaped(numbers), strict=True)))
+        planner = self._planner.with_graph(graph)
+        if self._planner.own.name == "tree":  # It may have been chosen for a table's pattern.
+            planner = Planner(dataclasses.replace(task, graph=graph))
+        ready(Plan(planner))
+        return _Layout(planner, each, common, both, common.request.cells_in(graph))
 
     def title(self, place: int) -> str:
         what = self._selection(place)
@@ -122,7 +130,7 @@ class _LayerBatch(Batch):
 
 
 class _Rows:
-    """One call's rows: a plan with the shared tables, and each row's own."""
+    """One call's rows: a plan with the shared tables, and each row's own, less its `levels`."""
 
     def __init__(self, tables: Arrays, given: Arrays) -> None:
         layer: LayerPlan = held_by(given[0])
@@ -139,9 +147,13 @@ class _Rows:
                     logs.append(log_rows(tables[i], part.shapes[0], self.count))
                 else:
                     logs.append(as_logs(tables[i].astype(np.float64), logs=True))
-        self._tables, planner = NO_TABLES, layout.planner
+        self._tables, planner, self.levels = NO_TABLES, layout.planner, np.zeros(self.count)
+        self.is_bounded = planner.task.graph.cost_bound < np.inf
         if own:
-            self._tables = RowTables(layout.by_row.request, np.hstack(logs[: len(own)]))
+            values = np.hstack(logs[: len(own)])
+            if is_steep(values) and not self.is_bounded:
+                values, self.levels = _levelled(values, layout.by_row.request)
+            self._tables = RowTables(layout.by_row.request, values)
         if shared:
             values, (theirs, ours) = planner.task.graph.values.copy(), layout.cells
             values[ours] = np.concatenate(logs[len(own) :])[theirs]
@@ -220,7 +232,8 @@ class _Rows:
             labels = {
                 n: own.labels[s] for (n, own), s in zip(variables, row, strict=True) if s >= 0
             }
-            logs[r] = Plan(self._planner.with_graph(graph)).infer().log_prob(labels)
+            with Blame(partial("row {}".format, r)):
+                logs[r] = Plan(self._planner.with_graph(graph)).infer().log_prob(labels)
         return logs
 
     def gradients(self, counts: RowCounts, weights: Floats) -> Arrays:
@@ -228,3 +241,16 @@ class _Rows:
         found = self._layout.by_row.shaped(counts.by_row * weights[:, None])
         found += self._layout.shared.shaped(counts.summed)
         return [each for _, each in sorted(zip(self._order, found, strict=True))]
+
+
+def _levelled(values: Floats, layout: Request) -> tuple[Floats, Floats]:
+    """Each row's tables with peaks of 0, and what its log Z loses by that.
+
+    A padded position often has a huge mask on every label, which would send the rows in turn.
+    """
+    firsts, readers = np.unique(np.append(0, layout.targets), return_counts=True)
+    readers[0] -= 1
+    starts = firsts + layout.size * np.arange(len(values))[:, None]
+    flat, levels = levelled(values.ravel(), np.append(starts, values.size))
+    with np.errstate(over="ignore"):
+        return flat.reshape(values.shape), (levels.reshape(starts.shape) * readers).sum(axis=1)

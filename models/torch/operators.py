@@ -100,7 +100,9 @@ class _Passes(torch.autograd.Function):
     def forward(ctx: Any, forward: Any, backward: Any, given: Any, like: Any, *tables: Any) -> Any:
         values, *gradients = forward(tables, given, like, True)
         ctx.weighted, ctx.count = backward, len(tables)
-        ctx.save_for_backward(*gradients, *tables, *given)
+        ctx.given = given  # Any key among them holds its layer.
+        # With copies, the caller may edit the inputs before the backward pass.
+        ctx.save_for_backward(*gradients, *(each.detach().clone() for each in (*tables, *given)))
         return values
 
     @staticmethod
@@ -116,6 +118,8 @@ def _forward(
     function: Scoring, tables: list[Tensor], given: list[Tensor], like: Tensor, learning: bool
 ) -> list[Tensor]:
     """The values, and then the gradients of their sum, since one inference gives both."""
+    if torch.is_grad_enabled() and any(each.requires_grad for each in tables):
+        raise ModelError("a decomposed CRF layer has no gradient, so run it under torch.no_grad()")
     weights = np.ones(len(like)) if learning else None
     values, gradients = function(arrays(tables), arrays(given), weights)
     return [tensor_like(values, like, like.dtype), *map(gradient_of, gradients, tables)]
@@ -137,8 +141,7 @@ def _backward(
 ) -> list[Tensor]:
     """It only scales the gradients, unless the loss weighs the rows unequally."""
     weights = array(upstream).astype(np.float64)
-    if not np.isfinite(weights).all():
-        return [each * np.nan for each in gradients]
+    weights[np.isinf(weights)] = np.nan
     if (weights == weights[:1]).all():
         return [each * float(weights[:1].sum()) for each in gradients]
     found = _signed(partial(function, arrays(tables), arrays(given)), weights)
@@ -150,7 +153,7 @@ def _signed(function: Callable[[Floats], tuple[Floats, Arrays]], weights: Floats
     parts = [
         [sign * each for each in function(np.maximum(sign * weights, 0))[1]]
         for sign in (1, -1)
-        if (sign * weights > 0).any()
+        if not (sign * weights <= 0).all()
     ]
     return [np.sum(each, axis=0) for each in zip(*parts, strict=True)]
 

@@ -53,12 +53,12 @@ class Slots:
 
     def call(self, tables: Tables, count: int | None = None) -> _Call:
         """The shapes are checked here, and the values in the operator."""
-        if not isinstance(tables, Mapping):
+        if not isinstance(tables, Mapping | torch.nn.ParameterDict):
             raise ModelError("tables must be a dict from factors or groups to tensors")
         tensors, places = [], []
         for what, given in tables.items():
             for slot, tensor in self._filled(what, given):
-                if has_rows := tensor.shape != slot.shape:
+                if has_rows := tensor.ndim != len(slot.shape) or tensor.shape != slot.shape:
                     count = _count_rows(what, tensor, slot.shape, count)
                 tensors.append(tensor)
                 places += [slot.place, int(has_rows)]
@@ -97,10 +97,10 @@ class Slots:
 
 
 def _empty(tables: list[Tensor], count: int) -> Tensor:
-    """On the first table's device, in the most precise of their types."""
+    """On the first table's device, in the most precise of their types and float32."""
     if not tables:
         return torch.empty(count)
-    kind = tables[0].dtype
+    kind = torch.float32
     for each in tables:
         kind = torch.promote_types(kind, each.dtype)
     return tables[0].new_empty(count, dtype=kind)

@@ -26,7 +26,10 @@ def as_tensor(values: Any, what: str) -> Tensor:
         return values
     if torch.compiler.is_compiling():
         return torch.as_tensor(values)
-    if (numbers := as_array(values)).dtype.kind not in "biuf":
+    numbers = as_array(values)
+    if numbers.dtype == object or not numbers.dtype.isnative:
+        numbers = as_array(numbers.tolist())
+    if numbers.dtype.kind not in "biuf":
         raise ModelError(f"{what} must be a tensor or an array of numbers")
     return torch.from_numpy(numbers.copy())
 

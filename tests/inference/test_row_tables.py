@@ -123,6 +123,16 @@ def test_a_huge_mask_in_one_row_rounds_no_answer():
     assert found.log_z()[1] == close(-1e30)
 
 
+def test_a_row_that_rounding_would_spoil_is_named():
+    graph, unary = fg.FactorGraph(), np.zeros((20, 2, 2))
+    graph.add_variables(["a", "b"], 2)
+    graph.add_factors([["a"], ["b"]], np.ones((2, 2)), name="unary")
+    graph.add_log_factor(["a", "b"], [[0, 0], [0, -1e30]])
+    unary[17, :, 0] = -1e30
+    with pytest.raises(fg.ModelError, match=r"row 17: .*1e\+30"):
+        fg.plan(graph).infer_batch(log_tables={"unary": unary}).marginals()
+
+
 def test_a_group_of_several_shapes_takes_and_gives_a_list():
     rng, graph = np.random.default_rng(0), fg.FactorGraph()
     graph.add_variable("a", 2)

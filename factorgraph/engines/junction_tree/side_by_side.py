@@ -26,6 +26,7 @@ from factorgraph.util.arrays import Ints
 _BATCH_SIZES = (128, 64, 32, 8)
 _WORTH_THREADS = 1.5e7  # operations, past which even few rows make two batches
 _MOST_KEPT = 4
+_PER_CELL = 10  # operations of packing a row's table and passing its messages
 _MOST_BYTES = 32 * 2**20
 
 
@@ -80,12 +81,17 @@ def _planned(engine: Engine, largest: int, varying: Ints) -> JunctionTreeEngine 
     order = None if pruned.sliced.any() else engine.elimination_order()
     problem = Problem(unsliced, settings, "auto", order)
     method = type(engine) if isinstance(engine, JunctionTreeEngine) else ShaferShenoy
-    most_work = 2 * engine.operations + settings.costs.row_overhead
+    # The engine was planned with zeros for the varying tables, which it may have found cheap.
+    in_turn = engine.operations + _PER_CELL * engine.frozen.cells[varying].sum()
+    most_work = 2 * in_turn + settings.costs.row_overhead
+    # Each batch reads the shared tables whole, so large ones are worth more rows in a layer.
+    shared = _BATCH_SIZES[0] * engine.frozen.values.nbytes if len(varying) else 0
+    room = np.clip(shared, _MOST_BYTES, 4 * _MOST_BYTES)
     for batch_size in _BATCH_SIZES[_BATCH_SIZES.index(largest) :]:
         batched = estimate(method, problem, batch_size, varying)
         if not isinstance(batched, JunctionTreeEngine):
             return None
-        fits = batched.peak_bytes <= min(_MOST_BYTES, settings.memory_limit / 4)
+        fits = batched.peak_bytes <= min(room, settings.memory_limit / 4)
         if fits and batched.operations / batch_size <= most_work:
             return batched
     return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from factorgraph.graph.table_input import BadEntry, as_floats, as_logs, check_ax
 from factorgraph.inference.factor_selection import Selected, select_all
 from factorgraph.planning.question import RowTables
 from factorgraph.util.arrays import Floats, Ints
-from factorgraph.util.checks import Blame, as_mapping
+from factorgraph.util.checks import Blame
 from factorgraph.util.table_labels import carried, check_labels
 
 
@@ -27,7 +26,9 @@ def read_tables(
 
     `count` is the number of rows, if that is known, and `index` their DataFrame's or None.
     """
-    tables: Mapping[Selection, Any] = as_mapping(given, "log_tables")
+    if not hasattr(given, "items"):
+        raise ModelError("log_tables must be a dict from factors or groups to arrays")
+    tables = dict(given.items())
     several, columns, blanks = select_all(frozen, tables), [], {}
     for (what, table), selected in zip(tables.items(), several.parts, strict=True):
         with Blame(partial("the log tables of {!r}".format, what)):

@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 import factorgraph as fg
 from factorgraph.models import Dynamic, NoisyMax, NoisyOr, bayesian_network, fit_tables
 from factorgraph.models.learning import inferring
+from support import traced_peak
 from support.brute import Brute
 from support.graphs import binary
 from support.learning import draw, log_likelihood, tables_of
@@ -295,3 +296,22 @@ def test_a_failed_fit_leaves_the_graph_as_it_was(options, is_dynamic):
     with pytest.raises(fg.FactorGraphError):
         fit_tables(model, rows, **options)
     assert (pickle.dumps(model), [f.attrs for f in graph.factors]) == before
+
+
+@STOPPED
+@pytest.mark.heavy
+def test_a_gate_of_many_levels_needs_no_cubic_table():
+    rng, levels = np.random.default_rng(0), 200
+    causes = [np.vstack([np.eye(levels)[0], rng.dirichlet(np.ones(levels))]) for _ in "ab"]
+    tables = {"a": ([], HALF), "b": ([], HALF), "c": (["a", "b"], NoisyMax(causes))}
+    graph = bayesian_network({"a": 2, "b": 2, "c": levels}, tables)
+    rows, fits = [{"c": 100 + i, "a": i % 2} for i in range(6)], []
+    assert traced_peak(lambda: fits.append(fit_tables(graph, rows, max_iterations=2))) < 2**25
+    right = sum(fg.infer(fits[0].graph, row).log_z() for row in rows)
+    assert fits[0].log_likelihood == pytest.approx(right)
+    assert right > sum(fg.infer(graph, row).log_z() for row in rows) + 10
+
+
+def test_a_row_that_needs_a_leak_names_the_gate():
+    with pytest.raises(fg.EvidenceError, match=r"index 1.*leak of factor 'c'.*above 0"):
+        fit_tables(noisy_or([0.5], 0), [{"p0": 1, "c": 1}, {"p0": 0, "c": 1}])

@@ -113,6 +113,21 @@ def test_training_lowers_the_loss_in_any_precision(dtype):
     assert not scores.any()
 
 
+def test_the_inputs_may_be_edited_before_the_backward_pass():
+    crf, scores, labels = example()
+    own, weights = scores * 1, torch.tensor([1.0, 2.0, 3.0]).double()
+    found, right = crf.log_likelihood(own, labels), crf.log_likelihood(scores, labels.clone())
+    own *= 2
+    labels[:] = 0
+    torch.testing.assert_close(*(torch.autograd.grad(x, scores, weights) for x in (found, right)))
+
+
+def test_masks_and_labels_may_be_any_arrays():
+    crf, scores, labels = example()
+    found = crf(scores, labels.numpy().astype(">i4"), MASK.numpy().astype(object))
+    torch.testing.assert_close(found, crf(scores, labels, MASK))
+
+
 def test_parameters_that_have_diverged_are_named():
     crf, scores, _ = example()
     crf.end_transitions.data[1] = torch.nan

@@ -185,7 +185,7 @@ def test_training_learns_a_skip_edge_in_any_precision(dtype):
         (-layer(tables, states).mean()).backward()
         optimiser.step()
     assert layer(tables, states).exp().sum() > 0.9
-    assert skip.grad.dtype == layer.marginals(tables).dtype == dtype
+    assert (skip.grad.dtype, layer.log_z(tables).dtype) == (dtype, torch.float32)
 
 
 def test_a_layer_is_saved_and_copied_and_outlives_its_name(tmp_path):
@@ -202,6 +202,37 @@ def test_a_layer_is_saved_and_copied_and_outlives_its_name(tmp_path):
             torch.autograd.grad(x[0], tables["pair"], retain_graph=True) for x in (each, right)
         )
         torch.testing.assert_close(*gradients)
+
+
+def test_a_layer_and_states_from_inference_mode_still_train():
+    tables = torch.nn.ParameterDict({"skip": torch.zeros(3, 3)})
+    with torch.inference_mode():
+        layer, states = GraphCRF(skip_chain()), torch.ones(1, 4, dtype=int)
+    layer(tables, states).sum().backward()
+    assert tables["skip"].grad.diag().tolist() == pytest.approx([-1 / 3, 2 / 3, -1 / 3])
+
+
+def test_a_nan_in_one_row_s_loss_spares_the_other_rows_tables():
+    layer, tables = example()
+    found, right = (
+        torch.autograd.grad(layer.log_z(tables), tables["unary"], torch.tensor([1.0, last]))[0]
+        for last in (torch.nan, 0.0)
+    )
+    torch.testing.assert_close(found[0], right[0])
+    assert found[1].isnan().all()
+
+
+def test_huge_levels_count_in_log_z_once_for_each_factor():
+    layer, tables = example()
+    own = tables | {"pair": tables["pair"] + torch.tensor([0, -1e9]).double()[:, None, None]}
+    assert (layer.log_z(own) - layer.log_z(tables)).tolist() == pytest.approx([0, -3e9], abs=1e-5)
+
+
+def test_states_past_a_cost_bound_have_weight_zero():
+    graph = skip_chain()
+    graph.attrs["cost_bound"] = 5
+    with pytest.raises(fg.ModelError, match="row 0 have weight zero"):
+        GraphCRF(graph)({"unary": torch.full((1, 4, 3), -2.0)}, [[0] * 4])
 
 
 def test_editing_the_graph_later_changes_no_layer():

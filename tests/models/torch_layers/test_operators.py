@@ -84,9 +84,15 @@ def test_bad_values_get_our_error_in_compiled_code():
 
 @pytest.mark.heavy
 def test_an_exported_network_reads_new_inputs():
-    tagger, given = Tagger(), batch(2)
-    exported = torch.export.export(tagger, batch(2), strict=False).module()
+    tagger, given, rows = Tagger(), batch(5), ({0: torch.export.Dim("rows")},) * 2
+    program = torch.export.export(tagger, batch(2), dynamic_shapes=rows, strict=False)
+    exported = program.module()
     torch.testing.assert_close(step(exported, exported, given)[:4], step(tagger, tagger, given)[:4])
+    decomposed = program.run_decompositions().module()
+    with pytest.raises(fg.ModelError, match="no_grad"):
+        decomposed(*given)
+    with torch.no_grad():
+        torch.testing.assert_close(decomposed(*given), tagger(*given))
 
 
 def dual(function, scores):
