@@ -155,7 +155,7 @@ def grid(side, labels):
 
 MODELS = {
     "second order, 30 positions, 8 labels": lambda: second_order(30, 8),
-    "the same chain with 3 skips that overlap": lambda: skip_chain(
+    "30 positions, 8 labels, 3 skips that overlap": lambda: skip_chain(
         30, 8, [[2, 17], [7, 22], [12, 27]]
     ),
     "the same with 3 skips one after another": lambda: skip_chain(
@@ -188,5 +188,5 @@ def torch_graphs():
             precise = model.batch(torch.float64)
             for pair in zip(ours(precise), theirs(precise), strict=True):
                 check_close(*pair, 1e-10, title)
-            cells += race(turn(ours, batches), turn(theirs, batches)).cells()
+            cells += race(turn(ours, batches), turn(theirs, batches), rounds=21).cells()
         row(title, *cells[:3], *cells[4:])

@@ -1,8 +1,10 @@
 """ChainCRF beside pytorch-crf: the loss and its gradient, and decoding, on the CPU."""
 
+from functools import partial
+
 import torch
 import torchcrf
-from common import check_close, heading, median_seconds, ms, row, times
+from common import check_close, heading, race, row, turn
 
 from factorgraph.models.torch import ChainCRF
 
@@ -38,8 +40,5 @@ def torch_layer():
     ]:
         batches = [batch(shortest) for _ in range(4)]
         check_close(task(ours, batches[0]), task(theirs, batches[0]), 1e-5, name)
-        fast, slow = (
-            median_seconds(lambda given, f=task, layer=layer: f(layer, given), batches)
-            for layer in (ours, theirs)
-        )
-        row(name, ms(fast), ms(slow), times(slow / fast))
+        turns = (turn(partial(task, layer), batches) for layer in (ours, theirs))
+        row(name, *race(*turns).cells())

@@ -36,7 +36,7 @@ class Problem:
     ) -> None:
         self.pruned, self.settings = pruned, settings
         self.heuristic, self.order, self.late = heuristic, order, late
-        self.join_trees: dict[tuple[bool, int | None], Any] = {}
+        self.join_trees: dict[tuple[bool, float], Any] = {}
         """The engines of one problem share their join trees through this."""
 
     def on(self, pruned: PrunedGraph) -> Problem:

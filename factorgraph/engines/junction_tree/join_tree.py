@@ -28,10 +28,10 @@ class JoinTree(NamedTuple):
     live: Flags  # false for a partial product of factors alone, which needs no downward message
 
 
-def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree:
+def join_tree(buckets: Buckets, merge: bool, smallest: float) -> JoinTree:
     """A node for each clique if `merge`, else for each bucket.
 
-    Nodes for partial products are added where they pay at this `batch_size`; with None, never.
+    Nodes for partial products are added in cliques from the `smallest` cells up; with 0, in none.
     """
     count = len(buckets.order)
     rows = buckets.rows
@@ -52,7 +52,7 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
     factors = buckets.scopes.size
     readers = node_of[np.append(buckets.home, buckets.parent[lasts])]
     operands = stack(buckets.scopes, separators)
-    products = _partial_products(spaces, operands, readers, factors, buckets.sizes, batch_size or 0)
+    products = _partial_products(spaces, operands, readers, factors, buckets.sizes, smallest)
     made = products.scopes.size
     given = len(readers)
     if not made:
@@ -79,7 +79,7 @@ def join_tree(buckets: Buckets, merge: bool, batch_size: int | None) -> JoinTree
 
 
 def _partial_products(
-    spaces: Ragged, scopes: Ragged, readers: Ints, factors: int, sizes: Ints, batch_size: int
+    spaces: Ragged, scopes: Ragged, readers: Ints, factors: int, sizes: Ints, smallest: float
 ) -> Products:
     given = scopes.size
     cells = scopes.products(sizes)
@@ -94,7 +94,7 @@ def _partial_products(
         owner=np.empty(given, np.int64),
         scopes=Ragged(np.zeros(given + 1, np.int64), np.empty(room, np.int64)),
     )
-    made = combine(spaces, operands, scopes, sizes.astype(np.float64), batch_size, out)
+    made = combine(spaces, operands, scopes, sizes.astype(np.float64), smallest, out)
     ptr, items = out.scopes
     return out._replace(
         reader=out.reader[: given + made],

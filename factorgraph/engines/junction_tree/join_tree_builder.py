@@ -12,6 +12,7 @@ from factorgraph.kernels.simd import WIDTH
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, stack, uniform
 
+_TRIED = 4
 _LONG_SUM = 8  # terms; from so many on, it pays to take factors out of a sum
 _NONE = np.empty(0, np.int64)
 
@@ -82,6 +83,21 @@ class JoinTreeBuilder(ScheduleBuilder):
         if len(self._row_weights):
             self.factor_out(_LONG_SUM)
         return super().finish(total, outputs)
+
+    def smallest_places(self, factors: Ints) -> tuple[Ints, Flags]:
+        """The node to read each of these factors' beliefs at, and whether from its separator.
+
+        That is its own node's or a child's, if one has all of the factor's variables.
+        """
+        tree, nodes = self.tree, self.nodes
+        home = tree.factor_node[factors]
+        # Beside a node with very many children, only the first few are tried.
+        ptr, near = grouped(np.append(nodes, tree.parent), np.append(nodes, nodes[:-1]), len(nodes))
+        at = near[np.minimum(ptr[home, None] + np.arange(_TRIED), ptr[home + 1, None] - 1)]
+        fits = self._within(factors.repeat(_TRIED), self.separators[at].ravel()).reshape(at.shape)
+        cells = np.where(fits & tree.live[at], self.cells[self.separators[at]], np.inf)
+        found = cells.min(axis=1) < self.cells[self.spaces[home]]
+        return np.where(found, at[np.arange(len(at)), cells.argmin(axis=1)], home), found
 
     def smallest_separators(self) -> tuple[Ints, Flags]:
         """The node to read each variable's marginal at, and whether from its separator."""

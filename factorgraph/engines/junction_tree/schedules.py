@@ -17,6 +17,10 @@ from factorgraph.planning.plan_sizes import COUNTS, graph_bytes, schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Flags, Ints
 
+_STEP_OVERHEAD = 200.0  # what starting a step costs, in cells
+_SMALLEST_VARYING = 5000.0
+"""In a smaller clique, a partial product costs more than it saves. It would spread a shared table
+over the rows, and push the messages out of the cache."""
 _BYTES_PER_STATE = 192.0  # of the largest variable, which is a block: sixteen of scratch, and lists
 
 
@@ -85,9 +89,9 @@ class Schedules:
         """For a batch. Its outputs are some merged factors' beliefs, and others' sums over rows."""
         self._problem.check_room((1 + COUNTS) * self._size)
         builder = self._builder()
-        passes, nodes = self._passes(builder), builder.tree.factor_node[np.append(each, summed)]
-        scopes = np.append(builder.factors[each], summed)
-        beliefs = passes.beliefs(nodes, scopes, np.zeros(len(nodes), bool))
+        passes, scopes = self._passes(builder), np.append(builder.factors[each], summed)
+        nodes, on_separator = builder.smallest_places(np.append(each, summed))
+        beliefs = passes.beliefs(nodes, scopes, on_separator)
         builder.weigh_rows(beliefs[len(each) :], passes.up[-1])
         return self._compiled_counts(builder.finish(passes.up[-1], beliefs))
 
@@ -95,7 +99,7 @@ class Schedules:
     def for_trace(self) -> Trace:
         """On the plain tree, without partial products. Only cliques have a way down."""
         self._problem.check_room(2 * self._size)
-        tree = self._join_tree(batch_size=None)
+        tree = self._join_tree(smallest=0.0)
         builder = JoinTreeBuilder(self._problem.buckets, tree)
         passes = self._passes(builder)
         messages, nodes = passes.up, builder.nodes
@@ -147,14 +151,15 @@ class Schedules:
         long_rows = _BYTES_PER_STATE * max(0, problem.buckets.sizes.max(initial=0) - 2048)
         return schedule.peak_bytes(results + long_rows + problem.copied_bytes, placement)
 
-    def _join_tree(self, batch_size: int | None) -> JoinTree:
-        made, key = self._problem.join_trees, (self._merges, batch_size)
+    def _join_tree(self, smallest: float) -> JoinTree:
+        made, key = self._problem.join_trees, (self._merges, smallest)
         tree: JoinTree = made.get(key) or join_tree(self._problem.buckets, *key)
         made[key] = tree
         return tree
 
     def _builder(self) -> JoinTreeBuilder:
-        tree = self._join_tree(self._batch_size)
+        smallest = _SMALLEST_VARYING if len(self.varying) else _STEP_OVERHEAD / self._batch_size
+        tree = self._join_tree(smallest)
         return JoinTreeBuilder(self._problem.buckets, tree, self._batch_size, self.varying)
 
     def _finish(

@@ -16,7 +16,6 @@ _MOST_LARGE_OPERANDS = 40
 _LARGE = 2**15
 _WINDOW, _FURTHEST_MOVE = 100, 2000  # so that a huge number of operands takes linear time
 _MOST_TOO_WIDE = 2**20  # items
-_STEP_OVERHEAD = 200  # what starting a step costs, in cells
 
 
 @kernel
@@ -90,12 +89,13 @@ class Products(NamedTuple):
 
 @kernel
 def combine(
-    cliques: Ragged, operands: Ragged, scopes: Ragged, sizes: Floats, batch_size: int, out: Products
+    cliques: Ragged, operands: Ragged, scopes: Ragged, sizes: Floats, smallest: float, out: Products
 ) -> int:
     """Multiply a clique's small operands in pairs first, so that fewer meet its full table.
 
     `operands` lists each clique's rows of `scopes`, smallest first, and is used up. Returns the
-    number of partial products; with a `batch_size` of 0, it makes none.
+    number of partial products. A clique with fewer than the `smallest` cells gets none, unless it
+    has many operands; and with 0, no clique does.
     """
     made = 0
     given = len(scopes.ptr) - 1
@@ -105,7 +105,7 @@ def combine(
         end = operands.ptr[c + 1]
         left = operands.ptr[c + 1] - operands.ptr[c]
         full = _cells((1 << len(axes)) - 1, axes, sizes)
-        if not batch_size or (left <= _MOST_OPERANDS and full * batch_size < _STEP_OVERHEAD):
+        if not smallest or (left <= _MOST_OPERANDS and full < smallest):
             continue
         for i in range(operands.ptr[c], end):
             axis = 0
