@@ -71,8 +71,8 @@ def best_states(tables: Arrays, given: Arrays) -> Ints:
 class _Layout(NamedTuple):
     """How a call's tables lie in flat arrays: those `by_row`, the `shared` ones, and `both`.
 
-    The planner's graph has logs of 0 for the former. For the latter it has finite logs in no
-    pattern, so that the plan holds for any numbers. Their `cells` pair with that graph's values.
+    The planner's graph has logs of 0 for the former. For the latter it has finite logs, so that
+    the plan holds whatever they forbid. Their `cells` pair with that graph's values.
     """
 
     planner: Planner
@@ -102,10 +102,13 @@ class LayerPlan:
         task, chosen = self._planner.task, list(map(self._selection, by_row + shared))
         parts = chosen[: len(by_row)], chosen[len(by_row) :], chosen
         each, common, both = (select_all(task.graph, part) for part in parts)
-        numbers = np.append(np.zeros(each.request.size), np.cos(np.arange(common.request.size)))
+        # A tree's plan counts on any pattern in the tables, so it is made again with none.
+        numbers, is_tree = np.zeros(both.request.size), self._planner.own.name == "tree"
+        if is_tree:
+            numbers[each.request.size :] = np.cos(np.arange(common.request.size))
         graph = with_log_tables(task.graph, dict(zip(chosen, both.shaped(numbers), strict=True)))
         planner = self._planner.with_graph(graph)
-        if self._planner.own.name == "tree":  # It may have been chosen for a table's pattern.
+        if is_tree:
             planner = Planner(dataclasses.replace(task, graph=graph))
         ready(Plan(planner))
         return _Layout(planner, each, common, both, common.request.cells_in(graph))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
+from factorgraph.models import ising
 from support.brute import Brute
 from support.graphs import random_query, random_table
 from support.kinds import random_kinds
@@ -132,6 +133,14 @@ def test_tables_without_a_batch_axis_give_one_row_or_that_of_the_states():
     )
     torch.testing.assert_close(found, 2 * once)
     assert layer.log_z({}).tolist() == pytest.approx([np.log(3)])
+
+
+def test_a_graph_cut_decodes_under_attractive_tables():
+    torch.manual_seed(0)
+    graph = ising((3, 3), 0.3, np.zeros((3, 3)))
+    tables = {"field": torch.randn(2, 9, 2), "coupling": torch.eye(2) / 2}
+    found = GraphCRF(graph, engine="graph-cut").decode(tables)
+    torch.testing.assert_close(found, GraphCRF(graph).decode(tables))
 
 
 def test_a_batch_may_be_empty():
