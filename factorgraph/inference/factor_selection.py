@@ -21,7 +21,7 @@ from factorgraph.graph.kinds.base import count_cells, too_large
 from factorgraph.graph.lookup import Selection, is_several, locate
 from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs, by_position
 from factorgraph.planning.question import Request
-from factorgraph.util.arrays import Floats, offsets
+from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.checks import Blame, Rule, listing, repeated
 
 _MOST_CELLS = 2**36
@@ -86,10 +86,14 @@ def select_all(frozen: FrozenGraph, what: Iterable[Selection]) -> Several:
     none = np.empty(0, np.int64)
     ids = np.concatenate([none, *(part.request.factors for part in parts)])
     targets = np.concatenate([none, *(p.request.targets + ptr[i] for i, p in enumerate(parts))])
-    if len(np.unique(ids)) < len(ids):
-        raise ModelError(f"factor {repeated(ids.tolist())} is listed twice, perhaps within a group")
+    check_listed_once(ids)
     order = ids.argsort()
     return Several(Request(ids[order], targets[order], int(ptr[-1])), parts)
+
+
+def check_listed_once(ids: Ints) -> None:
+    if len(np.unique(ids)) < len(ids):
+        raise ModelError(f"factor {repeated(ids.tolist())} is listed twice, perhaps within a group")
 
 
 def _select_one(frozen: FrozenGraph, what: Any) -> Selected:

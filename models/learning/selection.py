@@ -17,8 +17,8 @@ from factorgraph.graph.kinds.noisy_max import Graded
 from factorgraph.graph.lookup import is_several
 from factorgraph.graph.network import structure_of
 from factorgraph.graph.views import origin_of
+from factorgraph.inference.factor_selection import check_listed_once
 from factorgraph.util.arrays import Ints
-from factorgraph.util.checks import repeated
 
 Chosen = list[Factor | FactorGroup]
 _GATES = "noisy-OR", "noisy-MAX"
@@ -81,8 +81,7 @@ def with_own_tables(graph: FactorGraph, chosen: Chosen) -> tuple[FrozenGraph, In
         if isinstance(each, Factor) and each.constraint:
             raise ModelError(f"{each!r} is a constraint, whose table can't be changed")
     ids = np.sort(np.concatenate([np.empty(0, np.int64), *map(ids_of, chosen)]))
-    if (ids[1:] == ids[:-1]).any():
-        raise ModelError(f"factor {repeated(ids.tolist())} is listed twice, perhaps within a group")
+    check_listed_once(ids)
     copy, kinds = graph.copy(), factor_store(graph).kinds
     for each in chosen:
         copy.replace_log_factor(each, _own_tables(each, kinds))

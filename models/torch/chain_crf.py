@@ -107,6 +107,7 @@ class ChainCRF(nn.Module):
 
         `reduction` is "sum", "mean" over sequences, "token_mean" over positions, or "none".
         """
+        # Only a wrong value reaches the rule, so `torch.compile` need not trace that.
         if not isinstance(reduction, str) or reduction not in _REDUCTIONS:
             one_of(*_REDUCTIONS).check(reduction=reduction)
         tables, given = self._inputs(scores, mask, lengths)

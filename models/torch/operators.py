@@ -71,7 +71,7 @@ def differentiable_operator(name: str, function: Scoring) -> Operator:
     )
 
     def both(tables: list[Tensor], given: list[Tensor], like: Tensor) -> Any:
-        if torch.is_grad_enabled() and any(each.requires_grad for each in tables):
+        if _needs_gradient(tables):
             return _Passes.apply(forward, backward, given, like, *tables)  # type: ignore[no-untyped-call]
         return forward(tables, given, like, False)[0]
 
@@ -118,7 +118,7 @@ def _forward(
     function: Scoring, tables: list[Tensor], given: list[Tensor], like: Tensor, learning: bool
 ) -> list[Tensor]:
     """The values, and then the gradients of their sum, since one inference gives both."""
-    if torch.is_grad_enabled() and any(each.requires_grad for each in tables):
+    if _needs_gradient(tables):
         raise ModelError("a decomposed CRF layer has no gradient, so run it under torch.no_grad()")
     weights = np.ones(len(like)) if learning else None
     values, gradients = function(arrays(tables), arrays(given), weights)
@@ -171,6 +171,10 @@ def _refuse_transforms(tables: list[Tensor]) -> None:
                 f"a CRF layer doesn't work under {name}. Call it eagerly or under torch.compile, "
                 "and take gradients with backward() or torch.autograd.grad"
             )
+
+
+def _needs_gradient(tables: list[Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in tables)
 
 
 def _detached(tensors: list[Tensor]) -> list[Tensor]:

@@ -121,7 +121,7 @@ class JunctionTreeEngine(Engine):
     def log_z(self, evidence: Evidence) -> float:
         with self.start(self.apply(evidence)) as run:
             run.execute(self.compiled.upward)
-            return float(run.log_z()[0])
+            return run.log_z()
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         marginals = self.packed.blank_marginals(evidence)
@@ -130,7 +130,7 @@ class JunctionTreeEngine(Engine):
             run.collect(
                 self.compiled.schedule.outputs, self.packed.offsets, self.packed.cells, marginals
             )
-            log_z = float(run.log_z()[0])
+            log_z = run.log_z()
         return Beliefs(log_z, marginals if log_z > -np.inf else 0 * marginals)
 
     def expected_counts(self, evidence: Evidence, request: Request) -> Beliefs:
@@ -140,14 +140,14 @@ class JunctionTreeEngine(Engine):
         with ScheduleRun(compiled, self.numbers, applied, self.settings.threads) as run:
             run.execute(compiled.schedule.steps_for(np.append(tables, compiled.schedule.total)))
             run.collect(tables, buffer.targets, _NO_INDEX, buffer.values)
-            return Beliefs(float(run.log_z()[0]), buffer.result())
+            return Beliefs(run.log_z(), buffer.result())
 
     def map(self, evidence: Evidence) -> Best:
         states = np.zeros((1, len(self.order) + 1), np.int64)
         with self.start(self.apply(evidence), maximises=self.compiled.all_steps) as run:
             run.execute(self.compiled.upward)
             run.decode(states)
-            is_possible = run.log_z()[0] > -np.inf
+            is_possible = run.log_z() > -np.inf
         return Best(self.packed.all_states(evidence, states[:, :-1])[0] if is_possible else None)
 
     def trace(self, evidence: Evidence) -> Iterator[Event]:

@@ -78,7 +78,7 @@ class BucketTree(JunctionTreeEngine):
         count, offsets = len(self.order), self.packed.offsets
         with self.start(self.apply(evidence), maximises) as run:
             run.execute(self.compiled.upward)
-            best = float(run.log_z()[0])
+            best = run.log_z()
             if best == -np.inf:
                 return np.empty(0), np.empty((0, len(evidence.states)), np.int64)
 
@@ -141,7 +141,7 @@ class Elimination(BucketTree):
 
     def log_z(self, evidence: Evidence) -> float:
         with self._pass(self.apply(evidence), self.compiled.upward) as run:
-            return float(run.log_z()[0])
+            return run.log_z()
 
     def marginals(self, evidence: Evidence, variables: Ints | None = None) -> Beliefs:
         packed, schedule = self.packed, self.compiled.schedule

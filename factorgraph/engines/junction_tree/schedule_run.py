@@ -142,9 +142,9 @@ class ScheduleRun:
             values = np.log(values, out=np.full(cells, -np.inf), where=values > 0)
         return values + float(scale)
 
-    def log_z(self) -> Floats:
-        """As an array of one entry, after the upward pass."""
-        return self.log_table(self._compiled.schedule.total) + self._constants
+    def log_z(self) -> float:
+        """After the upward pass."""
+        return float(self.log_table(self._compiled.schedule.total)[0] + self._constants[0])
 
     def collect(self, tables: Ints, targets: Ints, index: Ints, out: Floats) -> None:
         """Add these beliefs to `out`, unless the evidence contradicts a fixed variable."""

@@ -1,7 +1,7 @@
 """Many rows of evidence on a junction tree at once.
 
-The row becomes one more variable, innermost in every table and never summed out. So the kernel
-loops over rows where it is fastest, and needs no other code for it.
+The row becomes the innermost axis of every table. So the kernel loops over rows where it is
+fastest, and needs no other code for it.
 """
 
 from __future__ import annotations
