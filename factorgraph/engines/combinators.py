@@ -9,7 +9,7 @@ import numpy as np
 
 from factorgraph.engines.answers import Answer, RowCounts
 from factorgraph.engines.node import Node
-from factorgraph.errors import EngineError, ModelError
+from factorgraph.errors import ModelError
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.question import Question, Request
@@ -119,7 +119,7 @@ class EachRow(Wrapper):
             try:
                 answer = self.inner.answer(own, row)
             except ModelError as error:
-                if isinstance(error, EngineError):  # That is no fault of the row.
+                if type(error) is not ModelError:  # Callers may catch it by its own class.
                     raise
                 raise ModelError(f"row {own.row_numbers}: {error}") from None
             engine, log_z[i] = answer.engine, answer.total
