@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from factorgraph.comparing.budget import run_all
 from factorgraph.comparing.report import Comparison, Row
-from factorgraph.comparing.runs import Job, Run, run_foreign, run_ours
+from factorgraph.comparing.runs import Entrant, Job, Run, enter_ours, run_foreign
 from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import (
     as_settings,
@@ -26,7 +27,6 @@ from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.inference.entry_points import as_order, as_query
 from factorgraph.util.checks import FLAG, NOT_NEGATIVE, Rule
 from factorgraph.util.labels import Label, Name
-from factorgraph.util.progress import Progress
 
 _WORK_LIMIT = 1e11  # lower than a plan's, since several engines run
 
@@ -55,7 +55,8 @@ def compare(
         map: also run max-product, and compare the best scores.
         tolerance: how far exact engines may differ and still `agree`.
         options: as for `plan`, but `work_limit` is 1e11. An engine past a limit is listed, not run.
-            Unless `engines` lists it or a `work_limit` is given, a search gets a second or two.
+            With neither `engines` nor `work_limit`, an engine gets a second or two, or four times
+            the work of the cheapest if that is more. A search gets only the second or two.
     """
     frozen = frozen_graph(graph)
     FLAG.check(map=map)
@@ -70,25 +71,23 @@ def compare(
         if not isinstance(checked, str):  # it may be an iterator, and is needed more than once
             titled[title] = list(frozen.named(checked))
 
-    runs: list[Callable[[], Run]] = []
+    entries: list[Callable[[], Entrant | Run]] = []
+    has_budget, brief = engines is None and "work_limit" not in options, settings.costs.brief_search
     unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}
     for engine in chosen:
         if callable(engine):
-            runs.append(partial(run_foreign, engine, job))
+            entries.append(partial(run_foreign, engine, job))
             continue
         for title, order in (titled if uses_order(engine) else {"auto": "auto"}).items():
             idle = unused_options(engine, order, options)
             own = {name: value for name, value in options.items() if name not in idle}
             unused -= {*own, *(["order"] if uses_order(engine) else [])}
-            is_unasked = engines is None and ENGINES[engine].is_metered
-            own = {"work_limit": settings.costs.brief_search if is_unasked else _WORK_LIMIT, **own}
-            runs.append(partial(run_ours, engine, title, order, job, own))
+            own.setdefault(
+                "work_limit", brief if has_budget and ENGINES[engine].is_metered else _WORK_LIMIT
+            )
+            entries.append(partial(enter_ours, engine, title, order, job, own))
     warn_of_unused(sorted(unused), "any of these engines")
-    results = []
-    with Progress("comparing", len(runs)) as progress:
-        for run in runs:
-            results.append(run())
-            progress.advance()
+    results = run_all(entries, job, brief if has_budget else math.inf)
     estimates = {name: each.estimate_name for name, each in ENGINES.items() if not each.exact}
     return Comparison(_with_errors(results), tolerance, estimates)
 

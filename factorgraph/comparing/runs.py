@@ -13,7 +13,8 @@ import numpy as np
 
 from factorgraph.choice.planner import Planner
 from factorgraph.choice.task import Asker, Task
-from factorgraph.comparing.report import FAILED, Row
+from factorgraph.comparing.absences import Absence
+from factorgraph.comparing.report import Row
 from factorgraph.engines.catalogue import (
     engine_named,
     is_exact,
@@ -95,6 +96,19 @@ class Run:
     ours: bool = False
 
 
+@dataclasses.dataclass
+class Entrant:
+    """An engine that is ready to run. `work` is what its plan predicts, if it can tell."""
+
+    row: Row
+    work: float | None
+    run: Callable[[], Run]
+
+
+def skipped(row: Row, kind: Absence, reason: str) -> Run:
+    return Run(dataclasses.replace(row, skipped=kind.value + reason))
+
+
 def _timed(function: Callable[[], T], repeat_brief: bool = True) -> tuple[T, float]:
     """The result and its time. A run that had to compile or load a kernel doesn't count."""
     times: list[float] = []
@@ -110,7 +124,8 @@ def _timed(function: Callable[[], T], repeat_brief: bool = True) -> tuple[T, flo
     return result, min(times, default=seconds)
 
 
-def run_ours(engine: str, title: str, order: Any, job: Job, options: Any) -> Run:
+def enter_ours(engine: str, title: str, order: Any, job: Job, options: Any) -> Entrant | Run:
+    """Plan it. An engine that doesn't apply, or would pass a limit, has its result at once."""
     name = engine if title == "auto" else f"{engine}, {title}"
     row = Row(name, engine, title if uses_order(engine) else None, exact=is_exact(engine))
     task = as_task(frozen_graph(job.graph), job.evidence, job.query, engine, None, order, options)
@@ -118,19 +133,30 @@ def run_ours(engine: str, title: str, order: Any, job: Job, options: Any) -> Run
         plan, seconds = _timed(partial(_planned, task))
         tree = planner_of(plan).own
         row = dataclasses.replace(row, engine=tree.name if engine == "auto" else engine)
-        if not isinstance(tree.lead, Refused) and not tree.is_metered:
-            costs = {key: getattr(plan, key) for key in ("width", "operations", "peak_bytes")}
-            row = dataclasses.replace(row, **costs)
         if isinstance(tree.lead, Refused):
             tree.checked()
-        work = max(tree.operations, tree.effort)  # Elimination is to make all of its passes.
-        if excess := task.settings.excess(work, tree.peak_bytes, tree.plan_bytes):
-            return Run(dataclasses.replace(row, skipped=f"too expensive: it would need {excess}"))
-        return _answered(dataclasses.replace(row, plan_seconds=seconds), plan, job)
-    except TooExpensive as error:
-        return Run(dataclasses.replace(row, skipped=f"too expensive: {error.args[0]}"))
-    except EngineError as error:
-        return Run(dataclasses.replace(row, skipped=str(error).partition("; ")[0]))
+    except (TooExpensive, EngineError) as error:
+        return _refused(row, error)
+    if not tree.is_metered:
+        costs = {key: getattr(plan, key) for key in ("width", "operations", "peak_bytes")}
+        row = dataclasses.replace(row, **costs)
+    work = max(tree.operations, tree.effort)  # Elimination is to make all of its passes.
+    if excess := task.settings.excess(work, tree.peak_bytes, tree.plan_bytes):
+        return skipped(row, Absence.EXPENSIVE, f"it would need {excess}")
+
+    def run() -> Run:
+        try:
+            return _answered(dataclasses.replace(row, plan_seconds=seconds), plan, job)
+        except (TooExpensive, EngineError) as error:
+            return _refused(row, error)
+
+    return Entrant(row, None if tree.is_metered else work, run)
+
+
+def _refused(row: Row, error: TooExpensive | EngineError) -> Run:
+    if isinstance(error, TooExpensive):
+        return skipped(row, Absence.EXPENSIVE, error.args[0])
+    return skipped(row, Absence.UNSUITED, str(error).partition("; ")[0])
 
 
 def _planned(task: Task) -> Plan:
@@ -225,9 +251,8 @@ def run_foreign(engine: Callable[..., Any], job: Job) -> Run:
             row = dataclasses.replace(row, skipped="its result lacks this query")
         return Run(row, _arrays(marginals, graph))
     except Exception as error:  # one engine's failure is a finding, and the others still count
-        return Run(
-            Row(name, name, None, exact=True, skipped=f"{FAILED}{type(error).__name__}: {error}")
-        )
+        blank = Row(name, name, None, exact=True)
+        return skipped(blank, Absence.FAILED, f"{type(error).__name__}: {error}")
 
 
 def _possible(query: Callable[[], T]) -> T | None:
