@@ -10,6 +10,7 @@ _MODULES = {
     "Walkthrough": "plots.animation",
     "animate": "plots.animation",
     "explore": "explorer.explore",
+    "plot_bounds": "plots.bounds",
     "plot_comparison": "plots.engine_costs",
     "plot_factor": "plots.factor",
     "plot_graph": "plots.graph",
@@ -23,6 +24,7 @@ _MODULES = {
 if typing.TYPE_CHECKING:
     from factorgraph.viz.explorer.explore import Explorer, explore
     from factorgraph.viz.plots.animation import Walkthrough, animate
+    from factorgraph.viz.plots.bounds import plot_bounds
     from factorgraph.viz.plots.crf_weights import plot_weights
     from factorgraph.viz.plots.engine_costs import plot_comparison
     from factorgraph.viz.plots.factor import plot_factor
@@ -39,6 +41,7 @@ __all__ = [
     "Walkthrough",
     "animate",
     "explore",
+    "plot_bounds",
     "plot_comparison",
     "plot_factor",
     "plot_graph",
