@@ -103,7 +103,8 @@ def load_apart(arguments: argparse.Namespace) -> tuple[FactorGraph, dict[Name, L
         observe(evidence, name, label)
     saved = Findings({}, {}) if arguments.no_findings else saved_findings(graph).without(evidence)
     if saved:
-        note = f"applying the saved findings {saved}; --no-findings leaves them out"
+        which = f"{arguments.model}: " if vars(arguments).get("models") else ""
+        note = f"{which}applying the saved findings {saved}; --no-findings leaves them out"
         print(f"factorgraph: {note}", file=sys.stderr)
     return graph, evidence, saved
 
