@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import PathPatch
@@ -124,7 +124,7 @@ class _Panel:
         heights = {at: bottom + _PAD + room * scale.place(x) for at, x in self.values.items()}
         marks = list(scale.ticks)[:: len(scale.ticks) // 8 + 1]
         labels = {scale.place(x): self._label(x) for x in [*marks, *(x for x in values if x == 0)]}
-        if not np.isfinite(values).all():
+        if not all(map(isfinite, values)):
             labels[1.0] = "no number"
         across = {bottom + _PAD + room * place: label for place, label in labels.items()}
         canvas.lines([[(left, y), (left + _WIDTH, y)] for y in across], TRACK, 0.8, zorder=0)
@@ -141,17 +141,26 @@ class _Panel:
 
 def _side_by_side(points: dict[_Cell, Point], room: float) -> dict[_Cell, Point]:
     """Markers that would hide each other move apart sideways, if they can within this `room`."""
+
+    def touch(a: _Cell, b: _Cell) -> bool:
+        return a[1] == b[1] and abs(points[a][1] - points[b][1]) < 0.7 * _MARKER
+
     crowds: list[list[_Cell]] = []
-    for at in sorted(points, key=lambda at: points[at]):
-        if crowds and np.hypot(*np.subtract(points[at], points[crowds[-1][0]])) < 0.7 * _MARKER:
+    for at in sorted(points, key=lambda at: (at[1], points[at][1])):
+        if crowds and touch(at, crowds[-1][-1]):
             crowds[-1].append(at)
         else:
             crowds.append([at])
     moved = {}
     for crowd in crowds:
-        step = np.clip(room / len(crowd), 0.3 * _MARKER, _MARKER)
-        for i, at in enumerate(sorted(crowd)):
-            moved[at] = points[at][0] + step * (i - (len(crowd) - 1) / 2), points[at][1]
+        columns: dict[_Cell, int] = {}
+        for at in sorted(crowd):
+            taken = {column for other, column in columns.items() if touch(at, other)}
+            columns[at] = next(column for column in itertools.count() if column not in taken)
+        last = max(columns.values())
+        step = min(max(room / (last + 1), 0.3 * _MARKER), _MARKER)
+        for at, column in columns.items():
+            moved[at] = points[at][0] + step * (column - last / 2), points[at][1]
     return moved
 
 

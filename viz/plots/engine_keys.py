@@ -26,7 +26,7 @@ class KeyAxis:
     """
 
     def __init__(self, keys: list[Any], length: float, math: bool) -> None:
-        is_numeric = all(is_between(key, -1e300, 1e300) for key in keys)
+        is_numeric = all(is_between(key, -1e300, 1e300) and type(key) is not bool for key in keys)
         self.keys = sorted(keys) if is_numeric else keys
         self.names = _figures(self.keys) if is_numeric else distinct(keys, 20, math)
         values = np.array(self.keys if is_numeric else range(len(keys)), float)

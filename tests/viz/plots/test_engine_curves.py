@@ -65,6 +65,7 @@ def test_a_marker_stands_at_its_key_and_its_value():
         ([0.1 + 0.2, 0, 1], ["0", "0.3", "1"], 0.3, False),
         ([10, 20, 30], ["10", "20", "30"], 1 / 2, False),
         (["pigs", "_alarm", "$5"], ["pigs", "_alarm", "$5"], 1 / 2, False),
+        ([True, False, 7], ["True", "False", "7"], 1 / 2, False),
         ([9, (2, 3), math.inf], ["9", "2,3", "inf"], 1 / 2, False),
     ],
 )
