@@ -56,7 +56,8 @@ def linear_chain_window(
     A scorer is a matrix, or a callable from n rows to (n, C) log scores. Beyond the ends, a window
     reads zeros or the vectors `pad=(start, end)`. The variables are "y1".."yK", with the states
     `labels`. K unary factors come first, then K - 1 tied pairwise ones; `split` makes a unary
-    factor of each term instead. `attrs["window"]` records this layout.
+    factor of each term instead, which has its d in `attrs["offset"]`. The graph's
+    `attrs["window"]` records this layout.
     """
     FLAG.check(split=split)
     inputs = _inputs(X)
@@ -82,6 +83,10 @@ def linear_chain_window(
     split = split or (len(terms) > 1 and any(is_huge(term.scores) for term in terms))
     factors = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
     graph, unary = _chain(length, factors, lateral, labels)
+    if window is None and split:
+        for term, group in zip(factors, graph.groups, strict=False):
+            for factor in group:
+                factor.attrs["offset"] = term.offsets[0]
     if window is None and not split and length <= _LONGEST_KEPT:
         SUMMANDS[graph] = terms
     check_agreement([("the labels", graph.variables["y1"].states), *axes])

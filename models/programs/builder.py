@@ -25,6 +25,9 @@ from factorgraph.util.labels import Name
 
 T = TypeVar("T")
 
+PROGRAM = "program"
+"""The key in the graph's attrs by which pictures know a program's graph."""
+
 _PLAIN = (bool, int, float, str, range)  # constants that their repr tells apart
 
 
@@ -49,6 +52,7 @@ class Builder:
 
     def __init__(self) -> None:
         self.graph = FactorGraph()
+        self.graph.attrs[PROGRAM] = True
         self.names = Names(self.graph)
         self.evidence: dict[int, int] = {}
         """The observed state of each variable that has one, both by number."""
