@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.errors import warn
+from factorgraph.models.programs.program import Program
 from factorgraph.util.checks import COUNT, FLAG, Rule, check_options, one_of, option, rules_of
 from factorgraph.viz.layouts import choice, given, grid, tanner, window
 from factorgraph.viz.layouts.notes import annotate
 from factorgraph.viz.layouts.routing import steer
-from factorgraph.viz.scene.beliefs import Manner, show_posterior
+from factorgraph.viz.programs import evidence_of, graph_of, is_program, leftovers, named
+from factorgraph.viz.scene.beliefs import Manner, given_in, mark_observed, show_posterior
 from factorgraph.viz.scene.build import MOST_VARIABLES, check_size, nodes_of, scene_of
 from factorgraph.viz.scene.geometry import Point
 from factorgraph.viz.scene.nodes import Node
@@ -32,7 +32,7 @@ _MOST_BITS_WITH_BARS = 35
 class Options:
     """The keywords of `plot_graph`, which explains them."""
 
-    view: str = option("factors", one_of(*VIEWS))
+    view: str | None = option(None, one_of(*VIEWS).or_none())
     layout: str = option("auto", one_of("auto", *choice.LAYOUTS))
     direction: str | None = option(None, one_of(*choice.DIRECTIONS).or_none())
     wrap: bool = option(True, FLAG)
@@ -53,10 +53,21 @@ def as_options(**keywords: Any) -> Options:
 
 
 def diagram(
-    graph: FactorGraph, posterior: Posterior | None, options: Options, medium: Medium
+    model: FactorGraph | Program, posterior: Posterior | None, options: Options, medium: Medium
 ) -> Scene:
-    scene = sized(graph, options, medium)
-    if posterior is not None:
+    """Without a posterior, a program's own observations are shaded."""
+    graph = graph_of(model)
+    if options.view is None and is_program(graph):
+        options = replace(options, view="network")
+    observed = given_in(posterior) if posterior is not None else evidence_of(model)
+    asked = [*options.around, *options.highlight, *(options.labels or ()), *(options.pos or ())]
+    left_out = leftovers(graph, {key for key in (*observed, *asked) if isinstance(key, str)})
+    scene = sized(graph, options, medium, left_out)
+    if left_out:
+        scene.remark("steps that later expressions took in are left out")
+    if posterior is None:
+        mark_observed(scene, observed)
+    else:
         manner = _manner(scene, graph, options)
         show_posterior(scene, graph, posterior, manner, options.mark_map)
     lay_out(scene, graph, options)
@@ -65,7 +76,9 @@ def diagram(
     return scene
 
 
-def sized(graph: FactorGraph, options: Options, medium: Medium) -> Scene:
+def sized(
+    graph: FactorGraph, options: Options, medium: Medium, left_out: Container[Any] = ()
+) -> Scene:
     """The first half of `diagram`: nodes that have no bars and no places yet."""
     if not isinstance(graph, FactorGraph):
         raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
@@ -76,6 +89,7 @@ def sized(graph: FactorGraph, options: Options, medium: Medium) -> Scene:
         labels=options.labels,
         math=bool(options.math),
         network=options.view == "network",
+        left_out=left_out,
     )
     scene.wrap, scene.ghosts = bool(options.wrap), bool(options.ghosts)
     return scene
@@ -123,7 +137,8 @@ def _manner(scene: Scene, graph: FactorGraph, options: Options) -> Manner:
 def _listed(keys: Any) -> list[Any]:
     if keys is None:
         return []
-    return list(keys) if np.iterable(keys) and not isinstance(keys, str | tuple) else [keys]
+    names = named(keys)
+    return names if isinstance(names, list) else [names]
 
 
 def _near(graph: FactorGraph, centres: Sequence[Any], depth: int) -> Iterable[Any]:
@@ -148,5 +163,8 @@ def _places(scene: Scene, graph: FactorGraph, pos: Mapping[Any, Any]) -> dict[No
     for key, place in pos.items():
         if (point := given.as_point(place)) is None:
             raise ModelError(f"pos needs a finite (x, y) for {key!r}, not {place!r}")
-        places |= {node: point for node in nodes_of(scene, graph, key)[:1] if not node.joint}
+        nodes = [node for node in nodes_of(scene, graph, key) if not node.joint]
+        if len({node.key for node in nodes}) > 1:
+            raise ModelError(f"pos places one node at a time, and {key!r} is a group")
+        places |= dict.fromkeys(nodes[:1], point)
     return places

@@ -178,3 +178,21 @@ def random_options(rng, graph):
         ),
         "pos": dict(zip(some, spots, strict=False)),
     }
+
+
+def dice(highest=None):
+    """Ten dice and their sum "total", and perhaps the highest of them observed."""
+    m = models.Program()
+    rolls = [m.draw(range(1, 7)) for _ in range(10)]
+    m.sum(rolls, name="total")
+    if highest:
+        m.observe(m.max(rolls, name="highest") == highest)
+    return m
+
+
+def alone(labels, weights=None):
+    """A graph of one variable, "x"."""
+    graph = fg.FactorGraph()
+    count = len(graph.add_variable("x", labels).states)
+    graph.add_factor(["x"], np.ones(count) if weights is None else weights)
+    return graph

@@ -16,6 +16,7 @@ from factorgraph.viz.scene.scene import Scene
 _SHORT_ROW = (
     800.0  # points; a chain up to this long is never wrapped, or half as long again with skips
 )
+_FEWEST_COLUMNS = 6  # Shorter rows would save little width, however wide their captions are.
 
 Decorate = Callable[[Sequence[Node], float], list[Node]]
 
@@ -117,7 +118,7 @@ def row_length(count: int, pitch: float, height: float, aspect: float) -> int:
     most = (
         max(_SHORT_ROW * min(aspect / 1.4, 1), math.sqrt(count * pitch * height * aspect)) / pitch
     )
-    columns = math.ceil(count / math.ceil(count / max(most, 1)))
+    columns = math.ceil(count / math.ceil(count / max(most, _FEWEST_COLUMNS)))
     return columns if columns == count or columns < 13 else 5 * math.ceil(columns / 5)
 
 

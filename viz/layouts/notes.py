@@ -11,7 +11,8 @@ from factorgraph.viz.scene.nodes import CAPTION_SIZE, SMALL_SIZE, Node
 from factorgraph.viz.scene.scene import Scene, Tag
 
 _MOST_TAGS = 120
-_WAYS = (1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (-1, 1), (1, -1), (-1, -1)
+# None is level with the dot, where the line that leads to a number would pass for a minus sign.
+_WAYS = (1, 1), (1, -1), (-1, 1), (-1, -1), (0, -1), (0, 1)
 
 
 def annotate(scene: Scene, room: Sequence[Box] = ()) -> None:
@@ -20,6 +21,8 @@ def annotate(scene: Scene, room: Sequence[Box] = ()) -> None:
     if not scene.medium.zooms:
         scene.note_scale = max(1.0, (box[2] - box[0]) / 1100, (box[3] - box[1]) / 1100)
     scene.tags = _tags(scene) if scene.compact else []
+    if scene.tags:
+        scene.remark("green lines lead from dots to their labels")
     box = union([box, *(tag.box for tag in scene.tags)])
     _place_legend(scene, box)
     scene.frame = union([box, *(key.box for key in scene.legend.values())])
@@ -50,9 +53,9 @@ def _spots(scene: Scene, node: Node, text: str, size: float) -> Iterator[Box]:
     """All round the node, and then ever further off."""
     width, height = scene.measure(text, size)
     for ring in count():
-        away = (0.3 + 0.7 * ring) * size
-        dx, dy = (node.size[0] + width) / 2 + away, (node.size[1] + height) / 2 + away
         for i, j in _WAYS:
+            away = ((0.45 if i else 0.8) + 0.7 * ring) * size
+            dx, dy = (node.size[0] + width) / 2 + away, (node.size[1] + height) / 2 + away
             yield box_around((node.x + i * dx, node.y + j * dy), (width, height))
 
 

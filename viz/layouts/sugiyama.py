@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import random
 from bisect import bisect, insort
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -61,6 +62,8 @@ def in_layers(
         if len(children) > 8 and max(children) >= len(dag):
             children.insert(len(children) // 2, children.pop(children.index(max(children))))
     rows = _ordered([layer[node] for node in nodes], ups, downs)
+    for row in rows:
+        _sort_twins(row, ups, downs)
     extents = np.array([boxes.get(node, (gap / 6, 0, -gap / 6, 0)) for node in nodes])
     x = _spread(rows, ups, downs, extents, gap, len(dag))
     for a in dag:
@@ -151,6 +154,16 @@ def _ordered(layer: list[int], ups: list[list[int]], downs: list[list[int]]) -> 
             if not fewest:
                 return best
     return best
+
+
+def _sort_twins(row: list[int], ups: list[list[int]], downs: list[list[int]]) -> None:
+    """Nodes with the same neighbours cross alike in any order, so they get that of the graph."""
+    slots = defaultdict(list)
+    for i, node in enumerate(row):
+        slots[frozenset(ups[node] + downs[node])].append(i)
+    for places in slots.values():
+        for i, node in zip(places, sorted(row[i] for i in places), strict=True):
+            row[i] = node
 
 
 def _depth_first(

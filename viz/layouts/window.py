@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
+from statistics import median
 
 from factorgraph import FactorGraph
 from factorgraph.viz.layouts.chain import wrap
@@ -44,6 +46,7 @@ class _Slide:
             self.hues = dict(zip(sorted(self.offsets, key=abs), OFFSET_HUES, strict=False))
         for d in sorted(self.hues):
             scene.legend[offset_name(d)] = Node("factor", colour=self.hues[d])
+        self.slots = self._slots() if self.is_split else {}
         self.under: dict[Node, list[Node]] = {}
         self.diameter = min(DIAMETER if v.card else min(v.size) for v in positions)
         self.drop = max(v.size[1] for v in positions) / 2 + 1.9 * scene.spacing
@@ -55,11 +58,10 @@ class _Slide:
         terms = self.under[v] = [f for f in v.unary if f in self.terms]
         if self.is_split:
             terms += self._ghosts(v)
-            pitch = max((f.box[2] - f.box[0] for f in terms), default=0) + 0.6 * self.scene.spacing
             for factor in terms:
                 (d,) = self.terms[factor].offsets
                 factor.colour = self.hues.get(d, INK)
-                factor.x = pitch * (self.offsets.index(d) - (len(self.offsets) - 1) / 2)
+                factor.x = self.slots[d]
                 factor.y = -self.drop
         else:
             line_up(terms, (0, -self.drop))
@@ -81,6 +83,17 @@ class _Slide:
                     self.scene.lines.append(Edge(factor, made[k], colour, absent))
         self.scene.extras += made.values()
         return list(made.values())
+
+    def _slots(self) -> dict[int, float]:
+        """How far right of its label each offset's term is. Each has room for its captions."""
+        widths = dict.fromkeys(self.offsets, 4.0 if self.scene.compact else SQUARE)
+        for factor, term in self.terms.items():
+            (d,) = term.offsets
+            if not self.scene.turned:  # Its caption goes where neither of its edges runs.
+                factor.side = (1, 1 if d > 0 else -1)
+            widths[d] = max(widths[d], factor.box[2] - factor.box[0])
+        xs = [0.0, *accumulate(width + 0.6 * self.scene.spacing for width in widths.values())][:-1]
+        return {d: x - median(xs) for d, x in zip(self.offsets, xs, strict=True)}
 
     def _ghosts(self, v: Node) -> list[Node]:
         """The terms of this label that an indicator drops."""

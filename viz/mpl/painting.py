@@ -94,9 +94,8 @@ def _bars(canvas: Canvas, node: Node) -> None:
 
 
 def _tags(canvas: Canvas, scene: Scene) -> None:
-    """A ring tells which dot a name belongs to."""
-    plain = [tag.node for tag in scene.tags if not tag.node.marked]
-    canvas.shapes([shape_of(v, 1.3 * scene.note_scale, edgecolor=GREEN, gid="ring") for v in plain])
+    leaders = [tag.leader for tag in scene.tags]
+    canvas.lines(leaders, GREEN, scene.note_scale, gid="leaders", zorder=2)
     halo = [withStroke(linewidth=2.5, foreground=canvas.tone(PAPER))]
     for tag in scene.tags:
         canvas.text(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import log
+from math import log, prod
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -12,12 +12,14 @@ from factorgraph import FactorGraph, ModelError, Plan
 from factorgraph.engines import ENGINES
 from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.inference.entry_points import plan_without_query
+from factorgraph.models.programs.program import Program
 from factorgraph.util.checks import FLAG
 from factorgraph.util.formatting import show_count
 from factorgraph.viz.diagram import finish
 from factorgraph.viz.layouts import chain, hierarchy, stress
 from factorgraph.viz.mpl.axes import medium_of
 from factorgraph.viz.mpl.painting import paint
+from factorgraph.viz.programs import evidence_of, graph_of
 from factorgraph.viz.scene.nodes import CAPTION_SIZE, Node
 from factorgraph.viz.scene.scene import Medium, Scene
 from factorgraph.viz.scene.sizes import fit, shrink
@@ -30,18 +32,21 @@ Clique = tuple[Any, ...]
 
 
 def plot_junction_tree(
-    source: Plan | FactorGraph, ax: Axes | None = None, *, math: bool = False
+    source: Plan | FactorGraph | Program, ax: Axes | None = None, *, math: bool = False
 ) -> Axes:
     """Draw a plan's cliques with their sizes, the separators between them, and mark the costliest.
 
-    A graph is first planned for "hugin". Past 80 cliques they become dots, which grow with the
-    log of their size. With `math`, `$...$` in names is mathtext.
+    A graph, or a program with its observations, is first planned for "hugin". Past 80 cliques they
+    become dots, which grow with the log of their size. With `math`, `$...$` in names is mathtext.
     """
     FLAG.check(math=math)
-    if isinstance(source, FactorGraph):
-        source = plan_without_query(frozen_graph(source), engine="hugin")
+    if isinstance(source, FactorGraph | Program):
+        frozen, observed = frozen_graph(graph_of(source)), list(evidence_of(source))
+        source = plan_without_query(frozen, engine="hugin", observed=observed)
     if not isinstance(source, Plan):
-        raise ModelError(f"expected a Plan or a FactorGraph, not {type(source).__name__}")
+        raise ModelError(
+            f"expected a Plan, a FactorGraph or a Program, not {type(source).__name__}"
+        )
     if not source.exact or ENGINES[source.engine].is_metered:
         raise ModelError(f"{source.engine} uses no junction tree; plan with engine='hugin'")
     cliques = source.cliques
@@ -58,6 +63,10 @@ def plot_junction_tree(
         math,
         mark=True,
     )
+    variables = source.graph.variables
+    named_cells = (prod(len(variables[name].states) for name in clique) for clique in cliques)
+    if any(cells > named for cells, named in zip(source.clique_cells, named_cells, strict=True)):
+        scene.remark("helpers, such as a running total, are counted but not named")
     finish(scene)
     return paint(scene, ax).ax
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
-from factorgraph import Factor, FactorGraph, ModelError
+from factorgraph import Factor, FactorGraph, FactorGroup, ModelError
+from factorgraph.viz.programs import is_program
 from factorgraph.viz.scene.arrows import child_of, direct
 from factorgraph.viz.scene.backbone import backbone
 from factorgraph.viz.scene.network import as_network
 from factorgraph.viz.scene.nodes import Node
 from factorgraph.viz.scene.scene import Medium, Scene
 from factorgraph.viz.scene.sizes import fit, give_caption, shrink
-from factorgraph.viz.scene.window import is_input
-from factorgraph.viz.scene.words import distinct, shown, subscripted, wrapped
+from factorgraph.viz.scene.window import groups_of, is_input
+from factorgraph.viz.scene.words import Label, distinct, shown, subscripted, wrapped
 
 MOST_VARIABLES, MOST_EDGES = 2_500, 20_000
 _MOST_NAMED, _MOST_NAMED_IN_ROWS = 120, 256
@@ -28,15 +30,20 @@ def scene_of(
     labels: Mapping[Any, Any] | None = None,
     math: bool = False,
     network: bool = False,
+    left_out: Container[Any] = (),
 ) -> Scene:
-    """Nodes for these variables and for the factors that lie among them."""
-    scene = Scene({name: Node("variable", name) for name in names}, {}, medium, math)
+    """Nodes for these variables and for the factors that lie among them.
+
+    The variables that are `left_out` vanish with their factors, and no neighbour shows the lack.
+    """
+    nodes = {name: Node("variable", name) for name in names if name not in left_out}
+    scene = Scene(nodes, {}, medium, math)
     check_size(len(scene.variables), MOST_VARIABLES, "variables")
-    _add_factors(scene, graph)
+    _add_factors(scene, graph, left_out)
     direct(scene, graph)
     scene.compact = not medium.zooms and _is_crowded(scene, graph)
     if network:
-        as_network(scene)
+        as_network(scene, keeps_squares=is_program(graph))
     _write(scene, graph, labels or {})
     _size(scene)
     return scene
@@ -51,24 +58,35 @@ def check_size(count: int, most: int, what: str) -> None:
 
 
 def nodes_of(scene: Scene, graph: FactorGraph, key: Any) -> list[Node]:
-    """What stands for a variable, an input, a Factor or a factor's name; nothing, if left out."""
+    """What stands for a variable, an input, a factor or a group; nothing, if it is left out."""
     if is_input(graph, key):
         return [node for node in scene.extras if node.key == key]
-    if isinstance(key, str) and key not in graph.variables:
-        key = next((factor for factor in graph.factors if factor.name == key), key)
-    if not isinstance(key, Factor):
+    if (ids := _factor_ids(graph, key)) is None:
         name = graph.variables[key].name
         return [scene.variables[name]] if name in scene.variables else []
-    id = graph.factor(key).id
-    if id in scene.factors:
-        return [scene.factors[id]]
-    return [node for node in scene.factors.values() if node.joint and id in node.key]
+    joints = scene.factors.values() if scene.network else ()
+    squares = [scene.factors[id] for id in sorted(ids) if id in scene.factors]
+    return squares + [node for node in joints if node.joint and not ids.isdisjoint(node.key)]
 
 
-def _add_factors(scene: Scene, graph: FactorGraph) -> None:
-    edges = 0
+def _factor_ids(graph: FactorGraph, key: Any) -> set[int] | None:
+    """Of a Factor or a group, or of what has this name. A variable's name prevails."""
+    if isinstance(key, str) and key not in graph.variables:
+        owners: Iterable[Factor | FactorGroup] = chain(graph.groups, graph.factors)
+        key = next((each for each in owners if each.name == key), key)
+        if isinstance(key, str) and key in (groups := groups_of(graph)):
+            return set(groups[key])
+    if isinstance(key, FactorGroup):
+        return {factor.id for factor in graph.group(key)}
+    return {graph.factor(key).id} if isinstance(key, Factor) else None
+
+
+def _add_factors(scene: Scene, graph: FactorGraph, left_out: Container[Any]) -> None:
+    edges, usual = 0, "weight" if is_program(graph) else ""
     for factor in graph.factors:
         scope = factor.scope
+        if any(name in left_out for name in scope):
+            continue
         neighbours = [scene.variables[name] for name in scope if name in scene.variables]
         if len(neighbours) < len(scope):
             for v in neighbours:
@@ -78,15 +96,15 @@ def _add_factors(scene: Scene, graph: FactorGraph) -> None:
         check_size(edges := edges + max(len(neighbours), 1), MOST_EDGES, "edges")
         node = Node("factor", factor.id, neighbours=neighbours, side=(1, 0))
         scene.factors[factor.id] = node
-        node.caption = shown(_caption(factor), 30, scene.math)
+        node.caption = shown(_caption(factor, usual), 30, scene.math)
         for v in neighbours:
             v.neighbours.append(node)
 
 
-def _caption(factor: Factor) -> str:
+def _caption(factor: Factor, usual: str) -> str:
     """A conditional table has an arrow, so its child's name or "function" would add nothing."""
     if "child" not in factor.attrs:
-        return factor.name or factor.constraint or ""
+        return factor.name or factor.constraint or usual
     if factor.constraint is None:
         return ""
     if factor.name not in (None, child_of(factor)):
@@ -112,7 +130,7 @@ def _write(scene: Scene, graph: FactorGraph, labels: Mapping[Any, Any]) -> None:
         for factor in scene.factors.values():
             factor.caption = ""
     for key, label in labels.items():
-        text = "\n".join(shown(line, math=scene.math) for line in str(label).split("\n"))
+        text = Label.of(label, scene.math)
         if is_input(graph, key):
             scene.input_words[key] = text
         for node in nodes_of(scene, graph, key):

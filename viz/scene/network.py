@@ -11,12 +11,15 @@ from factorgraph.viz.scene.scene import Scene
 _WIDEST_CLIQUE = 4  # a wider factor keeps its square, since its pairs would bury the picture
 
 
-def as_network(scene: Scene) -> None:
-    """Put joints in the place of factors. A line is left out where there is an arrow already."""
+def as_network(scene: Scene, keeps_squares: bool) -> None:
+    """Put joints in the place of factors. A line is left out where there is an arrow already.
+
+    With `keeps_squares`, only conditional tables give way. So each of a program's weights shows.
+    """
     joints: dict[tuple[Node, Node], Node] = {}
     kept = {}
     for id, factor in sorted(scene.factors.items(), key=lambda item: item[1].child is None):
-        if not factor.child and len(factor.neighbours) > _WIDEST_CLIQUE:
+        if not factor.child and (keeps_squares or len(factor.neighbours) > _WIDEST_CLIQUE):
             kept[id] = factor
             continue
         for a, b in _pairs(factor):

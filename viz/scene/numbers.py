@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorgraph import FactorGraph
 from factorgraph.models.programs.domains import UNDEFINED
 from factorgraph.util.arrays import Floats
+from factorgraph.viz.programs import is_program
+
+_MOST_CATEGORIES = 12
+_TAIL = 1e-4  # the probability at either end that a histogram need not show in detail
 
 
 class Bin(NamedTuple):
@@ -27,34 +32,92 @@ def values_of(labels: Sequence[Any]) -> Floats | None:
     That one can't occur, so it has no value, and the result is then shorter than the labels.
     """
     defined = labels[:-1] if labels[-1] == UNDEFINED else labels
-    is_number = (
-        isinstance(x, Real) and not isinstance(x, bool) and abs(x) < 1e300 for x in defined
-    )
-    return np.array(defined, float) if defined and all(is_number) else None
+    are_real = all(kind is not bool and issubclass(kind, Real) for kind in {*map(type, defined)})
+    if not (defined and are_real and all(abs(x) < 1e300 for x in defined)):
+        return None
+    return np.array(defined, float)
 
 
-def bins_of(labels: Sequence[Any], most: int) -> list[Bin] | None:
+def is_quantity(graph: FactorGraph, name: Any) -> bool:
+    """Whether a variable's labels are numbers that measure something, as a histogram needs.
+
+    Two numbers are as good as no and yes. The few labels 0, 1, 2... that a count of states gives
+    are the names of categories, except in a program, where every label was chosen.
+    """
+    labels = graph.variables[name].states
+    if len(labels) <= 2 or values_of(labels) is None:
+        return False
+    is_default = len(labels) <= _MOST_CATEGORIES and labels == tuple(range(len(labels)))
+    return is_program(graph) or not is_default
+
+
+def bins_of(labels: Sequence[Any], most: int, shares: Floats | None = None) -> list[Bin] | None:
     """At most this many bins of one round width, in rising order, if the labels are numbers.
 
     The labels 10 to 60 in at most 12 bins give 10-14, 15-19, ..., 55-59 and 60. Labels that are few
-    enough get a bin each. A bin that holds no label is left out.
+    enough get a bin each. A bin that holds no label is left out. Labels that crowd at one end, as
+    the powers of two do, go in bins of equally many instead.
+
+    Given the states' `shares` of the probability, the width suits the range that has nearly all of
+    it, and either tail is one bin. So a state that is certain has a bin to itself.
     """
     if (values := values_of(labels)) is None:
         return None
     order = values.argsort(kind="stable")
-    places = np.arange(len(values)) if len(values) <= most else _places(values[order], most)
+    rising, places = values[order], np.arange(len(values))
+    if len(values) > most:
+        first, last = (0, len(values) - 1) if shares is None else core_of(shares[order])
+        if _is_lopsided(rising[first : last + 1]):
+            rising = places.astype(float)
+        grids = (places_at(rising, width) for width in widths_for(rising[first : last + 1], most))
+        tries = (np.clip(p, p[first] - 1, p[last] + 1) for p in chain([places], grids))
+        places = next(p for p in tries if p[-1] - p[0] < max(most, 4))
     groups = np.split(order, np.flatnonzero(np.diff(places)) + 1)
-    return [Bin(_range(labels[each[0]], labels[each[-1]]), each.tolist()) for each in groups]
+    ends = written([labels[each[end]] for each in groups for end in (0, -1)])
+    return [Bin(_range(*ends[2 * i : 2 * i + 2]), each.tolist()) for i, each in enumerate(groups)]
 
 
-def _places(rising: Floats, most: int) -> Floats:
-    """Each value's bin, at the least width of 1, 2 or 5 times a power of ten that is enough."""
-    first = math.floor(math.log10(max(rising[-1] - rising[0], 1e-300) / most))
-    widths = (step * 10.0**power for power in count(first) for step in (1, 2, 5))
-    tries = (np.floor(rising / width + 1e-9) for width in widths)  # 0.3 / 0.1 falls short of 3.
-    return next(places for places in tries if places[-1] - places[0] < max(most, 2))
+def core_of(shares: Floats) -> tuple[int, int]:
+    """The first and the last position of the run that has nearly all the probability."""
+    so_far, still_to_come = shares.cumsum(), shares[::-1].cumsum()[::-1]
+    (inner,) = np.nonzero(np.minimum(so_far, still_to_come) >= _TAIL * so_far[-1])
+    return int(inner[0]), int(inner[-1])
 
 
-def _range(low: Any, high: Any) -> str:
-    first, last = (f"{x:.6g}" if isinstance(x, float) else str(x) for x in (low, high))
-    return first if low == high else f"{first}{' to ' if low < 0 else chr(0x2013)}{last}"
+def widths_for(rising: Floats, most: int) -> Iterator[float]:
+    """Ever larger widths of 1, 2 or 5 times a power of ten, from one that gives too many bins.
+
+    For evenly spaced values they count in that spacing, so that every bin holds equally many. Bins
+    of 10 would hold four multiples of 3 and then three, and draw a flat distribution as a saw.
+    """
+    gaps = np.diff(rising)
+    is_even = len(gaps) > 0 and gaps[0] > 0 and np.allclose(gaps, gaps[0], atol=0)
+    unit = float(gaps.mean()) if is_even else 1.0
+    span = max(rising[-1] - rising[0], 1e-15 * np.abs(rising).max(), 1e-300)
+    first = math.floor(math.log10(span / unit / most))
+    powers = count(max(first, 0) if is_even else first)
+    return (unit * step * 10.0**power for power in powers for step in (1, 2, 5))
+
+
+def places_at(values: Floats, width: float) -> Floats:
+    """The number of each value's bin, where bin 0 begins at 0."""
+    with np.errstate(over="ignore"):
+        return np.floor(values / width + 1e-6)  # 0.3 / 0.1 falls short of 3.
+
+
+def written(numbers: Sequence[Any]) -> list[str]:
+    """Floats have six digits, or all if two would then read alike."""
+    short = [f"{x:.6g}" if isinstance(x, float) else str(x) for x in numbers]
+    return short if len({*short}) == len({*numbers}) else list(map(str, numbers))
+
+
+def _is_lopsided(rising: Floats) -> bool:
+    """Whether half of the values lie in a twentieth of the range, at one end of it."""
+    low, middle, high = rising[[0, len(rising) // 2, -1]]
+    return bool(20 * min(middle - low, high - middle) <= high - low)
+
+
+def _range(low: str, high: str) -> str:
+    if low == high:
+        return low
+    return f"{low} to {high}" if "-" in low + high else f"{low}\N{EN DASH}{high}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import networkx as nx
 
-from factorgraph.viz.scene.edges import Edge
+from factorgraph.viz.scene.edges import Edge, outside
 from factorgraph.viz.scene.geometry import Box, Point, union
 from factorgraph.viz.scene.nodes import Node
 from factorgraph.viz.scene.style import LINE, OFFSET_HUES, PAPER, RED
@@ -35,6 +35,13 @@ class Tag(NamedTuple):
     node: Node
     text: str
     box: Box
+
+    @property
+    def leader(self) -> list[Point]:
+        """A line from the dot's outline to the name, which tells whose name it is."""
+        left, bottom, right, top = self.box
+        nearest = min(max(self.node.x, left), right), min(max(self.node.y, bottom), top)
+        return outside([self.node.at, nearest], self.node)
 
 
 @dataclass

@@ -19,7 +19,7 @@ LEVELS = ("#f7fbff", SKY, BLUE, "#06294a")
 
 NAMES = {
     **{PAPER: "paper", INK: "ink", LINE: "line", FAINT: "faint", SHADE: "shade", TRACK: "track"},
-    **{BLUE: "blue", ORANGE: "orange", GREEN: "green", RED: "red"},
+    **{BLUE: "blue", ORANGE: "orange", GREEN: "green", RED: "red", PINK: "pink"},
     **{hue: f"offset{letter}" for hue, letter in zip(OFFSET_HUES, "ABCDEFG", strict=True)},
 }
 

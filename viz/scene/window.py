@@ -46,6 +46,24 @@ def terms_of(graph: FactorGraph, ids: Sequence[int]) -> dict[int, Term] | None:
     return terms if is_intact else None
 
 
+def groups_of(graph: FactorGraph) -> dict[str, list[int]]:
+    """The ids of a window chain's factors, under "transition" and each term's "offset -1".
+
+    Only pictures know these names. In the graph they would clash when two chains are merged.
+    """
+    names = labels_of(graph)
+    terms = terms_of(graph, [factor.id for factor in graph.factors]) if names else None
+    if terms is None:
+        return {}
+    record = graph.attrs["window"]
+    first = record["pairwise"]["first_id"]
+    groups = {"transition": list(range(first, first + len(names) - 1))}
+    if record["split"] and record["form"] == "offsets":
+        for d in record["offsets"]:
+            groups[offset_name(d)] = [id for id, term in terms.items() if d in term.offsets]
+    return groups
+
+
 def offset_name(d: int) -> str:
     return f"offset {d:+}" if d else "offset 0"
 

@@ -6,6 +6,7 @@ With `math`, text between dollar signs is a formula, and is never cut.
 from __future__ import annotations
 
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,19 @@ _EMS = {  # as wide as in DejaVu Sans, or wider; the usual fonts of browsers and
     **dict.fromkeys("ABCEFKLPRSTVXYZ", 0.7),
     **dict.fromkeys("mwMW@%…", 1.0),
 }
+
+
+class Label(str):
+    """Text that the caller wrote for the picture, unlike a name, which may come from any file.
+
+    So its formulas go into TeX as they are.
+    """
+
+    @classmethod
+    def of(cls, value: object, math: bool) -> Label:
+        lines = str(value).split("\n")
+        limits = (sys.maxsize if math and FORMULA.search(line) else 80 for line in lines)
+        return cls("\n".join(map(shown, lines, limits)))
 
 
 def shown(value: object, most: int = 80, math: bool = False) -> str:

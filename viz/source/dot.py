@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from factorgraph import FactorGraph, Posterior
+from factorgraph.models.programs.program import Program
 from factorgraph.viz.diagram import as_options, diagram
 from factorgraph.viz.scene.edges import Edge
 from factorgraph.viz.scene.nodes import CAPTION_SIZE, NAME_SIZE, SMALL_SIZE, Node, Row
@@ -20,7 +21,7 @@ _RANKS = {None: "TB", "down": "TB", "right": "LR", "up": "BT", "left": "RL"}
 _TABLE = '<table border="0" cellpadding="0" {}>{}</table>'
 
 
-def to_dot(graph: FactorGraph, posterior: Posterior | None = None, **options: Any) -> str:
+def to_dot(graph: FactorGraph | Program, posterior: Posterior | None = None, **options: Any) -> str:
     """The picture of `plot_graph`, with the same options, as the text of a .dot file.
 
     `dot` and the other programs of Graphviz lay it out afresh, and `neato -n` keeps our places.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from itertools import accumulate
 
 from factorgraph import ModelError
 from factorgraph.util.likeness import composed
 from factorgraph.viz.scene.geometry import Point
-from factorgraph.viz.scene.words import FORMULA, estimate
+from factorgraph.viz.scene.words import FORMULA, Label, estimate
 
 FOREIGN = r"\ifdefined\Umathcode\def\fgchar#1#2{#2}\else\def\fgchar#1#2{U+#1}\fi"
 """Defines what prints any other character: XeTeX and LuaTeX can, and pdfTeX shows its number."""
@@ -46,6 +47,8 @@ _LIGATURE = re.compile(r"(?<=[-`'!?,])(?=[-`',])")  # as in -- and ?`
 
 def as_tex(text: str, math: bool) -> str:
     pieces = FORMULA.split(text) if math else [text]
+    for formula in pieces[1::2]:
+        (_check_braces if isinstance(text, Label) else _check_mathtext)(formula)
     return "".join(_formula(piece) if i % 2 else _plain(piece) for i, piece in enumerate(pieces))
 
 
@@ -71,15 +74,27 @@ def _spelling(char: str) -> str | None:
     return char if char.isascii() else None
 
 
-def _formula(formula: str) -> str:
-    """Only what mathtext can read, which is mathematics and runs no other command."""
+def _check_braces(formula: str) -> None:
+    """TeX would report the mistake far from the label, if at all."""
+    braces = re.sub(r"\\.|[^{}]", "", formula)
+    depths = [0, *accumulate(1 if brace == "{" else -1 for brace in braces)]
+    if depths[-1] or min(depths) < 0:
+        raise ModelError(f"the braces of the label '${formula}$' don't match")
+
+
+def _check_mathtext(formula: str) -> None:
+    """What mathtext can read is mathematics, and runs no other command."""
     from matplotlib.mathtext import MathTextParser
 
     try:
         MathTextParser("path").parse(f"${formula}$")
     except ValueError as error:
         raise ModelError(
-            f"the label '${formula}$' is not valid mathtext; leave math off"
+            f"'${formula}$' is not valid mathtext; leave math off, or give LaTeX in labels="
         ) from error
-    escaped = re.sub(r"(?<!\\)[#%&]", r"\\\g<0>", formula)
+
+
+def _formula(formula: str) -> str:
+    specials = "#%" if r"\begin" in formula else "#%&"  # An environment aligns at each &.
+    escaped = re.sub(rf"(?<!\\)[{specials}]", r"\\\g<0>", formula)
     return "$" + "".join(c if c.isascii() else f"\\mbox{{{_plain(c)}}}" for c in escaped) + "$"

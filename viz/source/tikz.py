@@ -8,6 +8,7 @@ from typing import Any
 
 from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.errors import warn
+from factorgraph.models.programs.program import Program
 from factorgraph.viz.diagram import as_options, diagram
 from factorgraph.viz.scene.edges import Edge, outside
 from factorgraph.viz.scene.geometry import Point, centre, simplified
@@ -20,7 +21,7 @@ from factorgraph.viz.scene.nodes import (
     VALUE_WIDTH,
     Node,
 )
-from factorgraph.viz.scene.scene import Medium, Scene
+from factorgraph.viz.scene.scene import Medium, Scene, Tag
 from factorgraph.viz.scene.style import BLUE, INK, LINE, NAMES, ORANGE
 from factorgraph.viz.scene.words import LEADING, probability
 from factorgraph.viz.source import tex
@@ -47,11 +48,14 @@ _CLOSING = r"""\end{tikzpicture}%
 \csname fgclose\endcsname"""
 
 
-def to_tikz(graph: FactorGraph, posterior: Posterior | None = None, **options: Any) -> str:
+def to_tikz(
+    graph: FactorGraph | Program, posterior: Posterior | None = None, **options: Any
+) -> str:
     """The picture of `plot_graph`, with the same options, as the text of a .tex file.
 
     pdflatex compiles it as it is, and a paper that loads tikz can `\\input` it. The styles are at
     its top. Each variable is a node named after it, which its edges and bars follow if it moves.
+    With `math`, any LaTeX between the dollar signs of `labels` passes through.
     """
     return source(diagram(graph, posterior, as_options(**options), MEDIUM))
 
@@ -102,7 +106,7 @@ class _Writer:
             "Nodes": [self._node(node, self._names[node]) for node in scene.drawn],
             "Edges": [line for edge in scene.edges for line in self._edge(edge)],
             "Bars and captions": [line for node in annexes for line in self._annex(node)],
-            "Names": [line for tag in scene.tags for line in self._tag(*tag)],
+            "Names": [line for tag in scene.tags for line in self._tag(tag)],
             "Legend": [line for key in scene.legend.values() for line in self._key(key)],
         }
         for title, lines in sections.items():
@@ -154,10 +158,11 @@ class _Writer:
             arguments = f"{{{label}}}{{{bar.value:.4f}}}{{{value}}}"
             yield rf"\pic{look} at {self._by(node, track)} {{bar={arguments}}};"
 
-    def _tag(self, node: Node, text: str, box: Any) -> Iterator[str]:
-        if not node.marked:
-            yield rf"\node[ring, {_size(node.size)}] at ({self._names[node]}) {{}};"
-        yield rf"\node[tag] at {self._by(node, centre(box))} {{{self._text(text)}}};"
+    def _tag(self, tag: Tag) -> Iterator[str]:
+        x, y = tag.leader[-1]
+        reach = _pair((x - tag.node.x, y - tag.node.y))
+        yield rf"\draw[leader] ({self._names[tag.node]}) -- +{reach};"
+        yield rf"\node[tag] at {self._by(tag.node, centre(tag.box))} {{{self._text(tag.text)}}};"
 
     def _key(self, key: Node) -> Iterator[str]:
         yield self._node(key, "")
@@ -196,7 +201,7 @@ def _styles(scene: Scene) -> list[str]:
         f"title/.style={{{_font(NAME_SIZE)}}}",
         f"caption/.style={{fill=fgpaper, {_font(CAPTION_SIZE)}}}",
         f"tag/.style={{fill=fgpaper, {_font(SMALL_SIZE * scale)}}}",
-        f"ring/.style={{circle, draw=fggreen, line width={1.3 * scale:.1f}pt}}",
+        f"leader/.style={{draw=fggreen, line width={scale:.1f}pt}}",
         f"legend/.style={{anchor=mid west, {_font(CAPTION_SIZE * scale)}}}",
         "panel/.style={draw=fgshade, fill=fgpaper, line width=0.6pt, rounded corners=3pt}",
         f"state/.style={{anchor=mid east, {_font(SMALL_SIZE)}}}",

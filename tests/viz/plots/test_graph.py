@@ -314,3 +314,60 @@ def test_bad_options_are_named_and_leave_no_figure(options, cause):
 def test_a_posterior_of_another_graph_is_refused():
     with pytest.raises(fg.ModelError, match="another graph"):
         viz.plot_graph(graph_on(["ab"]), fg.infer(graph_on(["ab"], states=3)))
+
+
+EQUATIONS = {
+    "offset -1": r"$a_{-1}(x_{k-1})[y_k]$",
+    "offset 0": r"$a_0(x_k)[y_k]$",
+    "offset +1": r"$[k < K]\, a_{+1}(x_{k+1})[y_k]$",
+    "transition": r"$V[y_k, y_{k+1}]$",
+}
+
+
+def test_a_short_window_chain_with_equations_is_one_row():
+    ax = viz.plot_graph(window(4, split=True), labels=EQUATIONS, math=True)
+    assert_legible(ax)
+    assert levels(ax, 1) == 2
+    before, own, after, lateral = EQUATIONS.values()
+    assert texts(ax, "caption") == [before] * 3 + [own] * 4 + [after] * 3 + [lateral] * 3
+    assert min(text.get_fontsize() for text in ax.texts) >= 8
+    assert ax.figure.get_figwidth() < 13
+
+
+def test_a_split_windows_factors_know_their_offsets_also_after_a_merge():
+    graph = window(3, split=True).merge(window(3, split=True))
+    assert [f.attrs.get("offset") for f in graph.factors] == 2 * [
+        *(-1, -1, 0, 0, 0, 1, 1),
+        *(None, None),
+    ]
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_labels_and_highlights_take_a_group(by_name):
+    graph = graph_on(["a"], names="abc")
+    group = graph.add_factors([["a", "b"], ["b", "c"]], np.ones((2, 2)), name="ties")
+    key = "ties" if by_name else group
+    ax = viz.plot_graph(graph, labels={key: "f", group[1]: "g"}, highlight=[key])
+    assert texts(ax, "caption") == ["f", "g"]
+    assert [to_hex(s.get_facecolor()) == RED for s in artists(ax, "factor")] == [False, True, True]
+    (lines,) = artists(viz.plot_graph(graph, highlight=key, view="network"), "edges")
+    assert [to_hex(colour) for colour in lines.get_colors()] == [RED, RED]
+    with pytest.raises(fg.ModelError, match="is a group"):
+        viz.plot_graph(graph, pos={key: (0, 0)})
+
+
+@pytest.mark.heavy
+def test_names_in_a_large_graph_leave_the_fills_alone_and_every_mark_is_explained():
+    graph = graph_on(nx.random_labeled_tree(130, seed=1).edges, unary=True)
+    ax = viz.plot_graph(graph, fg.infer(graph, {3: 1}))
+    ax.figure.draw_without_rendering()
+    dots, names = artists(ax, "variable"), artists(ax, "name")
+    assert {patch.get_gid() for patch in ax.patches} == {"variable", "factor", "legend"}
+    assert not overlaps(names, dots)
+    assert len(segments(ax, "leaders")) == len(names) > 20
+    for dot in (dots[list(graph.variables).index(int(name.get_text()))] for name in names):
+        starts = np.array([line[0] for line in segments(ax, "leaders")])
+        assert np.abs(np.hypot(*(starts - dot.center).T) - dot.radius).min() < 0.1
+    keys = {to_hex(a.get_edgecolor()) for a in artists(ax, "legend") if a in ax.patches}
+    assert len({to_hex(dot.get_edgecolor()) for dot in dots} & keys) == 2
+    assert "green lines lead from dots to their labels" in texts(ax, "legend")

@@ -50,9 +50,36 @@ def test_what_tex_cannot_hold_is_refused():
         viz.to_tikz(graph_on([[r"$\input{absent}$"]]), math=True)
 
 
+def test_latex_in_labels_passes_through_only_with_math():
+    graph = window(2)
+    labels = {"y1": r"$k \le K$", "x1": r"5% $\textbf{a}$", "transition": "$" + "a+" * 300 + "$"}
+    source = viz.to_tikz(graph, labels=labels, math=True)
+    for text in (r"$k \le K$", r"5\% $\textbf{a}$", labels["transition"]):
+        assert f"{{{text}}};" in source
+    assert r"\le " not in viz.to_tikz(graph, labels=labels)
+    with pytest.raises(fg.ModelError, match="braces"):
+        viz.to_tikz(graph, labels={"y1": r"$}a{$"}, math=True)
+
+
+def test_a_models_own_text_never_passes_as_latex():
+    graph = graph_on(["a"], states=["b", r"$\input{absent}$"])
+    with pytest.raises(fg.ModelError, match="not valid mathtext"):
+        viz.to_tikz(graph, fg.infer(graph), labels={"a": r"$\input{absent}$"}, math=True)
+    graph.add_factor(["a"], [1, 2], name=r"$\input{absent}$")
+    with pytest.raises(fg.ModelError, match="not valid mathtext"):
+        viz.to_tikz(graph, math=True)
+
+
 @pytest.mark.heavy
 @needs_program("pdflatex")
 class TestCompiled:
+    def test_latex_in_labels(self, tmp_path):
+        labels = {"y1": r"$k \le K$", "offset 0": r"$\begin{smallmatrix}p & q\end{smallmatrix}$"}
+        source = viz.to_tikz(window(2, split=True), labels=labels, math=True)
+        words = "".join(pdflatex(tmp_path, source).split())
+        assert "k≤K" in words
+        assert "pq" in words
+
     @pytest.mark.parametrize("view", ["factors", "network"])
     @pytest.mark.parametrize("direction", ["right", "down"])
     def test_every_kind_of_mark(self, tmp_path, view, direction):
