@@ -105,6 +105,15 @@ class Canvas(Artist):
         if paths:
             self._add(LineCollection(paths, colors=tones, **{"zorder": 1} | style), width)
 
+    def error_bars(self, spans: Sequence[Sequence[Point]], cap: float) -> None:
+        """Level or upright lines, with a cap of this length across either end."""
+        caps = []
+        for span in spans:
+            half = np.array([cap / 2, 0] if span[0][0] == span[1][0] else [0, cap / 2])
+            caps += [[end - half, end + half] for end in np.array(span)]
+        self.lines(spans, INK, min(0.8, 0.3 * cap), zorder=4, gid="errors")
+        self.lines(caps, INK, min(0.8, 0.3 * cap), zorder=4, gid="caps")
+
     def mark(self) -> int:
         """A point in the drawing to `rewind` to."""
         return len(self._sized)

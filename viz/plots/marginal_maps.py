@@ -8,17 +8,23 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, to_hex
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Colormap, ListedColormap, Normalize, to_hex
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.util.arrays import Floats
 from factorgraph.viz.layouts.lattices import Cells
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
 from factorgraph.viz.mpl.look import SCALE, scaled
 from factorgraph.viz.mpl.text import lettering, measure
 from factorgraph.viz.scene.style import HUES, INK, ORANGE, ink_on
 from factorgraph.viz.scene.words import distinct, shown, subscripted
+
+_SMALLEST_CELL = 4.0  # points, to hold a square
+_PALE = 0.18
 
 
 def same_states(graph: FactorGraph, names: Iterable[Any]) -> bool:
@@ -111,7 +117,7 @@ def _mark_observed(ax: Axes, points: list[Any], size: float) -> None:
 def draw_images(
     posteriors: list[Posterior], captions: list[str], cells: Cells, math: bool, ax: Axes | None
 ) -> Axes:
-    """P(second state) of binary variables, and otherwise the likeliest state."""
+    """P(second state) of binary variables, and else the likeliest state and its probability."""
     graph = posteriors[0].graph
     names = sorted(cells, key=cells.__getitem__)
     if not same_states(graph, names):
@@ -120,21 +126,22 @@ def draw_images(
     rows, columns = np.add(cells[names[-1]], 1)
     arrays = [p.marginal_array(names).reshape(rows, columns, -1) for p in posteriors]
     ax, panels = _panels(
-        ax, 1, len(posteriors), (4.1, float(np.clip(3.2 * rows / columns, 1, 6)) + 0.7)
+        ax, 1, len(posteriors), (4.4, float(np.clip(3.2 * rows / columns, 1, 6)) + 0.7)
     )
     count = len(states)
     hues = ListedColormap(HUES[:count]) if count <= len(HUES) else plt.get_cmap("viridis", count)
+    width, height = room_of(ax) / (len(panels), 1)
+    side = min(width / columns, height / rows)
     for panel, p, values, caption in zip(panels, posteriors, arrays, captions, strict=True):
+        image: ScalarMappable
         if count == 2:
             image = panel.imshow(values[..., 1], SCALE, vmin=0, vmax=1, interpolation="nearest")
         else:
-            image = panel.imshow(
-                values.argmax(axis=2), hues, vmin=-0.5, vmax=count - 0.5, interpolation="nearest"
-            )
+            image = _show_likeliest(panel, values, hues, side)
         seen: list[Any] = [cells[name][::-1] for name in p.evidence if name in cells]
-        width, height = room_of(ax) / (len(panels), 1)
-        side = min(width / columns, height / rows)
-        if count > 2 and _write_states(panel, image, distinct(states, 12, math), side, math):
+        if count > 2 and _write_states(
+            panel, image, values, distinct(states, 12, math), side, math
+        ):
             seen = [(x - 0.34, y - 0.34) for x, y in seen]  # in the corner, clear of the text
         _mark_observed(
             panel, seen, min(5, 110 / max(rows, columns), side / 5 if panel.texts else 5)
@@ -152,13 +159,42 @@ def draw_images(
     return ax
 
 
-def _write_states(ax: Axes, image: Any, labels: list[str], side: float, math: bool) -> bool:
+def _show_likeliest(ax: Axes, values: Floats, hues: Colormap, side: float) -> ScalarMappable:
+    """Colour each cell of this many points by its likeliest state. Returns the scale of colours.
+
+    The state's probability is the share of the cell that is solid, and the rest is pale. Cells that
+    are too small for that fade as a whole.
+    """
+    best, chances = values.argmax(axis=2), values.max(axis=2)
+    norm = Normalize(-0.5, hues.N - 0.5)
+    scale = ScalarMappable(norm, hues)
+    is_certain, has_room = bool((chances == 1).all()), side >= _SMALLEST_CELL
+    alpha = _PALE if has_room and not is_certain else chances
+    ax.imshow(best, hues, norm, alpha=alpha, interpolation="nearest")
+    if is_certain:
+        return scale
+    if has_room:
+        middles = np.indices(best.shape)[::-1].reshape(2, -1).T
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
+        squares = middles[:, None] + np.sqrt(chances).reshape(-1, 1, 1) * corners
+        colours = scale.to_rgba(best.ravel())
+        solid = PolyCollection(list(squares), facecolors=colours, linewidths=0, gid="certainty")
+        ax.add_collection(solid, autolim=False)
+    key = "the solid share of a cell is" if has_room else "a colour's strength is"
+    ax.set_xlabel(f"{key} its state's probability", **lettering(8))
+    return scale
+
+
+def _write_states(
+    ax: Axes, scale: Any, values: Floats, labels: list[str], side: float, math: bool
+) -> bool:
     """Each cell's state, if cells of this many points have room."""
     size = min(10, 0.55 * side / max(max(measure(text, 1, math=math)) for text in labels))
     if size < 5:
         return False
-    for (row, column), i in np.ndenumerate(image.get_array()):
-        ink = ink_on(to_hex(image.to_rgba(i)))
-        style = lettering(size, math)
+    for (row, column), i in np.ndenumerate(values.argmax(axis=2)):
+        hue = to_hex(scale.to_rgba(i))  # It backs the text, which a small square does not.
+        ink, backing = ink_on(hue), withStroke(linewidth=scaled(0.25 * size), foreground=hue)
+        style: dict[str, Any] = lettering(size, math) | {"path_effects": [backing]}
         ax.text(column, row, labels[i], ha="center", va="center_baseline", color=ink, **style)
     return True

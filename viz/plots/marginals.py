@@ -1,4 +1,4 @@
-"""`plot_marginals`: bars, a chain's heat map or a grid's image."""
+"""`plot_marginals`: bars, histograms, a chain's heat map or a grid's image."""
 
 from __future__ import annotations
 
@@ -12,21 +12,24 @@ from matplotlib.axes import Axes
 from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.inference.plan_text import queried_names
 from factorgraph.inference.posterior import inquiry_of
+from factorgraph.models.programs.program import Program
 from factorgraph.util.checks import FLAG, SEVERAL, TEXT
 from factorgraph.viz.layouts.lattices import board_of, cells_of
-from factorgraph.viz.plots.marginal_bars import MOST_ROWS, draw_bars
 from factorgraph.viz.plots.marginal_maps import draw_heat_maps, draw_images, same_states
+from factorgraph.viz.plots.marginal_sheet import MOST_CHARTS, draw_sheet
+from factorgraph.viz.programs import is_program, named
 from factorgraph.viz.scene.backbone import backbone
 from factorgraph.viz.scene.beliefs import soft_evidence
+from factorgraph.viz.scene.numbers import is_quantity, values_of
 from factorgraph.viz.scene.style import HUES
 from factorgraph.viz.scene.window import labels_of
 from factorgraph.viz.scene.words import listed, shown
 
-_KINDS = ("auto", "bars", "chain", "grid")
+_KINDS = ("auto", "bars", "histogram", "chain", "grid")
 
 
 def plot_marginals(
-    posterior: Posterior | Sequence[Posterior],
+    posterior: Posterior | Program | Sequence[Posterior | Program],
     ax: Axes | None = None,
     *,
     variables: Iterable[Any] | None = None,
@@ -37,26 +40,31 @@ def plot_marginals(
 ) -> Axes:
     """Draw the marginals of a posterior, or of a list of posteriors beside each other.
 
+    A program stands for its posterior. Marginals from "gibbs" get error bars, except as colours.
+
     Args:
-        variables: the names to show, in this order; by default those of the query, or all.
-        kind: "bars"; "chain", a heat map of label by position; "grid", an image; or "auto",
-            which goes by the graph's structure, and draws bars if `variables` is given.
+        variables: the names, or a program's values, to show in this order; by default those of the
+            query, or all.
+        kind: "bars"; "histogram", for each variable whose labels are numbers; "chain", a heat map
+            of label by position; "grid", an image; or "auto". That goes by the graph's structure
+            unless `variables` is given, and then by each variable's labels.
         titles: one for each posterior; by default, its evidence.
-        mark_map: mark the MAP assignment in bars or a heat map; by default in a heat map only.
+        mark_map: mark the MAP assignment, except in an image; by default in a heat map only.
         math: read `$...$` in names, states and titles as mathtext, and set "y1" with a subscript.
 
     Returns:
         The Axes. Several heat maps or images are its `child_axes`.
     """
-    posteriors = list(posterior) if isinstance(posterior, Sequence) else [posterior]
+    posteriors = _posteriors(posterior)
+    variables = named(variables)
     if isinstance(variables, str | int):
         variables = [variables]
     SEVERAL.or_none().check(variables=variables, titles=titles)
     FLAG.check(mark_map=mark_map, math=math)
     TEXT.check(kind=kind)
     variables = None if variables is None else list(variables)
-    if variables is None and kind != "grid" and posteriors and isinstance(posteriors[0], Posterior):
-        variables = queried_names(inquiry_of(posteriors[0]).task)
+    if variables is None and kind != "grid":
+        variables = _usual_names(posteriors)
     graph = _common_graph(posteriors, None if kind == "grid" else variables)
     if kind not in _KINDS:
         raise ModelError(f"there is no kind {kind!r}; choose from {', '.join(_KINDS)}")
@@ -64,7 +72,7 @@ def plot_marginals(
     if not names:
         raise ModelError("there are no variables to draw")
     captions = _captions(posteriors, titles, math)
-    if kind != "bars" and (variables is None or kind != "auto"):
+    if kind in ("chain", "grid") or (kind == "auto" and variables is None):
         pairs = _pairs(graph)
         wide = [scope for f in graph.factors if len(scope := f.scope) > 2]
         cells = (board_of(pairs, wide) or cells_of(graph, pairs)) if kind != "chain" else None
@@ -77,16 +85,38 @@ def plot_marginals(
             return draw_heat_maps(
                 posteriors, captions, order or names, mark_map is not False, math, ax
             )
-    if len(names) > MOST_ROWS and variables is not None:
-        raise ModelError(f"bars show at most {MOST_ROWS} variables, not {len(names):,}")
-    return draw_bars(posteriors, captions, names, bool(mark_map), math, ax)
+    if len(names) > MOST_CHARTS and variables is not None:
+        raise ModelError(f"bars show at most {MOST_CHARTS} variables, not {len(names):,}")
+    numeric = _numeric(graph, names[:MOST_CHARTS], kind)
+    return draw_sheet(posteriors, captions, names, numeric, bool(mark_map), math, ax)
+
+
+def _numeric(graph: FactorGraph, names: list[Any], kind: str) -> set[Any]:
+    """The variables that get histograms."""
+    if kind != "histogram":
+        return {name for name in names if kind == "auto" and is_quantity(graph, name)}
+    numeric = {name for name in names if values_of(graph.variables[name].states) is not None}
+    if not numeric:
+        raise ModelError("a histogram needs a variable whose labels are numbers; use kind='bars'")
+    return numeric
+
+
+def _posteriors(given: Any) -> list[Posterior]:
+    each = list(given) if isinstance(given, Sequence) else [given]
+    if not 1 <= len(each) <= len(HUES) or not all(isinstance(p, Posterior | Program) for p in each):
+        raise ModelError(f"expected a Posterior or a Program, or a list of up to {len(HUES)}")
+    return [p.infer() if isinstance(p, Program) else p for p in each]
+
+
+def _usual_names(posteriors: list[Posterior]) -> list[Any] | None:
+    """Those of the query. If a program grew between the posteriors, those that it had at first."""
+    queried = queried_names(inquiry_of(posteriors[0]).task)
+    graphs = sorted((p.graph for p in posteriors), key=lambda graph: len(graph.variables))
+    has_grown = is_program(graphs[0]) and len(graphs[0].variables) < len(graphs[-1].variables)
+    return list(graphs[0].variables) if queried is None and has_grown else queried
 
 
 def _common_graph(posteriors: list[Posterior], names: Iterable[Any] | None) -> FactorGraph:
-    if not 1 <= len(posteriors) <= len(HUES) or not all(
-        isinstance(p, Posterior) for p in posteriors
-    ):
-        raise ModelError(f"expected a Posterior, or a list of up to {len(HUES)}")
     graphs = [p.graph for p in posteriors]
     drawn = [{n: g.variables[n] for n in (g.variables if names is None else names)} for g in graphs]
     if any(each != drawn[0] for each in drawn):
@@ -116,7 +146,12 @@ def _given(posterior: Posterior, math: bool) -> str:
         "a set of states for": [name for name in soft if name in in_sets],
         "likelihoods on": [name for name in soft if name not in in_sets],
     }
-    parts = [f"{listed([n], math=math)} = {shown(x, math=math)}" for n, x in evidence.items()]
+    are_conditions = is_program(posterior.graph)  # "x == 5" says more than "x == 5 = True".
+    parts = [
+        listed([n], math=math)
+        + ("" if are_conditions and x is True else f" = {shown(x, 80, math)}")
+        for n, x in evidence.items()
+    ]
     parts += [f"{kind} {listed(names, 400, math)}" for kind, names in kinds.items() if names]
     if len(", ".join(parts)) <= 45:
         return f"given {', '.join(parts)}" if parts else "no evidence"

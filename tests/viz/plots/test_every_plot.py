@@ -48,6 +48,9 @@ OF_STATES = {
     "weights": weights,
 }
 PLOTS = OF_STATES | {
+    "histograms": lambda s, **o: viz.plot_marginals(
+        [fg.infer(chain([1, 2, 900])), given([1, 2, 900])], mark_map=True, **o
+    ),
     "cliques": lambda s, **o: viz.plot_junction_tree(chain(s), **o),
     "engines": lambda s, **o: viz.plot_comparison(
         fg.compare(chain(s), engines=["hugin"], orders={"$o_1$": "min-fill"}), **o

@@ -39,7 +39,7 @@ def test_two_posteriors_share_a_sheet_and_are_named_by_their_evidence():
 
 
 def test_bars_of_many_states_still_sum_to_one():
-    ax = viz.plot_marginals(fg.infer(graph_on(["a"], states=50)))
+    ax = viz.plot_marginals(fg.infer(graph_on(["a"], states=50)), kind="bars")
     assert texts(ax, "state")[-1] == "39 more"
     assert sum(shares(ax)) == pytest.approx(1)
 
@@ -141,3 +141,24 @@ def test_what_is_not_one_axes_is_refused():
     ]:
         with pytest.raises(fg.ModelError, match="one matplotlib Axes, not ndarray"):
             plot(subject, ax=axes)
+
+
+def test_the_solid_share_of_a_cell_is_the_probability_of_its_state():
+    field = np.random.default_rng(0).normal(size=(3, 4, 5))
+    posterior = fg.infer(models.potts((3, 4), 5, 0.3, field), {(0, 1): 2})
+    ax = viz.plot_marginals(posterior)
+    (squares,) = artists(ax, "certainty")
+    boxes = [path.get_extents() for path in squares.get_paths()]
+    areas = [box.width * box.height for box in boxes]
+    np.testing.assert_allclose(areas, posterior.marginal_array().max(axis=1))
+    np.testing.assert_allclose(boxes[1].extents, [0.5, -0.5, 1.5, 0.5])
+    assert ax.get_xlabel() == "the solid share of a cell is its state's probability"
+
+
+def test_cells_too_small_for_a_square_fade():
+    field = np.random.default_rng(0).normal(size=(3, 100, 5))
+    posterior = fg.infer(models.potts((3, 100), 5, 0.0, field))
+    ax = viz.plot_marginals(posterior)
+    expected = posterior.marginal_array().max(axis=1).reshape(3, 100)
+    np.testing.assert_allclose(ax.images[0].get_alpha(), expected)
+    assert "strength" in ax.get_xlabel()
