@@ -15,7 +15,7 @@ _TIMES_THE_CHEAPEST = 4
 
 
 def run_all(entries: Sequence[Callable[[], Entrant | Run]], job: Job, brief: float) -> list[Run]:
-    """Each gets `brief` operations, or a few times the work of the cheapest if that is more.
+    """Each gets `brief` operations, or if it is more, a few times the cheapest exact one's work.
 
     One that needs no more than `brief` runs as soon as it is planned, so that few plans are held
     at a time. The others wait until the cheapest is known. A search can't tell its work, so the
@@ -31,11 +31,11 @@ def run_all(entries: Sequence[Callable[[], Entrant | Run]], job: Job, brief: flo
                 runs[i] = entrant
             elif entrant.work is not None and entrant.work > brief:
                 waiting.append((i, entrant.work, entrant))
-                cheapest = min(cheapest, entrant.work)
+                cheapest = min(cheapest, entrant.work if entrant.row.exact else math.inf)
                 continue
             else:
                 runs[i] = entrant.run()
-                if _answers(runs[i], job):
+                if entrant.row.exact and _answers(runs[i], job):
                     cheapest = min(cheapest, brief if entrant.work is None else entrant.work)
             progress.advance()
         budget = max(brief, _TIMES_THE_CHEAPEST * cheapest)

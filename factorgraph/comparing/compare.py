@@ -30,6 +30,9 @@ from factorgraph.util.labels import Label, Name
 
 _WORK_LIMIT = 1e11  # lower than a plan's, since several engines run
 
+EVERY_ENGINE = tuple(ENGINES)
+"""As `engines`, this adds the approximate ones to the default, and keeps the default budget."""
+
 
 def compare(
     graph: FactorGraph,
@@ -72,7 +75,8 @@ def compare(
             titled[title] = list(frozen.named(checked))
 
     entries: list[Callable[[], Entrant | Run]] = []
-    has_budget, brief = engines is None and "work_limit" not in options, settings.costs.brief_search
+    is_unasked = engines is None or engines is EVERY_ENGINE
+    has_budget, brief = is_unasked and "work_limit" not in options, settings.costs.brief_search
     unused = {*options, *(["order"] if list(titled) != ["auto"] else [])}
     for engine in chosen:
         if callable(engine):

@@ -46,6 +46,8 @@ class Engine(Node):
     """Whether it draws random numbers from the plan's `seed`."""
     one_at_a_time: ClassVar[bool] = False
     """Whether each marginal takes a pass of its own."""
+    divides: ClassVar[bool] = False
+    """Whether a node sends its whole belief, from which the target divides out what it had sent."""
     takes_helpers: ClassVar[bool] = True
     """Whether factors may be decomposed for it. If not, each is one table or one list."""
     largest_table: ClassVar[int] = 0

@@ -37,8 +37,17 @@ _COMPRESSED: dict[str, Callable[[BinaryIO, str], Any]] = {
 
 def extension(path: FilePath) -> str:
     """The lower-case extension under any compression: ".bif" for "Alarm.BIF.gz"."""
-    name = Path(os.fspath(path).lower())
-    return Path(name.stem).suffix if name.suffix in _COMPRESSED else name.suffix
+    return _unpacked(path).suffix.lower()
+
+
+def stem(path: FilePath) -> str:
+    """The name before that extension: "Alarm.v2" for "Alarm.v2.BIF.gz"."""
+    return _unpacked(path).stem
+
+
+def _unpacked(path: FilePath) -> Path:
+    name = Path(path)
+    return Path(name.stem) if name.suffix.lower() in _COMPRESSED else name
 
 
 def _through_codec(file: BinaryIO, path: FilePath, mode: str) -> Any:

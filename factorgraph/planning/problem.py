@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph.errors import EngineError
+from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.planning.orders.elimination_orders import Strategy, find_order
 from factorgraph.planning.plan_sizes import graph_bytes, schedule_bytes
@@ -70,6 +71,8 @@ class Problem:
         if self.spanning_forest.closing is None:
             return self.spanning_forest
         around = self.spanning_forest.cycle(self.pruned.couplings)
+        if 1 < len(around) <= 12:
+            around = _with_children(self.pruned.frozen, around)
         names = [repr(name) for name in self.pruned.frozen.named(np.array(around))]
         if len(names) < 2:
             raise EngineError(
@@ -128,3 +131,13 @@ class Problem:
         vars(self).pop("spanning_forest", None)
         vars(self).pop("message_work", None)
         self.pruned.save_memory()
+
+
+def _with_children(frozen: FrozenGraph, cycle: list[int]) -> list[int]:
+    """The cycle along a network's arrows, which join two parents only through their child."""
+    children, result = dict(frozen.children), []
+    for a, b in zip(cycle, cycle[1:] + cycle[:1], strict=True):
+        tables = [f for f in children if {a, b}.issubset(frozen.scopes.row(f).tolist())]
+        child = children.pop(min(tables, key=lambda f: children[f] not in (a, b))) if tables else a
+        result += [a] if child in (a, b) else [a, child]
+    return result

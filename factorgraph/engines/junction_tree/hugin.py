@@ -18,6 +18,7 @@ class Hugin(JunctionTreeEngine):
     """A clique's operands are multiplied once; its belief is that table times one ratio."""
 
     name = "hugin"
+    divides = True
 
     @staticmethod
     def passes(builder: JoinTreeBuilder) -> Passes:
