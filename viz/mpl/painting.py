@@ -80,10 +80,10 @@ def _label(canvas: Canvas, node: Node) -> None:
         canvas.shapes([backing], zorder=2.5)
         canvas.text(node.annex_at, node.caption, CAPTION_SIZE, gid="caption")
     if node.bars:
-        _bars(canvas, node)
+        paint_bars(canvas, node)
 
 
-def _bars(canvas: Canvas, node: Node) -> None:
+def paint_bars(canvas: Canvas, node: Node) -> None:
     style = {"facecolor": PAPER, "edgecolor": SHADE, "linewidth": 0.6, "gid": "panel"}
     shapes = [] if node.card else [rounded(node.annex_at, node.annex, 3, **style)]
     for bar, (x, y), length, right, colour in node.rows:

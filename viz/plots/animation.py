@@ -1,4 +1,4 @@
-"""`animate`: an engine's messages, one frame for each, with the numbers that it computed."""
+"""`animate`: an engine's steps, one frame for each, with the numbers that it computed."""
 
 from __future__ import annotations
 
@@ -6,32 +6,35 @@ import base64
 import io
 import json
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.figure import Figure
 from PIL import Image
 
-from factorgraph import FactorGraph, ModelError, Step, infer
+from factorgraph import FactorGraph, ModelError, Step
 from factorgraph.engines.catalogue import names_that_can
+from factorgraph.models.programs.program import Program
 from factorgraph.util.atomic import atomic_write
-from factorgraph.util.checks import FLAG, PATH, TEXT, is_count
+from factorgraph.util.checks import PATH, TEXT, is_count
+from factorgraph.viz.diagram import as_options
 from factorgraph.viz.layouts.notes import annotate
 from factorgraph.viz.mpl.canvas import bar_shapes
 from factorgraph.viz.mpl.painting import paint
-from factorgraph.viz.plots.animation_stages import Elimination, Messages, Passes, Stage
-from factorgraph.viz.scene.messages import cells_left_out, largest_cells, title
-from factorgraph.viz.scene.style import LINE, RED
+from factorgraph.viz.plots.animation_scripts import Script, script_of
+from factorgraph.viz.plots.animation_stages import Setting
+from factorgraph.viz.programs import evidence_of, graph_of
+from factorgraph.viz.scene.messages import largest_cells, relabelled
+from factorgraph.viz.scene.style import LINE, ORANGE, RED
 from factorgraph.viz.scene.words import listed, number, shown
 
 _MOST_VARIABLES = 60
-_MOST_CELLS = 10**6
 _PITCH, _LENGTH = 12.0, 70.0
-_STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
-"""By the kind of the first step. The other kinds are messages on the graph itself."""
+
+_Row = tuple[str, float | None, str]  # a label, its number if it has a bar, and a colour
 
 _PLAYER = """<div>
 <img alt="one step of inference" style="max-width:100%%" src="%(first)s"><br>
@@ -58,11 +61,17 @@ _PLAYER = """<div>
 
 
 def animate(
-    graph: FactorGraph,
+    graph: FactorGraph | Program,
     evidence: Mapping[Any, Any] | None = None,
     *,
     engine: str = "auto",
+    query: str | None = None,
     interval: int = 1200,
+    labels: Mapping[Any, Any] | None = None,
+    layout: str = "auto",
+    direction: str | None = None,
+    wrap: bool = True,
+    pos: Mapping[Any, Any] | None = None,
     math: bool = False,
     **options: Any,
 ) -> Walkthrough:
@@ -70,53 +79,50 @@ def animate(
 
     Args:
         engine: "chain" or "tree" for messages on the graph, "elimination" for its fill-in edges,
-            "hugin" or "shafer-shenoy" for the two passes over a junction tree.
+            "hugin" or "shafer-shenoy" for the passes over a junction tree, or "loopy" for the
+            beliefs sweep by sweep.
+        query: "map" for max-product, and then the decoding of the best states.
         interval: milliseconds for each frame.
-        math: read `$...$` in names and states as mathtext.
+        labels, layout, direction, wrap, pos, math: as for `plot_graph`.
 
     Raises:
         ModelError: past 60 variables, or for a message of more than a million cells.
     """
     TEXT.check(engine=engine)
-    FLAG.check(math=math)
-    if options.get("query") is not None:
+    looks = as_options(
+        labels=labels, layout=layout, direction=direction, wrap=wrap, pos=pos, math=math
+    )
+    if not (query is None or (isinstance(query, str) and query == "map")):
         raise ModelError(
-            "an animation shows the whole graph, so it takes no query; posterior.trace() has a "
-            "query's steps as data"
+            'an animation shows the whole graph, so its only query is "map"; posterior.trace() '
+            "has another query's steps as data"
         )
-    traced = names_that_can("trace")
-    if engine not in ("auto", *traced):
-        raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(traced)}")
-    if isinstance(graph, FactorGraph) and len(graph.variables) > _MOST_VARIABLES:
+    engines = [*names_that_can("trace"), "loopy"]
+    if engine not in ("auto", *engines):
+        raise ModelError(f"there is no animation of {engine!r}; choose from {', '.join(engines)}")
+    if len(graph_of(graph).variables) > _MOST_VARIABLES:
         raise ModelError(
             f"more than {_MOST_VARIABLES} variables are too many to animate; "
             "posterior.trace() has the steps as data"
         )
     if not (isinstance(interval, int | float) and 0 < interval <= 60_000):
         raise ModelError(f"interval must be from 1 to 60,000 milliseconds, not {interval!r}")
-    posterior = infer(graph, evidence, engine=engine, **options)
-    if posterior.engine not in traced:
-        posterior = infer(graph, evidence, engine="hugin", **options)
-    steps = posterior.trace()
-    if any(np.prod(step.table.shape) > _MOST_CELLS for step in steps):
-        raise ModelError(f"a message of more than {_MOST_CELLS:,} cells is too large to animate")
-    kind = _STAGES.get(steps[0].kind, Messages) if steps else Messages
-    stage = kind(graph, posterior.evidence, steps, bool(math))
-    return Walkthrough(stage, steps, posterior.engine, interval)
+    given, options = evidence_of(graph, evidence), {"engine": engine, **options}
+    return Walkthrough(script_of(graph_of(graph), given, looks, bool(query), options), interval)
 
 
 class Walkthrough(FuncAnimation):
     """A matplotlib animation of `steps` on `figure`. Frame 0 is the start; frame i shows step i."""
 
-    def __init__(self, stage: Stage, steps: list[Step], engine: str, interval: int) -> None:
-        self.steps, self._stage, self._engine, self._pause = steps, stage, engine, interval
-        scene = stage.scene
+    def __init__(self, script: Script, interval: int) -> None:
+        self._heading, setting, self._stage, self.steps, self._titles = script
+        self._pause, scene = interval, script.stage.scene
         measure = scene.measure
-        self._tables = [_rows(step, scene.math) for step in steps]
-        self._titles = [title(step, scene.math) for step in steps]
-        self._indent = max((measure(text, 8)[0] for t in self._tables for text, _ in t), default=0)
+        self._tables = [_rows(step, setting) for step in self.steps]
+        self._indent = max((measure(row[0], 8)[0] for t in self._tables for row in t), default=0)
         sizes = [measure(words, 9) for words in self._titles] or [(0, 0)]
-        width = max(self._indent + _LENGTH + 50, 150, *(w for w, _ in sizes))
+        heading = 1.15 * measure(f"{self._heading}: step 888 of 888", 9)[0]
+        width = max(self._indent + _LENGTH + 50, heading, *(w for w, _ in sizes))
         height = 34 + max(h for _, h in sizes) + _PITCH * max(map(len, self._tables), default=0)
         left, bottom, right, top = scene.box
         x, y = (left, bottom - 20) if right - left > 2.5 * (top - bottom) else (right + 28, top)
@@ -126,7 +132,7 @@ class Walkthrough(FuncAnimation):
         self._backdrop = self._canvas.mark()
         assert isinstance(self._canvas.ax.figure, Figure)
         self.figure = self._canvas.ax.figure
-        super().__init__(self.figure, self.show_frame, len(steps) + 1, interval=interval)
+        super().__init__(self.figure, self.show_frame, len(self.steps) + 1, interval=interval)
         self.figure.canvas.draw()  # the first draw starts an animation, and would reset its frame
 
     def show_frame(self, frame: int) -> list[Any]:
@@ -138,8 +144,8 @@ class Walkthrough(FuncAnimation):
         count = len(self.steps)
         canvas.rewind(self._backdrop)
         self._stage.draw(canvas, self.steps[:frame])
-        heading = f"step {frame} of {count}" if frame else f"{count or 'no'} messages"
-        canvas.text((x, y - 6), f"{self._engine}: {heading}", 9, ha="left", weight="bold")
+        heading = f"step {frame} of {count}" if frame else f"{count or 'no'} steps"
+        canvas.text((x, y - 6), f"{self._heading}: {heading}", 9, ha="left", weight="bold")
         if frame:
             words = self._titles[frame - 1]
             height = self._stage.scene.measure(words, 9)[1]
@@ -166,7 +172,7 @@ class Walkthrough(FuncAnimation):
                 )
             else:
                 file.write(
-                    f"<!DOCTYPE html><title>{self._engine}</title>{self._player(frames)}".encode()
+                    f"<!DOCTYPE html><title>{self._heading}</title>{self._player(frames)}".encode()
                 )
         return None
 
@@ -192,24 +198,28 @@ class Walkthrough(FuncAnimation):
             "interval": self._pause,
         }
 
-    def _draw_table(self, rows: list[tuple[str, float | None]], x: float, top: float) -> None:
-        for i, (label, value) in enumerate(rows):
+    def _draw_table(self, rows: list[_Row], x: float, top: float) -> None:
+        for i, (label, value, colour) in enumerate(rows):
             y = top - _PITCH * i
             canvas = self._canvas
             if value is None:
-                canvas.text((x - 4, y), label, 8, ha="right", color=LINE)
+                canvas.text((x - 4, y), label, 8, ha="right", color=colour)
                 continue
             canvas.text((x - 4, y), label, 8, ha="right", gid="state")
-            canvas.shapes(bar_shapes((x, y), (_LENGTH, 8), value, RED))
+            canvas.shapes(bar_shapes((x, y), (_LENGTH, 8), value, colour))
             canvas.text((x + _LENGTH + 4, y), number(value, 4), 8, ha="left", gid="value")
 
 
-def _rows(step: Step, math: bool) -> list[tuple[str, float | None]]:
-    """A message's variables, its largest cells, and the number of the others."""
-    cells = largest_cells(step, math)
+def _rows(step: Step, setting: Setting) -> list[_Row]:
+    """A step's variables, its largest cells, and the number of the others."""
+    math, best, table = setting.looks.math, setting.best or {}, step.table
+    picked = zip(table.scope, table.states, strict=True) if step.kind == "decode" else ()
+    cells = largest_cells(step, math, tuple(states.index(best[name]) for name, states in picked))
     if not cells:
         return []
-    heading = shown(listed(step.table.scope, 400, math), 44, math)
-    rest = cells_left_out(step)
-    ending = [(f"{rest:,} smaller cells", None)] if rest else []
-    return [(heading, None), *((cell.label, cell.value) for cell in cells), *ending]
+    heading = shown(listed(relabelled(step, setting.labels).table.scope, 400, math), 44, math)
+    rows: list[_Row] = [(heading, None, LINE)]
+    usual = LINE if step.kind == "decode" else RED
+    rows += [(cell.label, cell.value, ORANGE if cell.best else usual) for cell in cells]
+    rest = prod(table.shape) - len(cells)
+    return [*rows, (f"{rest:,} smaller cells", None, LINE)] if rest else rows

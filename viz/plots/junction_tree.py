@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import log, prod
 from typing import Any
 
@@ -80,6 +80,7 @@ def clique_scene(
     math: bool,
     *,
     mark: bool = False,
+    labels: Mapping[Any, str] | None = None,
 ) -> Scene:
     """A junction tree, laid out as a factor graph in which separators join cliques."""
     rank = {name: i for i, name in enumerate(graph.variables)}
@@ -92,7 +93,8 @@ def clique_scene(
             node.neighbours.append(separator)
     cells = dict(zip(nodes, sizes, strict=True))
     for node in scene.nodes:
-        node.text = listed(sorted(node.key, key=lambda name: rank.get(name, -1)), math=math)
+        names = sorted(node.key, key=lambda name: rank.get(name, -1))
+        node.text = listed([(labels or {}).get(name, name) for name in names], math=math)
     for node in nodes:
         size = f"{show_count(min(cells[node], 10**300))} cells"
         node.text = size if scene.compact else f"{node.text}\n{size}"

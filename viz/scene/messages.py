@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
-from math import prod
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from factorgraph import Step
+from factorgraph import Step, Table
+from factorgraph.util.labels import as_states
 from factorgraph.viz.scene.nodes import Bar, Node
 from factorgraph.viz.scene.scene import Scene
 from factorgraph.viz.scene.words import distinct, listed
 
 Hop = tuple[Node, Node]  # along one edge, from and to
 
+ON_EDGES = ("forward", "backward", "variable-to-factor", "factor-to-variable")
+"""The kinds of step that run along the factor graph's own edges."""
+
 _MOST_CELLS = 12
 
 
-def title(step: Step, math: bool = False) -> str:
+def relabelled(step: Step, labels: Mapping[Any, str]) -> Step:
+    """With these words in the place of some names. Its table is good only for showing."""
+    source, target, scope = (
+        tuple(labels.get(name, name) for name in names)
+        for names in (step.source, step.target, step.table.scope)
+    )
+    states = tuple(as_states(each, "a message") for each in step.table.states)
+    return Step(step.kind, source, target, Table(scope, states, np.asarray(step.table)))
+
+
+def title(step: Step, math: bool = False, verb: str = "sum out") -> str:
     """What happens, in a few short lines."""
     source, target = listed(step.source, 26, math), listed(step.target, 26, math)
     if step.kind == "variable-to-factor":
@@ -28,25 +41,29 @@ def title(step: Step, math: bool = False) -> str:
     if step.kind == "eliminate":
         scope = listed(step.table.scope, 26, math)
         rest = f"\nleaving a table on\n{scope}" if scope else ""
-        return f"sum out {listed(step.source[:1], math=math)}{rest}"
+        return f"{verb} {listed(step.source[:1], math=math)}{rest}"
+    if step.kind == "decode":
+        return f"pick the best\n{target}" + f"\ngiven {source}" * bool(source)
     return f"{step.kind}\nfrom {source}\nto {target}"
 
 
-def largest_cells(step: Step, math: bool = False) -> list[Bar]:
-    """A message's cells in order; only the largest, if they are many."""
+def largest_cells(step: Step, math: bool, best: tuple[int, ...] = ()) -> list[Bar]:
+    """A message's cells in order. Of many, only the `best` and the largest that are not zero."""
     if not step.table.scope:
         return []
     values = np.asarray(step.table)
-    kept = np.sort(np.argsort(-values, axis=None, kind="stable")[:_MOST_CELLS])
+    ranks = -values
+    if best:
+        ranks[best] = -np.inf
+    kept = np.sort(np.argsort(ranks, axis=None, kind="stable")[:_MOST_CELLS])
+    kept = kept[(ranks.ravel()[kept] < 0) | (values.size <= _MOST_CELLS)]
     axes = [distinct(states, 20, math) for states in step.table.states]
     cells = list(zip(*np.unravel_index(kept, values.shape), strict=True))
     keys = [", ".join(axis[i] for axis, i in zip(axes, cell, strict=True)) for cell in cells]
     labels = distinct(keys, 44, math)
-    return [Bar(label, float(values[cell])) for label, cell in zip(labels, cells, strict=True)]
-
-
-def cells_left_out(step: Step) -> int:
-    return max(0, prod(step.table.shape) - _MOST_CELLS)
+    return [
+        Bar(x, float(values[cell]), cell == best) for x, cell in zip(labels, cells, strict=True)
+    ]
 
 
 def in_play(steps: Iterable[Step]) -> set[Any]:

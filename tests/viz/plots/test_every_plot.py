@@ -45,6 +45,7 @@ OF_STATES = {
     "image": lambda s, **o: viz.plot_marginals(fg.infer(models.potts((2, 3), s, 0.1)), **o),
     "table": lambda s, **o: viz.plot_factor(chain(s).factors[0], **o),
     "animation": lambda s, **o: frame(chain(s), **o),
+    "max-product": lambda s, **o: frame(chain(s), query="map", **o),
     "weights": weights,
 }
 PLOTS = OF_STATES | {
@@ -52,6 +53,10 @@ PLOTS = OF_STATES | {
         [fg.infer(chain([1, 2, 900])), given([1, 2, 900])], mark_map=True, **o
     ),
     "cliques": lambda s, **o: viz.plot_junction_tree(chain(s), **o),
+    "curves": lambda s, **o: viz.plot_comparison(
+        {key: fg.compare(chain(s), engines=["hugin", "loopy"]) for key in s}, **o
+    ),
+    "sweeps": lambda s, **o: frame(chain(s), engine="loopy", **o),
     "engines": lambda s, **o: viz.plot_comparison(
         fg.compare(chain(s), engines=["hugin"], orders={"$o_1$": "min-fill"}), **o
     ),
