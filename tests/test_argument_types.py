@@ -112,6 +112,7 @@ def right_arguments(call):
         "linear_chain_window X": X[0],
         "plot_factor factor": graph().factor("f"),
         "plot_weights crf": crf(),
+        "plot_bounds posterior": fg.infer(graph()),
         "plot_marginals posterior": fg.infer(graph()),
     }
     short = call.rpartition(".")[2]

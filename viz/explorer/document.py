@@ -16,14 +16,18 @@ from factorgraph.viz.scene.words import shown
 
 _MODULES = (
     "dom",
+    "numbers",
+    "sheets",
+    "clicks",
     "viewport",
     "bars",
     "diagram",
     "details",
+    "toolbar",
     "messages",
     "saving",
+    "findings",
     "status",
-    "toolbar",
     "app",
     "hosts",
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import html
 import importlib.util
 from collections.abc import Mapping
@@ -15,13 +14,15 @@ from factorgraph.graph.factor_graph import frozen_graph
 from factorgraph.graph.network import structure_of
 from factorgraph.io.files import FilePath, write_text
 from factorgraph.io.findings import saved_findings
-from factorgraph.util.checks import PATH, instance_of
+from factorgraph.models.programs.program import Program
+from factorgraph.util.checks import PATH, as_mapping
 from factorgraph.viz.diagram import as_options
 from factorgraph.viz.explorer.session import Session
+from factorgraph.viz.programs import evidence_of, graph_of, is_program
 
 
 def explore(
-    graph: FactorGraph,
+    graph: FactorGraph | Program,
     evidence: Mapping[Any, Any] | None = None,
     *,
     likelihoods: Mapping[Any, Any] | None = None,
@@ -38,21 +39,23 @@ def explore(
     """A picture in which a click observes a state. It is live in a notebook that has anywidget.
 
     Args:
-        evidence, likelihoods: to start with, as for `infer`. With neither, it starts with any
-            findings that were saved in the model's file.
-        view: the one to start with; by default "network" for a Bayesian network, else "factors".
+        evidence, likelihoods: to start with, as for `infer`, beside a program's observations. With
+            neither, it starts with any findings that were saved in the model's file.
+        view: the one to start with; by default "network" for a Bayesian network or a program.
         layout, direction, wrap, labels, around, depth: as for `plot_graph`.
-        engine, options: for `infer`, on every click.
+        engine, options: for `infer`, on every click. An exact engine's `work_limit` is 3e10 here.
+            Where all marginals would pass a limit, it shows those that are in reach.
 
     Raises:
-        ImpossibleEvidence, TooExpensive: if the first evidence has no marginals to show.
+        ImpossibleEvidence: if the first evidence has no marginals to show.
     """
-    instance_of(FactorGraph).check(graph=graph)
+    model, graph = graph, graph_of(graph)
     if options.keys() & {"query", "observed"}:
         raise ModelError("the explorer shows every marginal, so it takes no query and no observed")
     if evidence is None and likelihoods is None:
         evidence, likelihoods = saved_findings(graph)
-    usual = "factors" if structure_of(frozen_graph(graph)).flaw else "network"
+    is_directed = is_program(graph) or not structure_of(frozen_graph(graph)).flaw
+    usual = "network" if is_directed else "factors"
     looks = as_options(
         view=usual if view is None else view,
         layout=layout,
@@ -63,7 +66,9 @@ def explore(
         depth=depth,
         ghosts=True,
     )
-    return Explorer(Session(graph, evidence, likelihoods, looks, {"engine": engine, **options}))
+    weights = as_mapping({} if likelihoods is None else likelihoods, "likelihoods")
+    given = evidence_of(model, evidence), weights
+    return Explorer(Session(graph, *given, looks, {"engine": engine, **options}))
 
 
 class Explorer:
@@ -74,25 +79,25 @@ class Explorer:
 
     @property
     def evidence(self) -> dict[Any, Any]:
-        """As it stands after the clicks so far."""
-        return copy.deepcopy(self._session.findings.evidence)
+        """As it stands in the display that was clicked last."""
+        return self._session.translator.evidence(self._session.latest.findings)
 
     @property
     def likelihoods(self) -> dict[Any, Any]:
         """Those that were given, and that no click has replaced."""
-        return copy.deepcopy(self._session.findings.likelihoods)
+        return self._session.translator.likelihoods(self._session.latest.findings)
 
     @property
     def posterior(self) -> Posterior:
         """The one that the bars show."""
-        return self._session.findings.posterior
+        return self._session.latest.posterior
 
     def save(self, path: FilePath) -> None:
         """Write one HTML file that needs no network and no Python, with the present posterior."""
         PATH.check(path=path)
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ModelError(f"an explorer saves as .html, not {str(path)!r}")
-        write_text(path, [self._session.saved_page()])
+        write_text(path, [self._session.saved_page(self._session.latest.answer)])
 
     def __repr__(self) -> str:
         return f"Explorer({self.posterior!r})"
@@ -101,7 +106,7 @@ class Explorer:
         if importlib.util.find_spec("anywidget"):
             data, metadata = self._widget._repr_mimebundle_(**options)
             return data | {"text/plain": repr(self)}, metadata
-        page = html.escape(self._session.saved_page())
+        page = html.escape(self._session.saved_page(self._session.latest.answer))
         frame = f'<iframe srcdoc="{page}" style="width: 100%; height: 620px; border: 0"></iframe>'
         advice = (
             "<p>To observe by clicking, <code>pip install anywidget</code> and restart Jupyter.</p>"

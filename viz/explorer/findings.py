@@ -1,133 +1,86 @@
-"""The evidence so far and its posterior. A change that fails leaves both as they were."""
+"""Evidence as the page holds it. Each request carries it, so no tab can change another's."""
 
 from __future__ import annotations
 
-import warnings
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from factorgraph import (
-    EngineError,
-    FactorGraph,
-    FactorGraphWarning,
-    ModelError,
-    Plan,
-    Posterior,
-    TooExpensive,
-    infer,
-    plan,
-)
-from factorgraph.errors import attempt
-from factorgraph.viz.explorer import Json
-from factorgraph.viz.scene.beliefs import shares_of, soft_evidence
-from factorgraph.viz.scene.words import listed, probability, shown
-
-_MOST_REUSED = 5e8  # operations; past them, a plan that prunes by the evidence pays for itself
-
-ByName = dict[Any, Any]
+from factorgraph import FactorGraph, ModelError
+from factorgraph.graph.evidence import as_evidence
+from factorgraph.graph.factor_graph import frozen_graph
+from factorgraph.util.checks import is_count
+from factorgraph.viz.scene.words import listed
 
 
-class Findings:
-    posterior: Posterior
-    answer: Json
-    """What the page shows of the posterior."""
+class Finding(NamedTuple):
+    """A variable is in one of these `states`, if there are any. Both go by their positions.
+
+    It is `weighted` while the likelihoods hold that it was given at the start.
+    """
+
+    variable: int
+    states: tuple[int, ...]
+    weighted: bool = False
+
+
+Findings = tuple[Finding, ...]
+"""The latest comes first."""
+
+
+class Translator:
+    """Between findings and the arguments of `infer`."""
 
     def __init__(
-        self,
-        graph: FactorGraph,
-        evidence: Mapping[Any, Any],
-        likelihoods: Mapping[Any, Any],
-        options: Mapping[str, Any],
+        self, graph: FactorGraph, evidence: Mapping[Any, Any], likelihoods: Mapping[Any, Any]
     ) -> None:
-        self._graph, self.options = graph, options
-        self._plan = _reusable_plan(graph, options)
-        self.answer = {}
-        self._change(dict(evidence), dict(likelihoods), marks_map=True)
+        frozen, self._variables = frozen_graph(graph), list(graph.variables.values())
+        as_evidence(frozen, evidence, likelihoods)
+        allowed = as_evidence(frozen, evidence).allowed(frozen)
+        numbers = {name: i for i, name in enumerate(graph.variables)}
+        self._likelihoods = {numbers[name]: copy.deepcopy(x) for name, x in likelihoods.items()}
 
-    def observe(self, name: Any, state: int | None) -> None:
-        """In the place of all that was given for this variable. None retracts that."""
-        evidence = {n: label for n, label in self.evidence.items() if n != name}
-        likelihoods = {n: weights for n, weights in self.likelihoods.items() if n != name}
-        if state is not None:
-            evidence[name] = self._graph.variables[name].states[state]
-        self._change(evidence, likelihoods, self.answer["marksMap"])
+        def finding(name: Any) -> Finding:
+            states = allowed[frozen.span(frozen.variables.find(name))].nonzero()[0].tolist()
+            return Finding(numbers[name], tuple(states) * (name in evidence), name in likelihoods)
 
-    def clear(self) -> None:
-        self._change({}, {}, self.answer["marksMap"])
+        self.first = tuple(map(finding, dict.fromkeys([*evidence, *likelihoods])))[::-1]
 
-    def mark_map(self, marks_map: bool) -> None:
-        self.answer = self.answer | self._answer(self.posterior, self.evidence, marks_map)
-
-    def infer(self, **options: Any) -> Posterior:
-        """On the same evidence, in another way."""
-        given = {"likelihoods": self.likelihoods, **self.options, **options}
-        return infer(self._graph, self.evidence, **given)
-
-    def as_uai(self) -> str:
-        """The text of a UAI evidence file."""
-        if soft := soft_evidence(self.posterior):
-            raise ModelError(
-                "an evidence file holds single states only; first retract the soft evidence on "
-                + listed(soft, 400)
-            )
-        seen = [each for each in self.answer["findings"] if each["state"] is not None]
-        pairs = (f" {each['variable']} {each['state']}" for each in seen)
-        return f"{len(seen)}{''.join(pairs)}\n"
-
-    def _change(self, evidence: ByName, likelihoods: ByName, marks_map: bool) -> None:
-        if self._plan:
-            posterior = self._plan.infer(evidence, likelihoods=likelihoods)
-        else:
-            posterior = infer(self._graph, evidence, likelihoods=likelihoods, **self.options)
-        answer = self._answer(posterior, evidence, marks_map)
-        change = answer["logZ"] - self.answer["logZ"] if self.answer else None
-        self.evidence, self.likelihoods = evidence, likelihoods
-        self.posterior, self.answer = posterior, answer | {"change": change}
-
-    def _answer(self, posterior: Posterior, evidence: ByName, marks_map: bool) -> Json:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", FactorGraphWarning)
-            values = [shares_of(table).tolist() for table in posterior.marginals().values()]
-            engine, log_z = posterior.engine, posterior.log_z()
-            best, refusal = self._best(posterior) if marks_map else (None, [])
-        notes = [str(w.message) for w in caught if w.category is FactorGraphWarning] + refusal
-        if not posterior.exact:
-            notes.insert(0, "the bars, log Z and the MAP are approximate")
-        return {
-            "findings": self._listed(posterior, evidence),
-            "values": values,
-            "texts": [list(map(probability, row)) for row in values],
-            "best": best,
-            "marksMap": marks_map,
-            "logZ": float(log_z),
-            "engine": engine,
-            "notes": list(dict.fromkeys(notes)),
-        }
-
-    def _best(self, posterior: Posterior) -> tuple[list[int] | None, list[str]]:
-        """The MAP assignment's states, or why there is none."""
-        if isinstance(best := attempt(posterior.map), TooExpensive):
-            return None, [f"the MAP is not marked: {best.args[0]}"]
-        return [v.states.index(best[name]) for name, v in self._graph.variables.items()], []
-
-    def _listed(self, posterior: Posterior, evidence: ByName) -> list[Json]:
-        observed, soft = posterior.evidence, soft_evidence(posterior)
-        findings: list[Json] = []
-        for i, (name, v) in enumerate(self._graph.variables.items()):
-            if name in observed:
-                state, text = v.states.index(observed[name]), f"= {shown(observed[name])}"
-                findings.append({"variable": i, "state": state, "text": text})
-            elif name in soft:
-                among = [label for label in v.states if label in evidence.get(name, ())]
-                text = f"is one of {listed(among, 400)}" if among else "has likelihoods"
-                findings.append({"variable": i, "state": None, "text": text})
+    def read(self, sent: Any) -> Findings:
+        """From a request, which has a list like [[3, [0, 2], false]]."""
+        if not isinstance(sent, list):
+            raise ModelError(f"findings are a list, and not {sent!r:.40}")
+        findings = tuple(map(self._checked, sent))
+        if len({each.variable for each in findings}) < len(findings):
+            raise ModelError("a variable can have only one finding")
         return findings
 
+    def _checked(self, sent: Any) -> Finding:
+        match sent:
+            case [v, list(states), bool(weighted)] if is_count(v) and v < len(self._variables):
+                size = len(self._variables[v].states)
+                are_states = all(is_count(state) and state < size for state in states)
+                if are_states and (v in self._likelihoods if weighted else states):
+                    return Finding(v, tuple(sorted({*states})), weighted)
+        raise ModelError(f"{sent!r:.40} is no finding on this model")
 
-def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | None:
-    """One for any evidence, so that a click needs no planning."""
-    try:
-        general = plan(graph, **options)
-    except (TooExpensive, EngineError):  # the evidence may yet make it possible
-        return None
-    return general if general.operations <= _MOST_REUSED else None
+    def evidence(self, findings: Findings) -> dict[Any, Any]:
+        evidence = {}
+        for v, states, _ in (each for each in reversed(findings) if each.states):
+            name, labels = self._variables[v].name, self._variables[v].states
+            evidence[name] = labels[states[0]] if len(states) == 1 else {labels[s] for s in states}
+        return evidence
+
+    def likelihoods(self, findings: Findings) -> dict[Any, Any]:
+        weighted = (each.variable for each in reversed(findings) if each.weighted)
+        return {self._variables[v].name: copy.deepcopy(self._likelihoods[v]) for v in weighted}
+
+    def as_uai(self, findings: Findings) -> str:
+        """The text of a UAI evidence file."""
+        in_order = sorted(findings)
+        if soft := [each.variable for each in in_order if each.weighted or len(each.states) > 1]:
+            raise ModelError(
+                "an evidence file holds single states only; first retract the soft evidence on "
+                + listed([self._variables[v].name for v in soft], 400)
+            )
+        return f"{len(findings)}{''.join(f' {v} {states[0]}' for v, states, _ in in_order)}\n"

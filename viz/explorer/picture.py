@@ -2,36 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import product
 from typing import Any
 
 from factorgraph import FactorGraph, Step
 from factorgraph.viz.diagram import Options, lay_out, sized
 from factorgraph.viz.explorer import Json
+from factorgraph.viz.programs import leftovers
 from factorgraph.viz.scene import messages
 from factorgraph.viz.scene.beliefs import LABEL_LENGTH
 from factorgraph.viz.scene.edges import Edge
 from factorgraph.viz.scene.geometry import Box, Point
+from factorgraph.viz.scene.messages import Hop
 from factorgraph.viz.scene.nodes import Bar, Node
+from factorgraph.viz.scene.numbers import Bin, bins_of, is_quantity
 from factorgraph.viz.scene.scene import Medium
 from factorgraph.viz.scene.sizes import give_bars
 from factorgraph.viz.scene.style import NAMES
 from factorgraph.viz.scene.words import distinct, estimate
 
-_MOST_BARS = 24  # of more states the page shows the likeliest, and lists all beside the picture
+_MOST_BARS = 24  # Of more states, the page shows bins if they are numbers, and else the likeliest.
+_MOST_ARROWS = 60
 
 
 class Picture:
     """One view. It has room for any evidence, so nothing moves when that changes."""
 
-    def __init__(self, graph: FactorGraph, options: Options) -> None:
-        scene = self._scene = sized(graph, options, Medium(estimate, zooms=True))
+    def __init__(self, graph: FactorGraph, options: Options, given: Container[Any]) -> None:
+        """`given` are the variables that have evidence at the start."""
+        left_out = leftovers(graph, given)
+        scene = self._scene = sized(graph, options, Medium(estimate, zooms=True), left_out)
         self._numbers = {name: i for i, name in enumerate(graph.variables)}
-        self._labels = {}
+        self._choices: dict[Node, list[Bin]] = {}
         for name, v in scene.variables.items():
-            labels = self._labels[v] = distinct(graph.variables[name].states, LABEL_LENGTH)
-            rest = [f"{len(labels):,} more"] if len(labels) > _MOST_BARS else []
-            give_bars(scene, v, [Bar(label, 0) for label in labels[:_MOST_BARS]], labels + rest)
+            states, has_mean = graph.variables[name].states, is_quantity(graph, name)
+            singles = [Bin(x, [i]) for i, x in enumerate(distinct(states, LABEL_LENGTH))]
+            choices = self._choices[v] = (has_mean and bins_of(states, _MOST_BARS)) or singles
+            texts = [each.text for each in choices]
+            rest = [f"{len(texts):,} more"] if len(texts) > _MOST_BARS else []
+            rows = texts[:_MOST_BARS] + ["mean"] * has_mean
+            give_bars(scene, v, [Bar(text, 0) for text in rows], texts + rest)
         lay_out(scene, graph, options)
         self._edges = scene.edges_by_ends()
 
@@ -46,16 +57,29 @@ class Picture:
             "legend": [{"text": text, **_look(key)} for text, key in scene.legend.items()],
         }
 
-    def arrows(self, step: Step, free: set[Any]) -> list[Json]:
-        """The edges that a message runs along, if it is one on the factor graph."""
-        if step.kind in ("collect", "distribute", "eliminate"):
-            return []
+    def arrows(self, flow: Iterable[Step], free: Container[Any]) -> list[Json]:
+        """The ways that these messages take. `free` is from `messages.in_play`."""
         arrows = []
-        for start, end in messages.hops(self._scene, step, free):
-            source, target = _beyond(start, end), _beyond(end, start)
-            edge = self._edges[frozenset((source, target))]
+        for source, target in (hop for step in flow for hop in self._hops(step, free)):
+            straight = Edge(source, target, pieces=[[source.at, target.at]])
+            edge = self._edges.get(frozenset((source, target)), straight)
             arrows.append(self._edge(edge) | {"head": _path([edge.head(target, 10)])})
-        return arrows
+        return arrows[:_MOST_ARROWS]
+
+    def _hops(self, step: Step, free: Container[Any]) -> list[Hop]:
+        """Through a factor's square, if there is one.
+
+        Else from the variables that it sums out to those that it is about; or if it sums out none,
+        from its source to the others of its target.
+        """
+        hops = messages.hops(self._scene, step, free) if step.kind in messages.ON_EDGES else []
+        if hops and not any(node.joint for hop in hops for node in hop):
+            return hops
+        senders = [name for name in step.source if name not in step.table.scope]
+        others = [name for name in step.target if name not in step.source]
+        pairs = product(senders, step.table.scope) if senders else product(step.source, others)
+        drawn = self._scene.variables
+        return [(drawn[a], drawn[b]) for a, b in pairs if a in drawn and b in drawn]
 
     def _node(self, node: Node, owner: Node | None) -> Json:
         data = {"box": _box(node.parts[0]), "radius": round(node.radius, 1), **_look(node)}
@@ -72,7 +96,7 @@ class Picture:
         if node.kind == "variable":
             rows = [[*_point(row.track), row.length, round(row.right, 1)] for row in node.rows]
             data |= {"variable": self._numbers[node.key], "card": node.card, "rows": rows}
-            data |= {"panel": _box(node.panel), "labels": self._labels[node]}
+            data |= {"panel": _box(node.panel), "choices": self._choices[node]}
         return data
 
     def _edge(self, edge: Edge) -> Json:
@@ -83,11 +107,6 @@ class Picture:
             "colour": NAMES[edge.colour],
             "dashed": edge.dashed,
         }
-
-
-def _beyond(node: Node, other: Node) -> Node:
-    """For a joint, the variable on its far side."""
-    return next(v for v in node.neighbours if v is not other) if node.joint else node
 
 
 def _look(node: Node) -> Json:

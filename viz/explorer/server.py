@@ -13,8 +13,6 @@ from urllib.parse import parse_qs
 from factorgraph.viz.explorer import document
 from factorgraph.viz.explorer.session import Session
 
-MOST_BYTES = 4096  # of a request's body; the page sends fewer than 100
-
 
 class Server(ThreadingHTTPServer):
     """It has one address: GET gives the page, and POST the reply to a request. It reads no file.
@@ -47,8 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if not (length.isascii() and length.isdigit()):
             return self._refuse(HTTPStatus.LENGTH_REQUIRED, "the request has no Content-Length")
-        if len(length) > 9 or int(length) > MOST_BYTES:
-            why = f"a request may have {MOST_BYTES:,} bytes"
+        if len(length) > 12 or int(length) > self.server.session.most_bytes:
+            why = f"a request may have {self.server.session.most_bytes:,} bytes"
             return self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, why)
         try:
             request = json.loads(self.rfile.read(int(length)))

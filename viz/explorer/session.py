@@ -7,77 +7,109 @@ import inspect
 import json
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from factorgraph import FactorGraph, FactorGraphError, ImpossibleEvidence, ModelError, Step, compare
+from factorgraph import (
+    FactorGraph,
+    FactorGraphError,
+    ImpossibleEvidence,
+    ModelError,
+    Posterior,
+    TooExpensive,
+    compare,
+    infer,
+)
+from factorgraph.comparing.compare import EVERY_ENGINE
 from factorgraph.comparing.report import cells_of, notes_of
-from factorgraph.engines import ENGINES
-from factorgraph.engines.catalogue import names_that_can
 from factorgraph.errors import brief_conflict
+from factorgraph.io.files import stem
 from factorgraph.models.builders.window_chain import SUMMANDS
-from factorgraph.util.checks import FLAG, as_mapping, is_count, one_of
+from factorgraph.util.checks import FLAG, is_count, one_of
 from factorgraph.viz.diagram import VIEWS, Options, diagram
 from factorgraph.viz.explorer import Json, document
-from factorgraph.viz.explorer.findings import Findings
+from factorgraph.viz.explorer.answers import Answers
+from factorgraph.viz.explorer.findings import Findings, Translator
+from factorgraph.viz.explorer.lessons import ENGINES, Lessons
+from factorgraph.viz.explorer.offsets import Offsets
 from factorgraph.viz.explorer.picture import Picture
-from factorgraph.viz.explorer.tables import Offsets, table_of, title_of
-from factorgraph.viz.scene import messages
-from factorgraph.viz.scene.words import distinct, listed, shown
+from factorgraph.viz.explorer.sheets import sheet
+from factorgraph.viz.explorer.tables import table_of, titles_of
+from factorgraph.viz.explorer.worked import MOST_PLAIN_CELLS
+from factorgraph.viz.scene.messages import in_play
+from factorgraph.viz.scene.numbers import is_quantity, values_of
+from factorgraph.viz.scene.words import distinct, shown
 from factorgraph.viz.source import tikz
-
-T = TypeVar("T")
+from factorgraph.viz.working.tables import with_plain_tables
 
 _MOST_CELLS, _MOST_SAVED_CELLS = 20_000, 4_000_000  # of one table, and of all in a saved page
-_MOST_TRACED_BYTES = 2**29
-_LEAST_WORK = 2e9  # that each engine may do in a comparison: a second or two
+
+
+class Shown(NamedTuple):
+    """Some findings, their posterior, and what the page shows of that."""
+
+    findings: Findings
+    posterior: Posterior
+    answer: Json
 
 
 class Session:
-    """One graph, as it stood at the start, and the evidence so far. Threads take turns."""
+    """One graph, as it stood at the start. Threads take turns.
+
+    A reply depends on its request alone. Only `latest` changes: it is what some page asked for
+    last, which a new page starts with and Python reads.
+    """
 
     def __init__(
         self,
         graph: FactorGraph,
-        evidence: Any,
-        likelihoods: Any,
+        evidence: Mapping[Any, Any],
+        likelihoods: Mapping[Any, Any],
         looks: Options,
         options: Mapping[str, Any],
     ) -> None:
-        self.title, self._looks = "model", looks
+        self.title, self._looks, self._options = "model", looks, options
         self._graph = graph.copy()
-        self._variables = list(self._graph.variables.values())
-        self._numbers = {name: i for i, name in enumerate(graph.variables)}
+        self._names = list(graph.variables)
+        self._numbers = {name: i for i, name in enumerate(self._names)}
         self._factors = {factor.id: factor for factor in self._graph.factors}
         self._offsets = Offsets(self._graph, SUMMANDS.get(graph, ()))
-        self._pictures = {looks.view: Picture(self._graph, looks)}
-        self.findings = Findings(
-            self._graph,
-            as_mapping({} if evidence is None else evidence, "evidence"),
-            as_mapping({} if likelihoods is None else likelihoods, "likelihoods"),
-            options,
-        )
-        self._trace: tuple[Any, list[Step]] = None, []  # what it is of, and the steps
+        self._titles = titles_of(self._graph, self._offsets.titles)
+        self._pictures: dict[str, Picture] = {}
+        self._given = {*evidence, *likelihoods, *looks.around}
+        self._picture(looks.view)
+        self.translator = Translator(self._graph, evidence, likelihoods)
+        self._answers = Answers(self._graph, self.translator, options)
+        self.latest = self._shown(self.translator.first, marks_map=True)
+        self._lessons: dict[Findings, Lessons] = {}
         self._turn = threading.RLock()
+
+    @cached_property
+    def most_bytes(self) -> int:
+        """The longest request: one with a finding on every variable that lists all its states."""
+        return 4096 + sum(24 + 9 * len(v.states) for v in self._graph.variables.values())
 
     def reply(self, request: Any) -> Json:
         """{"result": ...} or {"error": why}, for a request like {"ask": "table", "factor": 3}."""
-        try:
-            with self._turn:
+        with self._turn:
+            try:
                 return {"result": self._handler(request)()}
-        except ImpossibleEvidence as error:
-            conflict = [self._numbers[name] for name in brief_conflict(error)]
-            return {"error": f"{error}. Nothing has changed", "conflict": conflict}
-        except FactorGraphError as error:
-            return {"error": str(error)}
+            except ImpossibleEvidence as error:
+                conflict = [self._numbers[name] for name in brief_conflict(error)]
+                return {"error": f"{error}. Nothing has changed", "conflict": conflict}
+            except TooExpensive as error:  # Its advice is for code, and slow to find.
+                return {"error": error.args[0]}
+            except FactorGraphError as error:
+                return {"error": str(error)}
 
-    def saved_page(self, view: str | None = None) -> str:
+    def saved_page(self, answer: Json, view: str | None = None) -> str:
         """With the replies to all that needs no new inference."""
         most = max(1, min(_MOST_CELLS, _MOST_SAVED_CELLS // max(len(self._factors), 1)))
         with self._turn:
             saved = {
                 "model": self._ask_model() | ({"view": view} if view else {}),
-                "answer": self._ask_answer(),
+                "latest": answer,
                 **{f"picture {view}": self._ask_picture(view) for view in VIEWS},
                 **{f"table {id}": self._table(id, most) for id in self._factors},
                 **{f"offsets {v}": self._ask_offsets(v) for v in self._labels()},
@@ -89,53 +121,40 @@ class Session:
         handler = getattr(self, f"_ask_{arguments.pop('ask', None)}", None)
         if handler is None or arguments.keys() != inspect.signature(handler).parameters.keys():
             raise ModelError(f"the explorer has no such request: {json.dumps(request):.80}")
+        if "findings" in arguments:
+            arguments["findings"] = self.translator.read(arguments["findings"])
         return lambda: handler(**arguments)
 
+    # ---- the model
+
     def _ask_model(self) -> Json:
-        names, labels = distinct(list(self._numbers), 200), self._looks.labels or {}
+        labels = self._looks.labels or {}
+
+        def variable(name: Any, text: str) -> Json:
+            states = self._graph.variables[name].states
+            values = values_of(states) if is_quantity(self._graph, name) else None
+            return {
+                "name": text,
+                "label": shown(labels.get(name, "")),
+                "states": distinct(states, 200),
+                "numbers": None if values is None else values.tolist(),
+            }
+
         return {
             "title": self.title,
+            "stem": stem(self.title) or "model",
             "view": self._looks.view,
-            "variables": [
-                {
-                    "name": name,
-                    "label": shown(labels.get(v.name, "")),
-                    "states": distinct(v.states, 200),
-                }
-                for name, v in zip(names, self._variables, strict=True)
-            ],
+            "engine": self._options["engine"],
+            "variables": list(map(variable, self._names, distinct(self._names, 200))),
             "factors": {
-                id: {
-                    "title": title_of(f, self._offsets),
-                    "scope": [self._numbers[name] for name in f.scope],
-                }
+                id: {"title": self._titles[id], "scope": self._numbered(f.scope)}
                 for id, f in self._factors.items()
             },
             "labels": self._labels(),
-            "engines": names_that_can("trace"),
         }
 
     def _ask_picture(self, view: Any) -> Json:
         return self._picture(view).data()
-
-    def _ask_answer(self) -> Json:
-        return self.findings.answer
-
-    def _ask_observe(self, variable: Any, state: Any) -> Json:
-        v = _item(self._variables, variable, "variable")
-        if state is not None:
-            _item(v.states, state, "state")
-        self.findings.observe(v.name, state)
-        return self.findings.answer
-
-    def _ask_clear(self) -> Json:
-        self.findings.clear()
-        return self.findings.answer
-
-    def _ask_mark(self, on: Any) -> Json:
-        FLAG.check(on=on)
-        self.findings.mark_map(bool(on))
-        return self.findings.answer
 
     def _ask_table(self, factor: Any) -> Json:
         if not is_count(factor) or factor not in self._factors:
@@ -143,82 +162,113 @@ class Session:
         return self._table(factor, _MOST_CELLS)
 
     def _ask_offsets(self, variable: Any) -> Json:
-        name = _item(self._variables, variable, "variable").name
-        if name not in self._offsets.positions:
+        if (name := self._name(variable)) not in self._offsets.positions:
             raise ModelError(f"{name!r} is no label of a window chain")
         return self._offsets.of(name)
 
-    def _ask_step(self, engine: Any, index: Any, view: Any) -> Json:
-        """An index past the end gives the last step."""
-        steps = self._steps(engine)
-        if not steps or not is_count(index):
-            return {"count": len(steps), "step": None}
-        step = steps[index := min(index, len(steps) - 1)]
-        source = step.source[:1] if step.kind == "eliminate" else step.source
-        cells = messages.largest_cells(step)
-        described = {
-            "index": index,
-            "title": messages.title(step).replace("\n", " "),
-            "source": [self._numbers[name] for name in source],
-            "target": [self._numbers[name] for name in step.target],
-            "scope": listed(step.table.scope, 400),
-            "cells": [[cell.label, cell.value] for cell in cells],
-            "rest": messages.cells_left_out(step),
-            "arrows": self._picture(view).arrows(step, messages.in_play(steps)),
-        }
-        return {"count": len(steps), "step": described}
+    # ---- the model with findings
 
-    def _ask_compare(self) -> Json:
-        findings = self.findings
-        limit = max(_LEAST_WORK, 4.0 * findings.posterior.plan.operations)
-        options = {"work_limit": limit, **findings.options, "engines": list(ENGINES)}
+    def _ask_latest(self) -> Json:
+        return self.latest.answer
+
+    def _ask_answer(self, findings: Findings, marks: Any) -> Json:
+        self.latest = self._shown(findings, marks)
+        return self.latest.answer
+
+    def _ask_step(self, findings: Findings, engine: Any, place: Any, view: Any) -> Json:
+        """A page of a lesson. If the engine doesn't fit, the first that does takes its place.
+
+        `place` is the page's number, or the variable whose marginal is wanted as {"variable": 3}.
+        """
+        if findings not in self._lessons:
+            self._lessons = {findings: self._lessons_on(findings)}
+        lessons = self._lessons[findings]
+        fitting = [name for name in ENGINES if not lessons.obstacles[name]]
+        reply = {"obstacles": lessons.obstacles}
+        if not fitting:
+            return reply | {"step": None}
+        lesson = lessons.of(engine := engine if engine in fitting else fitting[0])
+        if isinstance(place, dict):
+            place = lesson.place_of(self._name(place.get("variable")))
+        if not is_count(place):
+            raise ModelError(f"there is no step {place!r:.40}")
+        page = lesson.page(index := min(place, len(lesson) - 1))
+        step = {"engine": engine, "index": index, "count": len(lesson), "title": page.title}
+        step |= page.explanation._asdict()
+        step |= {"source": self._numbered(page.source), "target": self._numbered(page.target)}
+        step["arrows"] = self._picture(view).arrows(page.flow, in_play(lesson.steps))
+        return reply | {"step": step}
+
+    def _ask_compare(self, findings: Findings) -> Json:
+        options = {**self._options, "engines": EVERY_ENGINE}
         del options["engine"]
+        evidence, weights = (
+            self.translator.evidence(findings),
+            self.translator.likelihoods(findings),
+        )
         with warnings.catch_warnings(action="ignore"):  # the report's notes tell the same
-            report = compare(
-                self._graph, findings.evidence, likelihoods=findings.likelihoods, **options
-            )
+            report = compare(self._graph, evidence, likelihoods=weights, **options)
         head, *rows = cells_of(report)
-        ran = [cells for cells, row in zip(rows, report.rows, strict=True) if not row.skipped]
-        return {"head": head, "rows": ran, "notes": notes_of(report)[::-1]}
+        notes = (
+            note.partition(" To run ")[0] for note in notes_of(report)
+        )  # The rest is for code.
+        return sheet(head, 1, rows, *[*notes][::-1])
 
-    def _ask_file(self, kind: Any, view: Any) -> str:
+    def _ask_file(self, findings: Findings, marks: Any, kind: Any, view: Any) -> str:
         one_of("evid", "tex", "html").check(kind=kind)
         one_of(*VIEWS).check(view=view)
         if kind == "evid":
-            return self.findings.as_uai()
+            return self.translator.as_uai(findings)
+        _, posterior, answer = self._shown(findings, marks)
         if kind == "html":
-            return self.saved_page(view)
-        marks_map = self.findings.answer["best"] is not None
-        looks = dataclasses.replace(self._looks, view=view, mark_map=marks_map)
-        return tikz.source(diagram(self._graph, self.findings.posterior, looks, tikz.MEDIUM))
+            return self.saved_page(answer, view)
+        if None in answer["values"]:
+            raise ModelError("a TikZ picture needs every marginal; an SVG can have just some")
+        looks = dataclasses.replace(self._looks, view=view, mark_map=answer["best"] is not None)
+        return tikz.source(diagram(self._graph, posterior, looks, tikz.MEDIUM))
+
+    # ---- their parts
+
+    def _shown(self, findings: Findings, marks_map: Any) -> Shown:
+        FLAG.check(marks=marks_map)
+        posterior = self._answers.posterior(findings)
+        answer = self._answers.of(posterior, bool(marks_map))
+        return Shown(findings, posterior, answer | {"findings": findings, "marks": marks_map})
+
+    def _lessons_on(self, findings: Findings) -> Lessons:
+        evidence, weights = (
+            self.translator.evidence(findings),
+            self.translator.likelihoods(findings),
+        )
+
+        def by(engine: str) -> Posterior:
+            options = {**self._answers.options, "engine": engine}
+            return infer(self._plain_graph, evidence, likelihoods=weights, **options)
+
+        return Lessons(self._graph, self._titles, by)
+
+    @cached_property
+    def _plain_graph(self) -> FactorGraph:
+        return with_plain_tables(self._graph, MOST_PLAIN_CELLS)
 
     def _picture(self, view: Any) -> Picture:
         one_of(*VIEWS).check(view=view)
         if view not in self._pictures:
-            self._pictures[view] = Picture(self._graph, dataclasses.replace(self._looks, view=view))
+            looks = dataclasses.replace(self._looks, view=view)
+            self._pictures[view] = Picture(self._graph, looks, self._given)
         return self._pictures[view]
 
     def _table(self, id: int, most: int) -> Json:
-        table = table_of(self._factors[id], most)
+        table = table_of(self._graph, self._factors[id], most)
         return table | {"asLogs": True} if self._offsets.positions else table
 
     def _labels(self) -> list[int]:
-        return [self._numbers[name] for name in self._offsets.positions]
+        return self._numbered(self._offsets.positions)
 
-    def _steps(self, engine: Any) -> list[Step]:
-        one_of(*names_that_can("trace")).check(engine=engine)
-        subject = engine, self.findings.posterior
-        if self._trace[0] != subject:
-            with warnings.catch_warnings(action="ignore"):  # of options that this engine lacks
-                posterior = self.findings.infer(engine=engine)
-            if posterior.plan.peak_bytes > _MOST_TRACED_BYTES:
-                raise ModelError(f"the messages of {engine} are too large to step through")
-            self._trace = subject, posterior.trace()
-        return self._trace[1]
+    def _numbered(self, names: Any) -> list[int]:
+        return [self._numbers[name] for name in names]
 
-
-def _item(items: Sequence[T], index: Any, what: str) -> T:
-    if not is_count(index) or index >= len(items):
-        raise ModelError(f"there is no {what} {index!r:.40}")
-    item: T = items[index]
-    return item
+    def _name(self, variable: Any) -> Any:
+        if not is_count(variable) or variable >= len(self._names):
+            raise ModelError(f"there is no variable {variable!r:.40}")
+        return self._names[variable]

@@ -1,111 +1,23 @@
 """The explorer in Chromium."""
 
-import re
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import factorgraph as fg
-from factorgraph import viz
-from factorgraph.viz.explorer import document
+from factorgraph import models, viz
 from support import DATA, needs_data, needs_program
 from support.pictures import MARKUP, ODD_NAMES, graph_on
 from support.scenes import overlapping, window
 
 pytestmark = [pytest.mark.heavy, needs_program("chromium")]
 
-SHARES = """(states) => states.map((state) => {
-  const width = (part) => state.querySelector(part).width.baseVal.value;
-  return width(".bar") / width(".track");
-})"""
+WORDS = [f"w{i}" for i in range(40)]
 BOXES = """(texts) => texts.map((text) => {
   const box = text.getBoundingClientRect();
   return [box.left, box.top + 0.15 * box.height, box.right, box.bottom - 0.15 * box.height];
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address. The page must then raise no error, and ask for nothing else."""
-    pages, faults = [], []
-
-    def open_(url, width=1200, **options):
-        page = browser.new_page(viewport={"width": width, "height": 750}, **options)
-        page.set_default_timeout(180_000)  # with no built kernels, a first click compiles them
-        pages.append(page)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.dismiss()))
-        page.on("request", lambda request: request.url == url or faults.append(request.url))
-        page.goto(url)
-        return User(page).waited()
-
-    yield open_
-    for page in pages:
-        page.close()
-    assert not faults
-
-
-@pytest.fixture
-def explore(visit, serve):
-    return lambda explorer, **options: visit(serve(explorer).url, **options)
-
-
-class User:
-    def __init__(self, page):
-        self.page = page
-
-    def waited(self):
-        self.page.locator('.explorer[aria-busy="false"]').wait_for()
-        return self
-
-    def variable(self, name):
-        return self.page.locator(f'[data-name="{name}"]')
-
-    def click(self, name, text):
-        self.variable(name).get_by_text(text, exact=True).first.click()
-        self.waited()
-
-    def press(self, title):
-        self.page.get_by_role("button", name=title, exact=True).click()
-        self.waited()
-
-    def keys(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-        self.waited()
-
-    def reads(self, selector):
-        return self.page.locator(selector).inner_text()
-
-    def rows(self):
-        return [row.split("\t") for row in self.page.locator("aside tr:visible").all_inner_texts()]
-
-    def marked(self, mark):
-        return self.page.locator(f".variable.{mark}").evaluate_all(
-            "all => all.map(v => v.dataset.name)"
-        )
-
-    def saves(self, title):
-        self.page.get_by_text("Save", exact=True).click()
-        with self.page.expect_download() as download:
-            self.page.get_by_role("button", name=title).click()
-        return download.value
-
-    def assert_shows(self, posterior):
-        expected = np.concatenate([np.asarray(table) for table in posterior.marginals().values()])
-        np.testing.assert_allclose(
-            self.page.locator(".state").evaluate_all(SHARES), expected, atol=1e-3
-        )
-        log_z = re.match(r"log Z = (\S+)", self.reads(".log-z").replace("\N{MINUS SIGN}", "-"))
-        assert float(log_z[1]) == pytest.approx(posterior.log_z(), abs=1e-6)
 
 
 @pytest.mark.parametrize("view", ["Network", "Factors"])
@@ -187,7 +99,7 @@ def test_the_keyboard_alone_finds_and_observes(explore, lawn):
     assert user.reads(".spoken").startswith("sprinkler: yes")
     user.keys("ArrowLeft", " ")
     assert explorer.evidence == {"sprinkler": "yes", "rain": "no"}
-    user.keys(*["Tab"] * 6, "Enter")  # past the three panes and the two states
+    user.keys(*["Tab"] * 7, "Enter")  # past the pane's four buttons and the two states
     assert user.reads("h2") == "P(rain)"
     user.keys("/", "z")
     assert user.reads("#matches") == "No variable has that name"
@@ -196,15 +108,88 @@ def test_the_keyboard_alone_finds_and_observes(explore, lawn):
 def test_messages_are_stepped_through_and_follow_the_evidence(explore):
     graph = graph_on(["ab", "bc", "cd"], unary=True)
     user = explore(viz.explore(graph))
-    user.press("Messages")
-    user.press("Next")
+    for title in ("Messages", "Next", "Next"):
+        user.press(title)
     step = fg.infer(graph, engine="chain").trace()[1]
     assert (user.marked("source"), user.marked("destination")) == ([*step.source], [*step.target])
-    shown = user.page.locator(".message > * > :last-child").all_inner_texts()
-    np.testing.assert_allclose(np.array(shown, float), step.table, rtol=1e-3)
-    assert user.reads("h2:visible") == "Message 2 of 6"
+    np.testing.assert_allclose(
+        [float(row[-1]) for row in user.rows()[-3:-1]], step.table, rtol=1e-3
+    )
+    assert user.reads(".stepper > .hint") == "Step 3 of 12"
     user.click("d", "0")
-    assert user.reads("h2:visible") == "Message 2 of 4"
+    assert user.reads(".stepper > .hint") == "Step 3 of 9"
+    user.page.locator(".terms button", has_text="m1").click()
+    assert user.waited().reads("h2:visible").startswith("Message m1")
+
+
+def test_a_marginal_can_be_followed_back_from_its_variable(explore, lawn):
+    user = explore(viz.explore(lawn, {"wet": "yes"}))
+    user.click("rain", "rain")
+    user.press("How it is worked out")
+    assert user.reads("h2:visible") == "The marginal of rain"
+    assert user.rows()[-3:] == [
+        ["no", "0.8", "0.2857", "0.2286", "0.6154"],
+        ["yes", "0.2", "0.7143", "0.1429", "0.3846"],
+        ["total", "", "", "0.3714", "1"],
+    ]
+
+
+def test_engines_that_do_not_fit_are_greyed_with_their_reasons(explore, lawn):
+    user = explore(viz.explore(lawn))
+    user.press("Messages")
+    user.page.get_by_text("Engine: shafer-shenoy").click()
+    greyed = user.page.locator(".lesson .menu button:disabled").all_inner_texts()
+    assert [text.split()[0] for text in greyed] == ["chain", "tree"]
+    assert all("'wet'" in text and "auto" not in text for text in greyed)
+    user.press("elimination")
+    user.page.get_by_role("slider").fill("4")
+    assert user.waited().rows()[-1] == ["1"]  # The last number is Z.
+
+
+def test_a_program_has_histograms_with_means_and_a_click_observes_a_bin(explore):
+    m = models.Program()
+    total = m.sum([m.draw(range(1, 7)) for _ in range(10)], name="total")
+    user = explore(explorer := viz.explore(m))
+    user.find("total")
+    assert user.variable("total").locator(".mean").text_content() == "mean 35"
+    assert user.reads(".summary") == "Mean 35, standard deviation 5.4"
+    user.click("total", "40\N{EN DASH}44")
+    assert explorer.evidence == {"total": {40, 41, 42, 43, 44}}
+    m.observe((total >= 40) & (total <= 44))
+    mean = m.distribution(total).expectation()
+    assert user.variable("total").locator(".mean").text_content() == f"mean {mean:.2f}"
+
+
+def test_an_empty_sudoku_opens_and_takes_clues(explore):
+    board = graph_on([], [(r, c) for r in range(9) for c in range(9)], states=list("123456789"))
+    for group in (lambda r, c: r, lambda r, c: c, lambda r, c: r // 3 * 3 + c // 3):
+        for i in range(9):
+            fg.constraints.all_different(board, [x for x in board.variables if group(*x) == i])
+    user = explore(explorer := viz.explore(board, work_limit=1e8))
+    assert user.reads(".notes summary").startswith("81 of 81 marginals are out of reach")
+    for c in range(8):
+        user.find(f"0,{c}")
+        user.click(f"0,{c}", str(c + 1))
+    assert len(explorer.evidence) == 8
+    assert user.variable("0,8").locator(".value").all_text_contents() == [*"000000001"]
+    assert user.variable("1,0").locator(".value").all_text_contents() == ["?"] * 9
+    assert (len(user.marked("unknown")), user.reads(".log-z b")) == (72, "log Z is out of reach")
+    user.find("1,0")
+    user.click("1,0", "1")
+    assert user.marked("conflict") == ["0,0", "1,0"]
+
+
+def test_numbers_at_the_extremes_read_as_what_they_are(explore):
+    graph = graph_on([], "ab")
+    graph.add_log_factor(["a"], [1372, -1372])
+    graph.add_factor(["b"], [999, 1])
+    user = explore(viz.explore(graph))
+    user.page.locator(".factor").first.click()
+    user.waited().page.get_by_label("Show logs").uncheck()
+    assert user.rows()[1] == ["7.113e+595", "1.406e-596"]
+    user.click("b", "1")
+    assert user.page.locator(".states .hint").all_inner_texts() == ["\N{MINUS SIGN}1", "+1"]
+    assert user.page.locator(".spoken").text_content() == "b: 1 1"
 
 
 def test_engines_are_compared_until_the_evidence_changes(explore, lawn):
@@ -225,46 +210,84 @@ def test_a_window_chain_shows_its_offsets_and_guards(explore):
 
 
 def test_any_of_many_states_can_be_observed(explore):
-    user = explore(explorer := viz.explore(graph_on(["ab"], states=40)))
+    user = explore(explorer := viz.explore(graph_on(["ab"], states=WORDS)))
     user.click("a", "17 more")
     user.page.locator("aside .states button").nth(33).click()
     user.waited()
-    assert explorer.evidence == {"a": 33}
-    assert user.variable("a").locator(".best text").all_text_contents() == ["33", "1"]
+    assert explorer.evidence == {"a": "w33"}
+    assert user.variable("a").locator(".best text").all_text_contents() == ["w33", "1"]
 
 
 def test_a_second_click_on_one_of_many_states_retracts_it(explore):
-    graph = graph_on([], "a", states=40)
+    graph = graph_on([], "a", states=WORDS)
     graph.add_factor(["a"], np.arange(40))
     user = explore(explorer := viz.explore(graph, labels={"a": "first"}))
     user.keys("/", "f", "i", "Enter", "ArrowDown", "Enter")
-    assert explorer.evidence == {"a": 18}
+    assert explorer.evidence == {"a": "w18"}
     user.keys("Enter")
     assert explorer.evidence == {}
 
 
-def test_a_wide_table_shows_its_numbers(explore):
-    user = explore(viz.explore(graph_on([[f"a long name {i}" for i in range(5)]])))
-    user.page.locator(".factor").click()
+@pytest.mark.parametrize("width", [400, 1280])
+def test_a_wide_table_shows_its_numbers_and_keeps_its_headings(explore, width):
+    graph = graph_on([], [f"a long name {i}" for i in range(5)])
+    graph.add_variable("last", WORDS)
+    graph.add_factor(list(graph.variables), np.ones((2,) * 5 + (40,)))
+    user = explore(viz.explore(graph), width=width)
+    user.page.locator(".factor").dispatch_event("click")
     cell = user.waited().page.locator("td").nth(1).bounding_box()
-    assert cell["x"] + cell["width"] <= 1200
+    assert cell["x"] + cell["width"] <= width
+    heading = user.page.locator("tbody .key").first
+    left = heading.bounding_box()["x"]
+    user.page.locator(".grid").evaluate("grid => grid.scrollLeft = 300")
+    assert user.page.locator("td").nth(1).bounding_box()["x"] == pytest.approx(cell["x"] - 300)
+    assert heading.bounding_box()["x"] == left
 
 
 def test_what_is_saved_can_be_read_back(explore, lawn):
-    user = explore(viz.explore(lawn))
+    explorer = viz.explore(lawn)
+    explorer._session.title = "my.model.v2.bif.gz"
+    user = explore(explorer)
     user.click("slip", "yes")
     assert fg.read_evidence(user.saves("The evidence").path(), lawn) == {"slip": "yes"}
     svg = ElementTree.parse(user.saves("as SVG").path()).getroot()
     assert {"sprinkler", "yes", ".38"} < {text.text for text in svg.iterfind(".//{*}text")}
     assert "var(" not in ElementTree.tostring(svg, "unicode")
     assert "observed] (slip)" in user.saves("as TikZ").path().read_text()
-    assert user.saves("as HTML").suggested_filename == "model.html"
+    assert user.saves("as HTML").suggested_filename == "my.model.v2.html"
+
+
+def test_a_saved_svg_has_the_legend_and_no_marks_of_an_error_or_a_step(explore, lawn):
+    user = explore(viz.explore(lawn, {"rain": "yes"}))
+    clean = user.saves("as SVG").path().read_text()
+    assert all(f">{key}<" in clean for key in ("observed", "MAP state"))
+    user.press("Messages")
+    user.press("Next")
+    user.click("wet", "no")
+    assert user.marked("conflict")
+    assert user.saves("as SVG").path().read_text() == clean
+
+
+def test_a_click_beside_the_menu_closes_it_and_observes_nothing(explore, lawn):
+    user = explore(viz.explore(lawn))
+    user.page.get_by_text("Save", exact=True).click()
+    user.click_at(user.spot(user.variable("wet").get_by_text("yes")))
+    assert (user.page.locator(".menu[open]").count(), user.findings()) == (0, [])
+
+
+def test_a_long_wait_has_a_sign(explore, lawn):
+    user = explore(explorer := viz.explore(lawn))
+    assert user.page.get_by_text("Working").is_hidden()
+    with explorer._session._turn:
+        user.variable("wet").get_by_text("yes").click()
+        user.page.get_by_text("Working").wait_for()
+    assert user.waited().page.get_by_text("Working").is_hidden()
 
 
 def test_a_saved_page_needs_nothing_and_says_what_it_cannot_do(visit, lawn, tmp_path):
     viz.explore(lawn, {"slip": "yes"}).save(tmp_path / "lawn.html")
     user = visit((tmp_path / "lawn.html").as_uri(), offline=True)
-    assert "New evidence needs the live explorer" in user.reads(".notes")
+    assert "New evidence needs the live explorer" in user.reads(".notes summary")
     user.click("rain", "yes")
     assert "New evidence needs the live explorer" in user.reads(".alert")
     user.press("Factors")
@@ -319,28 +342,6 @@ def test_a_server_that_has_gone_is_reported(visit, serve, lawn):
     assert "Python does not answer" in user.reads(".alert")
 
 
-def test_the_notebooks_module_talks_through_a_widgets_model(browser, lawn):
-    explorer, page = viz.explore(lawn), browser.new_page()
-    page.set_default_timeout(180_000)
-    page.expose_function("python", explorer._session.reply)
-    page.evaluate(
-        """async (source) => {
-          const module = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-          const listeners = [];
-          const send = async ({ id, request }) => {
-            const reply = await python(request);
-            for (const listener of listeners) listener({ id, reply });
-          };
-          const model = { send, on: (_, listener) => listeners.push(listener) };
-          module.default.render({ model, el: document.body });
-        }""",
-        document.module(),
-    )
-    User(page).waited().click("wet", "yes")
-    User(page).assert_shows(fg.infer(lawn, {"wet": "yes"}))
-    page.close()
-
-
 @needs_data
 @pytest.mark.parametrize("view", ["network", "factors"])
 def test_no_text_overlaps_on_alarm(explore, view):
@@ -348,7 +349,7 @@ def test_no_text_overlaps_on_alarm(explore, view):
         viz.explore(fg.read(DATA / "bnlearn" / "alarm.bif.gz"), {"BP": "LOW"}, view=view)
     )
     user.keys("/", "B", "P", "Enter")
-    boxes = user.page.locator(".diagram :is(text, .track)").evaluate_all(BOXES)
+    boxes = user.page.locator(".diagram :is(text, .track):visible").evaluate_all(BOXES)
     assert len(boxes) == 37 + 3 * 105
     assert not overlapping(boxes).size
 
@@ -361,3 +362,6 @@ def test_munin2_is_searched_and_clicked(explore):
     user.page.get_by_role("option", name="R_APB_FORCE").click()
     user.click("R_APB_FORCE", "3")
     user.assert_shows(fg.infer(graph, {"R_APB_FORCE": "3"}))
+    user.page.locator(".links button").first.click()
+    middles = [user.waited().spot(user.page.locator(x)) for x in (".diagram", ".variable.observed")]
+    assert middles[0] == pytest.approx(middles[1], abs=2)

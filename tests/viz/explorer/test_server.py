@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from factorgraph import viz
+from support.pictures import graph_on
 
-OBSERVE = json.dumps({"ask": "observe", "variable": 0, "state": 1})
+OBSERVE = json.dumps({"ask": "answer", "findings": [[0, [1], False]], "marks": True})
 
 
 @pytest.fixture
@@ -54,10 +55,17 @@ def test_no_file_is_served(server, path):
 
 
 @pytest.mark.parametrize(
-    ("length", "status"), [("4097", 413), ("9" * 5000, 413), ("-1", 411), ("²", 411)]
+    ("length", "status"), [("4300", 413), ("9" * 5000, 413), ("-1", 411), ("²", 411)]
 )
 def test_a_large_request_is_refused_before_it_is_read(server, length, status):
     assert fetch(server, body=None, **{"Content-Length": length})[0] == status
+
+
+def test_a_request_has_room_for_a_finding_on_every_variable(serve):
+    server = serve(viz.explore(graph_on([], range(400), states=12), around=0))
+    findings = [[v, [*range(11)], False] for v in range(400)]
+    body = json.dumps({"ask": "answer", "findings": findings, "marks": False})
+    assert json.loads(fetch(server, body=body)[1])["result"]["values"][399][11] == 0
 
 
 @pytest.mark.parametrize("body", ["", "{", "[" * 4000, b"\xff\xfe\xfd"])

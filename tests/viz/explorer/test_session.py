@@ -1,5 +1,4 @@
 import importlib.util
-import json
 import math
 
 import numpy as np
@@ -7,41 +6,45 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models, viz
+from support.explorer import answer, ask, reply, seen
 from support.pictures import graph_on
 from support.scenes import window
 
 
-def reply(explorer, ask, **arguments):
-    return json.loads(
-        json.dumps(explorer._session.reply({"ask": ask, **arguments}), allow_nan=False)
-    )
-
-
-def ask(explorer, name, **arguments):
-    return reply(explorer, name, **arguments)["result"]
-
-
 def test_a_click_gives_the_posterior_worked_out_by_hand(lawn):
     explorer = viz.explore(lawn)
-    answer = ask(explorer, "observe", variable=2, state=1)
-    assert [answer["logZ"], answer["change"]] == pytest.approx([math.log(0.2 + 0.8 * 0.4)] * 2)
-    assert answer["values"][0] == pytest.approx([0.32 / 0.52, 0.2 / 0.52])
-    assert answer["best"] == [0, 1, 1, 0]
+    wet = answer(explorer, seen((2, 1)))
+    assert wet["logZ"] == pytest.approx(math.log(0.2 + 0.8 * 0.4))
+    assert wet["values"][0] == pytest.approx([0.32 / 0.52, 0.2 / 0.52])
+    assert wet["best"] == [0, 1, 1, 0]
     assert explorer.evidence == explorer.posterior.evidence == {"wet": "yes"}
-    assert ask(explorer, "mark", on=False) == answer | {"best": None, "marksMap": False}
-    assert ask(explorer, "observe", variable=2, state=None)["change"] == pytest.approx(
-        -answer["logZ"]
-    )
+    assert answer(explorer, seen((2, 1)), marks=False) == wet | {"best": None, "marks": False}
+    assert answer(explorer, [])["logZ"] == pytest.approx(0)
     assert explorer.evidence == {}
+
+
+def test_a_reply_is_about_the_findings_of_its_own_request(lawn):
+    def replies():
+        about = {"findings": seen((3, 1)), "view": "network"}
+        files = [
+            ask(explorer, "file", kind=k, marks=True, **about) for k in ("evid", "tex", "html")
+        ]
+        return files, ask(explorer, "step", engine="auto", place={"variable": 0}, **about)
+
+    explorer = viz.explore(lawn, {"slip": "yes"})
+    first = replies()
+    answer(explorer, seen((0, 1)), marks=False)
+    assert replies() == first
+    assert explorer.evidence == {"rain": "yes"}
 
 
 def test_impossible_evidence_names_the_conflict_and_changes_nothing(lawn):
     explorer = viz.explore(lawn, {"slip": "no", "rain": "yes"})
-    before = ask(explorer, "answer")
-    refusal = reply(explorer, "observe", variable=2, state=0)
+    before = ask(explorer, "latest")
+    refusal = reply(explorer, "answer", findings=seen((2, 0)) + before["findings"], marks=True)
     assert "rain = yes, wet = no" in refusal["error"]
     assert refusal["conflict"] == [0, 2]
-    assert ask(explorer, "answer") == before
+    assert ask(explorer, "latest") == before
     assert explorer.evidence == {"slip": "no", "rain": "yes"}
     with pytest.raises(fg.ImpossibleEvidence):
         viz.explore(lawn, {"wet": "no", "rain": "yes"})
@@ -49,51 +52,70 @@ def test_impossible_evidence_names_the_conflict_and_changes_nothing(lawn):
 
 def test_evidence_that_an_engine_needs_cannot_be_retracted():
     explorer = viz.explore(graph_on(["ab", "bc", "ca"]), {"a": 0}, engine="tree")
-    assert "cycle" in reply(explorer, "clear")["error"]
+    assert "cycle" in reply(explorer, "answer", findings=[], marks=True)["error"]
     assert explorer.evidence == {"a": 0}
 
 
 def test_soft_evidence_stays_until_it_is_replaced(tmp_path):
     graph = graph_on([["a", ("b", 1), 3]], states=["x", "y", "z"])
     explorer = viz.explore(graph, {"a": {"x", "z"}}, likelihoods={3: [1, 2, 0]})
-    answer = ask(explorer, "observe", variable=1, state=2)
-    assert [f["text"] for f in answer["findings"]] == ["is one of x, z", "= z", "has likelihoods"]
-    expected = fg.infer(graph, explorer.evidence, likelihoods=explorer.likelihoods)
-    np.testing.assert_allclose(answer["values"], expected.marginal_array())
-    assert "soft evidence on a, 3" in reply(explorer, "file", kind="evid", view="factors")["error"]
-    ask(explorer, "observe", variable=0, state=1)
-    ask(explorer, "observe", variable=2, state=None)
-    (tmp_path / "a.evid").write_text(ask(explorer, "file", kind="evid", view="factors"))
+    soft = ask(explorer, "latest")["findings"]
+    assert soft == [[2, [], True], [0, [0, 2], False]]
+    expected = fg.infer(graph, {"a": {"x", "z"}, ("b", 1): "z"}, likelihoods={3: [1, 2, 0]})
+    values = answer(explorer, seen((1, 2)) + soft)["values"]
+    np.testing.assert_allclose(values, expected.marginal_array())
+    assert (explorer.evidence["a"], explorer.likelihoods) == ({"x", "z"}, {3: [1, 2, 0]})
+    saving = {"kind": "evid", "view": "factors", "marks": True}
+    assert "soft evidence on a, 3" in reply(explorer, "file", findings=soft, **saving)["error"]
+    (tmp_path / "a.evid").write_text(ask(explorer, "file", findings=seen((1, 2), (0, 1)), **saving))
     assert fg.read_evidence(tmp_path / "a.evid", graph) == {"a": "y", ("b", 1): "z"}
 
 
 def test_it_keeps_the_graph_as_it_stood(lawn):
     explorer = viz.explore(lawn)
     lawn.add_factor(["rain"], [0, 1])
-    assert ask(explorer, "clear")["values"][0] == pytest.approx([0.8, 0.2])
+    assert answer(explorer, [])["values"][0] == pytest.approx([0.8, 0.2])
+
+
+def test_a_program_is_a_network_that_starts_with_its_observations():
+    m = models.Program()
+    dice = [m.draw(range(1, 7), name=f"d{i}") for i in range(10)]
+    m.sum(dice, name="total")
+    m.weight(lambda x: x, dice[1])
+    m.observe(dice[0] > 4)
+    explorer, before = viz.explore(m, {"d2": 3}), repr(m)
+    assert explorer.evidence == {"d0 > 4": True, "d2": 3}
+    model = ask(explorer, "model")
+    assert (model["view"], model["variables"][10]["numbers"]) == ("network", [*range(10, 61)])
+    total = ask(explorer, "picture", view="network")["nodes"][10]
+    assert total["choices"][1] == ["15\N{EN DASH}19", [5, 6, 7, 8, 9]]
+    assert repr(m) == before
+
+
+def test_where_the_whole_is_out_of_reach_it_shows_the_marginals_that_are_not():
+    rng, states, tables = np.random.default_rng(0), {}, {}
+    for layer, i in np.ndindex(8, 40):
+        parents = [(layer - 1, int(j)) for j in rng.choice(40, 3 * (layer > 0), replace=False)]
+        states[layer, i] = 2
+        tables[layer, i] = parents, rng.dirichlet([1, 1], [2] * len(parents))
+    network = models.bayesian_network(states, tables)
+    explorer = viz.explore(network, work_limit=1e6)
+    found = answer(explorer, seen((45, 1)))
+    posterior, names = fg.infer(network, {(1, 5): 1}), list(states)
+    missing = [name for name, x in zip(names, found["values"], strict=True) if x is None]
+    assert {0, 1}.isdisjoint(layer for layer, _ in missing)
+    assert sum(layer == 7 for layer, _ in missing) == 40
+    assert found["notes"][0].startswith(f"{len(missing)} of 320 marginals are out of reach")
+    for name, values in list(zip(names, found["values"], strict=True))[:120]:
+        assert values is None or values == pytest.approx(np.asarray(posterior.marginal(name)))
+    assert found["logZ"] == pytest.approx(posterior.log_z())
 
 
 def test_an_approximate_engine_says_so():
     explorer = viz.explore(models.ising((3, 3), 0.9, 0.1), engine="loopy", max_sweeps=1)
-    notes = " ".join(ask(explorer, "answer")["notes"])
+    notes = " ".join(ask(explorer, "latest")["notes"])
     assert "approximate" in notes
     assert "converge" in notes
-
-
-def test_tables_of_every_kind():
-    graph = graph_on([], range(30))
-    dense, gate = graph.add_log_factor([0, 1], [[0, -np.inf], [50, 2]]), models.NoisyOr([0.5])
-    small, wide = graph.add_factor([1, 2], gate), fg.constraints.exactly(graph, range(30), 2)
-    explorer = viz.explore(graph)
-    assert ask(explorer, "table", factor=dense.id) == {
-        "logs": [0, None, 50, 2],
-        "asLogs": True,
-        "note": "",
-    }
-    assert ask(explorer, "table", factor=small.id)["logs"][2:] == pytest.approx([-math.log(2)] * 2)
-    assert "exactly 2" in ask(explorer, "table", factor=wide.id)["note"]
-    large = ask(viz.explore(graph_on([range(15)])), "table", factor=0)
-    assert (len(large["logs"]), "first 20,000 of its 32,768" in large["note"]) == (20_000, True)
 
 
 @pytest.mark.parametrize("split", [False, True])
@@ -121,25 +143,10 @@ def test_contributions_are_not_shown_once_they_are_stale_or_unknown():
     assert [row[1:3] for row in rows] == [["zeros", ""], ["x1", ""], ["x2", ""], ["", "2.000"]]
 
 
-@pytest.mark.parametrize("engine", ["chain", "tree", "elimination", "hugin", "shafer-shenoy"])
-@pytest.mark.parametrize("view", ["factors", "network"])
-def test_the_steps_are_the_engines_trace(engine, view):
-    graph = graph_on(["ab", "bc", "cd", "de"], unary=True)
-    explorer = viz.explore(graph, {"e": 1})
-    steps = fg.infer(graph, {"e": 1}, engine=engine).trace()
-    for index, step in enumerate(steps):
-        shown = ask(explorer, "step", engine=engine, index=index, view=view)
-        assert shown["count"] == len(steps)
-        values = [value for _, value in shown["step"]["cells"]]
-        np.testing.assert_allclose(values, np.ravel(step.table) if step.table.scope else [])
-        assert bool(shown["step"]["arrows"]) == (engine in ("chain", "tree"))
-
-
 @pytest.mark.heavy
 def test_engines_are_compared_on_the_present_evidence(lawn):
     explorer = viz.explore(lawn)
-    ask(explorer, "observe", variable=2, state=1)
-    report = ask(explorer, "compare")
+    report = ask(explorer, "compare", findings=seen((2, 1)))
     log_z = {row[0]: row[report["head"].index("log Z")] for row in report["rows"]}
     assert log_z["hugin"] == log_z["enumerate"] == f"{math.log(0.52):.6f}"
     assert report["notes"][0].endswith("exact runs agree.")
@@ -149,11 +156,22 @@ def test_engines_are_compared_on_the_present_evidence(lawn):
     "request_",
     [
         *[None, [], {}, {"ask": "__init__"}, {"ask": ["model"]}, {"ask": "model", "more": 1}],
-        *({"ask": "observe", "variable": v, "state": 0} for v in (-1, 4, "rain", 0.0, True, None)),
-        *({"ask": "observe", "variable": 0, "state": s} for s in (-1, 2, "yes", [])),
+        *(
+            {"ask": "answer", "findings": findings, "marks": True}
+            for findings in [
+                *(seen((v, 0)) for v in (-1, 4, "rain", 0.0, True, None)),
+                *(seen((0, state)) for state in (-1, 2, "yes", [])),
+                *[None, {}, [0], [[0, [], False]], [[0, [], True]], seen((0, 0), (0, 1))],
+            ]
+        ),
+        {"ask": "answer", "findings": [], "marks": "yes"},
         *[{"ask": "table", "factor": []}, {"ask": "picture", "view": {}}],
-        *[{"ask": "offsets", "variable": 0}, {"ask": "file", "kind": "../x", "view": "factors"}],
-        {"ask": "step", "engine": "loopy", "index": 0, "view": "factors"},
+        {"ask": "offsets", "variable": 0},
+        {"ask": "file", "findings": [], "marks": True, "kind": "../x", "view": "factors"},
+        *(
+            {"ask": "step", "findings": [], "engine": "auto", "place": place, "view": "factors"}
+            for place in (-1, None, {}, {"variable": 4})
+        ),
     ],
 )
 def test_a_bad_request_gets_an_error(lawn, request_):
@@ -178,9 +196,9 @@ def test_the_widget_answers_each_message_by_its_id(lawn, monkeypatch):
     explorer, sent = viz.explore(lawn), []
     assert "application/vnd.jupyter.widget-view+json" in explorer._repr_mimebundle_()[0]
     monkeypatch.setattr(explorer._widget, "send", sent.append)
-    request = {"ask": "observe", "variable": 0, "state": 1}
+    request = {"ask": "answer", "findings": seen((0, 1)), "marks": True}
     explorer._widget._handle_custom_msg({"id": "7", "request": request}, [])
-    assert sent == [{"id": "7", "reply": {"result": ask(explorer, "answer")}}]
+    assert sent == [{"id": "7", "reply": explorer._session.reply({"ask": "latest"})}]
     assert explorer.evidence == {"rain": "yes"}
 
 

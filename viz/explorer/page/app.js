@@ -1,14 +1,15 @@
 // The whole explorer: it holds the state, and keeps its parts in step with that.
 
-import { Details, reported } from "./details.js";
+import { guardClicks } from "./clicks.js";
+import { Details } from "./details.js";
 import { Diagram } from "./diagram.js";
 import { button, hint, html, sentence } from "./dom.js";
+import { FindingsBar, isSame } from "./findings.js";
 import { Messages } from "./messages.js";
-import { filesToSave } from "./saving.js";
+import { saveButtons } from "./saving.js";
+import { sheetOf } from "./sheets.js";
 import { Status } from "./status.js";
 import { menu, searchBox, switcher, themeButton } from "./toolbar.js";
-
-/** @typedef {"details" | "messages" | "engines"} Pane */
 
 class Refusal extends Error {
   /** @param {{error: string, conflict?: number[]}} reply */
@@ -34,7 +35,13 @@ export async function start(place, host, isEmbedded) {
   ]);
   place.attachShadow({ mode: "open" }).append(html("style", {}, [STYLE]), root);
   try {
-    const app = new App(root, ask, host.isLive, await ask("model", {}), await ask("answer", {}));
+    const app = new App(root, ask, host.isLive, await ask("model", {}), await ask("latest", {}));
+    // A saved page may be replaced by that of another model, at the same address.
+    const key = `${location.href} ${JSON.stringify(app.model.variables).length}`;
+    app.run(() => app.open(JSON.parse(host.memory?.getItem(key) ?? "null")));
+    if (host.memory) {
+      addEventListener("pagehide", () => host.memory?.setItem(key, JSON.stringify(app.memory())));
+    }
     app.diagram.element.addEventListener("wheel", (event) => {
       if (!isEmbedded || event.ctrlKey || root.matches(":focus-within"))
         app.diagram.viewport.roll(event);
@@ -48,7 +55,7 @@ export async function start(place, host, isEmbedded) {
 class App {
   /** @type {Pane} */
   pane = "details";
-  /** @type {{variables: number[], factor?: number}} */
+  /** @type {Chosen} */
   chosen = { variables: [] };
   /** @type {Partial<Record<View, Picture>>} */
   pictures = {};
@@ -68,11 +75,12 @@ class App {
     this.model = model;
     this.view = model.view;
     this.answer = this.earlier = answer;
-    const clear = () => this.run(async () => this.change(await ask("clear", {})));
-    this.status = new Status(model, this, isLive ? clear : null);
+    this.status = new Status(isLive);
+    this.findings = new FindingsBar(model, this, isLive);
     this.diagram = new Diagram(model, this);
     this.details = new Details(model, this, isLive);
-    this.messages = new Messages(model, answer.engine, this, () => this.showMessage());
+    this.messages = new Messages(model.engine, this);
+    this.marks = html("input", { type: "checkbox", change: () => this.mark() });
     const titles = { network: "Network", factors: "Factors" };
     this.views = switcher("View", titles, (view) => this.run(() => this.setView(view)));
     const tabs = { details: "Details", messages: "Messages", engines: "Engines" };
@@ -83,20 +91,52 @@ class App {
       messages: this.messages.element,
       engines: this.enginesPane(),
     };
-    const picture = [
-      this.diagram.element,
-      this.status.alert,
-      this.status.legend,
-      this.diagram.spoken,
-    ];
-    const side = html("aside", {}, [this.tabs.element, ...Object.values(this.panes)]);
+    const { alert, legend } = this.status;
+    const busy = html("div", { class: "busy" }, ["Working…"]);
+    const picture = [this.diagram.element, busy, alert, legend, this.diagram.spoken];
+    const widen = button("↔", () => root.classList.toggle("wide"), {
+      title: "Wider or narrower pane",
+      "aria-label": "Wider or narrower pane",
+    });
+    const top = html("nav", {}, [this.tabs.element, widen]);
+    const side = html("aside", {}, [top, ...Object.values(this.panes)]);
     root.replaceChildren(
       this.toolbar(),
       this.status.element,
+      this.findings.element,
       html("main", {}, [html("section", {}, picture), side]),
     );
-    this.openDetails();
-    this.run(() => this.setView(this.view));
+    guardClicks(root, () => String(this.diagram.viewport.outlook));
+  }
+
+  /** What a reload brings back. @returns {Memory} */
+  memory() {
+    const { view, pane, chosen, answer, messages, root } = this;
+    const { findings, marks } = answer;
+    const [outlook, theme] = [this.diagram.viewport.outlook, root.style.colorScheme];
+    const [engine, place, isWide] = [messages.engine, messages.place, root.matches(".wide")];
+    return { view, pane, chosen, findings, marks, outlook, theme, engine, place, isWide };
+  }
+
+  /** @param {Memory | null} memory */
+  async open(memory) {
+    await this.setPane("details");
+    if (memory && this.isLive) {
+      const { findings, marks } = memory;
+      this.answer = this.earlier = await this.ask("answer", { findings, marks });
+    }
+    this.root.classList.toggle("wide", Boolean(memory?.isWide));
+    await this.setView(memory?.view ?? this.view);
+    if (!memory) return;
+    const { variables, factor } = memory.chosen;
+    this.root.style.colorScheme = memory.theme;
+    this.choose(memory.chosen);
+    if (memory.outlook) this.diagram.viewport.show(...memory.outlook);
+    if (factor !== undefined) await this.details.showFactor(factor);
+    else if (variables.length)
+      await this.details.showVariable(variables[0], this.answer, this.earlier);
+    Object.assign(this.messages, { engine: memory.engine, place: memory.place });
+    await this.setPane(memory.pane);
   }
 
   /** @param {() => Promise<unknown>} action */
@@ -116,13 +156,26 @@ class App {
     this.diagram.mark("conflict", error instanceof Refusal ? error.conflict : []);
   }
 
-  /** @param {number} variable @param {number | null} state */
-  toggle(variable, state) {
+  /** Retract it, or put it in the place of any other on its variable. @param {Finding} finding */
+  toggle(finding) {
+    this.run(() => {
+      const { findings } = this.answer;
+      const others = findings.filter(([variable]) => variable !== finding[0]);
+      const isHeld = findings.some((each) => isSame(each, finding));
+      return this.change(isHeld ? others : [finding, ...others]);
+    });
+  }
+
+  retractAll() {
+    this.run(async () => this.answer.findings.length && this.change([]));
+  }
+
+  mark() {
+    const marks = this.marks.checked;
     this.run(async () => {
-      const isObserved = this.answer.findings.some(
-        (f) => f.variable === variable && f.state === state,
-      );
-      await this.change(await this.ask("observe", { variable, state: isObserved ? null : state }));
+      const { findings } = this.answer;
+      this.answer = { ...(await this.ask("answer", { findings, marks })), findings };
+      this.showAnswer();
     });
   }
 
@@ -140,18 +193,28 @@ class App {
     this.run(() => this.details.showFactor(factor));
   }
 
+  /** Go to a step of the messages. The picture follows, if it must. @param {() => Place} place */
+  step(place) {
+    this.run(async () => {
+      this.messages.place = place();
+      const step = await this.setPane("messages");
+      if (step?.index) this.diagram.reveal([...step.source, ...step.target]);
+    });
+  }
+
   openDetails() {
     this.run(() => this.setPane("details"));
   }
 
-  /** @param {App["chosen"]} chosen */
+  /** @param {Chosen} chosen */
   choose(chosen) {
     this.chosen = chosen;
-    this.diagram.mark("chosen", chosen.variables, chosen.factor);
+    this.diagram.outline(chosen.variables, chosen.factor);
   }
 
-  /** To new evidence. @param {Answer} answer */
-  async change(answer) {
+  /** @param {Finding[]} findings */
+  async change(findings) {
+    const answer = await this.ask("answer", { findings, marks: this.answer.marks });
     [this.earlier, this.answer] = [this.answer, answer];
     this.comparison.replaceChildren();
     this.showAnswer();
@@ -161,16 +224,22 @@ class App {
   showAnswer() {
     this.diagram.show(this.answer, this.earlier);
     this.details.update(this.answer, this.earlier);
-    this.status.show(this.answer);
+    this.status.show(this.answer, this.earlier);
+    this.findings.show(this.answer.findings);
+    if (this.waiting < 2) this.marks.checked = this.answer.marks;
   }
 
   async showMessage() {
     this.diagram.showMessage(null);
-    if (this.pane === "messages") this.diagram.showMessage(await this.messages.show(this.view));
+    if (this.pane !== "messages") return null;
+    const step = await this.messages.show(this.answer.findings, this.view);
+    this.diagram.showMessage(step);
+    return step;
   }
 
   /** @param {View} view */
   async setView(view) {
+    if (view === this.view && view in this.pictures) return;
     const picture = (this.pictures[view] ??= await this.ask("picture", { view }));
     const wasMoved = !this.diagram.viewport.isFitted;
     this.view = view;
@@ -184,20 +253,21 @@ class App {
   }
 
   /** @param {Pane} pane */
-  async setPane(pane) {
+  setPane(pane) {
     this.pane = pane;
     this.tabs.show(pane);
     for (const [name, element] of Object.entries(this.panes)) element.hidden = name !== pane;
-    await this.showMessage();
+    return this.showMessage();
   }
 
   enginesPane() {
     const compare = async () => {
       this.comparison.replaceChildren(hint("Running every engine."));
-      const report = await this.ask("compare", {}).finally(() => this.comparison.replaceChildren());
-      this.comparison.replaceChildren(...reported(report, 1));
+      const asked = this.ask("compare", { findings: this.answer.findings });
+      const sheet = await asked.finally(() => this.comparison.replaceChildren());
+      this.comparison.replaceChildren(...sheetOf(sheet));
     };
-    return html("div", {}, [
+    return html("div", { class: "scrolled" }, [
       button("Compare the engines on this evidence", () => this.run(compare)),
       this.comparison,
     ]);
@@ -209,9 +279,9 @@ class App {
       this.model.variables.map((v) => (v.label ? `${v.label} (${v.name})` : v.name)),
       (variable, byKey) => {
         this.openDetails();
-        this.showVariable(variable, true);
-        this.diagram.point(variable, 0);
-        if (byKey) element.focus();
+        this.diagram.reveal([variable], true);
+        this.showVariable(variable);
+        if (byKey) element.focus({ preventScroll: true });
       },
     );
     this.root.addEventListener("keydown", (event) => {
@@ -219,27 +289,24 @@ class App {
       event.preventDefault();
       search.input.focus();
     });
-    const marks = html("input", { type: "checkbox", checked: this.answer.marksMap });
-    const mark = async () => {
-      this.answer = await this.ask("mark", { on: marks.checked });
-      this.showAnswer();
+    /** @param {FileKind} kind */
+    const file = (kind) => {
+      const { findings, marks } = this.answer;
+      return this.ask("file", { findings, marks, kind, view: this.view });
     };
-    marks.addEventListener("change", () => this.run(mark));
+    const savers = saveButtons(this.diagram, this.status.legend, this.isLive ? file : null);
     return html("header", {}, [
-      html("h1", {}, [this.model.title]),
+      html("h1", { title: this.model.title }, [this.model.title]),
       search.element,
       this.views.element,
-      html("label", { hidden: !this.isLive }, [marks, "Mark the MAP"]),
+      html("label", { hidden: !this.isLive }, [this.marks, "Mark the MAP"]),
       html("div", { class: "switcher" }, [
         button("−", () => viewport.zoom(1 / 1.3), { "aria-label": "Zoom out" }),
         button("Fit", () => viewport.fit()),
         button("+", () => viewport.zoom(1.3), { "aria-label": "Zoom in" }),
       ]),
       themeButton(this.root),
-      menu(
-        "Save",
-        filesToSave(this.diagram, this.isLive, () => this.view),
-      ),
+      menu("Save", savers).element,
     ]);
   }
 }

@@ -1,12 +1,13 @@
 // Beside the picture: the variable or the factor that was clicked.
 
-import { button, figure, grid, hint, html, meter, sentence } from "./dom.js";
-
-const ROWS_AT_ONCE = 200;
+import { button, hint, html } from "./dom.js";
+import { figure, fullScale, moments, signed } from "./numbers.js";
+import { sheetOf } from "./sheets.js";
 
 export class Details {
-  element = html("div");
+  element = html("div", { class: "scrolled", tabindex: -1 });
   states = html("div", { class: "states" });
+  summary = html("p", { class: "summary" });
   /** The one whose states are listed. @type {number | null} */
   variable = null;
 
@@ -14,7 +15,8 @@ export class Details {
   constructor(model, actions, isLive) {
     this.model = model;
     this.actions = actions;
-    const keys = [
+    this.isLive = isLive;
+    const rows = [
       ["/", "find a variable"],
       ["← →", "choose a variable"],
       ["↑ ↓", "choose a state"],
@@ -27,12 +29,13 @@ export class Details {
       html("p", {}, [
         "Click a name or a square to see its tables. Drag to pan, and scroll to zoom.",
       ]),
-      grid(["Key", "In the picture"], keys, 2),
+      ...sheetOf({ title: "", head: ["Key", "In the picture"], keys: 1, rows, notes: [] }),
     );
   }
 
   /** @param {number} variable @param {Answer} answer @param {Answer} earlier */
   async showVariable(variable, answer, earlier) {
+    if (variable === this.variable) return;
     const { name, states } = this.model.variables[variable];
     const factors = Object.entries(this.model.factors).filter(([, f]) =>
       f.scope.includes(variable),
@@ -40,18 +43,25 @@ export class Details {
     const links = factors.map(([id, f]) =>
       button(f.title, () => this.actions.showFactor(Number(id))),
     );
+    const working = button("How it is worked out", () => this.actions.step(() => ({ variable })), {
+      hidden: !this.isLive,
+    });
+    const offsets = await this.offsets([variable]);
     this.variable = variable;
     this.states.replaceChildren();
-    states.forEach((_, state) =>
-      this.states.append(button("", () => this.actions.toggle(variable, state))),
-    );
+    states.forEach((label, state) => {
+      const toggle = () => this.actions.toggle([variable, [state], false]);
+      this.states.append(button("", toggle, { title: label }));
+    });
     this.update(answer, earlier);
     this.replace([
       html("h2", {}, [name]),
+      this.summary,
       this.states,
-      ...(await this.offsets([variable])),
+      ...offsets,
       html("h3", {}, [links.length ? "Tables" : "It has no tables"]),
       html("div", { class: "links" }, links),
+      html("p", {}, [working]),
     ]);
   }
 
@@ -59,16 +69,23 @@ export class Details {
   update(answer, earlier) {
     const variable = this.variable;
     if (variable === null) return;
-    const observed = answer.findings.find((each) => each.variable === variable)?.state;
+    const { states, numbers } = this.model.variables[variable];
+    const [values, before] = [answer.values[variable], earlier.values[variable]];
+    const observed = new Set(answer.findings.find((each) => each[0] === variable)?.[1]);
+    const spread = values && numbers && moments(numbers, values);
+    const words = spread ? `Mean ${spread.mean}, standard deviation ${spread.deviation}` : "";
+    this.summary.textContent = values ? words : "Its marginal is out of reach.";
+    const full = fullScale((numbers && values) ?? []);
     [...this.states.children].forEach((row, state) => {
-      const value = answer.values[variable][state];
-      const change = value - earlier.values[variable][state];
-      row.setAttribute("aria-pressed", String(state === observed));
+      const value = values?.[state];
+      const change = values && before ? values[state] - before[state] : 0;
+      const bar = html("span", { style: `width: ${(100 * (value ?? 0)) / full}%` });
+      row.setAttribute("aria-pressed", String(observed.has(state)));
       row.classList.toggle("best", state === answer.best?.[variable]);
       row.replaceChildren(
-        html("span", {}, [this.model.variables[variable].states[state]]),
-        meter(value),
-        html("span", {}, [figure(value)]),
+        html("span", {}, [states[state]]),
+        html("span", { class: "meter" }, [bar]),
+        html("span", {}, [value === undefined ? "?" : figure(value)]),
         html("span", { class: "hint" }, [Math.abs(change) < 1e-9 ? "" : signed(change, 2)]),
       );
     });
@@ -78,37 +95,29 @@ export class Details {
   async showFactor(factor) {
     const { title, scope } = this.model.factors[factor];
     const table = await this.actions.ask("table", { factor });
-    const holder = html("div");
-    let [asLogs, most] = [table.asLogs, ROWS_AT_ONCE];
-    const fill = () => {
-      const { head, rows } = this.cells(scope, table, asLogs);
-      const more = button("More rows", () => {
-        most *= 4;
-        fill();
-      });
-      holder.replaceChildren(grid(head, rows.slice(0, most), Math.max(scope.length - 1, 0)));
-      if (rows.length > most) holder.append(more);
-    };
-    const logs = html("input", {
-      type: "checkbox",
-      checked: asLogs,
-      change: () => {
-        asLogs = !asLogs;
-        fill();
-      },
-    });
+    const [holder, cells] = [html("div"), this.cells(scope, table)];
+    const logs = html("input", { type: "checkbox", checked: table.asLogs });
+    const fill = () => holder.replaceChildren(...sheetOf(cells, logs.checked));
+    logs.addEventListener("change", fill);
     const last = this.model.variables[scope.at(-1) ?? -1];
-    const across = hint(last ? `The states of ${last.name} go across.` : "It is a constant.");
+    const dense = [
+      html("h3", {}, [table.rule && "As a table"]),
+      hint(last ? `The states of ${last.name} go across.` : "It is a constant."),
+      html("label", {}, [logs, "Show logs"]),
+      holder,
+    ];
     const links = scope.map((v) =>
       button(this.model.variables[v].name, () => this.actions.showVariable(v, true)),
     );
+    const offsets = await this.offsets(scope);
     fill();
     this.variable = null;
     this.replace([
       html("h2", {}, [title]),
-      ...(table.logs.length ? [across, holder, html("label", {}, [logs, "Show logs"])] : []),
-      hint(table.note),
-      ...(await this.offsets(scope)),
+      html("p", {}, [table.rule]),
+      ...(table.own ? sheetOf(table.own) : []),
+      ...(table.logs.length ? dense : []),
+      ...offsets,
       html("h3", {}, [links.length ? "Variables" : ""]),
       html("div", { class: "links" }, links),
     ]);
@@ -116,52 +125,36 @@ export class Details {
 
   /**
    * The last variable across, and the others down.
-   * @param {number[]} scope @param {FactorTable} table @param {boolean} asLogs
+   * @param {number[]} scope @param {FactorTable} table @returns {Sheet}
    */
-  cells(scope, table, asLogs) {
+  cells(scope, { logs, note }) {
     const leading = scope.map((v) => this.model.variables[v]);
-    const columns = (leading.pop()?.states ?? ["value"]).slice(0, table.logs.length);
-    /** @param {number | null} log */
-    const text = (log) =>
-      figure(asLogs ? (log ?? -Infinity) : Number(Math.exp(log ?? -Infinity).toPrecision(12)));
+    const columns = (leading.pop()?.states ?? ["value"]).slice(0, logs.length);
     const rows = [];
-    for (let row = 0; row * columns.length < table.logs.length; row++) {
+    for (let row = 0; row * columns.length < logs.length; row++) {
       const keys = [];
       for (let axis = leading.length - 1, rest = row; axis >= 0; axis--) {
         const { states } = leading[axis];
         keys.unshift(states[rest % states.length]);
         rest = Math.floor(rest / states.length);
       }
-      rows.push([
-        ...keys,
-        ...table.logs.slice(row * columns.length, (row + 1) * columns.length).map(text),
-      ]);
+      rows.push([...keys, ...logs.slice(row * columns.length, (row + 1) * columns.length)]);
     }
-    return { head: [...leading.map((v) => v.name), ...columns], rows };
+    const head = [...leading.map((v) => v.name), ...columns];
+    return { title: "", head, keys: leading.length, rows, notes: [note] };
   }
 
   /** What each offset adds, if the scope is one label of a window chain. @param {number[]} scope */
   async offsets(scope) {
     if (scope.length !== 1 || !this.model.labels.includes(scope[0])) return [];
-    const report = await this.actions.ask("offsets", { variable: scope[0] });
-    return [html("h3", {}, ["What each offset adds"]), ...reported(report, 2)];
+    return sheetOf(await this.actions.ask("offsets", { variable: scope[0] }));
   }
 
   /** If the keyboard was on something that goes, it stays in this pane. @param {Node[]} children */
   replace(children) {
     const hadFocus = this.element.matches(":focus-within");
     this.element.replaceChildren(...children);
-    this.element.tabIndex = -1;
-    if (hadFocus) this.element.focus();
+    this.element.scrollTop = 0;
+    if (hadFocus) this.element.focus({ preventScroll: true });
   }
-}
-
-/** @param {Report} report @param {number} keys */
-export function reported({ head, rows, notes }, keys) {
-  return [grid(head, rows, keys), ...notes.map((note) => hint(sentence(note)))];
-}
-
-/** @param {number} x @param {number} digits */
-export function signed(x, digits) {
-  return (x > 0 ? "+" : "") + figure(x, digits);
 }

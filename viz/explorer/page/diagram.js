@@ -17,7 +17,7 @@ export class Diagram {
   squares = new Map();
   /** The elements that have each class of mark. @type {Map<string, Element[]>} */
   marks = new Map();
-  /** Where the keyboard is. */
+  /** The state that is outlined, on which the keys act. */
   cursor = { variable: -1, row: 0 };
   drawing = svg("g");
   arrows = svg("g", { class: "arrows" });
@@ -37,7 +37,7 @@ export class Diagram {
   draw(picture) {
     this.cards.clear();
     this.squares.clear();
-    const [edges, nodes] = [svg("g", {}, picture.edges.flatMap(strokes)), svg("g")];
+    const [edges, nodes] = [svg("g", { class: "edges" }, picture.edges.flatMap(strokes)), svg("g")];
     for (const shape of picture.nodes) {
       nodes.append("variable" in shape ? this.card(shape) : this.other(shape));
     }
@@ -48,8 +48,13 @@ export class Diagram {
 
   /** @param {Answer} answer @param {Answer} earlier */
   show(answer, earlier) {
-    const findings = new Map(answer.findings.map((each) => [each.variable, each]));
-    for (const [variable, card] of this.cards) card.show(answer, earlier, findings.get(variable));
+    const [now, before] = [answer, earlier].map(
+      ({ findings }) => new Map(findings.map((x) => [x[0], x])),
+    );
+    for (const [v, card] of this.cards) {
+      card.show(answer, earlier, now.get(v), String(now.get(v)) !== String(before.get(v)));
+    }
+    this.point(this.cursor.variable, this.cursor.row);
   }
 
   /**
@@ -79,13 +84,23 @@ export class Diagram {
     this.arrows.replaceChildren(
       ...(step?.arrows ?? []).flatMap((line) => strokes({ ...line, colour: "red" })),
     );
-    if (step) this.reveal([...step.source, ...step.target]);
   }
 
   /** @param {number[]} variables */
-  reveal(variables) {
+  reveal(variables, isSought = false) {
     const shapes = variables.flatMap((v) => this.cards.get(v)?.shape ?? []);
-    if (shapes.length) this.viewport.reveal(around(shapes.flatMap((s) => [s.box, s.panel])));
+    const boxes = shapes.flatMap((shape) => [shape.box, shape.panel]);
+    if (boxes.length) this.viewport.reveal(around(boxes), isSought);
+  }
+
+  /**
+   * Outline a variable, or a factor and its variables.
+   * @param {number[]} variables @param {number} [factor]
+   */
+  outline(variables, factor) {
+    this.mark("chosen", variables, factor);
+    const variable = factor === undefined ? (variables[0] ?? -1) : -1;
+    this.point(variable, variable === this.cursor.variable ? this.cursor.row : 0);
   }
 
   /** @param {number} variable @param {number} row */
@@ -93,18 +108,19 @@ export class Diagram {
     this.cursor = { variable, row };
     const bar = this.cards.get(variable)?.bars[row];
     this.markElements("cursor", [bar?.element]);
-    const name = this.model.variables[variable].name;
-    if (bar) this.spoken.textContent = `${name}: ${bar.label.textContent} ${bar.value.textContent}`;
+    const name = this.model.variables[variable]?.name;
+    const text = bar ? `${name}: ${bar.label.textContent} ${bar.value.textContent}` : "";
+    if (this.spoken.textContent !== text) this.spoken.textContent = text;
   }
 
   /** @param {VariableShape} shape */
   card(shape) {
-    const card = new Card(shape, this.model.variables[shape.variable].name);
+    const card = new Card(shape, this.model.variables[shape.variable]);
     this.cards.set(shape.variable, card);
     this.onClick(card.element, (target) => {
       const row = card.bars.findIndex((bar) => bar.element.contains(target));
       const isLegible = this.viewport.isLegible;
-      if (row < 0) this.actions.openDetails();
+      if (row < 0 && isLegible) this.actions.openDetails();
       this.actions.showVariable(shape.variable, !isLegible);
       if (row >= 0 && isLegible) this.choose(shape.variable, row);
     });
@@ -152,9 +168,10 @@ export class Diagram {
 
   /** @param {number} variable @param {number} row */
   choose(variable, row) {
-    const state = this.cards.get(variable)?.bars[row].state ?? null;
+    const states = this.cards.get(variable)?.bars[row].states ?? [];
     this.point(variable, row);
-    if (state !== null) this.actions.toggle(variable, state);
+    if (states.length) this.actions.toggle([variable, states, false]);
+    else this.actions.openDetails();
   }
 
   /** @param {KeyboardEvent} event */

@@ -33,10 +33,20 @@ function inSavedPage(saved) {
   };
 }
 
+/** A tab's own storage outlasts a reload. A frame, or a strict browser, may have none. */
+function tabMemory() {
+  try {
+    return window === top ? sessionStorage : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function openPage() {
   const saved = JSON.parse(document.getElementById("saved")?.textContent ?? "null");
   const place = /** @type {HTMLElement} */ (document.getElementById("explorer"));
-  start(place, saved ? inSavedPage(saved) : onServer(), false);
+  const host = saved ? inSavedPage(saved) : onServer();
+  start(place, { ...host, memory: tabMemory() }, false);
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target !== document.body) return;
     event.preventDefault();

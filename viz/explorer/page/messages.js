@@ -1,75 +1,93 @@
-// Beside the picture: an engine's messages, one at a time.
+// Beside the picture: an engine's run, from the findings to the marginals, one step at a time.
 
-import { button, figure, hint, html, meter } from "./dom.js";
+import { button, hint, html, sentence } from "./dom.js";
+import { sheetOf } from "./sheets.js";
+import { menu } from "./toolbar.js";
 
 export class Messages {
+  /** @type {Place} */
+  place = 0;
   index = 0;
-  slider = html("input", { type: "range", min: 0, max: 0, value: 0, "aria-label": "Message" });
-  shown = html("div", { "aria-live": "polite" });
+  slider = html("input", { type: "range", min: 0, max: 0, value: 0, "aria-label": "Step" });
+  engines = menu("Engine");
+  count = html("span", { class: "hint" });
+  shown = html("div", { class: "scrolled", "aria-live": "polite" });
 
-  /**
-   * @param {Model} model @param {string} engine the one that made the bars @param {Actions} actions
-   * @param {() => Promise<void>} refresh calls `show`, and marks its step in the picture
-   */
-  constructor(model, engine, actions, refresh) {
+  /** @param {string} engine the one that was asked for @param {Actions} actions */
+  constructor(engine, actions) {
+    this.engine = engine;
     this.actions = actions;
-    /** @param {() => number} index */
-    const go = (index) =>
-      actions.run(() => {
-        this.index = Math.max(0, index());
-        return refresh();
-      });
-    const first = model.engines.includes(engine) ? engine : "shafer-shenoy";
-    const options = model.engines.map((name) =>
-      html("option", { selected: name === first }, [name]),
-    );
-    this.engine = html("select", { change: () => go(() => 0) }, options);
-    this.slider.addEventListener("input", () => go(() => Number(this.slider.value)));
-    this.element = html("div", {}, [
-      html("label", {}, ["Engine", this.engine]),
+    this.slider.addEventListener("input", () => actions.step(() => Number(this.slider.value)));
+    this.element = html("div", { class: "lesson" }, [
+      html("div", { class: "stepper" }, [this.engines.element, this.count]),
       html("div", { class: "stepper" }, [
-        button("Back", () => go(() => this.index - 1)),
+        button("Back", () => actions.step(() => Math.max(0, this.index - 1))),
         this.slider,
-        button("Next", () => go(() => this.index + 1)),
+        button("Next", () => actions.step(() => this.index + 1)),
       ]),
       this.shown,
     ]);
   }
 
-  /** On the present evidence. @param {View} view */
-  async show(view) {
-    const request = { engine: this.engine.value, index: this.index, view };
+  /** @param {Finding[]} findings @param {View} view */
+  async show(findings, view) {
+    // One pass of elimination gives only the marginal of the variable that goes last.
+    if (typeof this.place !== "number" && this.engine === "elimination") this.engine = "auto";
+    const request = { findings, engine: this.engine, place: this.place, view };
     const wanted = this.slider.value;
-    const { count, step } = await this.actions.ask("step", request).catch((error) => {
+    const { obstacles, step } = await this.actions.ask("step", request).catch((error) => {
       this.shown.replaceChildren();
       throw error;
     });
     this.index = step?.index ?? 0;
-    this.slider.max = String(Math.max(count - 1, 0));
+    // A marginal stays in view when new evidence changes the number of messages before it.
+    if (typeof this.place === "number") this.place = this.index;
+    this.slider.max = String((step?.count ?? 1) - 1);
     const isDragged = this.slider.value !== wanted;
     if (!isDragged) this.slider.value = String(this.index);
-    this.shown.replaceChildren(
-      ...(step ? described(step, count) : [hint("This engine needs no messages here.")]),
-    );
+    this.engines.summary.textContent = `Engine: ${step?.engine ?? "none"}`;
+    this.engines.box.replaceChildren(...Object.entries(obstacles).map((x) => this.choice(...x)));
+    this.count.textContent = step ? `Step ${step.index + 1} of ${step.count}` : "";
+    const reasons = Object.entries(obstacles).map(([name, why]) => hint(`${name}: ${why}.`));
+    const none = [
+      html("p", {}, ["No engine can be stepped through on this evidence."]),
+      ...reasons,
+    ];
+    this.shown.replaceChildren(...(step ? this.described(step) : none));
     return step;
   }
-}
 
-/** @param {Step} step @param {number} count */
-function described(step, count) {
-  const cells = step.cells.map(([label, value]) =>
-    html("div", {}, [html("span", {}, [label]), meter(value), html("span", {}, [figure(value)])]),
-  );
-  const rest = step.rest ? ` It has ${step.rest.toLocaleString("en")} smaller cells.` : "";
-  return [
-    html("h2", {}, [`Message ${step.index + 1} of ${count}`]),
-    html("p", {}, [step.title]),
-    html("p", { class: "keys" }, [
-      html("span", {}, [html("i", { class: "from" }), "from"]),
-      html("span", {}, [html("i", { class: "to" }), "to"]),
-    ]),
-    html("h3", {}, [step.scope]),
-    html("div", { class: "states message" }, cells),
-    hint(cells.length ? `It is scaled to sum to 1.${rest}` : "It is one number, a factor of Z."),
-  ];
+  /** @param {string} engine @param {string} obstacle why it doesn't fit, if it doesn't */
+  choice(engine, obstacle) {
+    const choose = () =>
+      this.actions.step(() => {
+        this.engine = engine;
+        return 0;
+      });
+    const element = button(engine, choose, { disabled: Boolean(obstacle) });
+    if (obstacle) element.append(html("small", {}, [sentence(obstacle)]));
+    return element;
+  }
+
+  /** @param {Step} step */
+  described({ title, text, terms, sheets, source, target }) {
+    /** @param {Step["terms"][0]} term */
+    const link = ({ symbol, text, factor, page }) => {
+      const follow = () =>
+        factor === undefined ? this.actions.step(() => page ?? 0) : this.actions.showFactor(factor);
+      const element = button("", follow);
+      element.append(html("b", {}, [symbol]), html("span", {}, [text]));
+      return element;
+    };
+    return [
+      html("h2", {}, [title]),
+      html("p", { class: "keys", hidden: !source.length || !target.length }, [
+        html("span", {}, [html("i", { class: "from" }), "from"]),
+        html("span", {}, [html("i", { class: "to" }), "to"]),
+      ]),
+      html("p", {}, [text]),
+      html("div", { class: "terms" }, terms.map(link)),
+      ...sheets.flatMap((sheet) => sheetOf(sheet)),
+    ];
+  }
 }

@@ -4,18 +4,28 @@
 declare const STYLE: string;
 
 type View = "factors" | "network";
+type Pane = "details" | "messages" | "engines";
+type FileKind = "evid" | "tex" | "html";
 type Point = [x: number, y: number];
 type Box = [left: number, top: number, width: number, height: number];
 
+/**
+ * A variable is in one of these states, if there are any. It is weighted while the likelihoods hold
+ * that Python was given for it.
+ */
+type Finding = [variable: number, states: number[], weighted: boolean];
+
 interface Model {
   title: string;
+  /** For the names of saved files. */
+  stem: string;
   view: View;
-  variables: { name: string; label: string; states: string[] }[];
+  engine: string;
+  /** A variable that has a mean has the `numbers` of its states. */
+  variables: { name: string; label: string; states: string[]; numbers: number[] | null }[];
   factors: Record<string, { title: string; scope: number[] }>;
   /** Those of a window chain. */
   labels: number[];
-  /** Those whose messages can be stepped through. */
-  engines: string[];
 }
 
 /** Colours are the names of CSS variables. */
@@ -39,11 +49,15 @@ interface Shape extends Look {
   owner?: number;
 }
 
+/** A state, or a bin of a histogram. */
+type Choice = [label: string, states: number[]];
+
 interface VariableShape extends Shape {
   variable: number;
   card: boolean;
   panel: Box;
-  labels: string[];
+  choices: Choice[];
+  /** The last is for the mean, if it has one. */
   rows: [x: number, y: number, length: number, right: number][];
 }
 
@@ -61,56 +75,73 @@ interface Picture {
   legend: (Look & { text: string })[];
 }
 
+/** What is out of reach is null. */
 interface Answer {
-  /** Soft evidence has no state. */
-  findings: { variable: number; state: number | null; text: string }[];
-  values: number[][];
-  texts: string[][];
+  findings: Finding[];
+  /** Whether the MAP was asked for. */
+  marks: boolean;
+  values: (number[] | null)[];
   best: number[] | null;
-  marksMap: boolean;
-  logZ: number;
-  change: number | null;
+  logZ: number | null;
   engine: string;
   notes: string[];
 }
 
+/** A number is the log of what is to be shown, and null is the log of zero. */
+type Cell = string | number | null;
+
+interface Sheet {
+  title: string;
+  head: string[];
+  /** How many columns name the rows. */
+  keys: number;
+  rows: Cell[][];
+  notes: string[];
+}
+
 interface FactorTable {
-  /** The last variable runs fastest, and null is the log of zero. */
+  /** What a gate, a sparse factor or a constraint means, and its own numbers. */
+  rule: string;
+  own: Sheet | null;
+  /** Its dense table, if that is shown. The last variable runs fastest. */
   logs: (number | null)[];
   asLogs: boolean;
   note: string;
 }
 
-interface Report {
-  head: string[];
-  rows: string[][];
-  notes: string[];
-}
+/** A step's index, or the variable whose marginal it works out. */
+type Place = number | { variable: number };
 
 interface Step {
+  engine: string;
   index: number;
+  count: number;
   title: string;
+  text: string;
+  /** What it multiplies: each a factor, or the result of the step that has the index `page`. */
+  terms: { symbol: string; text: string; factor?: number; page?: number }[];
+  sheets: Sheet[];
   source: number[];
   target: number[];
-  scope: string;
-  cells: [label: string, value: number][];
-  rest: number;
   arrows: Line[];
 }
 
-/** By name: the arguments, and the result. */
+/** By name: the arguments, and the result. All that depends on evidence carries the findings. */
 interface Asks {
   model: [{}, Model];
   picture: [{ view: View }, Picture];
-  answer: [{}, Answer];
-  observe: [{ variable: number; state: number | null }, Answer];
-  clear: [{}, Answer];
-  mark: [{ on: boolean }, Answer];
   table: [{ factor: number }, FactorTable];
-  offsets: [{ variable: number }, Report];
-  step: [{ engine: string; index: number; view: View }, { count: number; step: Step | null }];
-  compare: [{}, Report];
-  file: [{ kind: "evid" | "tex" | "html"; view: View }, string];
+  offsets: [{ variable: number }, Sheet];
+  /** The answer that any page was given last, for a new page to start with. */
+  latest: [{}, Answer];
+  answer: [{ findings: Finding[]; marks: boolean }, Answer];
+  /** An engine's obstacle is why it doesn't fit, or empty. */
+  step: [
+    { findings: Finding[]; engine: string; place: Place; view: View },
+    { obstacles: Record<string, string>; step: Step | null },
+  ];
+  compare: [{ findings: Finding[] }, Sheet];
+  file: [{ findings: Finding[]; marks: boolean; kind: FileKind; view: View }, string];
 }
 
 type Ask = <Name extends keyof Asks>(name: Name, given: Asks[Name][0]) => Promise<Asks[Name][1]>;
@@ -119,14 +150,34 @@ type Reply = { result: any } | { error: string; conflict?: number[] };
 /** A server, a notebook, or the replies that were saved in the page. */
 interface Host {
   isLive: boolean;
+  /** Where a `Memory` outlasts a reload. */
+  memory?: Storage;
   send(request: { ask: string }): Promise<Reply>;
+}
+
+type Outlook = [x: number, y: number, scale: number] | null;
+type Chosen = { variables: number[]; factor?: number };
+
+interface Memory {
+  findings: Finding[];
+  marks: boolean;
+  view: View;
+  outlook: Outlook;
+  chosen: Chosen;
+  pane: Pane;
+  isWide: boolean;
+  theme: string;
+  engine: string;
+  place: Place;
 }
 
 /** What the parts of the page can have the whole do. Each action waits for those before it. */
 interface Actions {
   ask: Ask;
   run(action: () => Promise<unknown>): void;
-  toggle(variable: number, state: number | null): void;
+  toggle(finding: Finding): void;
+  retractAll(): void;
+  step(place: () => Place): void;
   showVariable(variable: number, reveal?: boolean): void;
   showFactor(factor: number): void;
   openDetails(): void;

@@ -1,50 +1,47 @@
-// Around the picture: the evidence, log Z, what went wrong, and the legend.
+// Around the picture: log Z, the notes on it, what went wrong, and the legend.
+// None of these changes its size with the evidence, since that would move the picture.
 
-import { signed } from "./details.js";
-import { button, figure, hint, html, sentence } from "./dom.js";
+import { hint, html, sentence } from "./dom.js";
+import { figure, signed } from "./numbers.js";
+import { menu } from "./toolbar.js";
+
+const SAVED = "This is a saved page. New evidence needs the live explorer";
 
 export class Status {
   logZ = html("span", { class: "log-z", role: "status" });
-  findings = html("span", { class: "findings", tabindex: -1 });
-  notes = html("div", { class: "notes" });
+  notes = menu("");
   alert = html("div", { class: "alert", role: "alert" });
   legend = html("div", { class: "keys legend" });
-  element = html("div", { class: "status" }, [this.logZ, this.findings, this.notes]);
+  element = html("div", { class: "status" }, [this.logZ, this.notes.element]);
 
-  /** @param {Model} model @param {Actions} actions @param {(() => void) | null} clear */
-  constructor(model, actions, clear) {
-    this.model = model;
-    this.actions = actions;
-    this.clear = clear;
+  /** @param {boolean} isLive */
+  constructor(isLive) {
+    this.isLive = isLive;
+    this.notes.element.classList.add("notes");
   }
 
-  /** @param {Answer} answer */
-  show(answer) {
+  /** @param {Answer} answer @param {Answer} earlier */
+  show(answer, earlier) {
     /** Rounding leaves 1e-16 where 0 is meant. @param {number} x */
     const tidy = (x) => Number(x.toFixed(6));
-    const change = answer.change === null ? "" : `(change ${signed(tidy(answer.change), 12)}) `;
+    const { logZ, engine } = answer;
+    const isNew = answer.findings !== earlier.findings;
+    const change = isNew && logZ !== null && earlier.logZ !== null ? logZ - earlier.logZ : null;
+    const words = [
+      change === null ? "" : `(change ${signed(tidy(change), 12)})`,
+      engine && `· ${engine}`,
+    ];
     this.logZ.replaceChildren(
-      html("b", {}, [`log Z = ${figure(tidy(answer.logZ), 12)}`]),
-      html("span", { class: "hint" }, [` ${change}· ${answer.engine}`]),
+      html("b", {}, [
+        logZ === null ? "log Z is out of reach" : `log Z = ${figure(tidy(logZ), 12)}`,
+      ]),
+      html("span", { class: "hint" }, [` ${words.join(" ")}`]),
     );
-    const chips = answer.findings.map(({ variable, text }) => this.chip(variable, text));
-    const hadFocus = this.findings.matches(":focus-within");
-    this.findings.replaceChildren(
-      ...(chips.length ? chips : [html("span", { class: "hint" }, ["No evidence"])]),
-    );
-    if (this.clear && chips.length > 1) this.findings.prepend(button("Retract all", this.clear));
-    if (hadFocus) this.findings.focus();
-    this.notes.replaceChildren(...answer.notes.map((note) => hint(sentence(note))));
-    if (!this.clear)
-      this.notes.append(hint("This is a saved page. New evidence needs the live explorer."));
-  }
-
-  /** @param {number} variable @param {string} text */
-  chip(variable, text) {
-    const finding = `${this.model.variables[variable].name} ${text}`;
-    if (!this.clear) return html("span", { class: "chip" }, [finding]);
-    const retract = () => this.actions.toggle(variable, null);
-    return button(`${finding} ×`, retract, { class: "chip", "aria-label": `Retract ${finding}` });
+    this.logZ.title = this.logZ.textContent ?? "";
+    const notes = [...answer.notes, ...(this.isLive ? [] : [SAVED])].map(sentence);
+    this.notes.summary.textContent = notes.join(" ");
+    this.notes.box.replaceChildren(...notes.map(hint));
+    this.notes.element.classList.toggle("none", !notes.length);
   }
 
   /** @param {string} message none, if it is empty */
@@ -58,8 +55,9 @@ export class Status {
     const key = (text, look) => html("span", {}, [html("i", look), text]);
     this.legend.replaceChildren(
       key("observed", { style: "background: var(--shade); border-color: var(--ink)" }),
+      key("soft evidence", { style: "background: var(--track); border-color: var(--ink)" }),
       key("MAP state", { style: "background: var(--orange)" }),
-      ...(this.clear ? [key("before the last change", { class: "tick" })] : []),
+      ...(this.isLive ? [key("before the last change", { class: "tick" })] : []),
       ...picture.legend.map(({ text, fill, outline, dashed }) =>
         key(text, {
           style: `background: var(--${fill}); border-color: var(--${outline})`,

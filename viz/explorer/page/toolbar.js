@@ -23,26 +23,22 @@ export function searchBox(names, choose) {
   });
   /** @type {number[]} */
   let matches = [];
-  let current = 0;
+  let [current, others] = [0, 0];
 
   /** @param {boolean} isOpen */
   function showMatches(isOpen) {
     const items = matches.map((variable, i) => {
-      const pointerdown = (/** @type {Event} */ event) => {
-        event.preventDefault();
-        pick(variable, false);
-      };
       const properties = {
         role: "option",
         id: `match-${i}`,
         "aria-selected": String(i === current),
-        pointerdown,
+        click: () => pick(variable, false),
       };
       return html("li", properties, [names[variable]]);
     });
-    list.replaceChildren(
-      ...(items.length ? items : [html("li", { class: "hint" }, ["No variable has that name"])]),
-    );
+    const rest = items.length ? `${others} more; go on typing` : "No variable has that name";
+    const hasRest = others || !items.length;
+    list.replaceChildren(...items, ...(hasRest ? [html("li", { class: "hint" }, [rest])] : []));
     list.hidden = !isOpen;
     input.setAttribute("aria-expanded", String(isOpen));
     input.setAttribute("aria-activedescendant", `match-${current}`);
@@ -63,7 +59,7 @@ export function searchBox(names, choose) {
       names[v] === input.value ? 0 : keys[v] === wanted ? 1 : keys[v].startsWith(wanted) ? 2 : 3;
     const found = wanted ? keys.flatMap((key, v) => (key.includes(wanted) ? [v] : [])) : [];
     matches = found.sort((a, b) => rank(a) - rank(b)).slice(0, MOST_MATCHES);
-    current = 0;
+    [current, others] = [0, found.length - matches.length];
     showMatches(wanted !== "");
   });
   input.addEventListener("keydown", (event) => {
@@ -79,6 +75,8 @@ export function searchBox(names, choose) {
       showMatches(true);
     }
   });
+  // The box keeps the focus, or the list would close before the click arrives.
+  list.addEventListener("mousedown", (event) => event.preventDefault());
   input.addEventListener("blur", () => showMatches(false));
   return { input, element: html("div", { class: "search" }, [input, list]) };
 }
@@ -100,27 +98,28 @@ export function switcher(label, titles, choose) {
   };
 }
 
-/** @param {string} title @param {Record<string, () => void>} items */
-export function menu(title, items) {
-  const summary = html("summary", {}, [title]);
-  const element = html("details", { class: "menu" }, [summary]);
+/**
+ * A box that drops down over the page. A button in it closes it, and so does a click beside it,
+ * which then does nothing else.
+ * @param {string} title @param {Element[]} [items]
+ */
+export function menu(title, items = []) {
+  const [summary, box] = [html("summary", {}, [title]), html("div", {}, items)];
+  const beside = html("span", { class: "beside" });
+  const element = html("details", { class: "menu" }, [summary, beside, box]);
   const close = () => {
     element.open = false;
     summary.focus();
   };
-  const buttons = Object.entries(items).map(([text, action]) =>
-    button(text, () => {
-      close();
-      action();
-    }),
-  );
-  element.append(html("div", {}, buttons));
+  beside.addEventListener("click", close);
+  box.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest("button:enabled")) close();
+  });
   element.addEventListener("keydown", (event) => event.key === "Escape" && close());
   element.addEventListener("focusout", ({ relatedTarget }) => {
-    if (relatedTarget instanceof Node && !element.contains(relatedTarget))
-      element.removeAttribute("open");
+    if (relatedTarget instanceof Node && !element.contains(relatedTarget)) element.open = false;
   });
-  return element;
+  return { element, summary, box };
 }
 
 /** @param {HTMLElement} root */

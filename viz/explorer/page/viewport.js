@@ -36,6 +36,11 @@ export class Viewport {
     return this.scale >= LEGIBLE;
   }
 
+  /** Where the user has moved the drawing; or null, while it is fitted. @returns {Outlook} */
+  get outlook() {
+    return this.isFitted ? null : [this.x, this.y, this.scale];
+  }
+
   /** @returns {Point} */
   get size() {
     const { width, height } = this.window.getBoundingClientRect();
@@ -49,12 +54,15 @@ export class Viewport {
     this.isFitted = true;
   }
 
-  /** Move only if the box is out of sight or too small to read. @param {Box} box */
-  reveal(box) {
+  /**
+   * Move only if the box is out of sight or too small to read.
+   * @param {Box} box @param {boolean} isSought so that it should also be easy to read
+   */
+  reveal(box, isSought) {
     const [width, height] = this.size;
     const [left, top] = [this.x + box[0] * this.scale, this.y + box[1] * this.scale];
     const [right, bottom] = [left + box[2] * this.scale, top + box[3] * this.scale];
-    const isClear = this.scale >= 2 * LEGIBLE;
+    const isClear = this.scale >= (isSought ? 2 : 1) * LEGIBLE;
     if (isClear && left >= 0 && top >= 0 && right <= width && bottom <= height) return;
     this.centre(box, Math.min(isClear ? this.scale : 1.3, this.scaleFor(box)));
   }
