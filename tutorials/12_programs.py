@@ -12,9 +12,6 @@
 # %%
 import math
 
-import matplotlib.pyplot as plt
-import numpy as np
-
 import factorgraph as fg
 from factorgraph import models, viz
 
@@ -25,7 +22,7 @@ car, pick = m.draw(DOORS, name="car"), m.draw(DOORS, name="pick")
 opened = m.draw(lambda c, p: [d for d in DOORS if d not in (c, p)], car, pick, name="opened")
 m.observe(pick == 1)
 m.observe(opened == 3)
-viz.plot_graph(m.graph, posterior=m.infer(), view="network").figure.savefig("tutorial12-monty.png")
+viz.plot_graph(m, m.infer()).figure.savefig("tutorial12-monty.png")
 assert math.isclose(m.probability(car == 2), 2 / 3)
 
 # %% [markdown]
@@ -48,12 +45,9 @@ before = m.distribution(total)
 m.observe(m.max(dice) == 5)
 after = m.distribution(total)
 
-figure, ax = plt.subplots(figsize=(6, 3), layout="constrained")
-for table, label in [(before, "any ten dice"), (after, "the highest is 5")]:
-    ax.bar(list(table.keys()), np.asarray(table), alpha=0.6, label=label)
-ax.set(xlabel="total", ylabel="probability")
-ax.legend()
-figure.savefig("tutorial12-dice.png")
+titles = ["any ten dice", "the highest is 5"]
+ax = viz.plot_marginals([fg.infer(m.graph), m.infer()], variables=[total], titles=titles)
+ax.figure.savefig("tutorial12-dice.png")
 assert math.isclose(before.expectation(), 35)
 assert math.isclose(before.variance(), 10 * 35 / 12)
 print(f"the mean falls to {after.expectation():.2f}")
@@ -121,7 +115,7 @@ pumps = [m.flip(0.1, name="pump"), m.flip(0.2, name="spare")]
 blind = (m.sum(sensors, name="failed") >= 2).named("blind")
 trip = m.any(blind, m.all(pumps, name="dry"), name="trip")
 m.observe(trip)
-viz.plot_graph(m.graph, posterior=m.infer()).figure.savefig("tutorial12-faults.png")
+viz.plot_graph(m, m.infer()).figure.savefig("tutorial12-faults.png")
 vote = 3 * 0.05**2 * 0.95 + 0.05**3
 assert math.isclose(m.probability(blind), vote / (1 - (1 - vote) * (1 - 0.02)))
 
