@@ -51,8 +51,11 @@ class Histogram:
         self._top = float(tallest) or 1.0
         rungs = MaxNLocator(5 if size == _LARGE else 3, steps=[1, 2, 5, 10])
         self._levels = [y for y in rungs.tick_values(0, self._top) if y < 1.03 * self._top]
-        self.indent = max(measure(_level(y), _TEXT)[0] for y in self._levels) + 5
-        self.width = max([size[0] + 8, *(measure(note, _TEXT)[0] for note in self._notes)])
+        reaches = [(x, measure(text, _TEXT)[0] / 2) for x, text in line.ticks]
+        scale = max(measure(_level(y), _TEXT)[0] for y in self._levels) + 5
+        self.indent = max([scale, *(half - x for x, half in reaches)])
+        notes = (measure(note, _TEXT)[0] for note in self._notes)
+        self.width = max([size[0] + 8, *notes, *(x + half for x, half in reaches)])
         self.height = self._headroom + size[1] + 3 + _LINE * (1 + len(self._notes))
 
     def draw(self, canvas: Canvas, corner: Point) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph import FactorGraph
 from factorgraph.models.programs.domains import UNDEFINED
-from factorgraph.util.arrays import Floats
+from factorgraph.util.arrays import Floats, Ints
 from factorgraph.viz.programs import is_program
 
 _MOST_CATEGORIES = 12
@@ -67,13 +67,14 @@ def bins_of(labels: Sequence[Any], most: int, shares: Floats | None = None) -> l
     rising, places = values[order], np.arange(len(values))
     if len(values) > most:
         first, last = (0, len(values) - 1) if shares is None else core_of(shares[order])
-        if _is_lopsided(rising[first : last + 1]):
+        if is_lopsided(rising[first : last + 1]):
             rising = places.astype(float)
         grids = (places_at(rising, width) for width in widths_for(rising[first : last + 1], most))
         tries = (np.clip(p, p[first] - 1, p[last] + 1) for p in chain([places], grids))
         places = next(p for p in tries if p[-1] - p[0] < max(most, 4))
     groups = np.split(order, np.flatnonzero(np.diff(places)) + 1)
-    ends = written([labels[each[end]] for each in groups for end in (0, -1)])
+    pairs = ((each[0], each[0 if are_twins(*values[each[[0, -1]]]) else -1]) for each in groups)
+    ends = written([labels[state] for pair in pairs for state in pair])
     return [Bin(_range(*ends[2 * i : 2 * i + 2]), each.tolist()) for i, each in enumerate(groups)]
 
 
@@ -82,6 +83,25 @@ def core_of(shares: Floats) -> tuple[int, int]:
     so_far, still_to_come = shares.cumsum(), shares[::-1].cumsum()[::-1]
     (inner,) = np.nonzero(np.minimum(so_far, still_to_come) >= _TAIL * so_far[-1])
     return int(inner[0]), int(inner[-1])
+
+
+def are_twins(low: Any, high: Any) -> Any:
+    """Whether floats differ only by rounding, as 0.3 and 0.1 + 0.2 do. It also takes arrays."""
+    return (high > low) & (high - low < np.minimum(1e-12 * np.abs(high), 1e-3))
+
+
+def distinct_values(rising: Floats) -> tuple[Floats, Ints]:
+    """The values that differ by more than rounding, and the position at which each begins.
+
+    So 0, 0.1 + 0.2 - 0.3, 0.3 and 0.1 + 0.2 give the values 0 and 0.3, at the positions 0 and 2.
+    """
+    sizes = np.abs(rising)
+    is_zero = sizes < 1e-12  # Those are noise only where all others are far larger.
+    if not (0 in rising and 1e-6 < sizes[~is_zero].min(initial=np.inf) < np.inf):
+        is_zero[:] = False
+    repeats = are_twins(rising[:-1], rising[1:]) | (is_zero[:-1] & is_zero[1:])
+    starts = np.flatnonzero(np.r_[True, ~repeats])
+    return np.where(is_zero, 0.0, rising)[starts], starts
 
 
 def widths_for(rising: Floats, most: int) -> Iterator[float]:
@@ -111,7 +131,7 @@ def written(numbers: Sequence[Any]) -> list[str]:
     return short if len({*short}) == len({*numbers}) else list(map(str, numbers))
 
 
-def _is_lopsided(rising: Floats) -> bool:
+def is_lopsided(rising: Floats) -> bool:
     """Whether half of the values lie in a twentieth of the range, at one end of it."""
     low, middle, high = rising[[0, len(rising) // 2, -1]]
     return bool(20 * min(middle - low, high - middle) <= high - low)

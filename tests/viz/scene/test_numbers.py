@@ -62,6 +62,7 @@ def test_a_programs_labels_from_zero_are_a_quantity():
         (range(0, 60, 3), 4, ["0-12", "15-27", "30-42", "45-57"]),
         ([2**k for k in range(15)], 4, ["1-16", "32-512", "1024-16384"]),
         ([0.1 + 0.2, 0.3], 4, ["0.3", "0.30000000000000004"]),
+        ([0.1, 0.2, 0.3, 0.1 + 0.2, 0.4], 4, ["0.1", "0.2", "0.3", "0.4"]),
     ],
 )
 def test_bins_are_round_and_say_what_they_hold(labels, most, expected):
