@@ -28,7 +28,14 @@ from factorgraph.viz.plots.engine_measures import (
     note_lines,
     write_notes,
 )
-from factorgraph.viz.plots.engine_series import Series, alarms_at, dropouts, series_of
+from factorgraph.viz.plots.engine_series import (
+    Series,
+    alarms_at,
+    doubts,
+    dropouts,
+    has_unknown_error,
+    series_of,
+)
 from factorgraph.viz.scene.geometry import Point
 from factorgraph.viz.scene.style import FAINT, LINE, PAPER, TRACK
 from factorgraph.viz.scene.words import distinct
@@ -51,6 +58,7 @@ def plot_curves(comparisons: Mapping[Any, Comparison], ax: Axes | None, math: bo
     drawn = [series for series in everyone if series.ran]
     panels = [panel for each in _MEASURES if (panel := _Panel(each, drawn, reports)).values]
     notes = [_CROWDED] * (len(drawn) > 1) + list(dropouts(everyone, axis.names))
+    notes += doubts(everyone, reports, axis.names)
     if not drawn:
         notes.append("No engine gave an answer.")
     lines = note_lines(notes, alarms_at(reports, axis.names), _ALL)
@@ -84,6 +92,7 @@ class _Panel:
         }
         found = {(s, k): shown.of(row, reports[k]) for (s, k), row in rows.items()}
         self.values = {at: value for at, value in found.items() if value is not None}
+        self._all_errors_known = not any(map(has_unknown_error, reports))
         timed = {s for s, _ in self.values} if shown in (INFERENCE, DECODING) else set()
         self._shelved = [(s, k) for (s, k), row in rows.items() if row.skipped and s in timed]
 
@@ -100,7 +109,7 @@ class _Panel:
             self._join(canvas, s, points)
             for at in sorted(at for at in points if at[0] == s):
                 canvas.shapes([_marker(series, points[at], "dot" if at in self.values else "out")])
-        if self._shown is ERROR and not any(self.values.values()):
+        if self._shown is ERROR and self._all_errors_known and not any(self.values.values()):
             middle = left + _WIDTH / 2, bottom + _HEIGHT / 2
             canvas.text(middle, "no error is more than rounding", 8, color=LINE)
 

@@ -70,6 +70,23 @@ def dropouts(everyone: Sequence[Series], keys: Sequence[str]) -> Iterator[str]:
             yield sentence(kind, remarks)
 
 
+def doubts(
+    everyone: Sequence[Series], reports: Sequence[Comparison], keys: Sequence[str]
+) -> Iterator[str]:
+    """Sentences on what the curves can't show: a run that didn't converge, or an unknown error."""
+    for series in everyone:
+        if any(is_unsettled := [bool(row and row.converged is False) for row in series.rows]):
+            yield f"{series.name} did NOT converge ({_where(is_unsettled, keys)})."
+    if any(is_unknown := list(map(has_unknown_error, reports))):
+        yield f"The error is unknown without exact marginals ({_where(is_unknown, keys)})."
+
+
+def has_unknown_error(report: Comparison) -> bool:
+    """Whether an approximate engine ran, and there were no exact marginals to hold against it."""
+    ran = [row for row in report.rows if not row.skipped]
+    return any(not row.exact for row in ran) and all(row.max_error is None for row in ran)
+
+
 def _where(flags: list[bool], keys: Sequence[str]) -> str:
     first = flags.index(True)
     if all(flags):

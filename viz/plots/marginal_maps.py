@@ -15,6 +15,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.engines import ENGINES
 from factorgraph.util.arrays import Floats
 from factorgraph.viz.layouts.lattices import Cells
 from factorgraph.viz.mpl.axes import axes_for, colour_bar, label_ticks, room_of
@@ -53,7 +54,7 @@ def draw_heat_maps(
     posteriors: list[Posterior],
     captions: list[str],
     names: list[Any],
-    mark_map: bool,
+    mark_map: bool | None,
     math: bool,
     ax: Axes | None,
 ) -> Axes:
@@ -66,14 +67,16 @@ def draw_heat_maps(
         float(np.clip(1.4 + 0.22 * len(states), 2.4, 7)),
     )
     arrays = [p.marginal_array(names) for p in posteriors]  # an error must leave no figure
+    paths = [_path(p, names, mark_map) for p in posteriors]
     ticks = [subscripted(n) if math and isinstance(n, str) else n for n in names]
     ax, panels = _panels(ax, len(posteriors), 1, size)
-    for panel, p, values, caption in zip(panels, posteriors, arrays, captions, strict=True):
+    drawn = zip(panels, posteriors, arrays, paths, captions, strict=True)
+    for panel, p, values, path, caption in drawn:
         image = panel.imshow(values.T, SCALE, vmin=0, vmax=1, aspect="auto")
         width, height = room_of(ax) / (1, len(panels))
         label_ticks(panel, "y", states, height, math=math)
         label_ticks(panel, "x", ticks, width, upright=len(names) > 30, math=math)
-        _mark_chain(panel, p, names, mark_map, float(np.clip(0.5 * width / len(names), 0.5, 6)))
+        _mark_chain(panel, p, names, path, float(np.clip(0.5 * width / len(names), 0.5, 6)))
         _set_title(panel, caption, width, math)
     colour_bar(ax, image, "marginal probability")
     return ax
@@ -86,14 +89,23 @@ def _set_title(ax: Axes, title: str, width: float, math: bool) -> None:
     ax.set_title(title, loc="left", pad=scaled(pad), **lettering(10, math))
 
 
-def _mark_chain(ax: Axes, p: Posterior, names: list[Any], mark_map: bool, dot: float) -> None:
+def _path(p: Posterior, names: list[Any], mark_map: bool | None) -> list[Any]:
+    """The MAP's labels, if they are wanted. By default they are, unless the engine has none."""
+    if mark_map is None:
+        mark_map = p.exact or ENGINES[p.engine].can("map")
+    if not mark_map:
+        return []
+    best = p.map()
+    return [best[name] for name in names]
+
+
+def _mark_chain(ax: Axes, p: Posterior, names: list[Any], path: list[Any], dot: float) -> None:
     index = {label: i for i, label in enumerate(p.graph.variables[names[0]].states)}
     ax.set_autoscale_on(False)
-    if mark_map:
-        best = p.map()
+    if path:
         rim = [withStroke(linewidth=3.2, foreground="white")] if dot > 4 else []
         style: dict[str, Any] = {"color": ORANGE, "ms": dot, "lw": 0.3 * dot, "path_effects": rim}
-        ax.plot([index[best[name]] for name in names], "o-", label="MAP path", **style)
+        ax.plot([index[label] for label in path], "o-", label="MAP path", **style)
     evidence = p.evidence
     seen = [(k, index[evidence[name]]) for k, name in enumerate(names) if name in evidence]
     _mark_observed(ax, seen, dot + 2)

@@ -19,7 +19,7 @@ from factorgraph.viz.plots.marginal_maps import draw_heat_maps, draw_images, sam
 from factorgraph.viz.plots.marginal_sheet import MOST_CHARTS, draw_sheet
 from factorgraph.viz.programs import is_program, named
 from factorgraph.viz.scene.backbone import backbone
-from factorgraph.viz.scene.beliefs import soft_evidence
+from factorgraph.viz.scene.beliefs import caveat, soft_evidence
 from factorgraph.viz.scene.numbers import is_quantity, values_of
 from factorgraph.viz.scene.style import HUES
 from factorgraph.viz.scene.window import labels_of
@@ -49,7 +49,8 @@ def plot_marginals(
             of label by position; "grid", an image; or "auto". That goes by the graph's structure
             unless `variables` is given, and then by each variable's labels.
         titles: one for each posterior; by default, its evidence.
-        mark_map: mark the MAP assignment, except in an image; by default in a heat map only.
+        mark_map: mark the MAP assignment, except in an image. By default only a heat map does, and
+            only if the engine has a MAP.
         math: read `$...$` in names, states and titles as mathtext, and set "y1" with a subscript.
 
     Returns:
@@ -82,9 +83,7 @@ def plot_marginals(
             raise ModelError("the graph is not a grid; use kind='bars'")
         order = _chain(graph, pairs) if variables is None else None
         if order or kind == "chain":
-            return draw_heat_maps(
-                posteriors, captions, order or names, mark_map is not False, math, ax
-            )
+            return draw_heat_maps(posteriors, captions, order or names, mark_map, math, ax)
     if len(names) > MOST_CHARTS and variables is not None:
         raise ModelError(f"bars show at most {MOST_CHARTS} variables, not {len(names):,}")
     numeric = _numeric(graph, names[:MOST_CHARTS], kind)
@@ -132,7 +131,7 @@ def _captions(posteriors: list[Posterior], titles: Sequence[str] | None, math: b
     if isinstance(titles, str) or len(titles) != len(posteriors):
         raise ModelError(f"titles must be a list of {len(posteriors)}, one for each posterior")
     return [
-        (shown(title, math=math) + ("" if p.exact else " (approximate)")).strip()
+        (shown(title, math=math) + ("" if p.exact else f" ({caveat(p)})")).strip()
         for p, title in zip(posteriors, titles, strict=True)
     ]
 

@@ -42,7 +42,12 @@ def show_posterior(
             v, marked = scene.variables[name], [best[name]] if best else []
             give_bars(scene, v, _bars(scene, graph, v, marginals[name], marked))
     if not posterior.exact:
-        scene.remark("marginals are approximate")
+        scene.remark(f"marginals are {caveat(posterior)}")
+
+
+def caveat(posterior: Posterior) -> str:
+    """For one that is not exact. A saved picture is read without the warning that came with it."""
+    return "approximate" if posterior.converged else "approximate, not converged"
 
 
 def mark_observed(scene: Scene, names: Iterable[Any]) -> None:

@@ -134,3 +134,18 @@ def test_it_draws_on_given_axes_and_sets_formulas_only_if_asked(is_math):
     assert len(figure.axes) == 2
     assert [text.get_parse_math() for text in artists(ax, "key", "name")] == [is_math] * 3
     assert_legible(ax)
+
+
+def test_curves_say_where_an_engine_did_not_converge_and_where_its_error_is_unknown():
+    def loopy(**fields):
+        return Row("loopy", "loopy", None, False, run_seconds=0.1, **fields)
+
+    hugin = Row("hugin", "hugin", None, True, run_seconds=0.1, max_error=0.0)
+    small = fg.Comparison([hugin, loopy(max_error=0.0, converged=True)], 1e-6)
+    ax = viz.plot_comparison({4: small, 40: fg.Comparison([loopy(converged=False)], 1e-6)})
+    assert_legible(ax)
+    assert texts(ax, "note")[1:] == [
+        "loopy did NOT converge (at 40).",
+        "The error is unknown without exact marginals (at 40).",
+    ]
+    assert "no error is more than rounding" not in texts(ax)

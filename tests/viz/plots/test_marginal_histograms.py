@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
@@ -47,6 +48,46 @@ def test_a_few_labels_of_very_different_sizes_keep_a_bar_each():
     ax = viz.plot_marginals(fg.infer(alone([1, 2, 1000, 10**6])))
     assert texts(ax, "tick") == ["1", "2", "1000", "1000000"]
     assert texts(ax, "note") == ["not to scale"]
+
+
+@pytest.mark.parametrize("labels", [[2**k for k in range(40)], [*range(50), 10**6]])
+def test_labels_that_crowd_at_one_end_keep_a_bar_each_and_a_tick_at_either_end(labels):
+    ax = viz.plot_marginals(fg.infer(alone(labels)))
+    assert_legible(ax)
+    assert texts(ax, "note") == ["not to scale"]
+    first, *_, last = texts(ax, "tick")
+    assert (first, last) == (str(labels[0]), str(labels[-1]))
+
+
+@pytest.mark.parametrize(("count", "signs"), [(3, [1]), (3, [1, -1]), (8, [1])])
+def test_a_sum_of_floats_has_the_histogram_of_the_sum_of_whole_numbers(count, signs):
+    def total(unit):
+        m = models.Program()
+        labels = [sign * k * unit for sign in signs for k in range(1, 7)]
+        return m, m.sum([m.draw(labels) for _ in range(count)])
+
+    (m, tenths), (whole, ones) = total(0.1), total(1)
+    ax = viz.plot_marginals(m, variables=tenths)
+    assert_legible(ax)
+    assert "labels that differ by rounding share a bar" in texts(ax, "note")
+    expected = whole.distribution(ones)
+    places, heights = bars(ax)
+    assert heights.sum() > 0.999
+    np.testing.assert_allclose(heights, [expected[round(10 * x)] for x in places], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "labels", [[1.0, 2.0, 1e20], [0, 1e-15, 1e-9, 1], [1e13, 1e13 + 1, 1e13 + 2], [0, 1e-20, 2e-20]]
+)
+def test_floats_that_are_close_on_purpose_keep_their_bars(labels):
+    ax = viz.plot_marginals(fg.infer(alone(labels)))
+    assert not any("rounding" in note for note in texts(ax, "note"))
+
+
+def test_a_flat_distribution_keeps_its_ends():
+    ax = viz.plot_marginals(fg.infer(alone(50_000)))
+    assert texts(ax, "note") == ["in bins of 500"]
+    np.testing.assert_allclose(bars(ax)[1], 0.01)
 
 
 def test_thousands_of_states_go_in_bins_that_hold_equally_many():
@@ -184,6 +225,25 @@ class TestErrorBars:
         with pytest.warns(fg.FactorGraphWarning, match="did not converge"):
             ax = viz.plot_marginals(dice(highest=5).infer(engine="gibbs", sweeps=20, seed=0))
         assert "not converged, so trust neither bars nor errors" in texts(ax, "legend")
+
+    def test_a_chains_heat_map_has_a_path_only_where_the_engine_has_a_map(self):
+        graph = graph_on([(k, k + 1) for k in range(6)])
+        sampled = fg.infer(graph, engine="gibbs", sweeps=400, seed=0)
+        ax = viz.plot_marginals([fg.infer(graph), sampled])
+        assert [len(panel.lines) for panel in ax.child_axes[:2]] == [1, 0]
+        figures = plt.get_fignums()
+        with pytest.raises(fg.EngineError, match="gibbs is approximate"):
+            viz.plot_marginals(sampled, mark_map=True)
+        assert plt.get_fignums() == figures
+
+    def test_an_image_and_a_diagram_say_when_the_engine_has_not_converged(self):
+        graph = models.ising((3, 3), 0.4, 0.1)
+        posterior = fg.infer(graph, engine="loopy", max_sweeps=1)
+        with pytest.warns(fg.FactorGraphWarning, match="converge"):
+            ax = viz.plot_marginals(posterior)
+        assert ax.get_title("left") == "(approximate, not converged)"
+        legend = texts(viz.plot_graph(graph, posterior), "legend")
+        assert "marginals are approximate, not converged" in legend
 
     def test_loopy_marginals_have_none(self):
         ax = viz.plot_marginals(fg.infer(graph_on(["ab", "bc", "ca"]), engine="loopy"))
