@@ -29,8 +29,11 @@ def evidence_of(model: FactorGraph | Program, evidence: Any = None) -> dict[Any,
 
 
 def is_program(graph: FactorGraph) -> bool:
-    """Whether a program built this graph, or the one that it was copied or saved from."""
-    return graph.attrs.get(PROGRAM) is True
+    """Whether a program built this graph, or the one that it was copied or saved from.
+
+    A window chain or a grid that was merged with a program keeps its own look.
+    """
+    return graph.attrs.get(PROGRAM) is True and graph.attrs.keys().isdisjoint(("window", "grid"))
 
 
 def named(keys: Any) -> Any:

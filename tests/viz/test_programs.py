@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import factorgraph as fg
@@ -120,3 +121,12 @@ def test_values_stand_for_their_names_and_the_program_stays_as_it_is(several):
     assert len(artists(viz.plot_graph(m, around=several([pair])), "variable")) == 1
     assert texts(viz.plot_marginals(m, variables=several([pair])), "name") == ["pair"]
     assert list(m.graph.variables) == ["pair", "other"]
+
+
+def test_a_window_chain_that_is_merged_with_a_program_keeps_its_inputs():
+    chain = models.linear_chain_window(np.eye(3), np.eye(3), offsets={0: np.eye(3)})
+    m = models.Program()
+    m.draw(range(3), name="y1")
+    scene = scene_of(chain.merge(m.graph))
+    assert not scene.network
+    assert {"x1", "x2", "x3"} <= {node.key for node in scene.extras}

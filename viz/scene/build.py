@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from factorgraph import Factor, FactorGraph, FactorGroup, ModelError
+from factorgraph.errors import UnknownKey
 from factorgraph.viz.programs import is_program
 from factorgraph.viz.scene.arrows import child_of, direct
 from factorgraph.viz.scene.backbone import backbone
@@ -74,7 +75,10 @@ def _factor_ids(graph: FactorGraph, key: Any) -> set[int] | None:
     if isinstance(key, str) and key not in graph.variables:
         owners: Iterable[Factor | FactorGroup] = chain(graph.groups, graph.factors)
         key = next((each for each in owners if each.name == key), key)
-        if isinstance(key, str) and key in (groups := groups_of(graph)):
+        if isinstance(key, str) and (groups := groups_of(graph)):
+            if key not in groups:
+                known = ", ".join(map(repr, groups))
+                raise UnknownKey(f"there is no variable or group {key!r}; the chain has {known}")
             return set(groups[key])
     if isinstance(key, FactorGroup):
         return {factor.id for factor in graph.group(key)}

@@ -371,3 +371,9 @@ def test_names_in_a_large_graph_leave_the_fills_alone_and_every_mark_is_explaine
     keys = {to_hex(a.get_edgecolor()) for a in artists(ax, "legend") if a in ax.patches}
     assert len({to_hex(dot.get_edgecolor()) for dot in dots} & keys) == 2
     assert "green lines lead from dots to their labels" in texts(ax, "legend")
+
+
+def test_a_mistaken_group_of_a_window_chain_is_answered_with_its_groups():
+    graph = models.linear_chain_window(np.eye(2), np.eye(2), offsets={1: np.eye(2)}, split=True)
+    with pytest.raises(fg.ModelError, match=r"'offset 1'.* 'transition', 'offset \+1'"):
+        viz.plot_graph(graph, labels={"offset 1": "right"})
