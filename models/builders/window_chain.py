@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from factorgraph import FactorGraph, ModelError
+from factorgraph.graph.factor_graph import factor_store
 from factorgraph.graph.table_input import as_floats, as_logs
 from factorgraph.util.arrays import Floats
 from factorgraph.util.checks import FLAG, is_whole
@@ -84,9 +85,7 @@ def linear_chain_window(
     factors = [t for t in terms if len(t.scores)] if split else [_merged(terms, read, length)]
     graph, unary = _chain(length, factors, lateral, labels)
     if window is None and split:
-        for term, group in zip(factors, graph.groups, strict=False):
-            for factor in group:
-                factor.attrs["offset"] = term.offsets[0]
+        _note_offsets(graph, unary)
     if window is None and not split and length <= _LONGEST_KEPT:
         SUMMANDS[graph] = terms
     check_agreement([("the labels", graph.variables["y1"].states), *axes])
@@ -118,6 +117,14 @@ def _chain(
         graph.add_log_factors(names[first : first + len(scores), None], scores)
     graph.add_log_factors(np.column_stack([names[:-1], names[1:]]), lateral)
     return graph, records
+
+
+def _note_offsets(graph: FactorGraph, records: list[dict[str, Any]]) -> None:
+    """This writes to the store, since a view of each factor would cost more than the chain."""
+    notes = factor_store(graph).attrs
+    for record in records:
+        (d,), first = record["offsets"], record["first_id"]
+        notes.update({id: {"offset": d} for id in range(first, first + record["count"])})
 
 
 def _offset_terms(inputs: Any, size: int, scorers: Mapping[int, Scorer]) -> list[_Term]:

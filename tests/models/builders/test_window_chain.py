@@ -155,3 +155,12 @@ def test_a_huge_score_keeps_the_offsets_apart():
     offsets = {0: [[0, 1.0]], 1: [[-1e18, -1e18]]}
     graph = linear_chain_window(np.ones((2, 1)), np.zeros((2, 2)), offsets=offsets)
     assert fg.infer(graph).marginal("y1")[1] == pytest.approx(np.e / (1 + np.e))
+
+
+def test_each_split_term_has_its_offset_in_attrs_of_its_own():
+    scorers = dict.fromkeys((-5, -1, 0, 2), np.eye(3))
+    graph = linear_chain_window(np.eye(3), np.eye(3), offsets=scorers, split=True)
+    offsets = [factor.attrs.get("offset") for factor in graph.factors]
+    assert offsets == [-1, -1, 0, 0, 0, 2, None, None]
+    graph.factors[0].attrs["mine"] = True
+    assert graph.factors[1].attrs == {"offset": -1}
