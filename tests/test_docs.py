@@ -62,6 +62,7 @@ def test_the_code_of_a_page_runs_top_to_bottom(page, tmp_path, monkeypatch, requ
         if re.search(r"^(import|from) .*\btorch\b", block, re.MULTILINE):
             pytest.importorskip("torch")
         exec(compile(block, str(page), "exec"), namespace)
+        plt.close("all")  # as a notebook does after each cell
 
 
 @each([*PAGES, *sorted(ROOT.glob("tutorials/*.py"))])

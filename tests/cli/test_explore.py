@@ -35,7 +35,7 @@ def test_it_prints_its_address_and_serves_until_interrupted(model):
             url = process.stdout.readline().split()[-1]
             assert url.startswith("http://127.0.0.1:")
             assert ask(url, "model")["title"] == "chain.uai"
-            assert ask(url, "answer")["values"][1] == pytest.approx([3 / 7, 4 / 7])
+            assert ask(url, "latest")["values"][1] == pytest.approx([3 / 7, 4 / 7])
         finally:
             process.send_signal(signal.SIGINT)
         assert process.wait() == 0

@@ -29,9 +29,9 @@ _MOST_ARROWS = 60
 class Picture:
     """One view. It has room for any evidence, so nothing moves when that changes."""
 
-    def __init__(self, graph: FactorGraph, options: Options, given: Container[Any]) -> None:
-        """`given` are the variables that have evidence at the start."""
-        left_out = leftovers(graph, given)
+    def __init__(self, graph: FactorGraph, options: Options, wanted: list[Any]) -> None:
+        """The `wanted` variables are drawn even if a program has no more use for them."""
+        left_out = leftovers(graph, {name for name in wanted if isinstance(name, str)})
         scene = self._scene = sized(graph, options, Medium(estimate, zooms=True), left_out)
         self._numbers = {name: i for i, name in enumerate(graph.variables)}
         self._choices: dict[Node, list[Bin]] = {}

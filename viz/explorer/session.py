@@ -77,7 +77,7 @@ class Session:
         self._offsets = Offsets(self._graph, SUMMANDS.get(graph, ()))
         self._titles = titles_of(self._graph, self._offsets.titles)
         self._pictures: dict[str, Picture] = {}
-        self._given = {*evidence, *likelihoods, *looks.around}
+        self._given = [*evidence, *likelihoods, *looks.around]
         self._picture(looks.view)
         self.translator = Translator(self._graph, evidence, likelihoods)
         self._answers = Answers(self._graph, self.translator, options)
