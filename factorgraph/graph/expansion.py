@@ -22,11 +22,16 @@ from factorgraph.util.arrays import Ragged, offsets
 MOST_CELLS = 3 * MAX_TABLE_CELLS
 
 
-def expand(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorStore]:
-    """Stores with named helpers, and without kinds, constraints or removed factors."""
+def expand(
+    frozen: FrozenGraph, keep_map: bool, largest: int = MAX_DENSE_CELLS
+) -> tuple[VariableStore, FactorStore]:
+    """Stores with named helpers, and without kinds, constraints or removed factors.
+
+    A kind with more than the `largest` number of cells is decomposed, if it may be.
+    """
     variables, factors = frozen.variables, frozen.factors
     if factors.kinds:
-        variables, factors = _without_kinds(frozen, keep_map)
+        variables, factors = _without_kinds(frozen, keep_map, largest)
     stays = np.ones(len(factors), bool)
     stays[list(factors.removed)] = False
     scopes = factors.scopes.take(stays.nonzero()[0])
@@ -50,7 +55,9 @@ def expand(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorSt
     return plain_variables, plain
 
 
-def _without_kinds(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, FactorStore]:
+def _without_kinds(
+    frozen: FrozenGraph, keep_map: bool, largest: int
+) -> tuple[VariableStore, FactorStore]:
     """The smallest kinds become their tables while there is room. The rest are decomposed.
 
     So is any fold, as a constraint without an output is, since its chain is far smaller.
@@ -58,7 +65,7 @@ def _without_kinds(frozen: FrozenGraph, keep_map: bool) -> tuple[VariableStore, 
     lowering, room, paid = Lowering(frozen, MOST_CELLS, lists=False), MAX_TABLE_CELLS, set()
     for f, kind in sorted(frozen.factors.kinds.items(), key=lambda pair: math.prod(pair[1].shape)):
         cells = math.prod(kind.shape)
-        most = room if keep_map and isinstance(kind, Graded) else min(room, MAX_DENSE_CELLS)
+        most = room if keep_map and isinstance(kind, Graded) else min(room, largest)
         is_small = kind.has_table and cells <= most and not isinstance(kind, Fold)
         if id(kind) in paid or is_small:
             room -= 0 if id(kind) in paid else cells

@@ -39,17 +39,16 @@ class Answers:
         self._plan = _reusable_plan(graph, self.options)
 
     def posterior(self, findings: Findings) -> Posterior:
-        evidence = self._translator.evidence(findings)
-        likelihoods = self._translator.likelihoods(findings)
-        if self._plan:
-            return self._plan.infer(evidence, likelihoods=likelihoods)
-        return infer(self._graph, evidence, likelihoods=likelihoods, **self.options)
+        given = self._translator.arguments(findings)
+        return (
+            self._plan.infer(**given) if self._plan else infer(self._graph, **given, **self.options)
+        )
 
     def of(self, posterior: Posterior, marks_map: bool) -> Json:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FactorGraphWarning)
             answer = self._whole(posterior, marks_map)
-        notes = [] if posterior.exact else ["the bars, log Z and the MAP are approximate"]
+        notes = [] if posterior.exact else ["what this engine gives is approximate"]
         notes += answer["notes"] + [
             str(w.message) for w in caught if w.category is FactorGraphWarning
         ]
@@ -63,10 +62,12 @@ class Answers:
         if isinstance(log_z := attempt(posterior.log_z), TooExpensive):
             answer["notes"].append(f"log Z is out of reach: {log_z.args[0]}")
         answer["logZ"] = None if isinstance(log_z, TooExpensive) else float(log_z)
-        if isinstance(best := attempt(posterior.map) if marks_map else None, TooExpensive):
-            answer["notes"].append(f"the MAP is not marked: {best.args[0]}")
-        elif best is not None:
-            answer["best"] = [v.states.index(best[n]) for n, v in self._graph.variables.items()]
+        try:
+            if marks_map:
+                best, variables = posterior.map(), self._graph.variables
+                answer["best"] = [v.states.index(best[name]) for name, v in variables.items()]
+        except (EngineError, TooExpensive) as error:
+            answer["notes"].append(f"the MAP is not marked: {error.args[0]}")
         return answer
 
     def _partial(self, posterior: Posterior, why: str) -> Json:
@@ -81,13 +82,13 @@ class Answers:
             return shares_of(marginals[name]).tolist() if name in marginals else None
 
         values = list(map(shares, self._graph.variables))
+        missing = f"{values.count(None):,} of {len(values):,} marginals are out of reach"
         notes = [
-            f"{values.count(None):,} of {len(values):,} marginals are out of reach, and read “?”",
-            f"the MAP is not marked either. For all marginals at once, {why}",
-            "More evidence may bring them within reach, and so may a higher limit",
+            f"{missing}, and read “?”" if None in values else "the marginals are found one by one",
+            f"the MAP is not marked. For all marginals at once, {why}",
+            "More evidence may bring that within reach, and so may a higher limit",
         ]
-        engine = "" if log_z is None else posterior.engine
-        return {"values": values, "engine": engine, "best": None, "notes": notes, "logZ": log_z}
+        return {"values": values, "engine": "", "best": None, "notes": notes, "logZ": log_z}
 
 
 def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | None:

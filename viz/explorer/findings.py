@@ -75,6 +75,9 @@ class Translator:
         weighted = (each.variable for each in reversed(findings) if each.weighted)
         return {self._variables[v].name: copy.deepcopy(self._likelihoods[v]) for v in weighted}
 
+    def arguments(self, findings: Findings) -> dict[str, Any]:
+        return {"evidence": self.evidence(findings), "likelihoods": self.likelihoods(findings)}
+
     def as_uai(self, findings: Findings) -> str:
         """The text of a UAI evidence file."""
         in_order = sorted(findings)

@@ -6,12 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from factorgraph import FactorGraph, Posterior, Step
+from factorgraph import Posterior, Step
 from factorgraph.viz.explorer.sheets import sheet
 from factorgraph.viz.explorer.worked import MOST_ROWS, Explanation, Worked
 from factorgraph.viz.scene.messages import title
 from factorgraph.viz.scene.words import listed
 from factorgraph.viz.working.lines import Line, Lines
+from factorgraph.viz.working.plain import Plain
 from factorgraph.viz.working.tables import Scope, Tables
 
 
@@ -28,15 +29,17 @@ class Page(NamedTuple):
 class Lesson:
     """Page 0 has the findings, and page i the trace's message number i, counting from 1."""
 
-    def __init__(self, graph: FactorGraph, posterior: Posterior, titles: Mapping[int, str]) -> None:
-        """The posterior is of a named engine, on the graph `with_plain_tables`."""
+    def __init__(self, plain: Plain, posterior: Posterior, titles: Mapping[int, str]) -> None:
+        """The posterior is of a named engine, on the plain graph."""
         self._posterior, self.steps = posterior, posterior.trace()
-        self._tables = Tables(graph, posterior)
+        self._tables = Tables(posterior)
         self._lines = Lines(self._tables, self.steps)
-        self._worked = Worked(self._tables, self.steps, titles)
-        self._marginals = self._tables.free(list(graph.variables))
+        self._worked = Worked(plain, self._tables, self.steps, titles)
+        self._names = [name for name in plain.graph.variables if name not in plain.helpers]
+        self._marginals = self._tables.free(self._names)
         if self._tables.method.one_at_a_time:  # A pass gives only the marginal of the last to go.
-            self._marginals = tuple(step.source[0] for step in self.steps if not step.target)
+            lasts = {step.source[0] for step in self.steps if not step.target}
+            self._marginals = tuple(name for name in self._marginals if name in lasts)
 
     def __len__(self) -> int:
         return len(self.steps) + len(self._marginals) + 2
@@ -57,14 +60,14 @@ class Lesson:
     def _findings(self) -> Page:
         tables, rows = self._tables, {}
         weighted = {term.key for term in tables.terms if term.kind == "likelihoods"}
-        for name, v in tables.graph.variables.items():
-            left, allowed = tables.left[name], tables.allowed[name]
+        for name in self._names:
+            v, left, allowed = tables.graph.variables[name], tables.left[name], tables.allowed[name]
             causes = {
                 "the finding": len(allowed) < len(v.states),
                 "zeros in the tables": len(left) < len(allowed),
-                "likelihoods, as one more table": name in weighted,
+                "likelihoods, which are one more table": name in weighted,
             }
-            if why := " and ".join(cause for cause, holds in causes.items() if holds):
+            if why := "; ".join(cause for cause, holds in causes.items() if holds):
                 rows[name] = [listed([name]), listed([v.states[s] for s in left], 400), why]
         if not rows:
             text = "There are no findings, so every table takes part as it is."
@@ -85,7 +88,7 @@ class Lesson:
         return Page(heading, explanation, step.source, step.target, [step])
 
     def _marginal(self, name: Any) -> Page:
-        line = self._lines.belief(self._lines.homes.get(name, (name,)), (name,))
+        line = self._lines.belief(self._lines.homes[name], (name,))
         marginal = self._posterior.marginal(name)
         explanation = self._worked.explain(line, self._tables.logs_of(marginal), "probability")
         arrived = [self.steps[t.key] for t in line.terms if t.kind == "message"]
@@ -101,7 +104,7 @@ class Lesson:
         rows: list[list[Any]] = [[text, x] for (text, _), x in zip(parts, totals, strict=False)]
         note = ""
         if not math.isclose(sum(totals), log_z, rel_tol=1e-9, abs_tol=1e-6):
-            rows, note = [], "Those numbers are too many to list, or some of them lie within gates."
+            rows, note = [], "Those numbers are too many, or too large, to be listed."
         rows += [["Z, their product", log_z], ["log Z", f"{log_z:z.6f}"]]
         text = (
             "Z is the weight of all that agrees with the findings. It is the product of the totals "

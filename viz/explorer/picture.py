@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from factorgraph import FactorGraph, Step
+from factorgraph.models.programs.domains import UNDEFINED
 from factorgraph.viz.diagram import Options, lay_out, sized
 from factorgraph.viz.explorer import Json
 from factorgraph.viz.programs import leftovers
@@ -38,7 +39,9 @@ class Picture:
         for name, v in scene.variables.items():
             states, has_mean = graph.variables[name].states, is_quantity(graph, name)
             singles = [Bin(x, [i]) for i, x in enumerate(distinct(states, LABEL_LENGTH))]
-            choices = self._choices[v] = (has_mean and bins_of(states, _MOST_BARS)) or singles
+            undefined = singles[-1:] if states[-1] == UNDEFINED else []
+            bins = bins_of(states, _MOST_BARS - len(undefined)) if has_mean else None
+            choices = self._choices[v] = bins + undefined if bins else singles
             texts = [each.text for each in choices]
             rest = [f"{len(texts):,} more"] if len(texts) > _MOST_BARS else []
             rows = texts[:_MOST_BARS] + ["mean"] * has_mean

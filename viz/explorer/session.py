@@ -8,7 +8,7 @@ import json
 import threading
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from factorgraph import (
@@ -23,7 +23,7 @@ from factorgraph import (
 )
 from factorgraph.comparing.compare import EVERY_ENGINE
 from factorgraph.comparing.report import cells_of, notes_of
-from factorgraph.errors import brief_conflict
+from factorgraph.errors import attempt, brief_conflict
 from factorgraph.io.files import stem
 from factorgraph.models.builders.window_chain import SUMMANDS
 from factorgraph.util.checks import FLAG, is_count, one_of
@@ -31,17 +31,16 @@ from factorgraph.viz.diagram import VIEWS, Options, diagram
 from factorgraph.viz.explorer import Json, document
 from factorgraph.viz.explorer.answers import Answers
 from factorgraph.viz.explorer.findings import Findings, Translator
-from factorgraph.viz.explorer.lessons import ENGINES, Lessons
+from factorgraph.viz.explorer.lessons import ENGINES, MOST_PLAIN_CELLS, Lessons
 from factorgraph.viz.explorer.offsets import Offsets
 from factorgraph.viz.explorer.picture import Picture
 from factorgraph.viz.explorer.sheets import sheet
 from factorgraph.viz.explorer.tables import table_of, titles_of
-from factorgraph.viz.explorer.worked import MOST_PLAIN_CELLS
 from factorgraph.viz.scene.messages import in_play
 from factorgraph.viz.scene.numbers import is_quantity, values_of
 from factorgraph.viz.scene.words import distinct, shown
 from factorgraph.viz.source import tikz
-from factorgraph.viz.working.tables import with_plain_tables
+from factorgraph.viz.working.plain import as_plain
 
 _MOST_CELLS, _MOST_SAVED_CELLS = 20_000, 4_000_000  # of one table, and of all in a saved page
 
@@ -83,6 +82,7 @@ class Session:
         self._answers = Answers(self._graph, self.translator, options)
         self.latest = self._shown(self.translator.first, marks_map=True)
         self._lessons: dict[Findings, Lessons] = {}
+        self._plain = cache(partial(as_plain, self._graph, MOST_PLAIN_CELLS))
         self._turn = threading.RLock()
 
     @cached_property
@@ -200,14 +200,10 @@ class Session:
         return reply | {"step": step}
 
     def _ask_compare(self, findings: Findings) -> Json:
-        options = {**self._options, "engines": EVERY_ENGINE}
-        del options["engine"]
-        evidence, weights = (
-            self.translator.evidence(findings),
-            self.translator.likelihoods(findings),
-        )
+        options = {name: value for name, value in self._options.items() if name != "engine"}
+        options |= self.translator.arguments(findings)
         with warnings.catch_warnings(action="ignore"):  # the report's notes tell the same
-            report = compare(self._graph, evidence, likelihoods=weights, **options)
+            report = compare(self._graph, engines=EVERY_ENGINE, **options)
         head, *rows = cells_of(report)
         notes = (
             note.partition(" To run ")[0] for note in notes_of(report)
@@ -222,8 +218,8 @@ class Session:
         _, posterior, answer = self._shown(findings, marks)
         if kind == "html":
             return self.saved_page(answer, view)
-        if None in answer["values"]:
-            raise ModelError("a TikZ picture needs every marginal; an SVG can have just some")
+        if isinstance(attempt(posterior.marginals), TooExpensive):
+            raise ModelError("a TikZ picture needs all marginals at once; save an SVG")
         looks = dataclasses.replace(self._looks, view=view, mark_map=answer["best"] is not None)
         return tikz.source(diagram(self._graph, posterior, looks, tikz.MEDIUM))
 
@@ -236,20 +232,8 @@ class Session:
         return Shown(findings, posterior, answer | {"findings": findings, "marks": marks_map})
 
     def _lessons_on(self, findings: Findings) -> Lessons:
-        evidence, weights = (
-            self.translator.evidence(findings),
-            self.translator.likelihoods(findings),
-        )
-
-        def by(engine: str) -> Posterior:
-            options = {**self._answers.options, "engine": engine}
-            return infer(self._plain_graph, evidence, likelihoods=weights, **options)
-
-        return Lessons(self._graph, self._titles, by)
-
-    @cached_property
-    def _plain_graph(self) -> FactorGraph:
-        return with_plain_tables(self._graph, MOST_PLAIN_CELLS)
+        given = {**self.translator.arguments(findings), **self._answers.options}
+        return Lessons(self._plain, self._titles, partial(infer, **given))
 
     def _picture(self, view: Any) -> Picture:
         one_of(*VIEWS).check(view=view)
@@ -266,7 +250,8 @@ class Session:
         return self._numbered(self._offsets.positions)
 
     def _numbered(self, names: Any) -> list[int]:
-        return [self._numbers[name] for name in names]
+        """Helper variables have no number."""
+        return [self._numbers[name] for name in names if name in self._numbers]
 
     def _name(self, variable: Any) -> Any:
         if not is_count(variable) or variable >= len(self._names):

@@ -20,7 +20,7 @@ from factorgraph.viz.explorer.sheets import sent, sheet
 from factorgraph.viz.scene.arrows import child_of
 from factorgraph.viz.scene.window import groups_of
 from factorgraph.viz.scene.words import distinct, listed, shown
-from factorgraph.viz.working.tables import cells_of
+from factorgraph.viz.working.plain import cells_of
 
 _MOST_WORKED_OUT = 256  # cells of a gate or a constraint that is also shown as a table
 

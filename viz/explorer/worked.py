@@ -17,10 +17,8 @@ from factorgraph.viz.explorer import Json
 from factorgraph.viz.explorer.sheets import sheet
 from factorgraph.viz.scene.words import distinct, listed
 from factorgraph.viz.working.lines import Line
-from factorgraph.viz.working.tables import Scope, Tables, Term, cells_of, product
-
-MOST_PLAIN_CELLS = 2**12
-"""A gate or a constraint with no more cells is stepped through as its table."""
+from factorgraph.viz.working.plain import Plain
+from factorgraph.viz.working.tables import Scope, Tables, Term, product
 
 MOST_ROWS = 100
 _MOST_WITH_ZEROS = 24  # rows
@@ -42,12 +40,12 @@ class _Arithmetic(NamedTuple):
 
 
 class Worked:
-    """For the `steps` of one trace. `titles` are those of the factors, by id."""
+    """For the `steps` of one trace on the `plain` graph. `titles` are those of its origins."""
 
-    def __init__(self, tables: Tables, steps: Sequence[Step], titles: Mapping[int, str]) -> None:
-        self._tables, self._steps, self._titles = tables, steps, titles
-        factors = (f for f in tables.graph.factors if f.kind != "dense" and tables.free(f.scope))
-        self._wide = {f.id: {*f.scope} for f in factors if cells_of(f) > MOST_PLAIN_CELLS}
+    def __init__(
+        self, plain: Plain, tables: Tables, steps: Sequence[Step], titles: Mapping[int, str]
+    ) -> None:
+        self._plain, self._tables, self._steps, self._titles = plain, tables, steps, titles
 
     def message(self, i: int) -> Floats:
         """The logs of step i's table, scaled to sum to 1 on the states that are left."""
@@ -60,10 +58,10 @@ class Worked:
     def explain(self, line: Line, result: Floats, symbol: str) -> Explanation:
         """`result` sums to 1, and `symbol` is the heading of its column."""
         found, outcome = self._arithmetic(line), {symbol: result} if line.kept else {}
-        if found is None or not _gives(found.sums, result) or self._hides_helpers(line):
+        if found is None or not _gives(found.sums, result):
+            why = "Its terms span too wide a range" if found else "Its product has too many cells"
             sheets = [self._sheet("The result", line.kept, outcome)] if line.kept else []
-            is_whole = found is None and len(line.kept) == 1
-            return Explanation(self._why_not(line, found), self._terms(line) * is_whole, sheets)
+            return Explanation(f"{why} to be shown row by row.", self._terms(line), sheets)
         terms, total = self._terms(line), _total(found.sums)
         columns = {term["symbol"]: x for term, x in zip(terms, found.columns, strict=True)}
         columns["product"] = found.product
@@ -77,7 +75,7 @@ class Worked:
         else:
             sheets = [self._sheet("The product", line.scope, columns | outcome, total)]
         acts.append("divide by the total." if line.kept else "keep that number, a factor of Z.")
-        return Explanation(", then ".join(acts), terms, sheets)
+        return Explanation(self._inside(line) + ", then ".join(acts), terms, sheets)
 
     def about(self, term: Term) -> str:
         if term.kind == "likelihoods":
@@ -85,11 +83,17 @@ class Worked:
         if term.divides:
             return "what this clique sent, since that has come back within the message before"
         if term.kind == "message":
-            return f"the message from {listed(self._steps[term.key].source, 400)}"
-        fixed = [x for x in self._tables.graph.factor(term.key).scope if x not in term.scope]
+            step = self._steps[term.key]
+            node = "the factor on " * (step.kind == "factor-to-variable") + listed(step.source, 400)
+            return f"the message from {node}"
+        scope = self._plain.graph.factor(term.key).scope
+        title = self._titles[self._plain.origins[term.key]]
+        if term.key in self._plain.pieces:
+            title = f"the piece on {listed(scope, 400)} of {title}"
+        fixed = [name for name in scope if name not in term.scope]
         at = [f"{listed([name])} = {self._labels(name)[0]}" for name in fixed[:_MOST_FIXED]]
         at += ["…"] * (len(fixed) > _MOST_FIXED)
-        return self._titles[term.key] + f", at {', '.join(at)}" * bool(at)
+        return title + f", at {', '.join(at)}" * bool(at)
 
     def _arithmetic(self, line: Line) -> _Arithmetic | None:
         tables = self._tables
@@ -99,25 +103,17 @@ class Worked:
         sums = np.logaddexp.reduce(whole.reshape(*tables.shape(line.kept), -1), axis=-1)
         return _Arithmetic(columns, whole, np.asarray(sums))
 
-    def _hides_helpers(self, line: Line) -> bool:
-        """Any working gives a table on no variable, so that of helpers must be told apart."""
-        return not line.kept and self._gate(line, near_only=True) is not None
-
-    def _gate(self, line: Line, near_only: bool) -> int | None:
-        """The id of a wide factor: if possible, one that shares a variable with the line."""
-        near = (id for id, scope in self._wide.items() if not scope.isdisjoint(line.scope))
-        return next(near, None if near_only else next(iter(self._wide), None))
-
-    def _why_not(self, line: Line, found: _Arithmetic | None) -> str:
-        if (gate := self._gate(line, near_only=found is None)) is not None:
-            ending = "Below is the result, summed down to the model's own variables."
-            return (
-                f"This runs inside {self._titles[gate]}. That is too wide for a table, so the "
-                "engine reads it one variable at a time, through helper variables. "
-            ) + (ending if line.kept else "This message is about those alone.")
-        if found is None:
-            return "This product has too many cells to show. Below is its result."
-        return "Its terms span too wide a range to be shown one by one. Below is its result."
+    def _inside(self, line: Line) -> str:
+        """A word on the wide factor whose pieces or helpers it is about, if there is one."""
+        plain, own = self._plain, {term.key for term in line.terms if term.kind == "factor"}
+        helpers = plain.helpers.keys() & line.scope
+        origins = [plain.origins[id] for id in own & plain.pieces] + [
+            plain.helpers[x] for x in helpers
+        ]
+        if not origins:
+            return ""
+        text = f"This runs inside {self._titles[min(origins)]}, which is too wide for one table. "
+        return text + "A helper variable carries what its pieces have read so far. " * bool(helpers)
 
     def _terms(self, line: Line) -> list[Json]:
         """Each has a `symbol` for its column, and the `factor` or the `page` that it comes from."""
@@ -128,7 +124,10 @@ class Worked:
             if term.kind == "message":
                 origin = {"symbol": f"{'÷ ' * term.divides}m{term.key + 1}", "page": term.key + 1}
             elif term.kind == "factor":
-                origin = {"symbol": f"f{counts[term.kind]}", "factor": term.key}
+                origin = {
+                    "symbol": f"f{counts[term.kind]}",
+                    "factor": self._plain.origins[term.key],
+                }
             terms.append(origin | {"text": self.about(term)})
         return terms
 

@@ -36,7 +36,7 @@ def steer(scene: Scene) -> None:
         for piece in edge.pieces:
             if not _Search(obstacles, ends, margin, clearance).is_clear(piece):
                 piece[:] = _detour(obstacles, piece, ends, margin, clearance)
-        if obstacles.tests > _MOST_TESTS:
+        if obstacles.tests > _MOST_TESTS / (5 if scene.medium.zooms else 1):  # Someone waits.
             scene.remark("some edges pass under nodes")
             return
 

@@ -13,6 +13,7 @@ from factorgraph.engines.catalogue import engine_named, names_that_can
 from factorgraph.engines.messages.loopy import Loopy
 from factorgraph.errors import attempt, warn
 from factorgraph.graph.log_table import ONE
+from factorgraph.inference.posterior import inquiry_of
 from factorgraph.viz.diagram import Options
 from factorgraph.viz.plots.animation_stages import (
     Elimination,
@@ -25,11 +26,13 @@ from factorgraph.viz.plots.animation_stages import (
 from factorgraph.viz.scene.messages import relabelled, title
 from factorgraph.viz.scene.words import number
 from factorgraph.viz.working.max_product import max_product
+from factorgraph.viz.working.plain import as_plain, wider_than
 from factorgraph.viz.working.sweeps import Sweep, sweeps
-from factorgraph.viz.working.tables import Tables, with_plain_tables
+from factorgraph.viz.working.tables import Tables
 
 _MOST_CELLS = 10**6
 _EXACT_WORK = 1e8  # operations, for the exact answer that loopy's is held against
+_WITHIN = "\n(at a wide factor, which is split\non helper variables that are not shown)"
 _STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
 """By the kind of the first step. The other kinds are messages on the graph itself."""
 
@@ -54,9 +57,9 @@ def script_of(
     """With `decodes` it is of max-product. `options` are those of `infer`, with the engine."""
     if options["engine"] == Loopy.name:
         return _of_loopy(graph, evidence, looks, decodes, options)
-    plain = with_plain_tables(graph, _MOST_CELLS) if decodes else graph
-    if decodes and (wide := [f for f in plain.factors if f.kind != "dense"]):
+    if decodes and (wide := wider_than(_MOST_CELLS, graph)):
         raise ModelError(f"{wide[0]!r} is too wide a factor to animate max-product through")
+    plain = as_plain(graph, _MOST_CELLS).graph if decodes else graph
     is_placed = bool(looks.pos) or looks.layout != "auto"
     engine = options["engine"]
     if engine == "auto":
@@ -70,9 +73,12 @@ def script_of(
         raise ModelError(f"a message of more than {_MOST_CELLS:,} cells is too large to animate")
     setting = Setting(graph, looks, posterior.evidence, posterior.map() if decodes else None)
     if setting.best is not None:
-        steps = max_product(Tables(graph, posterior), steps, setting.best)
+        steps = max_product(Tables(posterior), steps, setting.best)
     verb = "max out" if decodes else "sum out"
     captions = [title(relabelled(step, setting.labels), looks.math, verb) for step in steps]
+    split = _split_variables(posterior) if engine_named(engine).uses_order else set()
+    for i, step in enumerate(steps):
+        captions[i] += _WITHIN * (not split.isdisjoint(step.source))
     if steps:
         captions[-1] += f"\n{_outcome(posterior, setting)}"
     kind = _STAGES.get(steps[0].kind, Messages) if steps else Messages
@@ -80,6 +86,13 @@ def script_of(
         warn(f"layout= and pos= make no difference to {engine}, which has a junction tree")
     heading = f"{engine}, max-product" if decodes else engine
     return Script(heading, setting, kind(setting, steps), steps, captions)
+
+
+def _split_variables(posterior: Posterior) -> set[Any]:
+    """Those that share a table with a helper variable, in the graph that the engine reads."""
+    frozen = inquiry_of(posterior).planner.form.frozen
+    scopes = map(frozen.scopes.row, range(frozen.scopes.size))
+    return {name for x in scopes if len(named := frozen.named(x)) < len(x) for name in named}
 
 
 def _outcome(posterior: Posterior, setting: Setting) -> str:

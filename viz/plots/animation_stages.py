@@ -96,7 +96,7 @@ class Messages(_Passing):
 
     def __init__(self, setting: Setting, steps: list[Step]) -> None:
         scene = _graph_scene(setting, "factors")
-        self._free = messages.in_play(steps)
+        self._steps, self._free = steps, messages.in_play(steps)
         # Every arrow and every colour here is a message's.
         for factor in scene.factors.values():
             factor.child = None
@@ -111,7 +111,7 @@ class Messages(_Passing):
 
     def draw(self, canvas: Canvas, steps: Sequence[Step]) -> None:
         super().draw(canvas, steps)
-        _draw_decoded(canvas, self.scene, self._setting, steps)
+        _draw_decoded(canvas, self.scene, self._setting, self._steps, len(steps))
 
 
 class Passes(_Passing):
@@ -152,7 +152,7 @@ class Elimination:
     """Variables joined where they share a factor. Eliminating one joins all its neighbours."""
 
     def __init__(self, setting: Setting, steps: list[Step]) -> None:
-        self._setting = setting
+        self._setting, self._steps = setting, steps
         scene = self.scene = _graph_scene(setting, "network")
         variables = scene.variables
         self._own = _pairs([[variables[x] for x in f.scope] for f in setting.graph.factors])
@@ -187,7 +187,7 @@ class Elimination:
         canvas.shapes([shape_of(v, 2, **style) for v in gone], zorder=6)
         if current:
             canvas.shapes([shape_of(current, 2.4, edgecolor=RED, gid="current")])
-        _draw_decoded(canvas, self.scene, self._setting, steps)
+        _draw_decoded(canvas, self.scene, self._setting, self._steps, len(steps))
 
     def _fill_in(self, steps: Sequence[Step]) -> dict[frozenset[Node], Hop]:
         buckets = (step.source for step in steps if step.kind == "eliminate")
@@ -243,18 +243,23 @@ def _graph_scene(setting: Setting, view: str) -> Scene:
     return scene
 
 
-def _draw_decoded(canvas: Canvas, scene: Scene, setting: Setting, steps: Sequence[Step]) -> None:
-    """The states so far. Those that no step picks were settled by the findings."""
-    if setting.best is not None and steps and steps[-1].kind == "decode":
-        picked = [name for step in steps if step.kind == "decode" for name in step.target]
-        _draw_states(canvas, scene, setting, {name: setting.best[name] for name in picked})
+def _draw_decoded(
+    canvas: Canvas, scene: Scene, setting: Setting, steps: Sequence[Step], done: int
+) -> None:
+    """Once decoding has begun, the states of all but the variables that later steps will pick."""
+    if setting.best is not None and (
+        done == len(steps) or any(s.kind == "decode" for s in steps[:done])
+    ):
+        unshown = {*setting.observed, *(name for step in steps[done:] for name in step.target)}
+        states = {name: x for name, x in setting.best.items() if name not in unshown}
+        _draw_states(canvas, scene, setting, states)
 
 
 def _draw_states(canvas: Canvas, scene: Scene, setting: Setting, best: Mapping[Any, Any]) -> None:
     for name in best:
         v, text = scene.variables[name], f"= {setting.state(name, best[name])}"
         size = scene.measure(text, CAPTION_SIZE)
-        canvas.shapes([rounded(v.annex_at, size, 0, facecolor=PAPER, linewidth=0)], zorder=2.5)
+        canvas.shapes([rounded(v.annex_at, size, 0, facecolor=PAPER, linewidth=0)], zorder=3.2)
         canvas.text(v.annex_at, text, CAPTION_SIZE, gid="decoded")
         if not v.observed:
             canvas.shapes([shape_of(v, 2.2, edgecolor=ORANGE, gid="chosen")], zorder=3.5)

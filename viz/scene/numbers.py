@@ -29,7 +29,7 @@ class Bin(NamedTuple):
 def values_of(labels: Sequence[Any]) -> Floats | None:
     """The labels as floats, if they are numbers. A program's last state may be undefined.
 
-    That one can't occur, so it has no value, and the result is then shorter than the labels.
+    That one has no value, and the result is then shorter than the labels.
     """
     defined = labels[:-1] if labels[-1] == UNDEFINED else labels
     are_real = all(kind is not bool and issubclass(kind, Real) for kind in {*map(type, defined)})

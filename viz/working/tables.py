@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from factorgraph import Factor, FactorGraph, Posterior, Table
+from factorgraph import Posterior, Table
 from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import engine_named
 from factorgraph.inference.posterior import inquiry_of
@@ -16,7 +16,7 @@ from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.labels import as_states
 
 MOST_CELLS = 2**22
-"""Of a product or a factor that is worked out here."""
+"""Of a product that is worked out here."""
 
 Scope = tuple[Any, ...]
 
@@ -30,23 +30,6 @@ class Term(NamedTuple):
     divides: bool = False
 
 
-def cells_of(factor: Factor) -> int:
-    return math.prod(map(len, factor.states))
-
-
-def with_plain_tables(graph: FactorGraph, most: int) -> FactorGraph:
-    """A copy in which each gate or constraint of at most so many cells is its table.
-
-    An engine would otherwise split it into pieces on helper variables, which no picture has.
-    """
-    small = [f for f in graph.factors if f.kind != "dense" and cells_of(f) <= most]
-    plain = graph.copy()
-    plain.remove_factor(small)
-    for factor in small:
-        plain.add_log_factor([*factor.scope], factor.log_table).attrs.update(factor.attrs)
-    return plain
-
-
 class Tables:
     """All arrays here are logs, and their axes have only the states that are `left`.
 
@@ -58,9 +41,9 @@ class Tables:
         terms: one for each factor, and one for each variable with likelihoods.
     """
 
-    def __init__(self, graph: FactorGraph, posterior: Posterior) -> None:
-        """The posterior is of a named engine and no query, on the graph or its plain tables."""
-        inquiry, self.graph = inquiry_of(posterior), graph
+    def __init__(self, posterior: Posterior) -> None:
+        """The posterior is of a named engine and no query, on a graph of dense tables."""
+        inquiry, self.graph = inquiry_of(posterior), posterior.graph
         frozen, engine = inquiry.graph, inquiry.planner.own.lead
         assert isinstance(engine, Engine)
         self.method = engine_named(posterior.engine)
@@ -94,13 +77,11 @@ class Tables:
     def columns(
         self, terms: Sequence[Term], scope: Scope, message: Callable[[int], Floats]
     ) -> list[Floats] | None:
-        """Each term at every joint state of the scope. None if something is too large for that.
+        """Each term at every joint state of the scope. None if those are too many.
 
         `message` gives the table of a step, by its number.
         """
-        factors = [self.graph.factor(term.key) for term in terms if term.kind == "factor"]
-        sizes = [math.prod(self.shape(scope)), *(cells_of(f) for f in factors if f.kind != "dense")]
-        if max(sizes) > MOST_CELLS:
+        if math.prod(self.shape(scope)) > MOST_CELLS:
             return None
         return [self._spread(self._logs(term, message), term.scope, scope) for term in terms]
 

@@ -44,11 +44,11 @@ def check_the_working(graph, steps, step, fixed):
         whole = 1.0
         for term in step["terms"]:
             shown = numbers[term["symbol"]]
-            if "factor" in term:
+            if "factor" in term and not term["text"].startswith("the piece"):
                 factor = graph.factor(term["factor"])
-                cell = tuple(int((fixed | states)[name]) for name in factor.scope)
+                cell = tuple(int(states.get(str(name), fixed[name])) for name in factor.scope)
                 assert shown == pytest.approx(math.exp(factor.log_table[cell]))
-            elif term["page"]:
+            elif term.get("page"):
                 assert shown == pytest.approx(result(steps[term["page"]], states))
             whole *= (1 / shown if shown else 0) if term["symbol"][0] == "÷" else shown
         assert numbers["product"] == pytest.approx(whole)
@@ -118,31 +118,33 @@ def test_the_first_step_tells_what_the_findings_do(lawn):
     assert rows_of(findings["sheets"][0]) == [
         ["rain", "yes", "the finding"],
         ["wet", "yes", "zeros in the tables"],
-        ["slip", "no, yes", "likelihoods, as one more table"],
+        ["slip", "no, yes", "likelihoods, which are one more table"],
     ]
 
 
 @pytest.mark.parametrize("engine", ENGINES[1:])
-@pytest.mark.parametrize("kind", ["gate", "total", "count"])
-def test_a_step_within_a_wide_factor_says_so(engine, kind):
-    graph = graph_on([], range(24), unary=True)
-    graph.add_variable("out", 2 if kind == "gate" else 25)
+@pytest.mark.parametrize("kind", ["gate", "total", "count", "equal"])
+def test_a_wide_factor_is_followed_piece_by_piece(engine, kind):
+    graph = graph_on([], range(13), unary=kind != "equal")
+    graph.add_variable("out", 14 if kind == "total" else 2)
     if kind == "gate":
-        graph.add_factor([*range(24), "out"], models.NoisyOr([0.1] * 24), name="wide")
+        graph.add_factor([*range(13), "out"], models.NoisyOr([0.1] * 13), name="wide")
     elif kind == "total":
-        fg.constraints.total(graph, range(24), output="out", name="wide")
+        fg.constraints.total(graph, range(13), output="out", name="wide")
+    elif kind == "count":
+        fg.constraints.exactly(graph, range(13), 3, name="wide")
     else:
-        fg.constraints.exactly(graph, range(24), 3, name="wide")
-    steps = lesson(viz.explore(graph, {"out": 1}), engine)
-    inside = [step for step in steps if step["text"].startswith("This runs inside wide")]
-    assert inside
+        fg.constraints.equal(graph, range(13), name="wide")
+    steps, posterior = lesson(viz.explore(graph, {"out": 1}), engine), fg.infer(graph, {"out": 1})
+    assert sum(step["text"].startswith("This runs inside wide") for step in steps) > 5
     for step in steps[1:-1]:
-        assert step in inside or step["sheets"][0]["title"] == "The product"
-        assert "a factor of Z" not in step["text"] or step["title"].endswith("sum out out")
+        check_the_working(graph, steps, step, dict.fromkeys(graph.variables, 0) | {"out": 1})
     marginals = [step for step in steps if step["title"] == "The marginal of 5"]
     for step in marginals:
-        assert result(step, {"5": "1"}) == pytest.approx(fg.infer(graph, {"out": 1}).marginal(5)[1])
+        assert result(step, {"5": "1"}) == pytest.approx(posterior.marginal(5)[1])
     assert marginals or engine == "elimination"
+    *parts, _, _ = rows_of(steps[-1]["sheets"][0])
+    assert math.log(math.prod(x for _, x in parts)) == pytest.approx(posterior.log_z())
 
 
 @needs_data

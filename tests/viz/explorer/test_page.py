@@ -160,6 +160,19 @@ def test_a_program_has_histograms_with_means_and_a_click_observes_a_bin(explore)
     assert user.variable("total").locator(".mean").text_content() == f"mean {mean:.2f}"
 
 
+def test_a_value_that_may_be_undefined_has_a_bar_for_that_and_no_false_mean(explore):
+    m = models.Program()
+    x = m.draw(range(3), name="x")
+    m.observe(x != 0)
+    (12 // x).named("q")
+    user = explore(viz.explore(m))
+    user.press("Retract x != 0 is True")
+    texts = user.variable("q").locator(".label, .value, .mean").all_text_contents()
+    assert texts == ["6", ".33", "12", ".33", "(undefined)", ".33", "mean 9 if defined"]
+    user.click("x", "0")
+    assert user.variable("q").locator(".mean").text_content() == "mean undefined"
+
+
 def test_an_empty_sudoku_opens_and_takes_clues(explore):
     board = graph_on([], [(r, c) for r in range(9) for c in range(9)], states=list("123456789"))
     for group in (lambda r, c: r, lambda r, c: c, lambda r, c: r // 3 * 3 + c // 3):

@@ -111,6 +111,12 @@ def test_where_the_whole_is_out_of_reach_it_shows_the_marginals_that_are_not():
     assert found["logZ"] == pytest.approx(posterior.log_z())
 
 
+@pytest.mark.heavy
+def test_an_engine_with_no_map_opens_without_one():
+    found = ask(viz.explore(graph_on(["ab"], unary=True), engine="gibbs", seed=0), "latest")
+    assert (found["best"], "the MAP is not marked" in " ".join(found["notes"])) == (None, True)
+
+
 def test_an_approximate_engine_says_so():
     explorer = viz.explore(models.ising((3, 3), 0.9, 0.1), engine="loopy", max_sweeps=1)
     notes = " ".join(ask(explorer, "latest")["notes"])

@@ -181,3 +181,46 @@ def test_a_reload_keeps_the_tabs_own_evidence_and_view(visit, serve, lawn):
     one.page.reload()
     assert (frame(one.waited()), one.reads("aside")) == before
     one.assert_shows(fg.infer(lawn, {"wet": "yes"}))
+
+
+def test_a_click_on_a_refusal_only_closes_it(explore, lawn):
+    user = explore(viz.explore(lawn, {"rain": "yes"}), width=400)
+    user.click("wet", "no")
+    user.click_at(user.spot(user.variable("slip").locator(".label").first))  # It lies beneath.
+    assert (user.reads(".alert"), user.findings()) == ("", ["rain = yes"])
+
+
+def test_while_python_is_busy_the_pane_follows_the_outline_and_a_refusal_stays(explore, lawn):
+    user = explore(explorer := viz.explore(lawn))
+    with explorer._session._turn:
+        for name, text in (("rain", "yes"), ("wet", "no"), ("sprinkler", "sprinkler")):
+            user.variable(name).get_by_text(text, exact=True).first.click()
+        user.page.locator(".states button").first.click()
+    assert user.waited().findings() == ["sprinkler = no", "rain = yes"]
+    assert "rules out rain = yes, wet = no" in user.reads(".alert")
+
+
+def test_a_slow_second_click_from_afar_and_a_held_key_observe_nothing(explore):
+    user = explore(viz.explore(graph_on([], range(150), states=list("abcdefgh"))), width=400)
+    spot = user.spot(user.variable(75).locator(".panel"))
+    user.click_at(spot)
+    user.page.wait_for_timeout(700)
+    user.click_at(spot)
+    assert (user.findings(), user.marked("chosen")) == ([], ["75"])
+    user.page.get_by_role("combobox").fill("12")
+    for _ in range(3):
+        user.page.keyboard.down("Enter")
+    assert (user.waited().findings(), user.marked("chosen")) == ([], ["12"])
+    user.press("Wider or narrower pane")
+    user.page.wait_for_timeout(100)
+    middles = [user.spot(user.page.locator(x)) for x in (".diagram", ".variable.chosen")]
+    assert middles[0] == pytest.approx(middles[1], abs=2)
+
+
+def test_likelihoods_that_a_click_replaced_can_be_restored(explore, lawn):
+    user = explore(
+        explorer := viz.explore(lawn, likelihoods={"wet": [9, 2]}, labels={"wet": "Dew"})
+    )
+    user.variable("wet").locator(".label").last.dblclick()
+    user.waited().press("Restore Dew has likelihoods")
+    assert (explorer.evidence, explorer.likelihoods) == ({}, {"wet": [9, 2]})

@@ -81,6 +81,7 @@ def test_a_constraints_helpers_do_not_stop_it(engine):
     movie = viz.animate(graph, engine=engine)
     movie.show_frame(len(movie.steps))
     assert_legible(movie.figure.axes[0])
+    assert ("helper variables" in " ".join(texts(movie.figure.axes[0]))) == (engine != "tree")
 
 
 def places(ax):

@@ -3,7 +3,7 @@
 import { guardClicks } from "./clicks.js";
 import { Details } from "./details.js";
 import { Diagram } from "./diagram.js";
-import { button, hint, html, sentence } from "./dom.js";
+import { button, called, hint, html, sentence } from "./dom.js";
 import { FindingsBar, isSame } from "./findings.js";
 import { Messages } from "./messages.js";
 import { saveButtons } from "./saving.js";
@@ -84,7 +84,7 @@ class App {
     const titles = { network: "Network", factors: "Factors" };
     this.views = switcher("View", titles, (view) => this.run(() => this.setView(view)));
     const tabs = { details: "Details", messages: "Messages", engines: "Engines" };
-    this.tabs = switcher("Pane", tabs, (pane) => this.run(() => this.setPane(pane)));
+    this.tabs = switcher("Pane", tabs, (pane) => this.setPane(pane));
     this.tabs.element.hidden = !isLive;
     this.panes = {
       details: this.details.element,
@@ -92,6 +92,7 @@ class App {
       engines: this.enginesPane(),
     };
     const { alert, legend } = this.status;
+    alert.addEventListener("click", () => this.report(null));
     const busy = html("div", { class: "busy" }, ["Working…"]);
     const picture = [this.diagram.element, busy, alert, legend, this.diagram.spoken];
     const widen = button("↔", () => root.classList.toggle("wide"), {
@@ -120,7 +121,7 @@ class App {
 
   /** @param {Memory | null} memory */
   async open(memory) {
-    await this.setPane("details");
+    this.showPane("details");
     if (memory && this.isLive) {
       const { findings, marks } = memory;
       this.answer = this.earlier = await this.ask("answer", { findings, marks });
@@ -132,19 +133,18 @@ class App {
     this.root.style.colorScheme = memory.theme;
     this.choose(memory.chosen);
     if (memory.outlook) this.diagram.viewport.show(...memory.outlook);
-    if (factor !== undefined) await this.details.showFactor(factor);
-    else if (variables.length)
-      await this.details.showVariable(variables[0], this.answer, this.earlier);
+    if (factor !== undefined) this.details.showFactor(factor);
+    else if (variables.length) this.details.showVariable(variables[0], this.answer, this.earlier);
     Object.assign(this.messages, { engine: memory.engine, place: memory.place });
-    await this.setPane(memory.pane);
+    this.setPane(memory.pane);
   }
 
   /** @param {() => Promise<unknown>} action */
   run(action) {
+    this.report(null);
     this.waiting++;
     this.root.setAttribute("aria-busy", "true");
     this.queue = this.queue
-      .then(() => this.report(null))
       .then(action)
       .catch((error) => this.report(error))
       .finally(() => this.root.setAttribute("aria-busy", String(--this.waiting > 0)));
@@ -183,27 +183,28 @@ class App {
   showVariable(variable, reveal = false) {
     if (reveal) this.diagram.reveal([variable]);
     this.choose({ variables: [variable] });
-    this.run(() => this.details.showVariable(variable, this.answer, this.earlier));
+    this.details.showVariable(variable, this.answer, this.earlier);
   }
 
   /** @param {number} factor */
   showFactor(factor) {
     this.choose({ variables: this.model.factors[factor].scope, factor });
     this.openDetails();
-    this.run(() => this.details.showFactor(factor));
+    this.details.showFactor(factor);
   }
 
   /** Go to a step of the messages. The picture follows, if it must. @param {() => Place} place */
   step(place) {
+    this.showPane("messages");
     this.run(async () => {
       this.messages.place = place();
-      const step = await this.setPane("messages");
+      const step = await this.showMessage();
       if (step?.index) this.diagram.reveal([...step.source, ...step.target]);
     });
   }
 
   openDetails() {
-    this.run(() => this.setPane("details"));
+    this.setPane("details");
   }
 
   /** @param {Chosen} chosen */
@@ -254,10 +255,15 @@ class App {
 
   /** @param {Pane} pane */
   setPane(pane) {
+    this.showPane(pane);
+    this.run(() => this.showMessage());
+  }
+
+  /** @param {Pane} pane */
+  showPane(pane) {
     this.pane = pane;
     this.tabs.show(pane);
     for (const [name, element] of Object.entries(this.panes)) element.hidden = name !== pane;
-    return this.showMessage();
   }
 
   enginesPane() {
@@ -275,15 +281,12 @@ class App {
 
   toolbar() {
     const { viewport, element } = this.diagram;
-    const search = searchBox(
-      this.model.variables.map((v) => (v.label ? `${v.label} (${v.name})` : v.name)),
-      (variable, byKey) => {
-        this.openDetails();
-        this.diagram.reveal([variable], true);
-        this.showVariable(variable);
-        if (byKey) element.focus({ preventScroll: true });
-      },
-    );
+    const search = searchBox(this.model.variables.map(called), (variable, byKey) => {
+      this.openDetails();
+      this.diagram.reveal([variable], true);
+      this.showVariable(variable);
+      if (byKey) element.focus({ preventScroll: true });
+    });
     this.root.addEventListener("keydown", (event) => {
       if (event.key !== "/" || event.target === search.input) return;
       event.preventDefault();

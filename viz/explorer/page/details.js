@@ -1,6 +1,6 @@
 // Beside the picture: the variable or the factor that was clicked.
 
-import { button, hint, html } from "./dom.js";
+import { button, called, hint, html } from "./dom.js";
 import { figure, fullScale, moments, signed } from "./numbers.js";
 import { sheetOf } from "./sheets.js";
 
@@ -34,9 +34,9 @@ export class Details {
   }
 
   /** @param {number} variable @param {Answer} answer @param {Answer} earlier */
-  async showVariable(variable, answer, earlier) {
+  showVariable(variable, answer, earlier) {
     if (variable === this.variable) return;
-    const { name, states } = this.model.variables[variable];
+    const { states } = this.model.variables[variable];
     const factors = Object.entries(this.model.factors).filter(([, f]) =>
       f.scope.includes(variable),
     );
@@ -46,7 +46,6 @@ export class Details {
     const working = button("How it is worked out", () => this.actions.step(() => ({ variable })), {
       hidden: !this.isLive,
     });
-    const offsets = await this.offsets([variable]);
     this.variable = variable;
     this.states.replaceChildren();
     states.forEach((label, state) => {
@@ -55,10 +54,10 @@ export class Details {
     });
     this.update(answer, earlier);
     this.replace([
-      html("h2", {}, [name]),
+      html("h2", {}, [called(this.model.variables[variable])]),
       this.summary,
       this.states,
-      ...offsets,
+      this.offsets([variable]),
       html("h3", {}, [links.length ? "Tables" : "It has no tables"]),
       html("div", { class: "links" }, links),
       html("p", {}, [working]),
@@ -92,9 +91,17 @@ export class Details {
   }
 
   /** @param {number} factor */
-  async showFactor(factor) {
+  showFactor(factor) {
     const { title, scope } = this.model.factors[factor];
-    const table = await this.actions.ask("table", { factor });
+    this.variable = null;
+    this.replace([
+      html("h2", {}, [title]),
+      this.later(async () => this.tables(scope, await this.actions.ask("table", { factor }))),
+    ]);
+  }
+
+  /** @param {number[]} scope @param {FactorTable} table */
+  tables(scope, table) {
     const [holder, cells] = [html("div"), this.cells(scope, table)];
     const logs = html("input", { type: "checkbox", checked: table.asLogs });
     const fill = () => holder.replaceChildren(...sheetOf(cells, logs.checked));
@@ -109,18 +116,15 @@ export class Details {
     const links = scope.map((v) =>
       button(this.model.variables[v].name, () => this.actions.showVariable(v, true)),
     );
-    const offsets = await this.offsets(scope);
     fill();
-    this.variable = null;
-    this.replace([
-      html("h2", {}, [title]),
+    return [
       html("p", {}, [table.rule]),
       ...(table.own ? sheetOf(table.own) : []),
       ...(table.logs.length ? dense : []),
-      ...offsets,
+      this.offsets(scope),
       html("h3", {}, [links.length ? "Variables" : ""]),
       html("div", { class: "links" }, links),
-    ]);
+    ];
   }
 
   /**
@@ -145,9 +149,22 @@ export class Details {
   }
 
   /** What each offset adds, if the scope is one label of a window chain. @param {number[]} scope */
-  async offsets(scope) {
-    if (scope.length !== 1 || !this.model.labels.includes(scope[0])) return [];
-    return sheetOf(await this.actions.ask("offsets", { variable: scope[0] }));
+  offsets(scope) {
+    if (scope.length !== 1 || !this.model.labels.includes(scope[0])) return html("div");
+    return this.later(async () =>
+      sheetOf(await this.actions.ask("offsets", { variable: scope[0] })),
+    );
+  }
+
+  /**
+   * A place for what Python must be asked for. All else is shown at once, even while Python is busy,
+   * so that the pane is always about what is outlined.
+   * @param {() => Promise<Node[]>} content
+   */
+  later(content) {
+    const place = html("div");
+    this.actions.run(async () => place.append(...(await content())));
+    return place;
   }
 
   /** If the keyboard was on something that goes, it stays in this pane. @param {Node[]} children */

@@ -181,7 +181,8 @@ export class Diagram {
     if (way && event.shiftKey) this.viewport.pan(-60 * way[0], -60 * way[1]);
     else if (way) this.step(way);
     else if (event.key === "Enter" || event.key === " ") {
-      if (this.cards.has(this.cursor.variable)) this.choose(this.cursor.variable, this.cursor.row);
+      if (this.cards.has(this.cursor.variable) && !event.repeat)
+        this.choose(this.cursor.variable, this.cursor.row);
     } else if (event.key === "+" || event.key === "=") this.viewport.zoom(1.3);
     else if (event.key === "-") this.viewport.zoom(1 / 1.3);
     else if (event.key === "0") this.viewport.fit();

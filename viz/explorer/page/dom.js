@@ -49,3 +49,7 @@ export function sentence(message) {
     .replace(/^(the|an?|there|no|this|these|more) /, (w) => w[0].toUpperCase() + w.slice(1))
     .replace(/([^.])$/, "$1.");
 }
+/** By its label in the picture, and by the name that tables use. @param {Model["variables"][0]} v */
+export function called({ name, label }) {
+  return label ? `${label} (${name})` : name;
+}

@@ -33,7 +33,12 @@ export class FindingsBar {
     const held = new Set(findings.map(String));
     const known = new Set(this.chips.map(({ finding }) => String(finding)));
     if (findings.some((finding) => !known.has(String(finding)))) {
-      this.chips = findings.map((finding) => ({ finding, chip: this.chip(finding) }));
+      // Likelihoods can't be clicked into being again, so their chips stay for good.
+      const spare = this.chips.map((x) => x.finding).filter((x) => x[2] && !held.has(String(x)));
+      this.chips = [...findings, ...spare].map((finding) => ({
+        finding,
+        chip: this.chip(finding),
+      }));
       this.strip.replaceChildren(...this.chips.map(({ chip }) => chip));
       this.strip.scrollLeft = 0;
     }
@@ -51,15 +56,16 @@ export class FindingsBar {
   /** @param {Finding} finding */
   chip(finding) {
     const [variable, states, weighted] = finding;
-    const { name, states: labels } = this.model.variables[variable];
+    const { name, label, states: labels } = this.model.variables[variable];
+    const is = /[=<>]/.test(label || name) ? "is" : "=";
     const named = states.map((state) => labels[state]);
     if (named.length > MOST_NAMED) named.splice(2, named.length - 3, "…");
     const parts = [
-      ...(named.length ? [`${named.length > 1 ? "is one of" : "="} ${named.join(", ")}`] : []),
+      ...(named.length ? [`${named.length > 1 ? "is one of" : is} ${named.join(", ")}`] : []),
       ...(weighted ? ["has likelihoods"] : []),
     ];
     const toggle = () => this.actions.toggle(finding);
-    return button(`${name} ${parts.join(", and ")}`, toggle, {
+    return button(`${label || name} ${parts.join(", and ")}`, toggle, {
       class: "chip",
       disabled: !this.isLive,
     });

@@ -54,16 +54,20 @@ export function fullScale(shares) {
 }
 
 /**
- * The mean and the standard deviation of a variable whose states are these numbers.
+ * The mean and the standard deviation of a variable whose states are these numbers. A program's
+ * value may have one more state, in which it is undefined; they are then of the other cases.
  * @param {number[]} numbers @param {number[]} values
  */
 export function moments(numbers, values) {
   /** @param {(x: number) => number} of */
-  const expected = (of) => numbers.reduce((sum, x, state) => sum + values[state] * of(x), 0);
-  const mean = expected((x) => x);
-  const deviation = Math.sqrt(expected((x) => (x - mean) ** 2));
+  const sum = (of) => numbers.reduce((total, x, state) => total + values[state] * of(x), 0);
+  const defined = sum(() => 1);
+  if (!defined) return { mean: "undefined", deviation: "undefined" };
+  const mean = sum((x) => x) / defined;
+  const deviation = Math.sqrt(sum((x) => (x - mean) ** 2) / defined);
   // A mean of 2026.4 needs five digits, and one of 1e-17 is rounding.
   const unit = 10 ** (Math.floor(Math.log10(deviation || Math.abs(mean) || 1)) - 2);
   const tidy = deviation ? Math.round(mean / unit) * unit : mean;
-  return { mean: plain(tidy, 7), deviation: plain(deviation, 3) };
+  const proviso = values[numbers.length] ? " if defined" : "";
+  return { mean: plain(tidy, 7) + proviso, deviation: plain(deviation, 3) };
 }

@@ -10,7 +10,11 @@ const MOST_MATCHES = 12;
  */
 export function searchBox(names, choose) {
   /** @param {string} text */
-  const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const folded = (text) =>
+    text
+      .normalize("NFKD")
+      .replace(/[\p{M}\s()]/gu, "")
+      .toLowerCase();
   const keys = names.map(folded);
   const list = html("ul", { role: "listbox", id: "matches", hidden: true });
   const input = html("input", {

@@ -8,10 +8,12 @@ export class Viewport {
   x = 0;
   y = 0;
   scale = 1;
-  /** Until the user moves it, the drawing follows the window's size. */
+  /** Until the user moves it, the drawing follows the window's size. Later it keeps its centre. */
   isFitted = true;
   /** Whether the press that just ended was a drag, and so no click. */
   dragged = false;
+  /** The window's size when the drawing was last placed. @type {Point} */
+  shownAt = [0, 0];
   /** @type {Box} */
   frame = [0, 0, 1, 1];
   /** @type {Map<number, Point>} */
@@ -29,7 +31,11 @@ export class Viewport {
     for (const name of /** @type {const} */ (["pointerup", "pointercancel", "pointerleave"])) {
       window.addEventListener(name, (event) => this.pointers.delete(event.pointerId));
     }
-    new ResizeObserver(() => this.isFitted && this.fit()).observe(window);
+    new ResizeObserver(() => {
+      const [was, now] = [this.shownAt, this.size];
+      if (this.isFitted) this.fit();
+      else if (was[0] && now[0]) this.pan((now[0] - was[0]) / 2, (now[1] - was[1]) / 2);
+    }).observe(window);
   }
 
   get isLegible() {
@@ -128,7 +134,7 @@ export class Viewport {
 
   /** @param {number} x @param {number} y @param {number} scale */
   show(x, y, scale) {
-    Object.assign(this, { x, y, scale, isFitted: false });
+    Object.assign(this, { x, y, scale, isFitted: false, shownAt: this.size });
     this.drawing.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
     this.window.classList.toggle("far", !this.isLegible);
   }
