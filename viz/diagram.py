@@ -61,7 +61,7 @@ def diagram(
         options = replace(options, view="network")
     observed = given_in(posterior) if posterior is not None else evidence_of(model)
     asked = [*options.around, *options.highlight, *(options.labels or ()), *(options.pos or ())]
-    left_out = leftovers(graph, {key for key in (*observed, *asked) if isinstance(key, str)})
+    left_out = leftovers(graph, [*observed, *asked])
     scene = sized(graph, options, medium, left_out)
     if left_out:
         scene.remark("steps that later expressions took in are left out")
@@ -80,8 +80,6 @@ def sized(
     graph: FactorGraph, options: Options, medium: Medium, left_out: Container[Any] = ()
 ) -> Scene:
     """The first half of `diagram`: nodes that have no bars and no places yet."""
-    if not isinstance(graph, FactorGraph):
-        raise ModelError(f"expected a FactorGraph, not {type(graph).__name__}")
     scene = scene_of(
         graph,
         _near(graph, options.around, options.depth),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def named(keys: Any) -> Any:
     return [key.name if isinstance(key, Value) else key for key in keys]
 
 
-def leftovers(graph: FactorGraph, wanted: Container[Any]) -> set[Any]:
+def leftovers(graph: FactorGraph, wanted: Iterable[Any]) -> set[Any]:
     """The unnamed values that later tables have taken in, and that nothing else reads.
 
     In `where(x >= 20, x, x + roll)`, those are the comparison and the sum, once the table is on x
@@ -57,11 +57,11 @@ def leftovers(graph: FactorGraph, wanted: Container[Any]) -> set[Any]:
     """
     store = variable_store(graph)
     inlined = {store.names[v] for v, attrs in store.attrs.items() if attrs.get(INLINED) is True}
-    found, read = set[Any](), set[Any]()
+    found, read = set[Any](), set[Any](key for key in wanted if isinstance(key, str))
     for factor in reversed(graph.factors) if inlined else ():
         child = factor.attrs.get("child")
         is_unnamed = isinstance(child, str) and factor.name is None
-        if is_unnamed and child in inlined and child not in read and child not in wanted:
+        if is_unnamed and child in inlined and child not in read:
             found.add(child)
         else:
             read.update(factor.scope)

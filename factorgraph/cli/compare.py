@@ -8,7 +8,6 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import factorgraph as fg
@@ -23,7 +22,7 @@ from factorgraph.cli.arguments import (
 from factorgraph.cli.draw import picture_format, save
 from factorgraph.cli.paths import check_output, file_name, input_name
 from factorgraph.errors import FactorGraphError, FormatError, ModelError
-from factorgraph.io.files import extension
+from factorgraph.io.files import stem
 from factorgraph.util.checks import repeated
 
 
@@ -148,14 +147,8 @@ def _rows(report: fg.Comparison) -> list[dict[str, Any]]:
 def _draw(reports: Mapping[str, fg.Comparison], output: str) -> None:
     from factorgraph import viz
 
-    names = [_stem(path) for path in reports]
+    names = [stem(path) for path in reports]
     keys = names if len({*names}) == len(names) else list(reports)
     first, *others = reports.values()
     shown = dict(zip(keys, reports.values(), strict=True)) if others else first
     save(viz.plot_comparison(shown), output)
-
-
-def _stem(path: str) -> str:
-    """It is "my.alarm" for "nets/my.alarm.bif.gz"."""
-    name, ending = Path(path).name, extension(path)
-    return name[: name.lower().rindex(ending)] if ending else name

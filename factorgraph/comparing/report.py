@@ -14,6 +14,7 @@ from factorgraph.comparing.absences import HOW_TO_RUN, OPENINGS, Absence, in_bri
 from factorgraph.util.formatting import columns, html_table, show_bytes, show_count, show_seconds
 
 _LINE, _LONGEST_NAME = 80, 30  # characters; a longer name goes on in the next line
+_ADVICE = f" To run such an engine, {HOW_TO_RUN}."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,10 +121,16 @@ def cells_of(report: Comparison) -> list[list[str]]:
     return cells
 
 
-def notes_of(report: Comparison) -> list[str]:
-    """Sentences on the engines that didn't run and on those that guess. The verdict comes last."""
+def notes_of(report: Comparison, advice: str = _ADVICE) -> list[str]:
+    """Sentences on the engines that didn't run and on those that guess. The verdict comes last.
+
+    The `advice` follows the engines that were left out as slow.
+    """
     ran = [row for row in report.rows if not row.skipped]
-    notes = [*_absences(report), *(_approximation(row, report) for row in ran if not row.exact)]
+    notes = [
+        *_absences(report, advice),
+        *(_approximation(row, report) for row in ran if not row.exact),
+    ]
     count = sum(row.exact for row in ran)
     if count > 1 and report.agree:
         notes.append(f"The {count} exact runs agree.")
@@ -148,11 +155,11 @@ def _absent(report: Comparison, kind: Absence) -> list[Row]:
     return [row for row in report.rows if row.skipped and Absence.of(row.skipped) is kind]
 
 
-def _absences(report: Comparison) -> Iterator[str]:
+def _absences(report: Comparison, advice: str) -> Iterator[str]:
     for kind in OPENINGS:
         if rows := _absent(report, kind):
-            advice = f" To run such an engine, {HOW_TO_RUN}." if kind is Absence.SLOW else ""
-            yield sentence(kind, ((row.name, in_brief(row.skipped or "")) for row in rows)) + advice
+            remarks = ((row.name, in_brief(row.skipped or "")) for row in rows)
+            yield sentence(kind, remarks) + (advice if kind is Absence.SLOW else "")
 
 
 def _approximation(row: Row, report: Comparison) -> str:

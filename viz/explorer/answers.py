@@ -78,7 +78,8 @@ class Answers:
         def shares(name: Any) -> list[float] | None:
             if name in observed:
                 states = self._graph.variables[name].states
-                return [float(i == states.index(observed[name])) for i in range(len(states))]
+                seen = states.index(observed[name])
+                return [float(i == seen) for i in range(len(states))]
             return shares_of(marginals[name]).tolist() if name in marginals else None
 
         values = list(map(shares, self._graph.variables))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from factorgraph import Posterior, Step
 from factorgraph.viz.explorer.sheets import sheet
 from factorgraph.viz.explorer.worked import MOST_ROWS, Explanation, Worked
-from factorgraph.viz.scene.messages import title
+from factorgraph.viz.scene.messages import in_play, title
 from factorgraph.viz.scene.words import listed
 from factorgraph.viz.working.lines import Line, Lines
 from factorgraph.viz.working.plain import Plain
@@ -32,6 +32,7 @@ class Lesson:
     def __init__(self, plain: Plain, posterior: Posterior, titles: Mapping[int, str]) -> None:
         """The posterior is of a named engine, on the plain graph."""
         self._posterior, self.steps = posterior, posterior.trace()
+        self.in_play = in_play(self.steps)
         self._tables = Tables(posterior)
         self._lines = Lines(self._tables, self.steps)
         self._worked = Worked(plain, self._tables, self.steps, titles)

@@ -32,7 +32,7 @@ class Picture:
 
     def __init__(self, graph: FactorGraph, options: Options, wanted: list[Any]) -> None:
         """The `wanted` variables are drawn even if a program has no more use for them."""
-        left_out = leftovers(graph, {name for name in wanted if isinstance(name, str)})
+        left_out = leftovers(graph, wanted)
         scene = self._scene = sized(graph, options, Medium(estimate, zooms=True), left_out)
         self._numbers = {name: i for i, name in enumerate(graph.variables)}
         self._choices: dict[Node, list[Bin]] = {}

@@ -36,7 +36,6 @@ from factorgraph.viz.explorer.offsets import Offsets
 from factorgraph.viz.explorer.picture import Picture
 from factorgraph.viz.explorer.sheets import sheet
 from factorgraph.viz.explorer.tables import table_of, titles_of
-from factorgraph.viz.scene.messages import in_play
 from factorgraph.viz.scene.numbers import is_quantity, values_of
 from factorgraph.viz.scene.words import distinct, shown
 from factorgraph.viz.source import tikz
@@ -196,7 +195,7 @@ class Session:
         step = {"engine": engine, "index": index, "count": len(lesson), "title": page.title}
         step |= page.explanation._asdict()
         step |= {"source": self._numbered(page.source), "target": self._numbered(page.target)}
-        step["arrows"] = self._picture(view).arrows(page.flow, in_play(lesson.steps))
+        step["arrows"] = self._picture(view).arrows(page.flow, lesson.in_play)
         return reply | {"step": step}
 
     def _ask_compare(self, findings: Findings) -> Json:
@@ -205,10 +204,7 @@ class Session:
         with warnings.catch_warnings(action="ignore"):  # the report's notes tell the same
             report = compare(self._graph, engines=EVERY_ENGINE, **options)
         head, *rows = cells_of(report)
-        notes = (
-            note.partition(" To run ")[0] for note in notes_of(report)
-        )  # The rest is for code.
-        return sheet(head, 1, rows, *[*notes][::-1])
+        return sheet(head, 1, rows, *notes_of(report, advice="")[::-1])  # The advice is for code.
 
     def _ask_file(self, findings: Findings, marks: Any, kind: Any, view: Any) -> str:
         one_of("evid", "tex", "html").check(kind=kind)

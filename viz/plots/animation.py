@@ -115,7 +115,8 @@ class Walkthrough(FuncAnimation):
     """A matplotlib animation of `steps` on `figure`. Frame 0 is the start; frame i shows step i."""
 
     def __init__(self, script: Script, interval: int) -> None:
-        self._heading, setting, self._stage, self.steps, self._titles = script
+        engine, setting, self._stage, self.steps, self._titles = script
+        self._heading = engine if setting.best is None else f"{engine}, max-product"
         self._pause, scene = interval, script.stage.scene
         measure = scene.measure
         self._tables = [_rows(step, setting) for step in self.steps]

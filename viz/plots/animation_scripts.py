@@ -40,7 +40,7 @@ _STAGES: dict[str, Any] = {"eliminate": Elimination, "collect": Passes}
 class Script(NamedTuple):
     """`captions` has some lines for each step."""
 
-    heading: str
+    engine: str
     setting: Setting
     stage: Stage
     steps: list[Step]
@@ -84,8 +84,7 @@ def script_of(
     kind = _STAGES.get(steps[0].kind, Messages) if steps else Messages
     if kind is Passes and is_placed:
         warn(f"layout= and pos= make no difference to {engine}, which has a junction tree")
-    heading = f"{engine}, max-product" if decodes else engine
-    return Script(heading, setting, kind(setting, steps), steps, captions)
+    return Script(engine, setting, kind(setting, steps), steps, captions)
 
 
 def _split_variables(posterior: Posterior) -> set[Any]:
@@ -120,8 +119,7 @@ def _of_loopy(
     truth = None if isinstance(answer, TooExpensive) else answer
     steps = [_as_step(sweep, decodes) for sweep in found]
     captions = [_about(sweep, setting, truth, sweep is found[-1]) for sweep in found]
-    heading = "loopy, max-product" if decodes else "loopy"
-    return Script(heading, setting, Sweeps(setting, found), steps, captions)
+    return Script(Loopy.name, setting, Sweeps(setting, found), steps, captions)
 
 
 def _as_step(sweep: Sweep, decodes: bool) -> Step:

@@ -118,7 +118,7 @@ class Lines:
         for term in self._tables.terms:
             node = term.scope
             if node and self._is_join_tree:
-                node = self.homes.get(min(node, key=lambda name: turns.get(name, -1)), node)
+                node = self.homes[min(node, key=turns.__getitem__)]
             own[frozenset(node)].append(term)
         return own
 

@@ -7,6 +7,7 @@ import contextlib
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Sweep(NamedTuple):
 
 def sweeps(run: Callable[[int], Posterior], most: int, decodes: bool) -> list[Sweep]:
     """Until the messages settle, or for `most` sweeps. `run` takes the number of sweeps."""
+    run = cache(run)
 
     def state(number: int) -> Sweep:
         posterior = run(number)
