@@ -1,12 +1,13 @@
 """Run us and the peers side by side, check that the answers agree, and print tables of ratios.
 
-python benchmarks/run.py [PART ...]
+python benchmarks/run.py [PART ...] [--only PATTERN]
 """
 
 import argparse
 import importlib
 
 PARTS = {
+    "sweep": "sweep",
     "requery": "networks",
     "one_shot": "networks",
     "batch": "networks",
@@ -49,11 +50,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     summary = f"of {', '.join(PARTS)}; default: all"
     parser.add_argument("parts", nargs="*", metavar="PART", help=summary)
-    parts = parser.parse_args().parts or list(PARTS)
+    parser.add_argument("--only", default="", help="a pattern that picks the cases of sweep")
+    arguments = parser.parse_args()
+    parts = arguments.parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}")
     for part in parts:
-        getattr(importlib.import_module(PARTS[part]), part)()
+        options = {"only": arguments.only} if part == "sweep" else {}
+        getattr(importlib.import_module(PARTS[part]), part)(**options)
 
 
 if __name__ == "__main__":  # `crf` starts processes, which import this file again
