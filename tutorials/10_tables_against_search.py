@@ -124,4 +124,4 @@ assert refusal is not None
 
 # %% [markdown]
 # So tables suit narrow graphs, whatever their numbers. Search suits models with many zeros, and the
-# MAP. [Search](../docs/search.md#when-auto-searches) says how the default chooses between them.
+# MAP. [Search](../docs/guide/wide-models.md#when-auto-searches) says when the default searches.

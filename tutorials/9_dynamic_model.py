@@ -97,5 +97,5 @@ print("p(failing) in a day, a week and a month:", np.round(risks, 2))
 assert risks == sorted(risks)
 
 # %% [markdown]
-# We gave the tables ourselves. [`fit_tables`](../docs/learning.md#sequences) learns them from
+# We gave the tables ourselves. [`fit_tables`](../docs/guide/learning.md#sequences) learns them from
 # sequences of readings.

@@ -36,7 +36,7 @@ from factorgraph.planning.orders.greedy_search import GreedySearch
 from factorgraph.util.arrays import Flags, Ints, Ragged
 from factorgraph.util.parallel import SLICE
 
-# An assignment counts as better only by more than these: see docs/numerics.md.
+# An assignment counts as better only by more than these: see docs/guide/numerics.md.
 _SHARE_OF_SCORE = 1e-13
 _FOR_EACH_VARIABLE = 1e-12
 
