@@ -123,9 +123,12 @@ class Form:
 
     @cached_property
     def whole_looks_cheap(self) -> bool:
-        problem = self._problem
         bound = 3 * self._too_little_to_save
-        return problem.is_forest() or rough_work(problem.pruned, self.costs, bound) < math.inf
+        return self.is_forest or rough_work(self._problem.pruned, self.costs, bound) < math.inf
+
+    @cached_property
+    def is_forest(self) -> bool:
+        return self._problem.is_forest()
 
     def work_on_whole(self, question: Question) -> float:
         """Only a local question needs the pass back, which is two thirds of the work."""

@@ -26,7 +26,7 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.forms import Needs, wide_gates
 from factorgraph.planning.meter import OPERATIONS_PER_SECOND
-from factorgraph.planning.question import Known, Question, about_all
+from factorgraph.planning.question import Known, Question, about_all, all_marginals
 from factorgraph.reductions.masking import masked
 from factorgraph.util import clock
 
@@ -60,10 +60,12 @@ class Planner:
     def _choose(self, question: Question, asker: Asker) -> Node:
         """The first of these that applies gives the tree."""
         task, form, in_time = self.task, self.form, self._work_in_time(question)
-        has_form = form.suits(question, asker.known)
+        has_form = form.lowered is None or form.suits(question, asker.known)
         is_bounded_sum = question.sums and in_time < math.inf
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
+        if has_form and form.whole is None and (direct := self._directly(question, asker)):
+            return direct
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
         tree = self._on_the_whole(question) if is_for_whole else None
         if tree and tree.effort <= in_time and not (is_bounded_sum and tree.is_metered):
@@ -97,6 +99,26 @@ class Planner:
             return self._keep(key, partial(self._in_another_form, question, known, asker))
         plan = partial(self._planned, question, known, reused=reused, is_hurried=is_hurried)
         return self._keep(key, plan)
+
+    def _directly(self, question: Question, asker: Asker) -> Node | None:
+        """Log Z or all marginals of a small graph, for one evidence, which no schedule would repay.
+
+        A first narrow question tries its part first.
+        """
+        task, form = self.task, self.form
+        if task.query is not None or asker.evidence is not task.assumed or question.is_anytime:
+            return None
+        is_first_narrow = not asker.spent and question.is_narrow(task.graph)
+        if question.query not in ("log_z", "marginals") or is_first_narrow:
+            return None
+        wide = all_marginals(task.graph) if question.is_local else question
+
+        def plan() -> Node:
+            direct = TablePlanner(form, task.known, reused=False).on_all_directly(wide)
+            return form.above(direct or Refused(task.engine, "the graph is not small"))
+
+        tree = self._keep(("directly", question.query), plan)
+        return None if tree.refusal else tree
 
     def _planned(
         self,

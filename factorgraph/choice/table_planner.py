@@ -11,7 +11,7 @@ from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import engine_named
 from factorgraph.engines.combinators import Split
 from factorgraph.engines.estimates import able_to, estimate, for_any_graph, named_or_cheapest
-from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
+from factorgraph.engines.junction_tree.direct_elimination import MOST_EDGES, DirectElimination
 from factorgraph.engines.junction_tree.elimination import Elimination, SparseElimination
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
 from factorgraph.engines.node import Node
@@ -141,10 +141,18 @@ class TablePlanner:
             return False
         return not form.planned_whole().refusal and form.prefers_whole(question, spent=0.0)
 
+    def on_all_directly(self, question: Question) -> Node | None:
+        """For the whole graph as it stands, if that is small. A forest has engines of its own."""
+        if len(self.form.frozen.scopes.items) > MOST_EDGES or self.form.is_forest:
+            return None
+        return self._direct(self.simplifier.everything(question))
+
     def _direct(self, part: Part) -> Node | None:
         if self.reused or not self._task.is_automatic:
             return None
         if part.question.query not in ("log_z", "marginals"):
+            return None
+        if part.is_complete and len(part.question.subjects) > 1 and self.form.is_forest:
             return None
         direct = DirectElimination.if_small(part, self.settings)
         return direct and Reduced(SimplifiedInPlace(part, self.settings), direct)

@@ -38,6 +38,7 @@ class FrozenGraph(Picklable):
     ) -> None:
         self.variables, self.factors, self.attrs = variables, factors, attrs
         self.offsets = offsets(self.sizes)
+        self._ends = self.offsets.data  # It gives plain ints, which slice faster than NumPy's.
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self.variables, self.factors
@@ -208,7 +209,7 @@ class FrozenGraph(Picklable):
         return excerpt
 
     def span(self, v: int) -> slice:
-        return slice(self.offsets[v], self.offsets[v + 1])
+        return slice(self._ends[v], self._ends[v + 1])
 
     def spans(self, variables: Ints | None) -> Ints:
         """Where their states lie in an array over all states. None stands for all variables."""

@@ -149,10 +149,12 @@ class Inquiry(Asker):
         return flat
 
     def marginal(self, v: int) -> Floats:
-        if self.known_marginals is None and v not in self._singles:
-            self._find_marginals(np.array([v]))
+        if self.known_marginals is not None:
+            self.recall("marginals")
+        elif v in self._singles:
+            self.recall(v)
         else:
-            self.recall(v if self.known_marginals is None else "marginals")
+            self._find_marginals(np.array([v]))
         flat = self.known_marginals
         return self._singles[v] if flat is None else flat[self.graph.span(v)]
 

@@ -277,7 +277,7 @@ def check_evidence(task: Task, evidence: Evidence, first_row: int = 0) -> None:
             "this plan came from infer, which pruned it for its own evidence; give that "
             "evidence too, or make a reusable plan with factorgraph.plan"
         )
-    if len(sliced := task.sliced_variables) and states.take(sliced, axis=-1).min(initial=0) < 0:
+    if len(sliced := task.sliced_variables) and np.count_nonzero(states.take(sliced, -1) < 0):
         unobserved = np.atleast_2d(states)[:, sliced] < 0
         row = int(unobserved.any(axis=1).argmax())
         missing = task.graph.named(sliced[unobserved[row]])

@@ -58,18 +58,14 @@ _MOST_PLANNED_TO_PRINT = 100  # variables; a larger graph could take seconds to 
 
 
 def _query(method: F) -> F:
-    """A public query. Here a refusal gets its plan, and names the calls that do work."""
+    """A public query, whose refusals are explained."""
 
     @functools.wraps(method)
     def call(self: Posterior, *arguments: Any, **options: Any) -> Any:
         try:
             return method(self, *arguments, **options)
         except TooExpensive as error:
-            inquiry = self._inquiry
-            if error.plan is not None:
-                with_plan(error, self._plan, inquiry.question)
-                is_plain = options.get("time_limit") is None
-                advise_query(error, inquiry, inquiry.question, method.__name__ if is_plain else "")
+            self._explain(error, method.__name__ if options.get("time_limit") is None else "")
             raise
 
     return cast(F, call)
@@ -88,6 +84,13 @@ class Posterior(Picklable):
     def __init__(self, plan: Planned, evidence: Evidence) -> None:
         self._plan, self._inquiry = plan, Inquiry(planner_of(plan), evidence)
         self._frozen = self._inquiry.graph
+
+    def _explain(self, error: TooExpensive, call: str) -> None:
+        """Give a refusal its plan, and name the calls that do work."""
+        inquiry = self._inquiry
+        if error.plan is not None:
+            with_plan(error, self._plan, inquiry.question)
+            advise_query(error, inquiry, inquiry.question, call)
 
     @property
     def engine(self) -> str:
@@ -147,12 +150,15 @@ class Posterior(Picklable):
         NOT_NEGATIVE.or_none().check(time_limit=time_limit)
         return Bounds(*self._inquiry.log_z_bounds(time_limit))
 
-    @_query
     def marginal(self, name: Name) -> Table:
         """p(name | evidence)."""
         store = self._frozen.variables
         v = store.find(name)
-        return Table((store.names[v],), (store.states[v],), self._inquiry.marginal(v))
+        try:  # `_query` would add a fifth to the time of a loop over all variables.
+            return Table((store.names[v],), (store.states[v],), self._inquiry.marginal(v))
+        except TooExpensive as error:
+            self._explain(error, "marginal")
+            raise
 
     @_query
     def standard_error(self, name: Name) -> Table:

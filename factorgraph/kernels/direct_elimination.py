@@ -2,6 +2,10 @@
 
 It needs no schedule and packs nothing, so on a small graph it is done before those would be ready.
 `textbook.eliminate` is the same method in plain Python.
+
+A bucket's product, divided by its message, is its variable's distribution given the message's
+variables. So the way back is Hugin's, and needs no logs: each bucket gets the marginal of those
+variables, multiplies, and sums the result down to its own variable and to each child's message.
 """
 
 from __future__ import annotations
@@ -12,8 +16,8 @@ import numpy as np
 
 from factorgraph.kernels.flat_graph import FlatGraph, size_of
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simd import WIDTH, exp, largest, load, log, maximum, splat, store, total
 from factorgraph.kernels.simplification.rows import is_open, next_alive
-from factorgraph.kernels.table_transfer import exponentiate
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 
 MOST_AXES = 24
@@ -31,6 +35,19 @@ class Operands(NamedTuple):
     following: Ints  # the next operand in the same bucket
 
 
+class Turns(NamedTuple):
+    """Turn i eliminates `order[i]`. Its product lies behind its message, with a row for each state.
+
+    A turn is `needed` on the way back if its variable is asked about, or a child's turn is needed.
+    The others' products are overwritten.
+    """
+
+    order: Ints
+    place: Ints  # each variable's turn
+    cells: Ints  # of each turn's message
+    needed: Ints
+
+
 @kernel
 def eliminate_directly(
     graph: FlatGraph,
@@ -39,6 +56,7 @@ def eliminate_directly(
     allowed: Flags,
     log_weights: Floats,
     order: Ints,
+    subjects: Ints,
     arena: Floats,
     index: Ints,
     work: IntMatrix,
@@ -46,24 +64,41 @@ def eliminate_directly(
 ) -> float:
     """Eliminate these variables from these factors, and return log Z.
 
-    The last one's marginal goes into `marginals`, an array over all states. `log_weights` may be
-    empty. `index` has room for all buckets' cells together, and `arena` for thrice that. `work` has
-    7 rows, each with room for all edges and variables, and for `MOST_AXES` at each turn.
+    The subjects' marginals go into `marginals`, an array of zeros over all states. `log_weights`
+    may be empty. `index` has room for all buckets' cells together, and `arena` for twice that.
+    `work` has 9 rows, each with room for all edges and variables, and for `MOST_AXES` at each turn.
     """
     operands = Operands(work[0], work[1], work[2], work[3], work[4], work[5])
-    place = work[6]
+    turns = Turns(order, work[6], work[7], work[8])
     count, given = len(order), len(factors)
     operands.waiting[count] = -1
     for turn in range(count):
-        place[order[turn]], operands.waiting[turn] = turn, -1
-    _list_factors(graph, factors, used, allowed, operands, place, count)
+        turns.place[order[turn]], turns.needed[turn], operands.waiting[turn] = turn, 0, -1
+    for i in range(len(subjects)):
+        turns.needed[turns.place[subjects[i]]] = 1
+    _list_factors(graph, factors, used, allowed, operands, turns.place, count)
+    log_z = _way_up(graph, allowed, log_weights, operands, given, turns, arena, index)
+    if log_z > -np.inf:
+        _way_back(graph, allowed, operands, given, turns, arena, index, marginals)
+    return log_z
 
-    log_z, top = 0.0, 0
+
+@inlined
+def _way_up(
+    graph: FlatGraph,
+    allowed: Flags,
+    log_weights: Floats,
+    operands: Operands,
+    given: int,
+    turns: Turns,
+    arena: Floats,
+    index: Ints,
+) -> float:
+    log_z, top, count = 0.0, 0, len(turns.order)
     for turn in range(count):
-        v, message = order[turn], given + turn
-        cells = _list_message(graph, operands, message, turn, v)
+        v, message = turns.order[turn], given + turn
+        cells = turns.cells[turn] = _list_message(graph, operands, message, turn, v)
         first, end = graph.offsets[v], graph.offsets[v + 1]
-        # The product has a row for each state of v that is allowed, behind the message's room.
         result, product = arena[top : top + cells], arena[top + cells :]
         size = 0
         for s in range(first, end):
@@ -83,15 +118,14 @@ def eliminate_directly(
                         row[j] += table[np.uint64(index[j])]  # unsigned, to spare a test for < 0
                     at += cells
             t = operands.following[t]
-        peak = _log_sum_rows(product[:size], result, arena[top + cells + size :])
+        peak = _log_sum_rows(product[:size], result)
         if peak == -np.inf:
             return peak
         log_z += peak
-        if turn == count - 1:
-            _normalise(product[:size], allowed[first:end], marginals[first:end])
         operands.address[message] = top
-        top += cells
-        _put_in_bucket(operands, message, place, count)
+        top += cells + size * turns.needed[turn]
+        parent = _put_in_bucket(operands, message, turns.place, count)
+        turns.needed[parent] |= turns.needed[turn]
 
     t = operands.waiting[count]
     while t >= 0:
@@ -101,14 +135,75 @@ def eliminate_directly(
 
 
 @inlined
-def _normalise(weights: Floats, allowed: Flags, marginal: Floats) -> None:
-    total, at = 0.0, 0
-    for i in range(len(weights)):
-        total += weights[i]
+def _way_back(
+    graph: FlatGraph,
+    allowed: Flags,
+    operands: Operands,
+    given: int,
+    turns: Turns,
+    arena: Floats,
+    index: Ints,
+    marginals: Floats,
+) -> None:
+    """Each message that is needed gives way to the marginal of its variables."""
+    for turn in range(len(turns.order) - 1, -1, -1):
+        if not turns.needed[turn]:
+            continue
+        v, message, cells = turns.order[turn], given + turn, turns.cells[turn]
+        first, end = graph.offsets[v], graph.offsets[v + 1]
+        above, product = (
+            arena[operands.address[message] :],
+            arena[operands.address[message] + cells :],
+        )
+        if cells == 1:
+            above[0] = 1.0
+        _to_joint(product, above[:cells], allowed[first:end], marginals[first:end])
+        t = operands.waiting[turn]
+        while t >= 0:
+            if t >= given and turns.needed[t - given]:
+                stride = _list_cells(graph, operands, t, message, v, index)
+                below = arena[operands.address[t] :][: turns.cells[t - given]]
+                _sum_down(product, allowed[first:end], index[:cells], stride, below)
+            t = operands.following[t]
+
+
+@inlined
+def _to_joint(product: Floats, above: Floats, allowed: Flags, marginal: Floats) -> None:
+    """Scale each column of `product` to sum to its entry of `above`, and sum the rows."""
+    cells, rows = len(above), 0
+    for s in range(len(allowed)):
+        rows += allowed[s]
+    for j in range(0, cells, WIDTH):
+        sums = splat(0.0)
+        for at in range(j, rows * cells, cells):
+            sums = sums + load(product, at, cells - j, 0.0)
+        # A column's peak is 1, unless it has only zeros.
+        store(above, j, cells - j, load(above, j, cells - j, 0.0) / maximum(sums, splat(1.0)))
+    at, everything = 0, 0.0
     for s in range(len(allowed)):
         if allowed[s]:
-            marginal[s] = weights[at] / total
-            at += 1
+            sums = splat(0.0)
+            for j in range(0, cells, WIDTH):
+                joint = load(product, at + j, cells - j, 0.0) * load(above, j, cells - j, 0.0)
+                store(product, at + j, cells - j, joint)
+                sums = sums + joint
+            marginal[s] = total(sums)
+            at, everything = at + cells, everything + marginal[s]
+    for s in range(len(allowed)):  # so that a state which is certain gets exactly 1
+        marginal[s] /= everything
+
+
+@inlined
+def _sum_down(joint: Floats, allowed: Flags, index: Ints, stride: int, below: Floats) -> None:
+    for j in range(len(below)):
+        below[j] = 0.0
+    at = 0
+    for s in range(len(allowed)):
+        if allowed[s]:
+            row, sums = joint[at:], below[s * stride :]
+            for j in range(len(index)):
+                sums[np.uint64(index[j])] += row[j]
+            at += len(index)
 
 
 @inlined
@@ -139,12 +234,13 @@ def _list_factors(
 
 
 @inlined
-def _put_in_bucket(operands: Operands, t: int, place: Ints, count: int) -> None:
+def _put_in_bucket(operands: Operands, t: int, place: Ints, count: int) -> int:
     bucket = count
     for a in range(operands.ptr[t], operands.ptr[t + 1]):
         if place[operands.variables[a]] < bucket:
             bucket = place[operands.variables[a]]
     operands.following[t], operands.waiting[bucket] = operands.waiting[bucket], t
+    return bucket
 
 
 @inlined
@@ -194,32 +290,24 @@ def _list_cells(
 
 
 @inlined
-def _log_sum_rows(product: Floats, result: Floats, totals: Floats) -> float:
+def _log_sum_rows(product: Floats, result: Floats) -> float:
     """Put the rows' log-sum-exp in `result`, less its peak, which is returned.
 
     It leaves `product` linear, with each column scaled to a peak of 1.
     """
-    cells = len(result)
-    for j in range(cells):
-        result[j], totals[j] = -1e308, 0.0  # not -inf, or a column of zeros would give NaN
-    for at in range(0, len(product), cells):
-        row = product[at : at + cells]
-        for j in range(cells):
-            result[j] = row[j] if row[j] > result[j] else result[j]
-    for at in range(0, len(product), cells):
-        row = product[at : at + cells]
-        for j in range(cells):
-            row[j] -= result[j]
-    exponentiate(product, product)
-    for at in range(0, len(product), cells):
-        row = product[at : at + cells]
-        for j in range(cells):
-            totals[j] += row[j]
-    peak = -np.inf
-    for j in range(cells):
-        if totals[j] != 1:  # as in a deterministic table; the log is slow, and slowest at 0
-            result[j] = result[j] + np.log(totals[j]) if totals[j] else -np.inf
-        peak = result[j] if result[j] > peak else peak
+    cells, peaks = len(result), splat(-np.inf)
+    for j in range(0, cells, WIDTH):
+        highs, sums = splat(-np.inf), splat(0.0)
+        for at in range(j, len(product), cells):
+            highs = maximum(highs, load(product, at, cells - j, -np.inf))
+        for at in range(j, len(product), cells):
+            terms = exp(load(product, at, cells - j, -np.inf) - highs)
+            store(product, at, cells - j, terms)
+            sums = sums + terms
+        logs = highs + log(sums)
+        store(result, j, cells - j, logs)
+        peaks = maximum(peaks, logs)
+    peak = largest(peaks)
     if peak > -np.inf:
         for j in range(cells):
             result[j] -= peak

@@ -44,8 +44,8 @@ class Costs:
 
     # ---- engines on a part, in cells
 
-    direct_cells: float = 1e6
-    """Up to here, eliminating at once is faster than writing a schedule."""
+    direct_cells: float = 6e5
+    """Up to here, one pass at once is faster than writing a schedule; for two, up to a quarter."""
     plan_cells: float = 3e5
     """Filling this many takes about as long as making a plan."""
     cache_cells: float = 2e6

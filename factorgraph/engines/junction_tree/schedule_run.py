@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -144,7 +145,11 @@ class ScheduleRun:
 
     def log_z(self) -> float:
         """After the upward pass."""
-        return float(self.log_table(self._compiled.schedule.total)[0] + self._constants[0])
+        address, _, form, _, _, scale = self._memory.tables.item(self._compiled.schedule.total)
+        z = self._memory.arena.item(address)
+        if form != LOGS:
+            z = math.log(z) if z > 0 else -math.inf
+        return float(z + scale + self._constants.item(0))
 
     def collect(self, tables: Ints, targets: Ints, index: Ints, out: Floats) -> None:
         """Add these beliefs to `out`, unless the evidence contradicts a fixed variable."""
