@@ -18,7 +18,7 @@ from factorgraph.engines.search.engine import Search
 from factorgraph.errors import TooExpensive
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
-from factorgraph.kernels.simplification.witness import FOUND, UNDECIDED, search_components
+from factorgraph.kernels.simplification.witness import FOUND, UNDECIDED, new_walk, search_components
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.orders.greedy_search import rough_cells
 from factorgraph.planning.part import Part
@@ -85,11 +85,12 @@ def is_possible_elsewhere(part: Part, allowed: Flags | None, settings: Settings)
         return True
     if whole.is_listed[factors].any():  # The walk reads only dense tables.
         return _by_inference(whole, factors.astype(np.int64), allowed, settings)
-    work = np.zeros((6, len(part.sliced) + len(factors) + 64), np.int64)
-    verdict = search_components(part.tables, whole.cells, factors, allowed, allowed.copy(), work)
+    tables = part.tables
+    walk = new_walk(tables)
+    verdict = search_components(tables, whole.cells, factors, allowed, walk)
     if verdict != UNDECIDED:
         return verdict == FOUND
-    return _by_inference(whole, work[0, : len(factors)], allowed, settings)
+    return _by_inference(whole, walk.component, allowed, settings)
 
 
 def possible_rows(part: Part, rows: Evidence, settings: Settings) -> Flags:

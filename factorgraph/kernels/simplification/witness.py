@@ -1,130 +1,221 @@
 """A short search for a joint state that some factors all allow.
 
-It gives each variable in turn a state that leaves all its factors some weight. One that has none
-goes to the front, and the search starts again, so the hardest choices come to be made first:
-Joslin and Clements (1999), "Squeaky wheel optimization".
+It goes forward as ancestral sampling does, and gives each variable a state that the tables which it
+completes allow. At a dead end it steps back, mostly a little and sometimes far, and later prefers
+the states that it has taken back least often. The order suits a Bayesian network whose tables end
+in their child. On any other graph it only makes success less likely.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from factorgraph.kernels.flat_graph import FlatGraph, edges_of
+from factorgraph.kernels.flat_graph import FlatGraph, edges_of, size_of, stride_of
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.simplification.rows import first_row, is_open, next_row
-from factorgraph.util.arrays import Flags, IntMatrix, Ints
+from factorgraph.kernels.simplification.rows import is_open, next_alive
+from factorgraph.util.arrays import Flags, Ints
 
 FOUND, REFUTED, UNDECIDED = range(3)
 
-_LEAST_STEPS = 2000
-_STEPS_PER_CELL = 2
+_LEAST_READS = 20_000
+_READS_PER_CELL = 2
+_WAITING, _FIXED = -1, -2
+
+
+class Walk(NamedTuple):
+    """Factors and variables are numbered as in the graph."""
+
+    component: Ints  # of each chosen factor: its first factor, plus one
+    following: Ints  # the next factor of the same component, or 0
+    order: Ints  # the open variables of one component
+    place: Ints  # each variable's place in its order, plus one; 0 until it is met
+    states: Ints
+    taken_back: Ints  # how often, for each state of each variable
+    left: Ints  # the states that one variable could still take
+    stack: Ints
+
+
+def new_walk(graph: FlatGraph) -> Walk:
+    factors, variables, states = len(graph.starts), len(graph.offsets), len(graph.unary)
+    return Walk(
+        component=np.zeros(factors, np.int64),
+        following=np.zeros(factors, np.int64),
+        order=np.zeros(variables, np.int64),
+        place=np.zeros(variables, np.int64),
+        states=np.empty(variables, np.int64),
+        taken_back=np.zeros(states, np.int64),
+        left=np.empty(states, np.int64),
+        stack=np.empty(factors + variables + 2 * len(graph.items), np.int64),
+    )
 
 
 @kernel
 def search_components(
-    graph: FlatGraph, cells: Ints, chosen: Flags, allowed: Flags, alive: Flags, work: IntMatrix
+    graph: FlatGraph, cells: Ints, chosen: Flags, allowed: Flags, walk: Walk
 ) -> int:
     """Search each component of the `chosen` factors, in time that is linear in its tables.
 
     Returns REFUTED if one has no state that is `allowed`, else UNDECIDED if some are left so. The
-    factors of each of those share a number above 0 in `work[0]`. `alive` starts as a copy of
-    `allowed`, and `work` is (6, variables + factors + 64) of zeros.
+    factors of each of those share a number above 0 in `walk.component`, and others have 0 there.
     """
-    doubt, factors, listed = work[0], work[1], work[2]
-    variables, placed, digits = work[3], work[4], work[5]
+    _find_components(graph, chosen, allowed, walk)
     verdict = FOUND
-    for seed in range(len(chosen) - 1, -1, -1):  # files tend to list children after their parents
-        if not chosen[seed] or listed[seed]:
+    for first in range(len(chosen)):
+        if walk.component[first] != first + 1:
             continue
-        factors[0], listed[seed] = seed, 1
-        done, found, count, steps = 0, 1, 0, _LEAST_STEPS
-        while done < found:  # breadth first, so that a wrong choice shows soon after it is made
-            f = factors[done]
-            done += 1
-            steps += _STEPS_PER_CELL * cells[f]
-            for e in range(graph.ptr[f + 1] - 1, graph.ptr[f] - 1, -1):
-                v = graph.items[e]
-                if placed[v] or not is_open(graph, v, allowed):
-                    continue
-                variables[count], placed[v] = v, 1
-                count += 1
-                for edge in edges_of(graph, v):
-                    other = graph.owners[edge]
-                    if chosen[other] and not listed[other]:
-                        factors[found], listed[other] = other, 1
-                        found += 1
-        if not count and _cells_to_support(graph, seed, alive, digits) < 0:
+        count, reads, f = 0, _LEAST_READS, first
+        while f >= 0:
+            count = _order_parents_first(graph, chosen, f, walk, count)
+            reads += _READS_PER_CELL * cells[f]
+            f = walk.following[f] or -1
+        if not count and graph.values[_row_at(graph, first, -1, walk.states)] == -np.inf:
             return REFUTED
-        outcome = _search(graph, chosen, variables[:count], allowed, alive, digits, steps)
+        outcome = _search(graph, chosen, allowed, walk, count, reads)
         if outcome == REFUTED:
             return REFUTED
         if outcome == UNDECIDED:
             verdict = UNDECIDED
-            for i in range(found):
-                doubt[factors[i]] = seed + 1
+            continue
+        f = first
+        while f >= 0:
+            walk.component[f], f = 0, walk.following[f] or -1
     return verdict
 
 
 @inlined
-def _search(
-    graph: FlatGraph,
-    chosen: Flags,
-    variables: Ints,
-    allowed: Flags,
-    alive: Flags,
-    digits: Ints,
-    steps: int,
-) -> int:
-    depth = 0
-    while depth < len(variables):
-        v = variables[depth]
-        settled, read = _settle(graph, chosen, v, allowed, alive, digits)
-        steps -= read
-        depth += 1
-        if settled:
+def _find_components(graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk) -> None:
+    """Each one's factors are linked in rising order. A variable with one state joins none."""
+    is_met, latest = walk.order, walk.stack
+    for first in range(len(chosen)):
+        if not chosen[first] or walk.component[first]:
             continue
-        if depth == 1:
+        walk.stack[0], walk.component[first], top = first, first + 1, 1
+        while top:
+            top -= 1
+            f = walk.stack[top]
+            for e in range(graph.ptr[f], graph.ptr[f + 1]):
+                v = graph.items[e]
+                if is_met[v]:
+                    continue
+                is_met[v] = 1
+                if not is_open(graph, v, allowed):
+                    walk.place[v], walk.states[v] = _FIXED, next_alive(graph, v, allowed, 0)
+                    continue
+                for edge in edges_of(graph, v):
+                    other = graph.owners[edge]
+                    if chosen[other] and not walk.component[other]:
+                        walk.stack[top], walk.component[other] = other, first + 1
+                        top += 1
+    for f in range(len(chosen)):
+        first = walk.component[f] - 1
+        if 0 <= first < f:
+            walk.following[latest[first]] = f
+        if first >= 0:
+            latest[first] = f
+
+
+@inlined
+def _order_parents_first(graph: FlatGraph, chosen: Flags, f: int, walk: Walk, count: int) -> int:
+    """Add f's variables to the `count` in the order, each after its ancestors, depth first."""
+    top = 0
+    for e in range(graph.ptr[f + 1] - 1, graph.ptr[f] - 1, -1):
+        walk.stack[top] = graph.items[e]
+        top += 1
+    while top:
+        top -= 1
+        v = walk.stack[top]
+        if v < 0:  # The ancestors of ~v are done.
+            walk.order[count], walk.place[~v] = ~v, count + 1
+            count += 1
+        elif not walk.place[v]:
+            walk.stack[top], walk.place[v] = ~v, _WAITING
+            top += 1
+            for edge in edges_of(graph, v):
+                table = graph.owners[edge]
+                if chosen[table] and edge == graph.ptr[table + 1] - 1:
+                    for e in range(graph.ptr[table], edge):
+                        walk.stack[top] = graph.items[e]
+                        top += 1
+    return count
+
+
+@inlined
+def _search(
+    graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, count: int, reads: int
+) -> int:
+    depth = dead_ends = 0
+    chance = np.uint64(1)
+    while depth < count:
+        v = walk.order[depth]
+        options, read = _list_options(graph, chosen, allowed, walk, v)
+        reads -= read
+        if options:
+            chance = chance * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            walk.states[v] = _least_taken_back(
+                graph, walk, v, options, int(chance >> np.uint64(33))
+            )
+            depth += 1
+            continue
+        if not depth:
             return REFUTED
-        if steps < 0:
+        if reads < 0:
             return UNDECIDED
-        while depth:
+        dead_ends += 1
+        for _ in range(2 * (dead_ends & -dead_ends)):  # 2, 4, 2, 8, 2, 4, 2, 16, ...
+            if not depth:
+                break
             depth -= 1
-            u = variables[depth] = variables[depth - 1] if depth else v
-            for s in range(graph.offsets[u], graph.offsets[u + 1]):
-                alive[s] = allowed[s]
+            u = walk.order[depth]
+            walk.taken_back[graph.offsets[u] + walk.states[u]] += 1
     return FOUND
 
 
 @inlined
-def _settle(
-    graph: FlatGraph, chosen: Flags, v: int, allowed: Flags, alive: Flags, digits: Ints
-) -> tuple[bool, int]:
-    """Leave v only its first state that has support, if any. Also returns the cells read."""
-    first, end = graph.offsets[v], graph.offsets[v + 1]
-    for s in range(first, end):
-        alive[s] = False
-    total = 0
-    for s in range(first, end):
-        alive[s] = allowed[s]
-        for edge in edges_of(graph, v):
-            f = graph.owners[edge]
-            if alive[s] and chosen[f]:
-                read = _cells_to_support(graph, f, alive, digits)
-                alive[s] = read > 0
-                total += abs(read)
-        if alive[s]:
-            return True, total
-    return False, total
+def _list_options(
+    graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, v: int
+) -> tuple[int, int]:
+    """Put in `left` the states of v that the tables it completes allow. Also counts the reads."""
+    options = reads = 0
+    for s in range(size_of(graph, v)):
+        walk.left[options] = s
+        options += allowed[graph.offsets[v] + s]
+    for edge in edges_of(graph, v):
+        f = graph.owners[edge]
+        reads += 1
+        if not chosen[f] or not _completes(graph, f, v, walk.place):
+            continue
+        row, stride, kept = _row_at(graph, f, edge, walk.states), stride_of(graph, edge), 0
+        for i in range(options):
+            s = walk.left[kept] = walk.left[i]
+            kept += graph.values[row + s * stride] > -np.inf
+        reads, options = reads + options, kept
+    return options, reads + size_of(graph, v)
 
 
-@kernel
-def _cells_to_support(graph: FlatGraph, f: int, alive: Flags, digits: Ints) -> int:
-    """How many cells were read to find one alive with weight; negative if there is none."""
-    read = 0
-    at = first_row(graph, f, -1, alive, digits)
-    while at >= 0:
-        read += 1
-        if graph.values[at] > -np.inf:
-            return read
-        at = next_row(graph, f, -1, alive, digits, at)
-    return -read
+@inlined
+def _completes(graph: FlatGraph, f: int, v: int, place: Ints) -> bool:
+    for e in range(graph.ptr[f], graph.ptr[f + 1]):  # noqa: SIM110, since a kernel has no `all`
+        if place[graph.items[e]] > place[v]:
+            return False
+    return True
+
+
+@inlined
+def _row_at(graph: FlatGraph, f: int, edge: int, states: Ints) -> int:
+    """The cell that these states select in the table f, with the first state along the edge."""
+    cell = 0
+    for e in range(graph.ptr[f], graph.ptr[f + 1]):
+        cell = cell * size_of(graph, graph.items[e]) + (0 if e == edge else states[graph.items[e]])
+    return int(graph.starts[f] + cell)
+
+
+@inlined
+def _least_taken_back(graph: FlatGraph, walk: Walk, v: int, options: int, chance: int) -> int:
+    """Chance breaks the ties."""
+    counts, best = walk.taken_back[graph.offsets[v] :], walk.left[chance % options]
+    for i in range(options):
+        if counts[walk.left[i]] < counts[best]:
+            best = walk.left[i]
+    return int(best)
