@@ -64,7 +64,8 @@ class Planner:
         is_bounded_sum = question.sums and in_time < math.inf
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
-        if has_form and form.whole is None and (direct := self._directly(question, asker)):
+        is_unplanned = has_form and form.whole is None and task.query is None
+        if is_unplanned and (direct := self._directly(question, asker)):
             return direct
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
         tree = self._on_the_whole(question) if is_for_whole else None
@@ -78,7 +79,8 @@ class Planner:
             if is_refused and len(question.subjects) == len(task.question.subjects):
                 return own
             if not is_refused:
-                if (own.is_metered or own.effort <= in_time) and fits(own, question, asker.known):
+                holds = asker.is_assumed or fits(own, question, asker.known)
+                if holds and (own.is_metered or own.effort <= in_time):
                     return own
                 question = question.about(task.question.subjects)
 
@@ -106,7 +108,7 @@ class Planner:
         A first narrow question tries its part first.
         """
         task, form = self.task, self.form
-        if task.query is not None or asker.evidence is not task.assumed or question.is_anytime:
+        if not asker.is_assumed or question.is_anytime:
             return None
         is_first_narrow = not asker.spent and question.is_narrow(task.graph)
         if question.query not in ("log_z", "marginals") or is_first_narrow:

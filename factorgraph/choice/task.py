@@ -62,11 +62,13 @@ class Asker:
     rows = 1
     is_batch = False
     """Whether a tree will run many times for it, so that the tree's speed counts most."""
+    is_assumed = False
+    """Whether its evidence is the very one that the plan was made for."""
 
     def __init__(self, task: Task, evidence: Evidence) -> None:
         self.task, self.evidence = task, evidence
         if evidence is task.assumed:
-            self.known = task.known
+            self.known, self.is_assumed = task.known, True
 
     @cached_property
     def known(self) -> Known:

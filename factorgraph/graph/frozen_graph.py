@@ -37,6 +37,10 @@ class FrozenGraph(Picklable):
         self, variables: VariableStore, factors: FactorStore, attrs: dict[str, Any]
     ) -> None:
         self.variables, self.factors, self.attrs = variables, factors, attrs
+        self.sizes: Ints = variables.sizes.array
+        self.scopes: Ragged = factors.scopes
+        self.starts: Ints = factors.starts.array
+        self.values: Floats = factors.values.array
         self.offsets = offsets(self.sizes)
         self._ends = self.offsets.data  # It gives plain ints, which slice faster than NumPy's.
 
@@ -66,22 +70,6 @@ class FrozenGraph(Picklable):
     def like(self, factors: FactorStore) -> FrozenGraph:
         """The same variables with other factors."""
         return FrozenGraph(self.variables, factors, self.attrs)
-
-    @property
-    def sizes(self) -> Ints:
-        return self.variables.sizes.array
-
-    @property
-    def scopes(self) -> Ragged:
-        return self.factors.scopes
-
-    @property
-    def starts(self) -> Ints:
-        return self.factors.starts.array
-
-    @property
-    def values(self) -> Floats:
-        return self.factors.values.array
 
     @cached_property
     def cells(self) -> Ints:

@@ -142,7 +142,8 @@ def as_query(frozen: FrozenGraph, query: Any) -> Question | None:
     if query is None:
         return None
     if not isinstance(query, str):
-        names = list(query) if isinstance(query, Set) else as_list(query, "query")
+        is_set = type(query) is not list and isinstance(query, Set)
+        names = list(query) if is_set else as_list(query, "query")
         if not names:
             raise ModelError("query lists no variables; for log Z alone, write query='log_z'")
         return Question("marginals", np.array(sorted({*map(frozen.variables.find, names)})))

@@ -16,8 +16,7 @@ COUNTS = 1.5
 
 def graph_bytes(frozen: FrozenGraph) -> float:
     """For pruning and packing, which is all that an engine without a schedule needs."""
-    factors = frozen.factors
-    return 60.0 * (len(frozen.variables.names) + len(factors)) + 30.0 * factors.scope_items.size
+    return 60.0 * (len(frozen.sizes) + len(frozen.starts)) + 30.0 * len(frozen.scopes.items)
 
 
 def schedule_bytes(pruned: PrunedGraph, buckets: Buckets | None = None) -> float:

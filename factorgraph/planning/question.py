@@ -150,7 +150,7 @@ class Question(NamedTuple):
         return self.is_separable and bool(np.isin(other.subjects, self.subjects).all())
 
     def about(self, subjects: Ints) -> Question:
-        return self._replace(subjects=subjects)
+        return Question(self.query, subjects, *self[2:])
 
     def of_rows(self, rows: slice | int) -> Question:
         """For some of a batch's rows, or for one."""

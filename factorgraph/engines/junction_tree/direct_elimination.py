@@ -39,7 +39,8 @@ class DirectElimination(Node):
         self, part: Part, settings: Settings, factors: Ints, order: Ints, cells: float
     ) -> None:
         self._part, self.settings, self._factors, self._order = part, settings, factors, order
-        self._method, passes = (Hugin, 2) if len(part.question.subjects) > 1 else (Elimination, 1)
+        passes = 2 if len(part.question.subjects) > 1 else 1
+        self._method: type[Engine] = Hugin if passes == 2 else Elimination
         self.name, self._room = self._method.name, int(cells) + 2
         self.operations, self.peak_bytes = 4 * passes * cells, 24 * cells
 

@@ -69,11 +69,12 @@ def simplify(
     head = tail = dropped = 0
     constant = error = 0.0
     for v in range(len(pinned)):
-        counts[v], degree[v] = 0, 1
+        count, edges = 0, 1
         for s in range(graph.offsets[v], graph.offsets[v + 1]):
-            counts[v] += alive[s]
+            count += alive[s]
         for edge in edges_of(graph, v):
-            degree[v] += left.kept[graph.owners[edge]]
+            edges += left.kept[graph.owners[edge]]
+        counts[v], degree[v] = count, edges
         tail = _one_fewer(v, degree, queue, tail)
     # Whether a table ignores an axis depends on no other table, so one look at each is enough. It
     # comes after the first rule has had its turn, when far fewer may be left.
@@ -168,18 +169,24 @@ def _sums_along(
 ) -> tuple[float, float]:
     """Bounds on the log sums of the rows that are alive: from all rows, if that settles it."""
     f, v = graph.owners[edge], graph.items[edge]
-    whole = True
-    for e in range(graph.ptr[f], graph.ptr[f + 1]):
-        whole &= counts[graph.items[e]] == size_of(graph, graph.items[e])
     if counts[v] == size_of(graph, v):
         known = graph.ptr[facts.twin[f]] + edge - graph.ptr[f]
         if np.isnan(facts.low[known]):
             low, high = _row_sums(graph, edge, facts.everything, digits)
             facts.high[known] = high  # first, since another thread may be reading
             facts.low[known] = low
-        if whole or _is_constant(facts.low[known], facts.high[known], rounded):
-            return facts.low[known], facts.high[known]
+        low, high = facts.low[known], facts.high[known]
+        if _is_constant(low, high, rounded) or _has_all_states(graph, f, counts):
+            return low, high
     return _row_sums(graph, edge, alive, digits)
+
+
+@inlined
+def _has_all_states(graph: FlatGraph, f: int, counts: Ints) -> bool:
+    has_all = True
+    for e in range(graph.ptr[f], graph.ptr[f + 1]):
+        has_all &= counts[graph.items[e]] == size_of(graph, graph.items[e])
+    return has_all
 
 
 @inlined
