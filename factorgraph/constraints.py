@@ -85,6 +85,7 @@ def all_different(graph: FactorGraph, scope: Iterable[Name], *, name: str | None
     """No two of these variables take the same label.
 
     Planning takes a table for each pair, or a chain over the sets of labels if that costs less.
+    That chain reaches 20 variables with 20 labels, or about 12 on a cycle or for a `joint`.
     """
     with _Builder.on(graph, ALL_DIFFERENT, scope, name, least=2) as builder:
         if math.comb(len(builder.scope), 2) > _MOST_PAIRS:
@@ -190,7 +191,10 @@ def function(
 def total(
     graph: FactorGraph, inputs: Iterable[Name], *, output: Name, name: str | None = None
 ) -> Factor:
-    """`output` takes the sum of the inputs' labels, which are numbers. It needs every such sum."""
+    """`output` takes the sum of the inputs' labels, which are numbers. It needs every such sum.
+
+    Sums of labels that are not whole match within 1e-12 of the largest sum.
+    """
     scope = [*as_list(inputs, "inputs"), output]
     with _Builder.on(graph, "total", scope, name, least=2) as builder:
         check_room("this total", items=sum(states.size for states in builder.states))

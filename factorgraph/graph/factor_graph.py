@@ -166,6 +166,9 @@ class FactorGraph(StoredGraph):
 
         Those need the same labels, in any order. This graph's ids, state order and attrs prevail.
         `prefix` goes before the names of the other's factors and groups, in case they clash.
+
+        If the other's labels are in another order, its tables are rearranged. A tied factor leaves
+        its tie if it is rearranged differently from the first of its group.
         """
         if not isinstance(other, FactorGraph):
             raise ModelError(f"expected a FactorGraph to merge, not {type(other).__name__}")
@@ -219,6 +222,8 @@ class FactorGraph(StoredGraph):
 
         Each gets a label, or probabilities: a dict, a Series or a Table by label, or a list in the
         order of its states. Its table gives way to a new one with the same name and no parents.
+
+        Probabilities must sum to 1 within 1e-6, and a label that is left out gets 0.
         """
         frozen = self._freeze()
         chosen = {}

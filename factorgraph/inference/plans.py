@@ -122,7 +122,11 @@ class Plan(Planned, Picklable):
 
     @property
     def operations(self) -> int:
-        """The table cells read and written for the query, or else for log Z and all marginals."""
+        """The table cells read and written for the query, or else for log Z and all marginals.
+
+        "elimination" counts a pass for each marginal, but only the passes that are asked for are
+        held against `work_limit`.
+        """
         return int(min(self._planner.own.operations, 1e300))
 
     @property
@@ -160,6 +164,11 @@ class Plan(Planned, Picklable):
         `likelihoods` maps names to weights of the shape (rows, states). `log_tables` gives each row
         its own tables for some factors or groups, along one more axis in front. With either of
         those, `rows` may be None.
+
+        A cell may be a set of labels, and an empty one is unobserved. It matches its label even if
+        letter case or spaces differ, or if pandas has made it a boolean or a float. "0,5" and
+        "1,200" match 0.5 and 1200. A level of a DataFrame's index counts as a column if it names a
+        variable.
         """
         check_options({"executor": executor}, RULES)
         plan, task, tables = ready(self), self._task, NO_TABLES
@@ -189,7 +198,10 @@ class Plan(Planned, Picklable):
         return latest[1]
 
     def with_log_tables(self, tables: Mapping[Selection, Any]) -> Plan:
-        """The same plan with new log tables for some factors or groups, in the same shapes."""
+        """The same plan with new log tables for some factors or groups, in the same shapes.
+
+        It plans again only if a zero that it relied on is gone, or a factor leaves its tied group.
+        """
         graph = with_log_tables(self._task.graph, tables)
         return ready(Plan(self._planner.with_graph(graph)))
 

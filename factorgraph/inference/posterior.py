@@ -359,7 +359,11 @@ class Posterior(Picklable):
 
     @_query
     def evidence_impact(self, target: Name) -> dict[Name, Table]:
-        """For each variable with evidence of any kind: the target's marginal without that."""
+        """For each variable with evidence of any kind: the target's marginal without that.
+
+        That takes a pass for each state of the target. A finding takes a plan of its own if its
+        tables have zeros or are gates, or if no one factor has all its unobserved neighbours.
+        """
         self._need("evidence_impact")
         t = self._frozen.variables.find(target)
         found, names = diagnosis.evidence_impact(self._inquiry, t), self._frozen.variables.names

@@ -31,6 +31,9 @@ def from_pgmpy(model: Any) -> Any:
 
     Names and states are kept as they are. Every variable needs its table, or some factor.
     A DynamicBayesianNetwork gives a `models.Dynamic`, in which the past of "z" is "z_before".
+
+    In such a network, a variable with no parent in the past needs only one table. You need not
+    call `initialize_initial_state`, which in pgmpy 1.1.2 can swap the parents of a copied table.
     """
     models = package("pgmpy.models")
     if isinstance(model, models.DynamicBayesianNetwork):
@@ -89,6 +92,9 @@ def to_pgmpy(graph: FactorGraph | Dynamic) -> Any:
 
     Names and states are kept as they are. Every factor becomes a dense table.
     A `models.Dynamic` gives a DynamicBayesianNetwork, or a ModelError if that can't hold it.
+
+    That takes a model which unrolls to a Bayesian network, with the same variables at every time.
+    An arrow that only one slice has goes into both. For other models, convert `unroll(length)`.
     """
     if is_dynamic(graph):
         from factorgraph.interop.pgmpy_dynamic import to_dynamic_network

@@ -59,6 +59,8 @@ def linear_chain_window(
     `labels`. K unary factors come first, then K - 1 tied pairwise ones; `split` makes a unary
     factor of each term instead, which has its d in `attrs["offset"]`. The graph's
     `attrs["window"]` records this layout.
+
+    A finite score beyond 1e8 either way would swallow the others in a sum, so it sets `split`.
     """
     FLAG.check(split=split)
     inputs = _inputs(X)

@@ -84,6 +84,10 @@ class WindowCRF(Options, Picklable):
         """Train from scratch, with a weight for each sequence if given.
 
         If it raises or is interrupted, the estimator is as it was.
+
+        With unknown labels, the objective may have several minima. Networks train in float32. A
+        linear fit raises ModelError if rounding stops it short, as a feature that hardly varies
+        can. Subtract such a feature's mean.
         """
         trained, record = fit(X, y, sample_weight, self)
         return self._adopt(model_file.Saved(copy.deepcopy(self.get_params()), trained, record, {}))

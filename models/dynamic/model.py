@@ -72,6 +72,8 @@ class Dynamic(TemplateModel):
 
         Each of the step's factors becomes a tied group, with its name. If the first graph uses
         that name too, its factor is called "name at 0".
+
+        A constraint that is stored as several tables is repeated as "name at 1", "name at 2"...
         """
         POSITIVE_COUNT.check(length=length)
         return unrolled(self._template, int(length))

@@ -62,6 +62,14 @@ def fit_tables(
     values or noisy gates it is fitted by EM. Anything else, or any fit with `l2`, follows
     gradients. The graph's own tables are the start, and their zeros stay zero.
 
+    The loss is this, where a share is of its row if the table is conditional, else of the table:
+
+        (-sum weight * log p(row) - sum prior * log share + l2 * sum (log entry)^2) / sum weight
+
+    A gate's prior may be an array with a column for each state of the child. It has a row for each
+    parent of a noisy-OR, or for each state of each parent of a noisy-MAX, and then the leak's. In a
+    `Dynamic`, a name that both graphs have means both tables.
+
     Args:
         rows: evidence dicts or a DataFrame, as for `Plan.infer_batch`. What a row leaves out is
             summed over. An HMM also takes sequences of symbols. A `Dynamic` takes sequences, each

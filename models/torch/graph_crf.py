@@ -30,6 +30,10 @@ class GraphCRF(nn.Module):
 
     Every result has the batch axis, of length 1 if no argument has one. Variables and states are
     numbered in the graph's order. The work is done on the CPU in float64.
+
+    Results are float32, or float64 if a table is. A group whose factors differ in shape takes a
+    list of tensors. States of weight zero are an error. In the other calls, a row with no possible
+    state gets a warning, log Z of -inf with no gradient, and zero marginals.
     """
 
     def __init__(self, graph: fg.FactorGraph, **options: Any) -> None:

@@ -38,6 +38,8 @@ def plot_junction_tree(
 
     A graph, or a program with its observations, is first planned for "hugin". Past 80 cliques they
     become dots, which grow with the log of their size. With `math`, `$...$` in names is mathtext.
+
+    The plan may be the refused one in `TooExpensive.plan`. A search has no tree to draw.
     """
     FLAG.check(math=math)
     if isinstance(source, FactorGraph | Program):

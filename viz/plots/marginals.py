@@ -42,6 +42,9 @@ def plot_marginals(
 
     A program stands for its posterior. Marginals from "gibbs" get error bars, except as colours.
 
+    Outside a program, the labels 0, 1, 2... get a histogram only if there are more than 12. Bars
+    and histograms show at most 120 variables.
+
     Args:
         variables: the names, or a program's values, to show in this order; by default those of the
             query, or all.

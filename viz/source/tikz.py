@@ -56,6 +56,8 @@ def to_tikz(
     pdflatex compiles it as it is, and a paper that loads tikz can `\\input` it. The styles are at
     its top. Each variable is a node named after it, which its edges and bars follow if it moves.
     With `math`, any LaTeX between the dollar signs of `labels` passes through.
+
+    The bends of an edge stay where they are; delete them to make it straight.
     """
     return source(diagram(graph, posterior, as_options(**options), MEDIUM))
 

@@ -1,4 +1,7 @@
-"""The Bayesian Interchange Format (BIF), as bnlearn, aGrUM, pgmpy and JavaBayes write it."""
+"""The Bayesian Interchange Format (BIF), as bnlearn, aGrUM, pgmpy and JavaBayes write it.
+
+A table is either labelled rows and a `default`, or one list in which the child varies slowest.
+"""
 
 from __future__ import annotations
 
