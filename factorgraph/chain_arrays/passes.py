@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from factorgraph.chain_arrays.windows import MOST_STATES, WindowedChains
 from factorgraph.kernels.chain.forward_backward import run_pass, state_size
 from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps
 from factorgraph.kernels.chain.smoothing import TILE, combine, combine_linear
@@ -28,7 +29,7 @@ class Transitions:
 
     def __init__(self, tables: Floats) -> None:
         self._tables = tables
-        self.size = tables.shape[-1]
+        self.count, self.size = tables.shape[:2]
 
     @cached_property
     def forward(self) -> Steps:
@@ -92,6 +93,12 @@ class ChainPasses:
     def sequence(self, k: int) -> int:
         return int(self.chain.ptr.searchsorted(k, "right")) - 1
 
+    def _windowed(self) -> WindowedChains | None:
+        """If all steps have one table, and there are enough of them."""
+        if self._large and self._transitions.count == 1 and 2 <= self.size <= MOST_STATES:
+            return WindowedChains(self.chain, self.steps(1), self.steps(-1), self._threads)
+        return None
+
     def _rows(self, count: int) -> Floats:
         """Scratch for this many rows of whole vectors."""
         return aligned(count * (-(-self.size // 8) * 8))
@@ -127,6 +134,9 @@ class ChainPasses:
 
     def log_z(self) -> Floats:
         """One for each sequence."""
+        windowed = self._windowed()
+        if windowed and (log_z := windowed.log_z(_NOWHERE, _NOWHERE, _NOWHERE)) is not None:
+            return log_z
         return self._sum([Pass(1, 0, self.length, _NOWHERE)])[0]
 
     def messages(self, arriving: bool = False) -> tuple[Floats, Floats, Floats, Flags]:
@@ -148,6 +158,20 @@ class ChainPasses:
         Each step's pairwise marginal is added to the flat `counts` at `targets[step]`, unless that
         is -1; with no `targets`, at 0. `weights` multiply each sequence's marginals and counts.
         """
+        target = targets[0] if len(targets) else 0
+        if (windowed := self._windowed()) and (targets == target).all():
+            marginals = np.empty((self.length, self.size))
+            log_z = windowed.log_z(
+                marginals.ravel(), counts[target:] if target >= 0 else _NOWHERE, weights
+            )
+            if log_z is not None:
+                return log_z, marginals
+            del marginals
+        return self._marginals_in_order(counts, targets, weights)
+
+    def _marginals_in_order(
+        self, counts: Floats, targets: Ints, weights: Floats
+    ) -> tuple[Floats, Floats]:
         log_z, forward, backward, in_logs = self.messages()
         steps = self.steps(1)
         spans = self._spans()
@@ -200,6 +224,11 @@ class ChainPasses:
 
     def viterbi(self) -> tuple[Flags, Ints]:
         """Which sequences are possible, and a best state at each of their positions."""
+        if (windowed := self._windowed()) and (path := windowed.viterbi()) is not None:
+            return np.ones(len(self.chain.ptr) - 1, bool), path
+        return self._viterbi_in_order()
+
+    def _viterbi_in_order(self) -> tuple[Flags, Ints]:
         ptr, length = self.chain.ptr, self.length
         best, path = np.empty(length * self.size), np.empty(length, np.int64)
         passes = [Pass(1, 0, length, best)]

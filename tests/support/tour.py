@@ -119,6 +119,10 @@ def _chains():
             asks = c.log_z, c.marginals, c.map, c.expected_counts, c.filtered, c.entropy
             for ask in (*asks, partial(c.top_k, 3), partial(c.sample, 3, seed=0)):
                 show(f"chain {size} {scale}", ask)
+    for size in (4, 7):
+        long = fg.infer_chain(rng.normal(size=(10_000, size)), rng.normal(size=(size, size)))
+        show(f"windows {size}", long.expected_counts)
+        show(f"windows {size}", long.map)
 
 
 def _sequences():

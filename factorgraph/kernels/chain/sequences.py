@@ -25,6 +25,7 @@ class Steps(NamedTuple):
     peaks: Floats
     which: Ints  # each step's table; if empty, there is one table or one for each step
     pitch: int  # the distance between rows
+    one: float = 1.0  # a 1 that the compiler can't see; `step.with_term` says why
 
 
 class Pass(NamedTuple):

@@ -12,6 +12,7 @@ from factorgraph.kernels.simd import (
     Four,
     Vector,
     exp,
+    fused,
     lane,
     largest,
     load,
@@ -54,6 +55,16 @@ def weigh(chain: Sequences, first: int, count: int, weights: Floats) -> float:
 
 
 @inlined
+def with_term(total: Vector, a: Vector, b: Vector, maximise: bool, one: float) -> Vector:
+    """`plus_product`, for a loop that does little else.
+
+    Some processors add and compare on the same two units, and multiply on two others. So a + b is
+    done as a * 1 + b, which is the same number.
+    """
+    return maximum(total, fused(a, splat(one), b)) if maximise else fused(a, b, total)
+
+
+@inlined
 def send(
     steps: Steps,
     table: int,
@@ -66,7 +77,7 @@ def send(
     k: int,
 ) -> None:
     """m[j] = scale * the sum over i of a_k[i] * table[i, j]."""
-    logs, pitch = mode != SUM, steps.pitch
+    logs, pitch, one = mode != SUM, steps.pitch, steps.one
     entries = (steps.logs if logs else steps.linear)[np.uint64(table * size * pitch) :]
     if mode == LOG_SUM:
         for j in range(0, size, WIDTH):
@@ -79,10 +90,10 @@ def send(
         m0 = m1 = m2 = m3 = splat(-np.inf if logs else 0.0)
         for i in range(size):
             a, row = splat(a_k[i]), i * pitch + j
-            m0 = plus_product(m0, a, load(entries, row, left, 0.0), logs)
-            m1 = plus_product(m1, a, load(entries, row + WIDTH, left - WIDTH, 0.0), logs)
-            m2 = plus_product(m2, a, load(entries, row + 2 * WIDTH, left - 2 * WIDTH, 0.0), logs)
-            m3 = plus_product(m3, a, load(entries, row + 3 * WIDTH, left - 3 * WIDTH, 0.0), logs)
+            m0 = with_term(m0, a, load(entries, row, left, 0.0), logs, one)
+            m1 = with_term(m1, a, load(entries, row + WIDTH, left - WIDTH, 0.0), logs, one)
+            m2 = with_term(m2, a, load(entries, row + 2 * WIDTH, left - 2 * WIDTH, 0.0), logs, one)
+            m3 = with_term(m3, a, load(entries, row + 3 * WIDTH, left - 3 * WIDTH, 0.0), logs, one)
         store(m, j, WIDTH, times(m0, scale, logs))
         store(m, j + WIDTH, WIDTH, times(m1, scale, logs))
         store(m, j + 2 * WIDTH, WIDTH, times(m2, scale, logs))

@@ -1,0 +1,155 @@
+"""Chains with one table, cut into windows that run side by side.
+
+Each step along a chain waits for the one before, and a few states fill only part of a vector. So
+we cut the positions into windows, and give each a lane. A window that begins or ends within a
+sequence lacks the message that arrives there. It guesses one, a margin further out, since most
+chains soon forget their start (Maleki, Musuvathi and Mytkowicz, 2014, "Parallelizing dynamic
+programming through rank convergence").
+
+No answer rests on that hope. At each seam, what a window found in its margin must be what its
+neighbour found in its core. If not, both run again with wider margins. Where that costs too much,
+or the numbers are extreme, the queries here return None, and the chain must be walked in order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from factorgraph.kernels.chain.sequences import Sequences, Steps
+from factorgraph.kernels.simd import WIDTH
+from factorgraph.kernels.windows.forward_backward import FLOOR, TILE, Sums, SumWork, sums
+from factorgraph.kernels.windows.lanes import Table, Windows
+from factorgraph.kernels.windows.viterbi import MaxWork, best_paths
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints, aligned
+from factorgraph.util.parallel import SLICE, cores, in_threads
+from factorgraph.util.progress import Progress
+
+MOST_STATES = 64
+
+_CORE = 2048
+_MARGINS = (64, 512, 4096)
+_AT_FIRST = 2 * WIDTH  # windows, which show what margin the others will need
+_ROUNDING = 5e-14  # how far two sums may differ at a seam: less than a core's steps may round them
+
+_Run = Callable[[IntMatrix, int], bool]
+"""Runs some bundles, given the greatest length. Returns whether the numbers allowed it."""
+
+
+class WindowedChains:
+    """It answers one query."""
+
+    def __init__(self, chain: Sequences, forward: Steps, backward: Steps, threads: int | None):
+        self._chain, self._forward, self._backward = chain, forward, backward
+        self._threads = threads or cores()
+        self._length = int(chain.ptr[-1])
+        cuts = _cuts(chain.ptr)
+        self._windows = Windows(cuts, *np.zeros((4, len(cuts) - 1, chain.size)))
+        # How far each cut lies from the start and from the end of its sequence, if it is in one.
+        self._behind = cuts - chain.ptr[chain.ptr.searchsorted(cuts, "right") - 1]
+        self._ahead = chain.ptr[chain.ptr.searchsorted(cuts)] - cuts
+
+    def viterbi(self) -> Ints | None:
+        """A best state at each position, if every sequence is possible."""
+        chain, size, path = self._chain, self._chain.size, np.empty(self._length, np.int64)
+        table = Table(self._forward, self._backward)
+
+        def run(bundles: IntMatrix, steps: int) -> bool:
+            work = MaxWork(*_vectors(steps * size, size + 3, steps + 1, steps + 1))
+            return best_paths(chain, table, self._windows, bundles, work, path)
+
+        return path if self._solve(run, 0.0) else None
+
+    def log_z(self, marginals: Floats, counts: Floats, weights: Floats) -> Floats | None:
+        """By sequence. Fills `marginals` and adds to the table's `counts`, if they have room."""
+        chain, size, forward = self._chain, self._chain.size, self._forward
+        cuts, ptr = self._windows.cuts, chain.ptr
+        floored = np.where(forward.logs > -np.inf, np.maximum(forward.linear, FLOOR), 0.0)
+        table = Table(forward._replace(linear=floored), self._backward)
+        pairs = np.empty((len(cuts) - 1, size**2 if len(counts) else 0))
+        out = Sums(np.zeros(len(cuts) + len(ptr)), marginals, pairs, weights)
+
+        def run(bundles: IntMatrix, steps: int) -> bool:
+            rows = steps * size, (steps + 1) * size + 3, size + 3, TILE * size, size * (size + 3)
+            work = SumWork(*_vectors(*rows, steps + 1, steps))
+            return sums(chain, table, self._windows, bundles, work, out)
+
+        if not self._solve(run, _ROUNDING):
+            return None
+        if len(counts):
+            entries = forward.linear.reshape(size, -1)[:, :size]
+            counts[: size**2] += entries.ravel() * pairs.sum(axis=0)
+        firsts = cuts.searchsorted(ptr[:-1], "right") - 1 + np.arange(len(ptr) - 1)
+        with np.errstate(over="ignore", invalid="ignore"):  # as steep scores are being levelled
+            return np.add.reduceat(out.log_z, firsts)
+
+    def _solve(self, run: _Run, tolerance: float) -> bool:
+        """Run every window, until all seams hold. Returns False if it gives up."""
+        count, margins = len(self._windows.cuts) - 1, list(_MARGINS)
+        done = 0
+        with Progress("inference", count) as progress:
+            for end in (min(_AT_FIRST, count) if self._behind.any() else 0, count):
+                pending, done = np.arange(done, end), end
+                while len(pending):
+                    if not self._run_all(run, pending, margins[0], progress):
+                        return False
+                    pending = self._beside_open_seams(done, tolerance).nonzero()[0]
+                    if len(pending):
+                        del margins[0]
+                        lanes = max(len(pending), _AT_FIRST)
+                        if not margins or 2 * margins[0] * lanes > self._length:
+                            return False
+        return True
+
+    def _run_all(self, run: _Run, windows: Ints, margin: int, progress: Progress) -> bool:
+        bundles = self._bundles(windows, margin)
+        steps, threads = int(bundles[:, -1].max()), self._threads
+        reach = max(1, SLICE // (steps * (self._chain.size + WIDTH) ** 2)) * threads
+        for start in range(0, len(bundles), reach):
+            some = bundles[start : start + reach]
+            shares = [some[i::threads].copy() for i in range(min(threads, len(some)))]
+            if not all(in_threads(lambda share: run(share, steps), shares, threads)):
+                return False
+            progress.advance(min(len(some) * WIDTH, len(windows) - start * WIDTH))
+        return True
+
+    def _bundles(self, windows: Ints, margin: int) -> IntMatrix:
+        """Windows of like length go together, and the shorter ones run on into their neighbours."""
+        cuts = self._windows.cuts
+        lows = cuts[windows] - np.minimum(self._behind[windows], margin)
+        lengths = cuts[windows + 1] + np.minimum(self._ahead[windows + 1], margin) - lows
+        order = (-lengths).argsort(kind="stable")
+        lanes = order.take(np.arange(len(order) + -len(order) % WIDTH), mode="clip")
+        lanes = lanes.reshape(-1, WIDTH)
+        longest = lengths[lanes[:, :1]]
+        return np.hstack([windows[lanes], np.minimum(lows[lanes], self._length - longest), longest])
+
+    def _beside_open_seams(self, count: int, tolerance: float) -> Flags:
+        """Of the first `count` windows, those that disagree with a neighbour."""
+        before, last, first, after = (each[:count] for each in self._windows[1:])
+        agree = _agree(last[:-1], before[1:], tolerance) & _agree(after[:-1], first[1:], tolerance)
+        is_open = np.zeros(count + 1, bool)
+        is_open[1:-1] = ~agree & (self._behind[1:count] > 0)
+        return is_open[:-1] | is_open[1:]
+
+
+def _cuts(ptr: Ints) -> Ints:
+    """Even cuts, for whole bundles. One that falls in a short sequence moves to its nearer end."""
+    length = int(ptr[-1])
+    count = _AT_FIRST * -(-length // (_AT_FIRST * _CORE))
+    cuts = np.arange(count) * length // count
+    q = ptr.searchsorted(cuts, "right")
+    start, end = ptr[q - 1], ptr[q]
+    nearer = np.where(cuts - start <= end - cuts, start, end)
+    return np.unique(np.append(np.where(end - start <= length // count, nearer, cuts), length))
+
+
+def _agree(a: Floats, b: Floats, tolerance: float) -> Flags:
+    """Row by row. Logs must be the same, and linear numbers within the tolerance of their size."""
+    close = np.abs(a - b) <= tolerance * (a + FLOOR) if tolerance else a == b
+    return np.asarray(close.all(axis=1))
+
+
+def _vectors(*counts: int) -> list[Floats]:
+    return [aligned(count * WIDTH) for count in counts]
