@@ -117,6 +117,8 @@ class Form:
             return False
         if not self.task.is_automatic:
             return True
+        if question.query == "sample":  # It has an engine of its own, and often needs none.
+            return False
         if question.is_narrow(self.frozen):
             return spent > 0 and self.whole_looks_cheap
         return question.is_local or self.whole_looks_cheap

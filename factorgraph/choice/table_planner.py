@@ -25,6 +25,7 @@ from factorgraph.planning.simplification import Simplifier
 from factorgraph.planning.spanning_forest import is_forest
 from factorgraph.reductions.base import Reduced
 from factorgraph.reductions.masking import masked
+from factorgraph.reductions.rejection import MOST_ERROR, Rejection
 from factorgraph.reductions.simplified import Simplified, SimplifiedInPlace
 from factorgraph.util.progress import Progress
 
@@ -99,6 +100,8 @@ class TablePlanner:
         form, name = self.form, self._task.engine
         if question.query == "map" and name != "auto" and engine_named(name).is_metered:
             return self._undivided(self.simplifier.everything(question))
+        if question.query == "sample" and (tree := self._by_rejection(question)):
+            return tree
         part = self.simplifier.part(question)
         if form.frozen.factors.soft:  # A gate that is off falls apart, which changes every cost.
             part = self._narrowed(part)
@@ -113,6 +116,21 @@ class TablePlanner:
         if gain and (groups := self._in_groups(question, to_beat=gain, budget=gain / 2)):
             return groups
         return self._in_groups_if_better(question, self._undivided(self._narrowed(part), part))
+
+    def _by_rejection(self, question: Question) -> Node | None:
+        """Samples need no engine for rounded rows, since rejection makes up for the rounding."""
+        simplifier = self.simplifier
+        if simplifier.lenient or not simplifier.frozen.children or not self._task.is_automatic:
+            return None
+        twin = self.up_to(self._ceiling)
+        twin.simplifier = Simplifier(simplifier.frozen, simplifier.known, lenient=True)
+        part = twin.simplifier.part(question)
+        if not (tree := twin._direct(part)):
+            part = twin._narrowed(part)
+        if part.error > MOST_ERROR:
+            return None
+        tree = tree or twin._undivided(part)
+        return Rejection(part, tree) if part.error else tree
 
     def _in_groups_if_better(self, question: Question, tree: Node) -> Node:
         """Try to divide the subjects of a refused or costly tree. This can take long to plan.
@@ -150,7 +168,8 @@ class TablePlanner:
     def _direct(self, part: Part) -> Node | None:
         if self.reused or not self._task.is_automatic:
             return None
-        if part.question.query not in ("log_z", "marginals"):
+        is_settled = part.question.query == "sample" and not part.has_choice
+        if part.question.query not in ("log_z", "marginals") and not is_settled:
             return None
         if part.is_complete and len(part.question.subjects) > 1 and self.form.is_forest:
             return None

@@ -264,9 +264,21 @@ class PackedTables:
     def kept_states(self, place: int) -> Ints:
         return self.layout.states[self.layout.first[self.order[place]] :][: self.sizes[place]]
 
+    def settled_states(self, evidence: Evidence) -> Ints:
+        """The state of each variable that is fixed or sliced."""
+        return np.where(self.known < 0, evidence.states, self.known)
+
+    def restore_states(self, columns: Ints) -> None:
+        """In (variables, samples), turn the free variables' kept states into their own."""
+        first, step = self.layout.first, 1 + _PIECE // (columns.shape[1] + 1)
+        cut = self.order[first[self.order] > 0]
+        for start in range(0, len(cut), step):
+            some = cut[start : start + step]
+            columns[some] = self.layout.states.take(first[some, None] + columns[some])
+
     def all_states(self, evidence: Evidence, free: Ints) -> Ints:
         """From rows of the free variables' kept states to rows of every variable's own states."""
-        states = np.tile(np.where(self.known < 0, evidence.states, self.known), (len(free), 1))
+        states = np.tile(self.settled_states(evidence), (len(free), 1))
         states[:, self.order] = self.layout.states[self.layout.first[self.order] + free]
         return states
 

@@ -127,18 +127,23 @@ class Samples(Picklable):
         """A DataFrame of labels, with a row for each sample and a column for each variable."""
         import pandas as pd
 
-        states = self._frozen.variables.states
-        labels = {
-            v: pd.Series(as_index(states[v].labels).take(self._states[:, v]))
-            for v in self._frozen.visible.tolist()
-        }
-        frame = pd.DataFrame(labels, index=pd.RangeIndex(len(self)))
-        return frame.set_axis(as_index(self.variables), axis="columns")
+        states, rows, columns = self._frozen.variables.states, pd.RangeIndex(len(self)), {}
+        indexes: dict[int, Any] = {}  # Many variables share their labels.
+        for v in self._frozen.visible.tolist():
+            if (labels := indexes.get(id(states[v]))) is None:
+                labels = indexes[id(states[v])] = as_index(states[v].labels)
+            values = labels.array.take(self._states[:, v])
+            columns[v] = pd.Series(values, rows, labels.dtype, copy=False)
+        # A copy joins NumPy's columns into blocks. Without it, pandas would warn of fragments.
+        joins = any(isinstance(labels.dtype, np.dtype) for labels in indexes.values())
+        frame = pd.DataFrame(columns, index=rows, copy=joins)
+        frame.columns = as_index(self.variables)
+        return frame
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("Samples hand out copies only")
-        return self._states.take(self._frozen.visible, axis=1).astype(np.int64, copy=False)
+        return self._states[:, self._frozen.visible].astype(np.int64, order="C")
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen

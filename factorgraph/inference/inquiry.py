@@ -287,10 +287,10 @@ class Inquiry(Asker):
         return log_z, log_z, log_z
 
     def sample(self, count: int, rng: np.random.Generator) -> Ints:
-        """Its tree gives log Z too, which shows whether there is anything to sample."""
+        """Its tree takes log Z too, which shows whether there is anything to sample."""
         tree = self.tree_for(SAMPLE)
-        if self.is_exact and self.log_z(tree) == -np.inf:
-            raise self.impossible()
+        if self.is_exact and self.known_log_z in (None, -np.inf):
+            self.ask(LOG_Z, tree)
         samples: Ints = self.ask(SAMPLE._replace(number=count, rng=rng), tree).values
         return samples
 

@@ -79,6 +79,11 @@ class Part:
         return bool(left.variables.all() and left.factors.all() and left.used.all())
 
     @property
+    def has_choice(self) -> bool:
+        """Whether any of its variables has several states alive."""
+        return bool(self.tables.has_choice(self.alive)[self.remainder.variables].any())
+
+    @property
     def free_edges(self) -> int:
         """How many axes of its tables belong to free variables."""
         return int(self.pruned.free[self.frozen.scopes.items].sum())
@@ -179,6 +184,19 @@ class Part:
         end = frozen.offsets[real]
         alive[cells if isinstance(cells, slice) else cells[:end]] = own[:end]
         return alive
+
+    def whole_columns(self, own: Ints) -> Ints:
+        """As `whole_states`, for many samples: (variables, samples) of the smallest integers.
+
+        `own` may have no variables, if none of the part's has a choice.
+        """
+        whole = self.whole
+        columns = np.empty((len(whole.sizes), len(own)), whole.state_type)
+        columns[:] = self._first_alive(np.arange(len(columns))).astype(columns.dtype)[:, None]
+        if own.shape[1]:
+            _, variables, real, _ = self._excerpt
+            columns[variables[:real]] = own.T[:real]
+        return columns
 
     def whole_states(self, own: Ints) -> Ints:
         """From the part's states, or rows of them. Any other variable gets its first alive."""

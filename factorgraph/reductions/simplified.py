@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.engines.ancestral_sampling import draw_into
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.node import Node
 from factorgraph.graph.evidence import Evidence
-from factorgraph.kernels.simplification.ancestral import draw_summed
+from factorgraph.kernels.conditionals import Conditionals
 from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.part import Part
 from factorgraph.planning.question import Known, Question, Request
 from factorgraph.planning.settings import Settings
 from factorgraph.reductions.base import Reduced, Reduction
 from factorgraph.reductions.possibility import is_possible_elsewhere, possible_rows
-from factorgraph.util.arrays import Ints
-from factorgraph.util.progress import Progress
-
-_DRAWS_PER_CALL = 500_000
+from factorgraph.util.arrays import Ints, uniform
 
 
 class Simplified(Reduction):
@@ -86,17 +84,11 @@ class Simplified(Reduction):
 
     def _completed(self, drawn: Ints, rng: np.random.Generator) -> Ints:
         """Samples of the whole, in which each variable that was summed out is drawn last."""
-        part, whole, summed = self.part, self.part.whole, self.part.remainder.summed
-        samples = np.empty((len(drawn), len(whole.sizes)), whole.state_type)
-        rows = max(1, _DRAWS_PER_CALL // (int(whole.offsets[-1]) + 1))
-        room, lists = np.empty(whole.sizes.max(initial=0)), tables_of(whole).facts.rows
-        with Progress("sampling", len(drawn)) as progress:
-            for first in progress.each(range(0, len(drawn), rows), rows):
-                states = part.whole_states(drawn[first : first + rows])
-                chance = rng.random((len(summed), len(states)))
-                draw_summed(part.tables, lists, summed, part.alive, chance, states, room)
-                samples[first : first + rows] = states
-        return samples
+        if self.part.is_whole and drawn.shape[1]:
+            return drawn
+        columns = self.part.whole_columns(drawn)
+        draw_into(columns, dropped_conditionals(self.part), rng)
+        return columns.T
 
 
 class SimplifiedInPlace(Simplified):
@@ -107,6 +99,15 @@ class SimplifiedInPlace(Simplified):
 
     def evidence_in(self, evidence: Evidence) -> Evidence:
         return evidence
+
+
+def dropped_conditionals(part: Part) -> Conditionals:
+    """The variables that were summed out, last first, each with the table that went with it."""
+    graph, edges = part.tables, part.remainder.summed[::-1]
+    factors, lists = graph.owners[edges], tables_of(part.whole).facts.rows
+    graph = graph._replace(unary=np.where(part.alive, 0.0, -np.inf))
+    tables, count = uniform(factors[:, None]), len(graph.starts)
+    return Conditionals(graph, graph.items[edges], tables, factors, lists, count, graph.values)
 
 
 def parts_of(tree: Node) -> list[Part]:

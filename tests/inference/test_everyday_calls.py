@@ -15,6 +15,7 @@ from factorgraph import models, textbook
 from support import examples
 from support.brute import Brute
 from support.graphs import binary, chain, grid
+from support.queries import assert_frequencies
 
 pytestmark = pytest.mark.filterwarnings("error::factorgraph.FactorGraphWarning")
 
@@ -155,8 +156,7 @@ def test_the_best_paths_and_samples_of_many_chains_are_those_of_each_as_a_graph(
     table[rng.random((3, 3)) < 0.3] = -np.inf
     table[0, 0] = 0
     chains = fg.infer_chain(unary, table, lengths)
-    samples = np.split(chains.sample(4, seed=1), lengths.cumsum()[:-1], axis=1)
-    stream = np.random.default_rng(1)
+    samples = np.split(chains.sample(300, seed=1), lengths.cumsum()[:-1], axis=1)
     pieces = np.split(unary, lengths.cumsum()[:-1])
     for scores, (paths, best), drawn in zip(pieces, chains.top_k(30), samples, strict=True):
         graph = fg.FactorGraph()
@@ -166,4 +166,4 @@ def test_the_best_paths_and_samples_of_many_chains_are_those_of_each_as_a_graph(
         assert best.tolist() == Brute(graph).scores[:30]
         assert best.tolist() == [graph.log_score(dict(enumerate(path))) for path in paths]
         assert len(np.unique(paths, axis=0)) == len(paths)
-        assert (drawn == np.asarray(fg.infer(graph).sample(4, seed=stream))).all()
+        assert_frequencies(drawn.T, Brute(graph).joint(range(len(scores))))

@@ -76,15 +76,23 @@ def check_marginal_map(posterior, brute, rng):
     assert (best.log_score, brute.log_weight(best)) == close((score, score))
 
 
+def assert_frequencies(columns, expected):
+    """Within six standard errors in each cell, and never one that is impossible."""
+    cells = np.ravel_multi_index(tuple(columns), expected.shape)
+    counts, means = np.bincount(cells, minlength=expected.size), len(cells) * expected.ravel()
+    assert not counts[means == 0].any()
+    assert (np.abs(counts - means) <= 6 * np.sqrt(means) + 2).all()
+
+
 def check_samples(posterior, brute, rng):
     """Within six standard errors, on a pair of variables."""
     samples, names = posterior.sample(400, seed=0), some(rng, brute.states, 2)
     possible = {tuple(labels.values()) for labels, _ in brute.rows}
-    counts = np.zeros_like(expected := brute.joint(names))
-    for sample in samples:
-        assert tuple(sample.values()) in possible
-        counts[tuple(brute.states[name].index(sample[name]) for name in names)] += 1
-    assert (np.abs(counts - 400 * expected) <= 6 * np.sqrt(400 * expected) + 2).all()
+    drawn = list(samples)
+    assert all(tuple(sample.values()) in possible for sample in drawn)
+    columns = [[brute.states[name].index(sample[name]) for sample in drawn] for name in names]
+    if names:
+        assert_frequencies(columns, brute.joint(names))
 
 
 def check_entropy(posterior, brute, rng):

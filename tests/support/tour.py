@@ -102,6 +102,15 @@ def _past_exact():
     show("marginal map", lambda: repr(spins.marginal_map(names)))
 
 
+def _rounded_rows():
+    """So many that some samples get a second look."""
+    g = fg.FactorGraph()
+    g.add_variables(range(300), 2)
+    for v in range(1, 300):
+        g.add_factor([v - 1, v], [[0.5, 0.4999991], [0.2, 0.8000009]]).attrs["child"] = v
+    show("rejection", lambda: fg.infer(g).sample(10_000, seed=0))
+
+
 def _programs():
     m = models.Program()
     a, b = m.draw(range(120)), m.draw(range(120))
@@ -146,6 +155,7 @@ if __name__ == "__main__":
         _questions_and_batches()
         _wider_models()
         _past_exact()
+        _rounded_rows()
         _programs()
         _chains()
         _sequences()

@@ -89,7 +89,7 @@ class BatchRun:
         engine, compiled = self._engine, self._engine.compiled
         states = np.zeros((len(self._log_z), len(engine.order) + 2), np.int64)
         states[:, -2], states[:, -1] = np.divmod(np.arange(len(states)) % engine.batch_size, WIDTH)
-        arguments = compiled.traceback, states, np.empty((0, 0))
+        arguments = compiled.traceback, states
         scores = self._run(maxima_of_rows, compiled, compiled.upward, *arguments)
         first = Evidence(self._rows.states[0])
         return scores, engine.packed.all_states(first, states[: self._count, :-2])

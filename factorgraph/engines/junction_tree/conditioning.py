@@ -185,7 +185,7 @@ class RankingConditioning(Conditioning):
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         slices = self._slices(evidence)
-        states = np.empty((count, len(evidence.states)), self.frozen.state_type)
+        states = np.empty((count, len(evidence.states)), self.frozen.state_type, order="F")
         log_z = np.array(self._combined(evidence, partial(_listed_log_z, self.inner), _joined))
         weights = np.exp(log_z - log_z.max())
         drawn = rng.choice(slices.count, count, p=weights / weights.sum())

@@ -55,6 +55,8 @@ class DirectElimination(Node):
         """`if_small` makes one only if it keeps to the limits."""
 
     def serves(self, question: Question) -> bool:
+        if question.query == "sample":
+            return not self._part.has_choice
         return question.query in ("log_z", "marginals", "trace")
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
@@ -64,6 +66,8 @@ class DirectElimination(Node):
         allowed = part.allowed_by(evidence)
         if allowed is None:
             return Answer(self.name, -np.inf)
+        if question.query == "sample":  # The states alive say it all.
+            return Answer(self.name, np.nan, np.empty((question.number, 0), np.int8))
         log_z, marginals = self._run(allowed, evidence.log_weights, question.subjects)
         return Answer(self.name, log_z, marginals[part.whole.cells_of(question.subjects)])
 

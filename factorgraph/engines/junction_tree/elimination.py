@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from factorgraph.engines.ancestral_sampling import draw_into
 from factorgraph.engines.answers import Beliefs
 from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
@@ -22,7 +23,6 @@ from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.progress import Progress
 
-_DRAWS_PER_CALL = 200_000
 _SMALL_ARENA = 2**17  # cells; placing tables afresh for each pass would not pay
 
 
@@ -53,20 +53,14 @@ class BucketTree(JunctionTreeEngine):
         return self._best(evidence, k, summed, self.compiled.everything > summing.max(initial=-1))
 
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
-        free = len(self.order)
-        samples = np.empty((count, len(evidence.states)), self.frozen.state_type)
-        rows = max(1, _DRAWS_PER_CALL // (self.packed.state_count + len(evidence.states) + 1))
-        with (
-            self.start(self.apply(evidence)) as run,
-            Progress("sampling", count) as progress,
-        ):
+        packed = self.packed
+        states = np.empty((len(evidence.states), count), self.frozen.state_type)
+        states[:] = packed.settled_states(evidence)[:, None]
+        with self.start(self.apply(evidence)) as run:
             run.execute(self.compiled.upward)
-            for first in range(0, count, rows):
-                part = np.zeros((min(rows, count - first), free + 1), np.int64)
-                run.decode(part, chance=rng.random((len(part), free)))
-                samples[first : first + rows] = self.packed.all_states(evidence, part[:, :-1])
-                progress.advance(len(part))
-        return samples
+            draw_into(states, run.conditionals(self.order, packed.layout.counts), rng)
+        packed.restore_states(states)
+        return states.T
 
     def top_k(self, evidence: Evidence, k: int) -> list[Ints]:
         return list(self._best(evidence, k, 0, self.compiled.all_steps)[1])

@@ -11,17 +11,19 @@ from factorgraph.engines.junction_tree.compiled_schedule import CompiledSchedule
 from factorgraph.engines.junction_tree.schedule import Placement
 from factorgraph.engines.packed_tables import AppliedEvidence
 from factorgraph.graph.evidence import NO_WEIGHTS
+from factorgraph.kernels.conditionals import Conditionals
 from factorgraph.kernels.contraction import interpreter
 from factorgraph.kernels.contraction.collection import collect
-from factorgraph.kernels.contraction.decode import decode
-from factorgraph.kernels.contraction.program import LOGS
+from factorgraph.kernels.contraction.decode import all_to_logs, decode
+from factorgraph.kernels.contraction.program import LOGS, ONES
+from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM, extremes_of
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.kernels.simplification.entry_rows import EntryRows
+from factorgraph.util.arrays import Flags, Floats, Ints, offsets
 from factorgraph.util.parallel import SLICE, in_threads
 from factorgraph.util.progress import Progress
 
 _STEP_OVERHEAD = 500  # operations
-_NO_CHANCE = np.empty((0, 0))
 
 
 class _Part(NamedTuple):
@@ -156,20 +158,25 @@ class ScheduleRun:
         weights = (self._constants > -np.inf).astype(np.float64)
         collect(self._memory, tables, targets, index, weights, out, 1)
 
-    def decode(
-        self,
-        states: Ints,
-        start: int = 0,
-        chance: Floats = _NO_CHANCE,
-        regrets: Floats = NO_WEIGHTS,
-    ) -> None:
+    def decode(self, states: Ints, start: int = 0, regrets: Floats = NO_WEIGHTS) -> None:
         """See `kernels.contraction.decode`. Each row of `states` ends with a 0, for the batch."""
-        decode(
-            self._compiled.program,
-            self._memory,
-            self._compiled.traceback,
-            start,
-            states,
-            chance,
-            regrets,
+        compiled = self._compiled
+        decode(compiled.program, self._memory, compiled.traceback, start, states, regrets)
+
+    def conditionals(self, order: Ints, sizes: Ints) -> Conditionals:
+        """What an upward pass leaves, if each step eliminates one variable of this order.
+
+        They are in the graph's variables, of which `sizes` counts the states that are kept.
+        """
+        schedule, back, memory = self._compiled.schedule, self._compiled.traceback, self._memory
+        tables = schedule.inputs.take(back.steps)
+        tables = tables.where(memory.tables["form"][tables.items] != ONES)
+        all_to_logs(memory, tables.items)
+        ptr, places = back.scopes.where(back.scopes.items < len(order))  # without the batch's axis
+        addresses, states = memory.tables["address"].copy(), offsets(sizes)
+        graph = FlatGraph(states, np.zeros(states[-1]), ptr, order[places], addresses, memory.logs)
+        variables, messages = order[back.frontal.items], schedule.given + back.steps
+        no_lists = EntryRows(np.full(len(addresses), -1), np.empty(0, np.int64))
+        return Conditionals(
+            graph, variables, tables, messages, no_lists, schedule.factors, memory.arena
         )

@@ -1,4 +1,4 @@
-"""Reading states off an upward pass: the best ones, as in `textbook.max_product`, or a draw."""
+"""Reading states off an upward pass: the best ones, as in `textbook.max_product`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from factorgraph.kernels.contraction.program import ONES, Memory, Program, to_logs
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix, Ints, Ragged
+from factorgraph.util.arrays import Floats, IntMatrix, Ints, Ragged
 
 
 class Traceback(NamedTuple):
@@ -28,15 +28,12 @@ def decode(
     back: Traceback,
     start: int,
     states: IntMatrix,
-    chance: FloatMatrix,
     regrets: Floats,
 ) -> None:
-    """Choose the states of `back.steps[start:]` in each row, given those already chosen.
+    """Choose the best states of `back.steps[start:]` in each row, given those already chosen.
 
-    With `chance`, a uniform number for each row and step, the states are drawn; without, they
-    are the best. If `regrets` has room, it gets the score of each state of a step's first variable.
+    If `regrets` has room, it gets the score of each state of a step's first variable.
     """
-    turns = 2 if len(chance) else 1
     for i in range(start, len(back.steps)):
         step = program.steps[back.steps[i]]
         first = step["first"]
@@ -51,30 +48,21 @@ def decode(
             row = states[r]
             best = -np.inf
             choice = 0
-            mass = 0.0
-            # One pass finds the best cell and the total; a draw takes a second to reach its share.
-            for turn in range(turns):
-                left = mass * chance[r, i] if turn else 0.0
-                for cell in range(cells):
-                    _assign(row, frontal, back.sizes, cell)
-                    score = _score(program, memory, back, first + 1, end, row)
-                    if len(regrets):
-                        regrets[back.offsets[frontal[0]] + cell] = score
-                    if score == -np.inf:
-                        continue
-                    share = np.exp(-abs(score - best)) if len(chance) else 0.0
-                    if turn:
-                        choice = cell if share > 0 else choice
-                        left = left - share
-                        if left < 0:
-                            break
-                    elif score > best:
-                        best = score
-                        choice = cell
-                        mass = mass * share + 1
-                    else:
-                        mass += share
+            for cell in range(cells):
+                _assign(row, frontal, back.sizes, cell)
+                score = _score(program, memory, back, first + 1, end, row)
+                if len(regrets):
+                    regrets[back.offsets[frontal[0]] + cell] = score
+                if score > best:
+                    best = score
+                    choice = cell
             _assign(row, frontal, back.sizes, choice)
+
+
+@kernel
+def all_to_logs(memory: Memory, tables: Ints) -> None:
+    for i in range(len(tables)):
+        to_logs(memory, tables[i])
 
 
 @inlined

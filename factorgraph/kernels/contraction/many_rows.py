@@ -112,13 +112,12 @@ def maxima_of_rows(
     scores: Floats,
     back: Traceback,
     states: IntMatrix,
-    no_chance: FloatMatrix,
 ) -> None:
     """Add to each row's best score, and `decode` the states that reach it."""
     for first in range(0, len(scores), query.batch_size):
         _run_batch(program, memory, scratch, query, rows, first, scores[first:])
         own = states[first : first + query.batch_size]
-        decode(program, memory, back, 0, own, no_chance, scores[:0])
+        decode(program, memory, back, 0, own, scores[:0])
 
 
 @inlined
