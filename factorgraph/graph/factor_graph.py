@@ -243,9 +243,10 @@ class FactorGraph(StoredGraph):
         """An independent graph with the same variables, factors, ids and attrs."""
         twin = FactorGraph()
         twin._variables, twin._factors = self._variables.copy(), self._factors.copy()
-        twin.attrs, twin._variables.attrs, twin._factors.attrs = copy.deepcopy(
-            (self.attrs, self._variables.attrs, self._factors.attrs)
-        )
+        deep = partial(copy.deepcopy, memo={})
+        twin.attrs = deep(self.attrs)
+        twin._variables.attrs = self._variables.copied_attrs(deep)
+        twin._factors.attrs = self._factors.copied_attrs(deep)
         return twin
 
     __copy__ = copy

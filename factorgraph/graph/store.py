@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from factorgraph._pickling import Picklable
 
 _NESTED = (dict, list)
+_IMMUTABLE = frozenset([str, int, float, bool, type(None)])
 
 
 class Store(Picklable):
@@ -26,7 +29,16 @@ class Store(Picklable):
 
     def snapshot(self) -> Self:
         """A store that shares all with this one but the notes, which users edit in place."""
-        return self.sharing(attrs=snapshot(self.attrs), _lent=None)
+        return self.sharing(attrs=self.copied_attrs(snapshot), _lent=None)
+
+    def copied_attrs(self, copier: Callable[[Any], Any]) -> dict[int, dict[str, Any]]:
+        """All notes. The `copier` is slow, so it gets only those with values that may change."""
+        notes = dict(zip(self.attrs, map(dict.copy, self.attrs.values()), strict=True))
+        values = itertools.chain.from_iterable(map(dict.values, notes.values()))
+        if not _IMMUTABLE.issuperset(map(type, values)):
+            nested = {n: each for n, each in self.attrs.items() if _may_change(each.values())}
+            notes |= copier(nested)
+        return notes
 
     def borrowed(self) -> Self:
         """As `snapshot`, of a store whose notes never change. Each is copied when asked for."""
@@ -47,6 +59,15 @@ class Store(Picklable):
 
     def __getstate__(self) -> dict[str, Any]:
         return {"attrs": self.attrs}
+
+
+def _may_change(values: Iterable[Any]) -> bool:
+    """Whether any is other than text, a number, or a flat tuple of those such as a name."""
+    for value in values:
+        is_flat = type(value) is tuple and _IMMUTABLE.issuperset(map(type, value))
+        if not is_flat and type(value) not in _IMMUTABLE:
+            return True
+    return False
 
 
 def snapshot(notes: Any, copies: dict[int, Any] | None = None) -> Any:
