@@ -243,9 +243,9 @@ class FactorStore(Store):
         """A view of one factor's log table. A kind's is worked out."""
         if id in self.kinds:
             return self.kinds[id].table()
-        shape = sizes[self.scopes.row(id)].tolist()
-        start = self.starts.array[id]
-        return self.values.array[start : start + math.prod(shape)].reshape(shape)
+        shape = sizes[self._row(id)].tolist()
+        start = self.starts.at(id)
+        return self.values.between(start, start + math.prod(shape)).reshape(shape)
 
     def worst_row(self, id: int, axis: int, sizes: Ints) -> float:
         """Of a factor's sums along one axis, the one that is farthest from 1."""
@@ -257,7 +257,10 @@ class FactorStore(Store):
         """The variables that users see a factor on."""
         if id in self.constraints:
             return self.constraints[id].scope
-        return self.removed[id] if id in self.removed else tuple(self.scopes.row(id).tolist())
+        return self.removed[id] if id in self.removed else tuple(self._row(id).tolist())
+
+    def _row(self, id: int) -> Ints:
+        return self.scope_items.between(self.scope_ptr.at(id), self.scope_ptr.at(id + 1))
 
     def members(self, group: Group) -> Ints:
         """The factors that are still in a group."""

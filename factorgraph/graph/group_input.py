@@ -118,13 +118,30 @@ class _Reader:
             raise ModelError(
                 f"{self._title(0)}: these {count} scopes need a list of {count} tables"
             )
-        if not any(map(is_structured, tables)):
+        are_floats = all(type(table) is np.ndarray and table.dtype == float for table in tables)
+        if are_floats or not any(map(is_structured, tables)):
             cells = self._scopes.products(self._variables.sizes.array).sum()
             check_room("the tables of this group", cells=min(cells, 1e300))
+        if are_floats and (together := self._together(tables)):
+            return together
         parts, kinds = zip(*(self._one(i, table) for i, table in enumerate(tables)), strict=True)
         starts = offsets(np.array([len(part) for part in parts]))[:-1]
         structured = {i: kind for i, kind in enumerate(kinds) if kind is not None}
         return GroupTables(np.concatenate(parts), starts, self._shape, False, structured)
+
+    def _together(self, tables: Any) -> GroupTables | None:
+        """Arrays of floats are checked together. None leaves a fault to be found, and named."""
+        sizes = Ragged(self._scopes.ptr, self._variables.sizes.array[self._scopes.items])
+        if [list(table.shape) for table in tables] != sizes.rows():
+            return None
+        if sizes.lengths().max() > MAX_SCOPE:
+            return None
+        try:
+            values = as_logs(np.concatenate(tables, axis=None), self._logs)
+        except BadEntry:
+            return None
+        starts = offsets(np.array([table.size for table in tables]))[:-1]
+        return GroupTables(values, starts, self._shape, False)
 
     def _one(self, i: int, table: Any) -> Contents:
         with self._blaming(i):

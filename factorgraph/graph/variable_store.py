@@ -177,7 +177,7 @@ class VariableStore(Store):
         return names.astype(np.int64) if ((names >= 0) & (names < len(self.names))).all() else None
 
     def named(self, numbers: Iterable[int]) -> tuple[Name, ...]:
-        return tuple(self.names[v] for v in numbers)
+        return tuple(map(self.names.__getitem__, numbers))
 
 
 def _index_of(names: Sequence[Any]) -> Mapping[Name, int]:

@@ -14,8 +14,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from factorgraph.util.arrays import Floats
 
 
@@ -39,8 +37,8 @@ def as_table(
 
 def as_listed(table: Floats, dialect: str | None, *, conditional: bool = True) -> Floats:
     """The table as lines of entries, in the order of this dialect."""
-    listed = np.atleast_1d(table.transpose(_axes(table.ndim, dialect, conditional)))
-    return listed.reshape(-1, listed.shape[-1])
+    listed = table.transpose(_axes(table.ndim, dialect, conditional))
+    return listed.reshape(-1, listed.shape[-1] if listed.ndim else 1)
 
 
 def mark(dialect: str) -> str:

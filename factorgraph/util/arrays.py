@@ -144,6 +144,13 @@ class Column:
     def array(self) -> NDArray[Any]:
         return self._room[: self.size]
 
+    def at(self, place: int) -> Any:
+        """`array[place]` as Python's own number, in a fraction of the time."""
+        return self._room.item(place)
+
+    def between(self, first: int, end: int) -> NDArray[Any]:
+        return self._room[first:end]
+
     def append(self, value: int) -> None:
         if self.size == len(self._room):
             self._grow(self.size + 1)

@@ -9,7 +9,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -241,10 +241,10 @@ def _written_potential(node: Node, parents: list[Node]) -> Iterator[str]:
     given = "".join(f" {parent.name}" for parent in parents)
     family = f"{node.name} |{given}".replace("node ", "node\n")  # pgmpy would see a node begin
     yield f"\npotential ({family})\n{{\n"
-    yield f"  data = {_nested(node.family.table(), 10)};\n}}\n"
+    yield f"  data = {_nested(node.family.table().tolist(), 10)};\n}}\n"
 
 
-def _nested(table: Floats, indent: int) -> str:
-    if table.ndim == 1:
-        return f"({numbers(table.tolist())})"
-    return "(" + ("\n" + " " * indent).join(_nested(part, indent + 1) for part in table) + ")"
+def _nested(table: list[Any], indent: int) -> str:
+    if not isinstance(table[0], list):
+        return f"({numbers(table)})"
+    return "(" + ("\n" + " " * indent).join([_nested(part, indent + 1) for part in table]) + ")"

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.io.files import FilePath
 from factorgraph.io.parsing.numbered import take_scope
 from factorgraph.io.parsing.scanner import Numbers, without_comments
 from factorgraph.io.parsing.source import MAX_ITEMS
-from factorgraph.io.writing.potentials import potentials_of
+from factorgraph.io.writing.potentials import Potentials
 from factorgraph.util.arrays import Floats
 from factorgraph.util.labels import Name
 
@@ -53,7 +53,8 @@ def _table(numbers: Numbers, f: int, shape: list[int]) -> Floats:
     size = numbers.reserve(shape, numbers.last)
     count = numbers.integer(f"the number of entries of factor {f}", 0, size)
     first = numbers.at
-    cells, values = numbers.take(2 * count, f"the entries of factor {f}").reshape(-1, 2).T
+    entries = numbers.take(2 * count, f"the entries of factor {f}")
+    cells, values = entries[::2], entries[1::2]
     seen: set[float] = set()
     for i, cell in enumerate(cells.tolist()):
         if cell in seen or cell >= size or not cell.is_integer():
@@ -66,25 +67,24 @@ def _table(numbers: Numbers, f: int, shape: list[int]) -> Floats:
 
 
 def render(graph: FactorGraph) -> Iterator[str]:
-    """The file's text. Only factors declare variables, so one in no factor gets a flat one."""
-    labels = _labels(list(graph.variables))
-    used = {name for factor in graph.factors for name in factor.scope}
-    lone = [name for name in graph.variables if name not in used]
-    yield f"{len(graph.factors) + len(lone)}\n"
-    for factor in graph.factors:
-        scope = [labels[name] for name in factor.scope]
-        yield _block(scope, potentials_of(factor))
-    for name in lone:
-        yield _block([labels[name]], np.ones(len(graph.variables[name].states)))
+    """For a graph of plain tables. A variable in no factor gets a flat one, which declares it."""
+    frozen = frozen_graph(graph)
+    labels, tables = _labels(list(graph.variables)), Potentials(frozen)
+    lone = np.setdiff1d(frozen.visible, frozen.scopes.items).tolist()
+    yield f"{frozen.scopes.size + len(lone)}\n"
+    for f, scope in enumerate(frozen.scopes.rows()):
+        yield _block([labels[v] for v in scope], tables.of(f))
+    for v in lone:
+        yield _block([labels[v]], np.ones(frozen.sizes[v]))
 
 
-def _labels(names: list[Name]) -> dict[Name, int]:
+def _labels(names: list[Name]) -> Sequence[int]:
     """The names themselves if reading gives them back in this order, and otherwise positions."""
     whole = [name for name in names if isinstance(name, int) and 0 <= name <= _MAX_LABEL]
-    return dict(zip(names, whole if names == sorted(whole) else range(len(names)), strict=True))
+    return whole if names == sorted(whole) else range(len(names))
 
 
 def _block(scope: list[int], table: Floats) -> str:
     entries = [f"{i} {x!r}" for i, x in enumerate(table.ravel(order="F").tolist()) if x]
-    head = [len(scope), " ".join(map(str, scope)), " ".join(map(str, table.shape)), len(entries)]
-    return "\n".join(["", *map(str, head), *entries, ""])
+    variables, shape = " ".join(map(str, scope)), " ".join(map(str, table.shape))
+    return "\n".join([f"\n{len(scope)}\n{variables}\n{shape}\n{len(entries)}", *entries, ""])

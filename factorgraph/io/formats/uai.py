@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from factorgraph.graph.factor_graph import FactorGraph
+from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.graph.kind_input import Made
 from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.io.files import MAX_BYTES, FilePath
@@ -26,7 +26,7 @@ from factorgraph.io.parsing.scanner import Numbers, Scanner, without_uai_comment
 from factorgraph.io.parsing.source import MAX_ENTRIES, MAX_ITEMS, Source
 from factorgraph.io.table_orders import as_listed, as_table, mark
 from factorgraph.io.writing.network import families
-from factorgraph.io.writing.potentials import potentials_of
+from factorgraph.io.writing.potentials import Potentials
 from factorgraph.util.arrays import Floats
 
 _KIND = re.compile(r"(?i)(SPARSE)?(MARKOV|BAYES)\b")
@@ -94,7 +94,7 @@ def _scope(numbers: Numbers, what: str, sizes: list[int], is_sparse: bool) -> li
 def _table(numbers: Numbers, f: int, shape: list[int]) -> Floats:
     what = f"the table of factor {f}"
     due = math.prod(shape)
-    claimed = numbers.take(1, what)[0]
+    claimed = numbers.one(what)
     if claimed != due:
         hint = ", or the table before it has too many or too few" if f else ""
         cause = f"{what} claims {claimed:,.15g} entries where {due:,} are due{hint}"
@@ -103,7 +103,7 @@ def _table(numbers: Numbers, f: int, shape: list[int]) -> Floats:
 
 
 def _sparse_table(numbers: Numbers, f: int, shape: list[int], logs: bool) -> Floats | Made:
-    default = numbers.take(1, f"the default of factor {f}")[0]
+    default = numbers.one(f"the default of factor {f}")
     count = numbers.integer(f"the number of cells of factor {f}", 0, MAX_ENTRIES)
     with np.errstate(divide="ignore"):
         return listed_table(
@@ -131,10 +131,11 @@ def _one_table_each(scopes: list[list[int]], count: int) -> bool:
 
 
 def render(graph: FactorGraph, options: Options, *, logs: bool = False) -> Iterator[str]:
-    """As MARKOV, with variables and states by position."""
-    positions = {name: v for v, name in enumerate(graph.variables)}
-    scopes = [[positions[name] for name in factor.scope] for factor in graph.factors]
-    tables = (factor.log_table if logs else potentials_of(factor) for factor in graph.factors)
+    """As MARKOV, with variables and states by position. The graph has only plain tables."""
+    frozen = frozen_graph(graph)
+    scopes = frozen.scopes.rows()
+    table_of = partial(frozen.factors.table, sizes=frozen.sizes) if logs else Potentials(frozen).of
+    tables: Iterable[Floats] = map(table_of, range(len(scopes)))
     if options.dialect == "agrum":  # It takes a table's axes to be in the order of the variables.
         orders = [np.argsort(scope) for scope in scopes]
         tables = (table.transpose(axes) for table, axes in zip(tables, orders, strict=True))
@@ -160,8 +161,7 @@ def _lines(
     sizes = [len(variable.states) for variable in graph.variables.values()]
     comment = f" # {mark(dialect)}" if dialect in ("agrum", "pgmpy") else ""
     yield f"{kind}{comment}\n{len(sizes)}\n{_line(sizes)}{len(scopes)}\n"
-    for scope in scopes:
-        yield _line([len(scope), *scope])
+    yield "".join([_line([len(scope), *scope]) for scope in scopes])
     line = _line_without_exponents if dialect == "pgmpy" else _line
     for table in tables:
         rows = as_listed(table, dialect, conditional=kind == "BAYES")

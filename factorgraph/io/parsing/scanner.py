@@ -108,16 +108,29 @@ class Numbers(Source):
             raise self.error(len(self.text), f"the file ends {some} {what}")
         return self.values[first : self.at]
 
+    def one(self, what: str) -> float:
+        if self.at >= len(self.values):
+            self.take(1, what)  # which says what is missing
+        value: float = self.values.item(self.at)
+        self.at += 1
+        return value
+
     def integers(self, count: int, what: str, least: int, most: int) -> list[int]:
         values: list[float] = self.take(count, what).tolist()
-        for i, value in enumerate(values):
+        for value in values:
             if not (least <= value <= most and value.is_integer()):
-                cause = f"expected a whole number from {least} to {most:,} for {what}"
-                raise self.error(~(self.at - count + i), f"{cause}, found {value:.15g}")
+                raise self._not_whole(self.at - count + values.index(value), what, least, most)
         return list(map(int, values))
 
     def integer(self, what: str, least: int, most: int) -> int:
-        return self.integers(1, what, least, most)[0]
+        value = self.one(what)
+        if not (least <= value <= most and value.is_integer()):
+            raise self._not_whole(self.at - 1, what, least, most)
+        return int(value)
+
+    def _not_whole(self, at: int, what: str, least: int, most: int) -> FormatError:
+        cause = f"expected a whole number from {least} to {most:,} for {what}"
+        return self.error(~at, f"{cause}, found {self.values[at]:.15g}")
 
     def check_rest(self, *, logs: bool = False) -> None:
         """Refuse any number still to come that could be neither a count nor an entry."""

@@ -13,7 +13,7 @@ from factorgraph.graph.helper_variables import dense_table
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.network import QUIET_SLACK, structure_of
 from factorgraph.graph.views import Variable
-from factorgraph.io.writing.potentials import potentials
+from factorgraph.io.writing.potentials import Potentials, potentials
 from factorgraph.util.arrays import Floats
 
 
@@ -24,6 +24,7 @@ class Family(NamedTuple):
     parents: list[int]
     frozen: FrozenGraph
     id: int
+    potentials: Potentials
 
     @property
     def kind(self) -> Kind | None:
@@ -36,12 +37,13 @@ class Family(NamedTuple):
         try:
             if f in store.constraints and f not in structure.constraint_of:
                 logs = dense_table(store, sizes, store.constraints[f])
+                table = potentials(logs, f"factor {store.names.get(f) or f!r}")
             else:
-                logs = store.table(f, sizes)
+                table = self.potentials.of(f)
         except TooExpensive as error:
             raise TooExpensive(f"the table of {self.child.name!r} is too large: {error}") from None
         axis = structure.scopes[f].index(self.frozen.variables.index[self.child.name])
-        return np.moveaxis(potentials(logs, f"factor {store.names.get(f) or f!r}"), axis, -1)
+        return table if axis == table.ndim - 1 else np.moveaxis(table, axis, -1)
 
 
 def flaw_of(graph: FactorGraph) -> str | None:
@@ -59,9 +61,9 @@ def families(graph: FactorGraph) -> list[Family]:
         row = structure.worst_row
         warn(f"{row}; the tables go out as they are, and another tool may scale them")
     position = {v: i for i, v in enumerate(frozen.visible.tolist())}
-    found = []
+    found, tables = [], Potentials(frozen)
     for v, variable in zip(position, graph.variables.values(), strict=True):
         f = structure.table_of[v]
         parents = [position[u] for u in structure.scopes[f] if u != v]
-        found.append(Family(variable, parents, frozen, f))
+        found.append(Family(variable, parents, frozen, f, tables))
     return found
