@@ -86,7 +86,7 @@ class Assignment(ByName):
             v = self._index[name]
         except (KeyError, TypeError):
             raise UnknownKey(f"this assignment has no variable {name!r}") from None
-        return self._options[v].labels[self._states[v]]
+        return self._options[v].labels[self._states.item(v)]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -147,10 +147,9 @@ class Samples(Picklable):
 
     def __iter__(self) -> Iterator[Assignment]:
         frozen = self._frozen
-        for row in self._states:
-            states = row.astype(np.int64)
-            log_score = frozen.log_score(states, self._log_weights)
-            yield Assignment(frozen, frozen.variables.index, states, log_score)
+        scores = frozen.log_scores(self._states, self._log_weights)
+        for row, log_score in zip(self._states, scores, strict=True):
+            yield Assignment(frozen, frozen.variables.index, row.astype(np.int64), log_score)
 
     def __len__(self) -> int:
         return len(self._states)

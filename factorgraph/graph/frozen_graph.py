@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from factorgraph.util.magnitudes import is_steep
 from factorgraph.util.missing import is_missing, mind_lost_states
 
 _NO_FACTORS = FactorStore()
+_TERMS_AT_ONCE = 50_000
 
 
 class FrozenGraph(Picklable):
@@ -262,13 +263,24 @@ class FrozenGraph(Picklable):
         """The sum of the log-factors, and log-likelihoods if any, at a state of every variable."""
         return exact_sum(self.log_terms(states, log_weights))
 
+    def log_scores(self, rows: Sequence[Ints] | Ints, log_weights: Floats) -> Iterator[float]:
+        """The `log_score` of each row of states."""
+        step = max(_TERMS_AT_ONCE // (len(self.starts) + len(self.sizes) + 1), 1)
+        for first in range(0, len(rows), step):
+            columns = np.array(rows[first : first + step], np.int64).T
+            yield from map(exact_sum, self.log_terms(columns, log_weights).T)
+
     def log_terms(self, states: Ints, log_weights: Floats | None = None) -> Floats:
-        """The terms of `log_score`: one for each factor, and one for any likelihoods."""
+        """The terms of `log_score`: one for each factor, and one for any likelihoods.
+
+        `states` may have a column for each of several assignments, as in `cells_at`.
+        """
         if self.lowered_from is not None:
             return self.source.log_terms(states[: len(self.source.sizes)], log_weights)
         logs = self.logs_at(states, self.cells_at(states))
         if log_weights is not None and len(log_weights):
-            return np.append(logs, log_weights[self.offsets[:-1] + states].sum())
+            weights = log_weights[self.offsets[:-1] + states.T].sum(axis=-1)
+            return np.concatenate([logs, weights[None]])
         return logs
 
     def logs_at(self, states: Ints, cells: Ints) -> Floats:

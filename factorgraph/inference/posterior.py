@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -241,7 +241,7 @@ class Posterior(Picklable):
             self._inquiry.recall("map")
             return self._best
         answer = self._inquiry.best(MAP, time_limit)
-        best = self._assignment(answer.values)
+        (best,) = self._assignments([answer.values])
         if best.log_score == -np.inf:
             raise EngineError(
                 f"{self.engine} max-product found only an assignment of weight zero; for one that "
@@ -266,7 +266,7 @@ class Posterior(Picklable):
         if names is not None:
             return self._best_sums(self._subset("top_k", names), int(k), None)[:k]
         found = self._inquiry.ask(TOP_K._replace(number=int(k))).values[:k]
-        ranked = sorted(map(self._assignment, found), key=lambda each: -each.log_score)
+        ranked = sorted(self._assignments(found), key=lambda each: -each.log_score)
         return [bounded_by(each, ranked[0].log_score) for each in ranked]
 
     @_query
@@ -466,10 +466,10 @@ class Posterior(Picklable):
         states = tuple(store.states[v] for v in numbers)
         return Table(store.named(numbers), states, flat.reshape([each.size for each in states]))
 
-    def _assignment(self, states: Ints) -> Assignment:
+    def _assignments(self, rows: Sequence[Ints]) -> list[Assignment]:
         frozen = self._frozen
-        log_score = frozen.log_score(states, self._inquiry.evidence.log_weights)
-        return Assignment(frozen, frozen.variables.index, states, log_score)
+        scored = zip(rows, frozen.log_scores(rows, self._inquiry.evidence.log_weights), strict=True)
+        return [Assignment(frozen, frozen.variables.index, *each) for each in scored]
 
 
 def _warn_unproved(best: Assignment) -> None:

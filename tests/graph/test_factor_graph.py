@@ -273,3 +273,32 @@ def test_a_labelled_table_is_never_read_against_its_labels(graph):
             use()
     assert np.exp(graph.add_factor(["a"], series[::-1]).log_table) == pytest.approx([0.1, 0.9])
     assert np.exp(graph.add_factor(["b", "a"], joint).log_table) == pytest.approx(np.asarray(joint))
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        (np.ones((3, 2)), r"factor 1 .* has shape \(3, 2\)"),
+        (np.full((2, 3), -1.0), r"factor 1 .* at \[0, 0\] is negative"),
+    ],
+)
+def test_a_fault_among_unlike_arrays_names_its_factor(second, cause):
+    graph = fg.FactorGraph()
+    graph.add_variable("a", 2)
+    graph.add_variable("b", 3)
+    with pytest.raises(fg.ModelError, match=cause):
+        graph.add_factors([["a"], ["a", "b"]], [np.ones(2), second])
+    table = np.arange(1.0, 7).reshape(3, 2).T
+    group = graph.add_factors([["a"], ["a", "b"]], [np.ones(2), table])
+    assert (group.log_tables[1] == np.log(table)).all()
+
+
+def test_many_assignments_score_as_each_does_alone(monkeypatch):
+    monkeypatch.setattr("factorgraph.graph.frozen_graph._TERMS_AT_ONCE", 100)
+    graph, rng = fg.FactorGraph(), np.random.default_rng(0)
+    graph.add_variables(range(12), 2)
+    graph.add_log_factors([[v, v + 1] for v in range(11)], rng.normal(size=(11, 2, 2)))
+    graph.add_sparse_factor([0, 5], {(0, 1): 3.0}, 0.5)
+    posterior = fg.infer(graph, likelihoods={3: [1, 7]})
+    for each in [*posterior.top_k(20), *posterior.sample(20, seed=0)]:
+        assert each.log_score == pytest.approx(graph.log_score(each) + np.log(7) * each[3])
