@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph.comparing.budget import run_all
 from factorgraph.comparing.report import Comparison, Row
-from factorgraph.comparing.runs import Entrant, Job, Run, enter_ours, run_foreign
+from factorgraph.comparing.runs import Entrant, Job, Run, Shares, enter_ours, run_foreign
 from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import (
     as_settings,
@@ -120,6 +120,12 @@ def _as_orders(orders: Any) -> dict[Any, Any]:
     return {name: name for name in names}
 
 
+def _largest_gap(a: Shares, b: Shares) -> float:
+    """On the states that both have."""
+    _, in_a, in_b = np.intersect1d(a.cells, b.cells, assume_unique=True, return_indices=True)
+    return float(np.abs(a.values[in_a] - b.values[in_b]).max(initial=0.0))
+
+
 def _with_errors(runs: list[Run]) -> list[Row]:
     """Measure marginals against the first exact engine that ran: one of ours, if possible."""
     exact = sorted(
@@ -133,11 +139,6 @@ def _with_errors(runs: list[Run]) -> list[Row]:
         if impossible and run.marginals:
             error = math.inf
         elif reference is not None and run.marginals:
-            gaps = [
-                np.abs(p - reference[name]).max()
-                for name, p in run.marginals.items()
-                if name in reference
-            ]
-            error = float(np.max(gaps, initial=0.0))
+            error = _largest_gap(run.marginals, reference)
         rows.append(dataclasses.replace(run.row, max_error=error))
     return rows

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -33,11 +33,11 @@ from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.factor_graph import FactorGraph, frozen_graph
 from factorgraph.inference.entry_points import as_task
 from factorgraph.inference.plans import Plan, ready
-from factorgraph.inference.posterior import Posterior
+from factorgraph.inference.posterior import Posterior, inquiry_of
 from factorgraph.inference.refusals import planner_of
 from factorgraph.kernels.jit import compilations
 from factorgraph.planning.question import MAP, Question
-from factorgraph.util.arrays import Floats
+from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Name
 
@@ -89,10 +89,17 @@ class Job:
         return result
 
 
+class Shares(NamedTuple):
+    """The marginals that an engine gave: the places of their states among all, and the values."""
+
+    cells: Ints
+    values: Floats
+
+
 @dataclasses.dataclass
 class Run:
     row: Row
-    marginals: dict[Name, Floats] | None = None
+    marginals: Shares | None = None
     ours: bool = False
 
 
@@ -210,7 +217,15 @@ def _answered(row: Row, plan: Plan, job: Job) -> Run:
             raise decoded
     if row.exact and row.map_log_score == -math.inf and job.wants_log_z and not sums:
         row = dataclasses.replace(row, log_z=-math.inf)
-    return Run(row, _arrays(marginals, job.graph), ours=True)
+    return Run(row, _our_shares(posterior, job.names) if marginals else None, ours=True)
+
+
+def _our_shares(posterior: Posterior, names: list[Name] | None) -> Shares:
+    inquiry = inquiry_of(posterior)
+    frozen = inquiry.graph
+    numbers = frozen.visible if names is None else frozen.variables.find_all(names)
+    cells = frozen.spans(numbers)
+    return Shares(cells, inquiry.marginals(numbers)[cells])
 
 
 def _marginals(posterior: Posterior, names: list[Name] | None) -> Mapping[Name, Any]:
@@ -249,7 +264,7 @@ def run_foreign(engine: Callable[..., Any], job: Job) -> Run:
             row = _with_map(row, lambda: engine(own, dict(evidence)).map(), graph, False)
         elif row.log_z is None and marginals is None:
             row = dataclasses.replace(row, skipped="its result lacks this query")
-        return Run(row, _arrays(marginals, graph))
+        return Run(row, _foreign_shares(marginals, graph))
     except Exception as error:  # one engine's failure is a finding, and the others still count
         blank = Row(name, name, None, exact=True)
         return skipped(blank, Absence.FAILED, f"{type(error).__name__}: {error}")
@@ -268,8 +283,8 @@ def _with_map(row: Row, decode: Callable[[], Any], graph: FactorGraph, repeat_br
     return dataclasses.replace(row, map_seconds=seconds, map_log_score=score)
 
 
-def _arrays(marginals: Any, graph: FactorGraph) -> dict[Name, Floats] | None:
-    """Marginals as arrays in the order of the states, whether given so or by label."""
+def _foreign_shares(marginals: Any, graph: FactorGraph) -> Shares | None:
+    """From marginals that are given in the order of the states, or by label."""
     if marginals is None:
         return None
     result = {}
@@ -280,4 +295,8 @@ def _arrays(marginals: Any, graph: FactorGraph) -> dict[Name, Floats] | None:
         result[name] = np.asarray([table[s] for s in states] if by_label else table, float)
         if result[name].shape != (len(states),):
             raise ModelError(f"the marginal of {name!r} has the shape {result[name].shape}")
-    return result
+    if not result:
+        return None
+    frozen = frozen_graph(graph)
+    cells = frozen.spans(frozen.variables.find_all(list(result)))
+    return Shares(cells, np.concatenate(list(result.values())))
