@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -15,6 +16,7 @@ from factorgraph import __version__
 from factorgraph.cli.arguments import check_model_is_given
 from factorgraph.cli.paths import check_one_reads_input
 from factorgraph.errors import FactorGraphError, TooExpensive
+from factorgraph.util.collection import without_collections
 
 _COMMANDS: list[str] = [
     # modules of this package, in the order of the help text
@@ -30,20 +32,26 @@ _COMMANDS: list[str] = [
 ]
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:
+    """If the first word names a command, only that is loaded. Not all of them need Numba."""
     parser = argparse.ArgumentParser(
         prog="factorgraph", description="Exact inference on discrete factor graphs."
     )
     parser.add_argument("--version", action="version", version=f"factorgraph {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
         importlib.import_module(f"{__name__}.{name}").register(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Bad input gives one line on standard error, and the status 1."""
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else list(argv)
+    with without_collections():
+        parser = build_parser(*words[:1])
+        if argv is None:  # The process is ours. Without this, its exit would sift every module.
+            gc.freeze()
+    arguments = parser.parse_args(words)
     check_model_is_given(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The same bytes as in a file, in any locale. A file's name need not be valid text.

@@ -15,7 +15,6 @@ from factorgraph.io.files import STANDARD_INPUT
 from factorgraph.io.findings import Findings, saved_findings
 from factorgraph.io.options import DIALECTS, Options
 from factorgraph.io.registry import model_in, read_evidence
-from factorgraph.planning.orders.elimination_orders import HEURISTICS
 from factorgraph.util.labels import Label, Name
 
 LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -142,6 +141,8 @@ def add_engine_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
     """The options of a plan, for `plan_options`."""
+    from factorgraph.planning.orders.elimination_orders import HEURISTICS  # which loads Numba
+
     group = parser.add_argument_group("planning")
     group.add_argument("--order", help=f"the elimination order: auto, {', '.join(HEURISTICS)}")
     group.add_argument("--restarts", metavar="N", type=int, help="randomised trials of the order")

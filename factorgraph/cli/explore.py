@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import gc
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from factorgraph.cli.arguments import (
 )
 from factorgraph.cli.draw import add_diagram_arguments, diagram_options, flags_in_errors
 from factorgraph.errors import ModelError
+from factorgraph.util.collection import without_collections
 
 
 def register(commands: Any) -> None:
@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.port not in range(2**16):
         raise ModelError(f"--port must be from 0 to 65535, not {arguments.port}")
-    with _without_collections():
+    with without_collections():
         import webbrowser
 
         from factorgraph.viz.explorer.explore import explore, session_of
@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         with flags_in_errors():
             options |= {"likelihoods": saved.likelihoods, "engine": arguments.engine}
             session = session_of(explore(graph, saved.evidence | given, **options))
+        gc.freeze()  # All this lasts, so no click need wait for a collection to sift it.
     session.title = Path(arguments.model).name
     try:
         server = Server(session, arguments.port)
@@ -57,14 +58,3 @@ def run(arguments: argparse.Namespace) -> None:
         if not arguments.no_browser:  # a browser in the terminal returns only when it is closed
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()
-
-
-@contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
-    """The libraries and the layout make many objects that last, and sifting them is slow."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from factorgraph import _pickling
+from factorgraph.util.collection import without_collections
 
 
 def on_first_use(
@@ -21,7 +22,9 @@ def on_first_use(
     def load(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"module {public!r} has no attribute {name!r}")
-        namespace[name] = getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
+        with without_collections():
+            module = importlib.import_module(f"{package}.{modules[name]}")
+        namespace[name] = getattr(module, name)
         _pickling.publish(public, [namespace[name]])
         return namespace[name]
 
