@@ -8,12 +8,13 @@ import pytest
 import factorgraph as fg
 from factorgraph.models import WindowCRF
 from support import ROOT
-from support.stored import assert_same, describe
+from support.stored import assert_same, describe, load_layer
 
 OPEN = {
     ".pickle": lambda path: pickle.loads(path.read_bytes()),
     ".json": fg.read,
     ".crf": WindowCRF.load,
+    ".pt": load_layer,
 }
 STORED = [
     pytest.param(answers.with_name(name), said, id=f"{answers.parent.name}/{name}")

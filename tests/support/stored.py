@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import factorgraph as fg
 from factorgraph import models
@@ -253,12 +254,54 @@ def learning():
     return {"crf-sparse": crf, "predictions": crf.predict(X[:3]), "table-fit-counted": fit}
 
 
+def past_exact():
+    graph = grid(3, 3)
+    sampled = fg.infer(graph, {(0, 0): 1}, engine="gibbs", seed=0, sweeps=200, chains=8)
+    sampled.marginals()
+    wide = fg.infer(grid(7, 7), engine="search", memory_limit=2**22)
+    return {
+        "bounds": [fg.infer(graph).log_z_bounds(), wide.log_z_bounds(time_limit=0)],
+        "posterior-gibbs": sampled,
+        "marginal-maps": fg.infer(graph).top_k(2, [(0, 1), (2, 2)]),
+    }
+
+
+def programs():
+    m = models.Program()
+    dice = [m.draw(range(1, 4), name=f"die {i}") for i in range(6)]
+    late = m.flip(m.where(dice[0] > dice[1], 0.6, 0.1), name="late")
+    m.observe(late & (m.max(dice) == 3))
+    m.weight(lambda a, b: a + b, dice[2], dice[3])
+    gate = {"a": ([], [0.5, 0.5]), "b": (["a"], models.NoisyOr([0.5], 0.1))}
+    rows = [{"a": a, "b": b} for a, b in [(0, 0), (0, 0), (0, 1), (1, 1), (1, 1), (1, 0)]]
+    return {
+        "graph-program": m.graph,
+        "posterior-program": m.infer(),
+        "table-of-a-program": m.distribution(m.sum(dice[:3])),
+        "table-fit-gate": models.fit_tables(models.bayesian_network({"a": 2, "b": 2}, gate), rows),
+    }
+
+
+def layers():
+    """They are saved by PyTorch, whose pickles name its own classes too."""
+    import torch
+
+    from factorgraph.models.torch import ChainCRF, GraphCRF
+
+    torch.manual_seed(0)
+    layer = ChainCRF(3, allowed=~np.eye(3, dtype=bool))
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter)
+    return {"layer-chain": layer, "layer-graph": GraphCRF(weather())}
+
+
 FUNCTIONS = ["plan", "compare", "infer_chain", "read", "write", "read_evidence"]
 
 
 def examples():
     with warnings.catch_warnings(action="ignore", category=fg.FactorGraphWarning):
         parts = graphs, plans, answers, estimators, others, kinds, searches, learning
+        parts += past_exact, programs
         return {name: thing for part in parts for name, thing in part().items()}
 
 
@@ -334,6 +377,8 @@ def _plan(plan):
 
 
 def _posterior(posterior):
+    if posterior.engine == "gibbs":  # Another release may draw other chains for further queries.
+        return _attributes("engine exact evidence")(posterior) | _queries("marginals")(posterior)
     first = list(posterior.graph.variables)[:2]
     return {
         "text": repr(posterior),
@@ -376,7 +421,28 @@ def _noisy_or(gate):
     return {"table": models.bayesian_network(dict.fromkeys("abc", 2), tables).factor("c")}
 
 
+def _chain_layer(layer):
+    import torch
+
+    scores = torch.arange(24.0, dtype=torch.float64).sin().reshape(2, 4, 3)
+    return {"text": repr(layer), "marginals": layer.marginals(scores).numpy()}
+
+
+def _graph_layer(layer):
+    import torch
+
+    tables = {"prior": torch.tensor([[0.0, 1.0], [2.0, 0.0]], dtype=torch.float64)}
+    return {"text": repr(layer), "log_z": layer.log_z(tables).numpy()}
+
+
+def load_layer(path):
+    return pytest.importorskip("torch").load(path, weights_only=False)
+
+
 _QUESTIONS = {
+    "Bounds": _attributes("lower estimate upper"),
+    "ChainCRF": _chain_layer,
+    "GraphCRF": _graph_layer,
     "FactorGraph": _graph,
     "Variable": _attributes("name states attrs"),
     "Factor": _attributes("id name scope states constraint log_table attrs"),
@@ -409,11 +475,14 @@ def freeze(folder):
             file = folder / f"{name}.{protocol}.pickle"
             file.write_bytes(pickle.dumps(thing, protocol))
             said[file.name] = describe(pickle.loads(file.read_bytes()))
-    for name in ("graph", "graph-kinds"):
+    for name in ("graph", "graph-kinds", "graph-program"):
         fg.write(things[name], folder / f"{name}.json")
         said[f"{name}.json"] = describe(fg.read(folder / f"{name}.json"))
     for name in ("crf-linear", "crf-window", "crf-offsets", "crf-features", "crf-sparse"):
         things[name].save(folder / f"{name}.crf")
         said[f"{name}.crf"] = describe(models.WindowCRF.load(folder / f"{name}.crf"))
+    for name, layer in layers().items():
+        pytest.importorskip("torch").save(layer, folder / f"{name}.pt")
+        said[f"{name}.pt"] = describe(load_layer(folder / f"{name}.pt"))
     lines = (f"{json.dumps(name)}: {json.dumps(told)}" for name, told in said.items())
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
