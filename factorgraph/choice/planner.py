@@ -19,6 +19,7 @@ from factorgraph.choice.task import Asker, Task
 from factorgraph.engines.answers import Answer
 from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import is_exact
+from factorgraph.engines.junction_tree.direct_elimination import QUERIES
 from factorgraph.engines.node import Node, Refused
 from factorgraph.engines.search.engine import Search
 from factorgraph.errors import TooExpensive, attempt
@@ -103,7 +104,7 @@ class Planner:
         return self._keep(key, plan)
 
     def _directly(self, question: Question, asker: Asker) -> Node | None:
-        """Log Z or all marginals of a small graph, for one evidence, which no schedule would repay.
+        """An answer on all of a small graph, for one evidence, which would not repay a schedule.
 
         A first narrow question tries its part first.
         """
@@ -111,7 +112,7 @@ class Planner:
         if not asker.is_assumed or question.is_anytime:
             return None
         is_first_narrow = not asker.spent and question.is_narrow(task.graph)
-        if question.query not in ("log_z", "marginals") or is_first_narrow:
+        if question.query not in QUERIES or is_first_narrow:
             return None
         wide = all_marginals(task.graph) if question.is_local else question
 

@@ -161,18 +161,22 @@ class TablePlanner:
 
     def on_all_directly(self, question: Question) -> Node | None:
         """For the whole graph as it stands, if that is small. A forest has engines of its own."""
-        if len(self.form.frozen.scopes.items) > MOST_EDGES or self.form.is_forest:
+        form = self.form
+        if len(form.frozen.scopes.items) > MOST_EDGES or not self._task.is_automatic:
             return None
-        return self._direct(self.simplifier.everything(question))
+        return None if form.is_forest else self._if_small(self.simplifier.everything(question))
 
     def _direct(self, part: Part) -> Node | None:
+        question = part.question
         if self.reused or not self._task.is_automatic:
             return None
-        is_settled = part.question.query == "sample" and not part.has_choice
-        if part.question.query not in ("log_z", "marginals") and not is_settled:
+        is_settled = question.query == "sample" and not part.has_choice
+        if question.query not in ("log_z", "marginals") and not is_settled:
             return None
-        if part.is_complete and len(part.question.subjects) > 1 and self.form.is_forest:
-            return None
+        is_all = part.is_complete and len(question.subjects) > 1
+        return None if is_all and self.form.is_forest else self._if_small(part)
+
+    def _if_small(self, part: Part) -> Node | None:
         direct = DirectElimination.if_small(part, self.settings)
         return direct and Reduced(SimplifiedInPlace(part, self.settings), direct)
 

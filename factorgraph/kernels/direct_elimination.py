@@ -6,6 +6,7 @@ It needs no schedule and packs nothing, so on a small graph it is done before th
 A bucket's product, divided by its message, is its variable's distribution given the message's
 variables. So the way back is Hugin's, and needs no logs: each bucket gets the marginal of those
 variables, multiplies, and sums the result down to its own variable and to each child's message.
+For the MAP the products stay logs, and the way back picks the best row in one column of each.
 """
 
 from __future__ import annotations
@@ -56,18 +57,20 @@ def eliminate_directly(
     allowed: Flags,
     log_weights: Floats,
     order: Ints,
-    subjects: Ints,
-    arena: Floats,
-    index: Ints,
-    work: IntMatrix,
+    question: tuple[Ints, bool],
+    room: tuple[Floats, Ints, IntMatrix],
     marginals: Floats,
 ) -> float:
-    """Eliminate these variables from these factors, and return log Z.
+    """Eliminate these variables from these factors, and return log Z or the MAP's log score.
 
-    The subjects' marginals go into `marginals`, an array of zeros over all states. `log_weights`
-    may be empty. `index` has room for all buckets' cells together, and `arena` for twice that.
-    `work` has 9 rows, each with room for all edges and variables, and for `MOST_AXES` at each turn.
+    The question is its subjects, and whether it sums. Their marginals go into `marginals`, an array
+    of zeros over all states. If it doesn't sum, they are those of the MAP alone, and all variables
+    must be subjects. `log_weights` may be empty.
+
+    `room` is an arena of twice all buckets' cells, an index for those cells, and 9 rows that are
+    each longer than all edges and variables, with `MOST_AXES` more for each turn.
     """
+    (subjects, sums), (arena, index, work) = question, room
     operands = Operands(work[0], work[1], work[2], work[3], work[4], work[5])
     turns = Turns(order, work[6], work[7], work[8])
     count, given = len(order), len(factors)
@@ -77,9 +80,11 @@ def eliminate_directly(
     for i in range(len(subjects)):
         turns.needed[turns.place[subjects[i]]] = 1
     _list_factors(graph, factors, used, allowed, operands, turns.place, count)
-    log_z = _way_up(graph, allowed, log_weights, operands, given, turns, arena, index)
-    if log_z > -np.inf:
+    log_z = _way_up(graph, allowed, log_weights, operands, given, turns, sums, arena, index)
+    if log_z > -np.inf and sums:
         _way_back(graph, allowed, operands, given, turns, arena, index, marginals)
+    elif log_z > -np.inf:
+        _trace_back(graph, allowed, operands, given, turns, arena, marginals)
     return log_z
 
 
@@ -91,6 +96,7 @@ def _way_up(
     operands: Operands,
     given: int,
     turns: Turns,
+    sums: bool,
     arena: Floats,
     index: Ints,
 ) -> float:
@@ -118,7 +124,7 @@ def _way_up(
                         row[j] += table[np.uint64(index[j])]  # unsigned, to spare a test for < 0
                     at += cells
             t = operands.following[t]
-        peak = _log_sum_rows(product[:size], result)
+        peak = _combine_rows(product[:size], result, sums)
         if peak == -np.inf:
             return peak
         log_z += peak
@@ -165,6 +171,30 @@ def _way_back(
                 below = arena[operands.address[t] :][: turns.cells[t - given]]
                 _sum_down(product, allowed[first:end], index[:cells], stride, below)
             t = operands.following[t]
+
+
+@inlined
+def _trace_back(
+    graph: FlatGraph,
+    allowed: Flags,
+    operands: Operands,
+    given: int,
+    turns: Turns,
+    arena: Floats,
+    marginals: Floats,
+) -> None:
+    """Each variable's state takes the place of its turn's `needed`. The first of equals wins."""
+    for turn in range(len(turns.order) - 1, -1, -1):
+        v, message, cells = turns.order[turn], given + turn, turns.cells[turn]
+        at, best = operands.address[message] + cells, -np.inf
+        for a in range(operands.ptr[message], operands.ptr[message + 1]):
+            at += turns.needed[turns.place[operands.variables[a]]] * operands.strides[a]
+        for s in range(size_of(graph, v)):
+            if allowed[graph.offsets[v] + s]:
+                if arena[at] > best:
+                    best, turns.needed[turn] = arena[at], s
+                at += cells
+        marginals[graph.offsets[v] + turns.needed[turn]] = 1.0
 
 
 @inlined
@@ -290,21 +320,23 @@ def _list_cells(
 
 
 @inlined
-def _log_sum_rows(product: Floats, result: Floats) -> float:
-    """Put the rows' log-sum-exp in `result`, less its peak, which is returned.
+def _combine_rows(product: Floats, result: Floats, sums: bool) -> float:
+    """Put the rows' log-sum-exp or their maximum in `result`, less its peak, which is returned.
 
-    It leaves `product` linear, with each column scaled to a peak of 1.
+    Summing leaves `product` linear, with each column scaled to a peak of 1.
     """
     cells, peaks = len(result), splat(-np.inf)
     for j in range(0, cells, WIDTH):
-        highs, sums = splat(-np.inf), splat(0.0)
+        logs = splat(-np.inf)
         for at in range(j, len(product), cells):
-            highs = maximum(highs, load(product, at, cells - j, -np.inf))
-        for at in range(j, len(product), cells):
-            terms = exp(load(product, at, cells - j, -np.inf) - highs)
-            store(product, at, cells - j, terms)
-            sums = sums + terms
-        logs = highs + log(sums)
+            logs = maximum(logs, load(product, at, cells - j, -np.inf))
+        if sums:
+            totals = splat(0.0)
+            for at in range(j, len(product), cells):
+                terms = exp(load(product, at, cells - j, -np.inf) - logs)
+                store(product, at, cells - j, terms)
+                totals = totals + terms
+            logs = logs + log(totals)
         store(result, j, cells - j, logs)
         peaks = maximum(peaks, logs)
     peak = largest(peaks)

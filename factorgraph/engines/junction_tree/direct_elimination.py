@@ -23,10 +23,11 @@ from factorgraph.util.arrays import Flags, Floats, Ints
 _MOST_LINKS = 2**17  # of the graph under elimination, four to an edge
 MOST_EDGES = _MOST_LINKS // 16
 """A part with more axes in its tables has no room for its order."""
+QUERIES = ("log_z", "marginals", "map")
 
 
 class DirectElimination(Node):
-    """One pass for log Z or one marginal. For more marginals it also takes Hugin's way back.
+    """One pass for log Z, the MAP or one marginal. For more marginals it goes back as Hugin does.
 
     It reads the whole graph's tables where they lie, so it speaks of the whole's variables. Its
     order has all of the part's variables, and ends in the subject if there is just one.
@@ -57,7 +58,7 @@ class DirectElimination(Node):
     def serves(self, question: Question) -> bool:
         if question.query == "sample":
             return not self._part.has_choice
-        return question.query in ("log_z", "marginals", "trace")
+        return question.query in (*QUERIES, "trace")
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         part = self._part
@@ -68,8 +69,10 @@ class DirectElimination(Node):
             return Answer(self.name, -np.inf)
         if question.query == "sample":  # The states alive say it all.
             return Answer(self.name, np.nan, np.empty((question.number, 0), np.int8))
-        log_z, marginals = self._run(allowed, evidence.log_weights, question.subjects)
-        return Answer(self.name, log_z, marginals[part.whole.cells_of(question.subjects)])
+        log_z, marginals = self._run(question, allowed, evidence.log_weights)
+        if question.sums or log_z == -np.inf:
+            return Answer(self.name, log_z, marginals[part.whole.cells_of(question.subjects)])
+        return Answer(self.name, np.nan, marginals.nonzero()[0] - part.whole.offsets[:-1])
 
     @staticmethod
     def if_small(part: Part, settings: Settings) -> DirectElimination | None:
@@ -91,7 +94,7 @@ class DirectElimination(Node):
         direct = DirectElimination(part, settings, factors, order, cells)
         return None if direct.excess() else direct
 
-    def _run(self, allowed: Flags, log_weights: Floats, subjects: Ints) -> tuple[float, Floats]:
+    def _run(self, question: Question, allowed: Flags, log_weights: Floats) -> tuple[float, Floats]:
         """The part's log Z, and an array over the whole's states with the subjects' marginals."""
         tables, used, order = self._part.tables, self._part.remainder.used, self._order
         length = len(used) + len(tables.starts) + len(tables.offsets) + MOST_AXES * len(order)
@@ -101,7 +104,8 @@ class DirectElimination(Node):
             np.empty((9, length), np.int64),
         )
         marginals = np.zeros(len(allowed))
+        asked = (question.subjects, True) if question.sums else (order, False)
         log_z = eliminate_directly(
-            tables, self._factors, used, allowed, log_weights, order, subjects, *room, marginals
+            tables, self._factors, used, allowed, log_weights, order, asked, room, marginals
         )
         return log_z, marginals

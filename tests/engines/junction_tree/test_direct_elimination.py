@@ -1,4 +1,4 @@
-"""Small graphs, which get their sums with no schedule."""
+"""Small graphs, which get their answers with no schedule."""
 
 import itertools
 
@@ -32,17 +32,21 @@ def test_any_subjects_agree_with_brute_force(seed):
         for name in names:
             assert np.asarray(posterior.marginal(name)) == close(brute.joint([name]))
         assert posterior.log_z() == close(brute.log_z)
+    if brute.rows:
+        best = fg.infer(graph, evidence, likelihoods=likelihoods).map()
+        assert brute.log_weight(best) == close(brute.scores[0])
 
 
 @pytest.mark.parametrize("graph", [grid(5, 6), grid(3, 3, states=11), tangle(1, zeros=0.02)])
-def test_all_marginals_and_log_z_need_no_schedule(graph, request):
+def test_all_marginals_log_z_and_the_map_need_no_schedule(graph, request):
     whole = fg.plan(graph).infer()
-    expected = flat_marginals(whole), whole.log_z()
+    expected = flat_marginals(whole), whole.log_z(), whole.map().log_score
     request.getfixturevalue("no_schedules")
     posterior = fg.infer(graph)
     assert flat_marginals(posterior) == close(expected[0])
     assert posterior.engine == "hugin"
     assert [posterior.log_z(), fg.infer(graph).log_z()] == close([expected[1]] * 2)
+    assert posterior.map().log_score == close(expected[2])
 
 
 def test_a_loop_over_the_names_needs_no_schedule(no_schedules):
