@@ -19,11 +19,11 @@ def narrow():
 
 
 if __name__ == "__main__":
-    from networks import load, read_ours
+    from networks import load
 
     import factorgraph as fg
 
     graph, _, cases = load("munin2", 20)
     plan = fg.plan(graph, observed=list(cases[0]))
     for _ in sys.stdin:
-        print(median_seconds(lambda case: read_ours(plan.infer(case)), cases, 0.1), flush=True)
+        print(median_seconds(lambda case: plan.infer(case).marginals(), cases, 0.1), flush=True)

@@ -55,8 +55,9 @@ def load(name, count):
     )
 
 
-def read_ours(posterior):
-    return [np.asarray(table) for table in posterior.marginals().values()]
+def read_ours(posterior, names):
+    """Each marginal is asked for by name, and made an array."""
+    return [np.asarray(posterior.marginal(name)) for name in names]
 
 
 def peer_engine(kind, threads, network):
@@ -86,10 +87,10 @@ def best_peer(network, nodes, cases, reuse):
 
 def compare_on(name, reuse):
     graph, network, cases = load(name, 20)
-    plan = fg.plan(graph, observed=list(cases[0]))
+    plan, names = fg.plan(graph, observed=list(cases[0])), list(graph.variables)
 
     def ours(evidence):
-        return read_ours(plan.infer(evidence) if reuse else fg.infer(graph, evidence))
+        return read_ours(plan.infer(evidence) if reuse else fg.infer(graph, evidence), names)
 
     ask = best_peer(network, [network.idFromName(n) for n in graph.variables], cases, reuse)
     check_close(np.concatenate(ours(cases[0])), np.concatenate(ask(cases[0])), 1e-6, name)

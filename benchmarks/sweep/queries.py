@@ -22,7 +22,10 @@ def marginals(name):
         engine = net.peer_engine()
         return np.concatenate([engine.posterior(v).toarray() for v in net.graph.variables])
 
-    return Work(lambda: np.concatenate(read_ours(net.infer())), "pyAgrum", theirs, 1e-6)
+    def ours():
+        return np.concatenate(read_ours(net.infer(), net.graph.variables))
+
+    return Work(ours, "pyAgrum", theirs, 1e-6)
 
 
 @case("one marginal", *NETWORKS)
