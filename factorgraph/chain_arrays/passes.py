@@ -151,21 +151,24 @@ class ChainPasses:
         return log_z, forward, backward, in_logs
 
     def marginals(
-        self, counts: Floats = _NOWHERE, targets: Ints = NONE, weights: Floats = _NOWHERE
+        self,
+        counts: Floats = _NOWHERE,
+        targets: Ints = NONE,
+        weights: Floats = _NOWHERE,
+        room: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Log Z and the (positions, C) marginals, which are zeros in an impossible sequence.
 
         Each step's pairwise marginal is added to the flat `counts` at `targets[step]`, unless that
         is -1; with no `targets`, at 0. `weights` multiply each sequence's marginals and counts.
+        The marginals may be put in `room`, if that is given.
         """
         target = targets[0] if len(targets) else 0
         if (windowed := self._windowed()) and (targets == target).all():
-            marginals = np.empty((self.length, self.size))
-            log_z = windowed.log_z(
-                marginals.ravel(), counts[target:] if target >= 0 else _NOWHERE, weights
-            )
+            marginals = np.empty(self.length * self.size) if room is None else room
+            log_z = windowed.log_z(marginals, counts[target:] if target >= 0 else _NOWHERE, weights)
             if log_z is not None:
-                return log_z, marginals
+                return log_z, marginals.reshape(self.length, self.size)
             del marginals
         return self._marginals_in_order(counts, targets, weights)
 

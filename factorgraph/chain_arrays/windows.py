@@ -14,15 +14,17 @@ or the numbers are extreme, the queries here return None, and the chain must be 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 
+from factorgraph.chain_arrays.scratch import borrowed
 from factorgraph.kernels.chain.sequences import Sequences, Steps
 from factorgraph.kernels.simd import WIDTH
 from factorgraph.kernels.windows.forward_backward import FLOOR, TILE, Sums, SumWork, sums
 from factorgraph.kernels.windows.lanes import Table, Windows
 from factorgraph.kernels.windows.viterbi import MaxWork, best_paths
-from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints, aligned
+from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 from factorgraph.util.parallel import SLICE, cores, in_threads
 from factorgraph.util.progress import Progress
 
@@ -56,8 +58,8 @@ class WindowedChains:
         table = Table(self._forward, self._backward)
 
         def run(bundles: IntMatrix, steps: int) -> bool:
-            work = MaxWork(*_vectors(steps * size, size + 3, steps + 1, steps + 1))
-            return best_paths(chain, table, self._windows, bundles, work, path)
+            with _vectors(steps * size, size + 3, steps + 1, steps + 1) as work:
+                return best_paths(chain, table, self._windows, bundles, MaxWork(*work), path)
 
         return path if self._solve(run, 0.0) else None
 
@@ -72,8 +74,8 @@ class WindowedChains:
 
         def run(bundles: IntMatrix, steps: int) -> bool:
             rows = steps * size, (steps + 1) * size + 3, size + 3, TILE * size, size * (size + 3)
-            work = SumWork(*_vectors(*rows, steps + 1, steps))
-            return sums(chain, table, self._windows, bundles, work, out)
+            with _vectors(*rows, steps + 1, steps) as work:
+                return sums(chain, table, self._windows, bundles, SumWork(*work), out)
 
         if not self._solve(run, _ROUNDING):
             return None
@@ -127,6 +129,8 @@ class WindowedChains:
 
     def _beside_open_seams(self, count: int, tolerance: float) -> Flags:
         """Of the first `count` windows, those that disagree with a neighbour."""
+        if not self._behind.any():
+            return np.zeros(count, bool)
         before, last, first, after = (each[:count] for each in self._windows[1:])
         agree = _agree(last[:-1], before[1:], tolerance) & _agree(after[:-1], first[1:], tolerance)
         is_open = np.zeros(count + 1, bool)
@@ -151,5 +155,5 @@ def _agree(a: Floats, b: Floats, tolerance: float) -> Flags:
     return np.asarray(close.all(axis=1))
 
 
-def _vectors(*counts: int) -> list[Floats]:
-    return [aligned(count * WIDTH) for count in counts]
+def _vectors(*counts: int) -> AbstractContextManager[list[Floats]]:
+    return borrowed(*(count * WIDTH for count in counts))

@@ -39,6 +39,7 @@ class Structure:
 
     def __init__(self, frozen: FrozenGraph) -> None:
         self._store, self._sizes = frozen.factors, frozen.sizes
+        self._starts, self._listed_sizes = frozen.starts.tolist(), frozen.sizes.tolist()
         self._sums: dict[tuple[int, ...], float] = {}
         ptr, items = (part.tolist() for part in frozen.scopes)
         stored = list(map(items.__getitem__, map(slice, ptr, ptr[1:])))
@@ -116,7 +117,8 @@ class Structure:
     def _worst_stored_sum(self, f: int, child: int) -> float:
         scope = self._stored_scopes[f]
         axis = scope.index(child)
-        key = self._store.starts.array[f], axis, *self._sizes[scope]  # tied tables share a start
+        # Tied tables share a start.
+        key = self._starts[f], axis, *map(self._listed_sizes.__getitem__, scope)
         if key not in self._sums:
             self._sums[key] = self._store.worst_row(f, axis, self._sizes)
         return self._sums[key]

@@ -134,6 +134,8 @@ def symbol_columns(observations: Iterable[Any], symbols: list[Any]) -> NDArray[n
         raise ModelError(f"observations must be a list with a symbol for each step, not a {kind}")
     if isinstance(observations, np.ndarray):
         check_room("the observations", items=observations.size)
+        if _are_columns(observations, symbols):
+            return observations.astype(np.int64).ravel()
         listed = observations.tolist()
     else:
         listed = bounded_list(observations, "the observations")
@@ -154,6 +156,15 @@ def symbol_columns(observations: Iterable[Any], symbols: list[Any]) -> NDArray[n
                 f"{len(symbols)} symbols: {listing(symbols)}{suggestion(symbol, symbols)}"
             ) from None
     return np.array(columns, np.int64)
+
+
+def _are_columns(observations: NDArray[Any], symbols: list[Any]) -> bool:
+    """Whether each is a whole number that is the symbol of its own column."""
+    is_plain = type(observations) is np.ndarray and observations.dtype.kind in "iu"
+    if not (is_plain and observations.shape[1:] in ((), (1,)) and observations.size):
+        return False
+    end = int(observations.max()) + 1
+    return observations.min() >= 0 and end <= len(symbols) and symbols[:end] == list(range(end))
 
 
 def mind_lost_symbols(columns: NDArray[np.int64], symbols: list[Any]) -> None:

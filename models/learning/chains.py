@@ -11,14 +11,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from factorgraph.chain_arrays.passes import NONE, ChainPasses, Transitions
+from factorgraph.chain_arrays.scratch import borrowed
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.graph.network import structure_of
+from factorgraph.kernels.chain.columns import add_up, hand_back
+from factorgraph.kernels.ragged import distinct, grouped
+from factorgraph.kernels.simd import WIDTH
 from factorgraph.models.learning.counting import Counts
 from factorgraph.planning.settings import Settings
-from factorgraph.util.arrays import Floats, Ints, offsets, places, ranges, sums_at
+from factorgraph.util.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    Ragged,
+    offsets,
+    places,
+    ranges,
+    sums_at,
+    uniform,
+)
 
 _CELLS_AT_ONCE = 2**19
 
@@ -77,6 +90,9 @@ class Observations(NamedTuple):
     variables: Ints
     states: Ints
 
+    def where(self, keep: Flags) -> Observations:
+        return self if keep.all() else Observations(*(each[keep] for each in self))
+
     def lengths(self, count: int) -> Ints:
         """Of each of `count` sequences, up to its last observation."""
         lengths = np.zeros(count, np.int64)
@@ -102,15 +118,11 @@ def evidence_in(
 
 
 class _Block(NamedTuple):
-    """Sequences end to end. `reads` is (positions, columns); `which` names each step's table.
-
-    `counted` is the transpose of `reads`, for the columns that lie in the graph's tables.
-    """
+    """Sequences end to end. `reads` has each position's columns, and `which` each step's table."""
 
     sequences: slice
     ptr: Ints
-    reads: Any
-    counted: Any
+    reads: Ragged
     which: Ints
 
 
@@ -135,7 +147,7 @@ class ChainRows:
         lengths = seen.lengths(len(weights))
         lengths[weights == 0] = 0
         settings.check("the longest sequence", 0, 32.0 * spine.size * lengths.max())
-        seen = Observations(*(each[lengths[seen.sequences] > 0] for each in seen))
+        seen = seen.where((lengths > 0)[seen.sequences])
         self._numbers = lengths.nonzero()[0]
         self._weights, self._threads = weights[self._numbers], settings.threads
         identity = np.where(np.eye(spine.size, dtype=bool), 0.0, -np.inf)
@@ -143,7 +155,7 @@ class ChainRows:
         positions = offsets(lengths)[seen.sequences] + seen.times
         ptr = offsets(lengths[self._numbers])
         self._columns, reads = _columns(spine, seen, positions, ptr, end)
-        self._counted = self._columns[self._columns[:, 0] < end]  # they come first
+        self._counted = (self._columns[:, 0] < end).nonzero()[0]
         self._steps, table_at = _steps(spine)
         edges = np.diff(ptr[:-1] * spine.size // _CELLS_AT_ONCE).nonzero()[0] + 1
         self._blocks = []
@@ -152,9 +164,8 @@ class ChainRows:
             if len(self._steps) > 1:
                 times = ranges(np.zeros(stop - first, np.int64), np.diff(own) - 1)
                 which = table_at.take(times, mode="clip")
-            read = reads[own[0] : own[-1]]
-            counted = read[:, : len(self._counted)].T
-            self._blocks.append(_Block(slice(first, stop), own - own[0], read, counted, which))
+            read = Ragged(reads.ptr[own[0] : own[-1] + 1], reads.items)
+            self._blocks.append(_Block(slice(first, stop), own - own[0], read, which))
 
     def counts(self, values: Floats) -> Counts:
         log_z, cells = self._forward_backward(values)
@@ -164,43 +175,45 @@ class ChainRows:
         return self._numbers.compress(self._forward_backward(values)[0] == -np.inf)
 
     def _forward_backward(self, values: Floats) -> tuple[Floats, Floats]:
-        extended = np.append(values, self._fixed)
-        columns, transitions = extended[self._columns], Transitions(values[self._steps])
-        by_column, by_step = np.zeros(self._counted.shape), np.zeros(self._steps.size)
+        transitions = Transitions(values[self._steps])
+        size, extended = transitions.size, np.append(values, self._fixed)
+        columns, pitch = extended[self._columns].ravel(), size + -size % WIDTH
+        by_column, by_step = np.zeros((len(self._columns), pitch)), np.zeros(self._steps.size)
         log_z = np.empty(len(self._weights))
-        for sequences, ptr, reads, counted, which in self._blocks:
-            passes = ChainPasses(reads @ columns, ptr, transitions, which, self._threads)
-            targets = which * transitions.size**2
-            log_z[sequences], marginals = passes.marginals(
-                by_step, targets, self._weights[sequences]
-            )
-            by_column += counted @ marginals
-        cells = sums_at(self._counted.ravel(), by_column.ravel(), len(values))
+        for sequences, ptr, reads, which in self._blocks:
+            with borrowed(reads.size * size) as [unary], borrowed(len(unary)) as [room]:
+                add_up(reads, columns, size, unary)
+                passes = ChainPasses(unary, ptr, transitions, which, self._threads)
+                log_z[sequences], marginals = passes.marginals(
+                    by_step, which * size**2, self._weights[sequences], room
+                )
+                hand_back(reads, marginals.ravel(), size, pitch, by_column.ravel())
+        counted = by_column[self._counted, :size]
+        cells = sums_at(self._columns[self._counted].ravel(), counted.ravel(), len(values))
         return log_z, cells + sums_at(self._steps.ravel(), by_step, len(values))
 
 
 def _columns(
     spine: Spine, seen: Observations, positions: Ints, ptr: Ints, end: int
-) -> tuple[Ints, Any]:
+) -> tuple[Ints, Ragged]:
     """The (columns, size) cells of the distinct columns, and which of them each position reads."""
     v = seen.variables
-    on_chain = spine.variables[spine.times[v]] == v
+    on_chain = (spine.variables[spine.times] == np.arange(len(spine.times)))[v]
     at_leaf = spine.starts[v] + seen.states * spine.strides[v]
     firsts = np.where(on_chain, end + seen.states * spine.size, at_leaf)
     strides = np.where(on_chain, 1, spine.parent_strides[v])
     firsts = np.append(firsts, np.full(len(ptr) - 1, spine.starts[spine.variables[0]]))
     strides = np.append(strides, np.ones(len(ptr) - 1, np.int64))
     keys = firsts * (strides.max() + 1) + strides
-    _, distinct, column = np.unique(keys, return_index=True, return_inverse=True)
-    cells = firsts[distinct, None] + strides[distinct, None] * np.arange(spine.size)
-    entries = np.append(positions, ptr[:-1]), column
-    return cells, sparse.csr_array((np.ones(len(keys)), entries), (ptr[-1], len(distinct)))
+    kept, column = distinct(uniform(keys[:, None]))
+    cells = firsts[kept, None] + strides[kept, None] * np.arange(spine.size)
+    return cells, grouped(np.append(positions, ptr[:-1]), column, int(ptr[-1]))
 
 
 def _steps(spine: Spine) -> tuple[Ints, Ints]:
     """The (tables, size, size) cells of the distinct transitions, and which leaves each time."""
     later, states = spine.variables[1:], np.arange(spine.size)
     layouts = np.column_stack([spine.starts, spine.parent_strides, spine.strides])[later]
-    distinct, table_at = np.unique(layouts, axis=0, return_inverse=True)
-    starts, down, across = distinct.T[:, :, None, None]
-    return starts + down * states[:, None] + across * states, table_at.ravel()
+    kept, table_at = distinct(uniform(layouts))
+    starts, down, across = layouts[kept].T[:, :, None, None]
+    return starts + down * states[:, None] + across * states, table_at

@@ -126,9 +126,7 @@ def _from_symbols(
     lengths = np.array([len(each) for each in columns])
     owners, times = np.arange(len(lengths)).repeat(lengths), ranges(0 * lengths, lengths)
     states = np.concatenate(columns)
-    seen = Observations(
-        *(each[states >= 0] for each in (owners, times, shown.take(times, mode="clip"), states))
-    )
+    seen = Observations(owners, times, shown.take(times, mode="clip"), states).where(states >= 0)
     spine = counters.spine_of(frozen)
     if spine and _takes(spine, shown, lengths.max()):
         return counters.on_chain(spine, seen, weights, "sequences")

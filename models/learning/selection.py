@@ -56,9 +56,15 @@ def ids_of(found: Factor | FactorGroup) -> Ints:
 
 
 def _all_free(graph: FactorGraph) -> Chosen:
-    groups = [group for group in graph.groups if all(map(_is_free, group))]
-    grouped = {factor.id for group in groups for factor in group}
-    return [*groups, *(f for f in graph.factors if f.id not in grouped and _is_free(f))]
+    store = factor_store(graph)
+    is_left = np.ones(len(store), bool)
+    is_left[list(store.hidden)] = False
+    for f in {*store.kinds, *store.constraints}.difference(store.hidden):
+        is_left[f] = _is_free(graph.factor(f))
+    groups = [group for group in graph.groups if is_left[ids_of(group)].all()]
+    for group in groups:
+        is_left[ids_of(group)] = False
+    return [*groups, *map(graph.factor, is_left.nonzero()[0].tolist())]
 
 
 def _is_free(factor: Factor) -> bool:

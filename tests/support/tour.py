@@ -135,6 +135,8 @@ def _chains():
 
 
 def _sequences():
+    hmm = models.hidden_markov_model([0.4, 0.6], np.eye(2), [[0.9, 0.1], [0.2, 0.8]], length=3)
+    show("baum-welch", lambda: models.fit_tables(hmm, [[0, 1, 1]], max_iterations=2).history)
     first, step = fg.FactorGraph(), fg.FactorGraph()
     first.add_variables(["z"], 2)
     step.add_variables(["past", "z"], 2)

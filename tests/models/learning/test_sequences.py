@@ -64,6 +64,29 @@ def test_each_step_is_baum_welch_however_the_sequences_are_given(length, rows):
     assert fit.log_likelihood == pytest.approx(truth)
 
 
+@pytest.mark.parametrize("symbols", [[0, 1, 2], [0, 2, 1], [1, 2, 3], [-1, 0, 1]])
+def test_an_array_of_whole_numbers_holds_symbols_and_not_their_places(symbols):
+    graph = hidden_markov_model(*TABLES, length=2, symbols=symbols)
+    rows = [np.array([symbols["abc".index(s)] for s in each], np.int8) for each in SEQUENCES]
+    fit = fit_tables(graph, rows, weights=WEIGHTS, max_iterations=1)
+    for ours, theirs in zip(learnt(fit.graph), baum_welch(TABLES), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
+    with pytest.raises(fg.EvidenceError, match="not one of the 3 symbols"):
+        fit_tables(graph, [np.array([1, 4])])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("size", [3, 11])
+def test_many_long_sequences_take_the_step_that_inference_does(size):
+    rng = np.random.default_rng(size)
+    tables = [rng.dirichlet(np.ones(n), rows) for rows, n in [((), size), (size, size), (size, 3)]]
+    rows = [rng.choice(list("abc"), n) for n in [200] * 50]
+    fit = fit_tables(hmm(2, tables), rows, max_iterations=1)
+    inferred = fit_tables(hmm(200, tables), rows, max_iterations=1, engine="tree")
+    for ours, theirs in zip(learnt(fit.graph), learnt(inferred.graph), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("tied", [True, False])
 def test_forward_backward_ends_where_a_junction_tree_does(tied):
