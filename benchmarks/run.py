@@ -13,6 +13,7 @@ PARTS = {
     "batch": "networks",
     "one_marginal": "questions",
     "random_networks": "questions",
+    "sampling": "sampling",
     "chains": "chains",
     "contraction": "contraction",
     "loopy": "loopy",
