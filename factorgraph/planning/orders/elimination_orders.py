@@ -37,6 +37,7 @@ _MOST_EFFORT = 4e7
 _MOST_STEPS = 1.5e8  # the greedy kernel takes about two seconds for these
 _HURRIED_SHARE = 0.25  # an order that will run once gets this share of the usual search
 _EARLY_RESTARTS = 1 / 8  # this share of the restarts comes before refinement
+_RESTARTS_PER_VARIABLE = 40  # on a graph with few variables, further ones only repeat these
 _CLEAR_GAIN = 2.0  # if refinement divides the cells by this, more restarts are unlikely to beat it
 _HOPELESS_EXCESS = 100.0  # restarts can't rescue an order that is this many times the work limit
 _NARROW_WIDTH, _FEWEST_IF_NARROW = 13, 1e9  # up to this width and cells, refinement gains little
@@ -150,7 +151,8 @@ class _Trials:
         def goes_on() -> bool:
             if count:
                 return self._restarts < count
-            return self.worth_another(part=part) and self.cells < BEYOND_REACH
+            is_fresh = self._restarts < part * _RESTARTS_PER_VARIABLE * len(self.pruned.variables)
+            return is_fresh and self.worth_another(part=part) and self.cells < BEYOND_REACH
 
         with Progress("ordering", count or part * _MOST_EFFORT / self._effort) as progress:
             while goes_on():
