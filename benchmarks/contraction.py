@@ -1,10 +1,10 @@
-"""log Z of wide models, beside cotengra on BLAS. Neither side's planning counts."""
+"""log Z of wide models: beside cotengra on BLAS, with neither side's planning, and from scratch."""
 
 from functools import partial
 
 import cotengra
 import numpy as np
-from common import DATA, check_close, heading, race, row, timed, turn
+from common import DATA, check_close, heading, ms, race, row, spread, timed, turn
 from loopy import as_graph, grid
 from threadpoolctl import threadpool_limits
 
@@ -48,8 +48,20 @@ def compare_on(name, graph):
     row(name, *race(turn(ours), turn(peer), rounds=5).cells())
 
 
+def from_scratch(name, path, expected):
+    seconds = []
+    for _ in range(3):
+        posterior = fg.infer(fg.read(path))
+        elapsed, log_z = timed(posterior.log_z)
+        check_close(log_z, expected, 1e-6, name)
+        seconds.append(elapsed)
+    row(name, posterior.engine, spread(seconds, ms))
+
+
 def contraction():
     heading("log Z, the plan or path given", "model", "factorgraph", "cotengra", "ratio")
     for name in UAI:
         compare_on(name, fg.read(DATA / "uai2014" / f"{name}.uai.gz"))
     compare_on("24 x 24 grid", as_graph(*grid(24, 2)))
+    heading("log Z with default settings, planning included", "model", "engine", "time")
+    from_scratch("1aie", DATA / "anytime" / "logZ" / "1aie.uai.gz", 6.544080)

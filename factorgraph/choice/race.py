@@ -129,6 +129,15 @@ def _suits_counting(frozen: FrozenGraph) -> bool:
     return frozen.has_zeros and not frozen.is_steep
 
 
+def _bits_ruled_out(frozen: FrozenGraph) -> float:
+    """How often the zeros would halve the joint states, if each table's were independent."""
+    factors = frozen.with_zeros.nonzero()[0]
+    zeros, starts = (frozen.values == -np.inf).nonzero()[0], frozen.starts[factors]
+    cells = frozen.cells[factors]
+    counts = zeros.searchsorted(starts + cells) - zeros.searchsorted(starts)
+    return float(np.log2(cells / np.maximum(cells - counts, 0.5)).sum())
+
+
 def _is_tiny(sizes: Ints, bits: float) -> bool:
     return bool(np.count_nonzero(sizes > 1) <= bits and np.log2(sizes).sum() <= bits)
 
@@ -244,6 +253,14 @@ class Race(Wrapper):
         late = self.lead.problem.late if isinstance(self.lead, BoundingSearch) else None
         return rough_work(self._part.pruned, self._tables.settings.costs, late=late)
 
+    @cached_property
+    def _share(self) -> float:
+        """Of the tables' work, which the first engine gets before they take over."""
+        costs, frozen = self._tables.settings.costs, self._part.frozen
+        if self._part.question.query != "log_z" or self._is_bounding or frozen.factors.listed:
+            return costs.search_share
+        return costs.search_share * 2.0 ** min(_bits_ruled_out(frozen) - costs.pruning_bits, 0.0)
+
     def _work_in_reach(self, question: Question) -> float:
         """The most that tables could get through, on a good day, before bounds would do."""
         if self._is_cut:
@@ -263,7 +280,7 @@ class Race(Wrapper):
         goes_on = self.is_patient or question.is_anytime
         yield min(costs.search_opening + costs.opening_per_start * self.operations, brief)
         if not (self._is_bounding and self._part.frozen.factors.listed):
-            yield min(costs.search_share * self._rough_work, brief)
+            yield min(self._share * self._rough_work, brief)
         is_far = self._rough_work == math.inf and not self._part.frozen.factors.listed
         if goes_on and (is_far or not self._may_plan(self._work_in_reach(question))):
             yield math.inf
@@ -274,6 +291,6 @@ class Race(Wrapper):
         if tables is not None and self._can_take_over(
             tables, question, self._work_in_reach(question)
         ):
-            yield costs.search_share * tables.operations
+            yield self._share * tables.operations
         else:
             yield math.inf if goes_on else brief

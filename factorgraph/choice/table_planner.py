@@ -11,6 +11,7 @@ from factorgraph.engines.base import Engine
 from factorgraph.engines.catalogue import engine_named
 from factorgraph.engines.combinators import Split
 from factorgraph.engines.estimates import able_to, estimate, for_any_graph, named_or_cheapest
+from factorgraph.engines.junction_tree.conditioning import Conditioning
 from factorgraph.engines.junction_tree.direct_elimination import MOST_EDGES, DirectElimination
 from factorgraph.engines.junction_tree.elimination import Elimination, SparseElimination
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
@@ -236,7 +237,8 @@ class TablePlanner:
             if question.query in ("log_z", "marginals") and len(question.subjects) <= 2:
                 lean = Problem(problem.pruned, one_pass, problem.heuristic, problem.order)
                 if engine := self._in_few_passes(question, lean):
-                    return masked(engine)
+                    is_log_z = question.query == "log_z"
+                    return masked(Conditioning.if_faster(engine) if is_log_z else engine)
                 problem.order = lean.order
         return masked(able_to(question, named_or_cheapest(task.engine, problem)))
 

@@ -55,6 +55,10 @@ class Costs:
 
     second_plan: float = 5e6
     """Below this, Hugin could not save what planning it takes."""
+    warm_bytes: float = 2**28
+    """Tables that take more are slow to reach, so conditioning looks for smaller slices."""
+    per_fresh_byte: float = 2.0
+    """What it may add to the work, for each byte that this saves."""
     sparse_entry: float = 16.0
     """The cells that a dense kernel covers while a sparse one reads one entry."""
     joined_entry: float = 150.0
@@ -75,6 +79,11 @@ class Costs:
     """It also gets this many times what it needs to begin."""
     search_share: float = 1 / 6
     """The share of the tables' work that a search gets before they take over."""
+    pruning_bits: float = 10.0
+    """A search for log Z gets all of that share if zeros halve the joint states so many times.
+
+    For each time fewer it gets half as much, since a branch costs far more than a cell.
+    """
     brief_search: float = 1.5e9
     """What a search gets before a refusal, unless the plan was made for its query."""
     share_without_zeros: float = 0.1

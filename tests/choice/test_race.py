@@ -201,6 +201,17 @@ def test_log_z_is_searched_for_first_only_where_there_are_zeros():
     assert posterior.log_z() == pytest.approx(fg.infer(graph, engine="hugin").log_z())
 
 
+@pytest.mark.parametrize(("bits", "engine"), [(0, "search"), (100, "elimination")])
+def test_with_few_zeros_tables_soon_take_over_a_search_for_log_z(bits, engine):
+    graph = grid(4, 4)
+    graph.add_factor([(0, 0), (3, 3)], [[1, 1], [1, 0]])
+    changes = {"worth_a_search": 10, "tiny_bits": 0, "search_opening": 0, "opening_per_start": 0}
+    costs = costs_with(changes, {"search_share": 1e6, "pruning_bits": bits})
+    posterior = fg.infer(graph, costs=costs, query="log_z")
+    assert posterior.log_z() == pytest.approx(fg.infer(graph, engine="hugin").log_z())
+    assert posterior.engine == engine
+
+
 @pytest.mark.parametrize("query", ["marginal", "sample"])
 def test_on_a_very_wide_model_with_zeros_a_search_comes_before_any_order(query, monkeypatch):
     monkeypatch.delattr(Problem, "buckets")

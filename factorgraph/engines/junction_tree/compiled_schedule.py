@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -66,6 +68,19 @@ class Workspace(NamedTuple):
     placement: Placement
 
 
+_LARGE_AND_IDLE: ContextVar[list[Workspace] | None] = ContextVar("workspaces", default=None)
+
+
+@contextlib.contextmanager
+def reusing_workspace() -> Iterator[None]:
+    """Within this, even a large workspace is kept from one run of this thread to the next."""
+    token = _LARGE_AND_IDLE.set([])
+    try:
+        yield
+    finally:
+        _LARGE_AND_IDLE.reset(token)
+
+
 class CompiledSchedule:
     """A schedule as a program. It holds no numbers, so plans that differ only in those share it."""
 
@@ -92,7 +107,7 @@ class CompiledSchedule:
         """Room for one run. It may be as an earlier run with the same placement left it."""
         placement = placement or self.schedule.placement
         with contextlib.suppress(IndexError):
-            while (idle := self._idle.pop()).placement is not placement:
+            while (idle := self._idle_like(placement).pop()).placement is not placement:
                 del idle  # before a new one takes its room
             return idle
         address, size, _ = placement
@@ -106,8 +121,12 @@ class CompiledSchedule:
         return Memory(tables, arena, numbers.logs, numbers.linear, self.schedule.factors)
 
     def keep(self, workspace: Workspace) -> None:
-        if len(workspace.arena) <= _MOST_KEPT:
-            self._idle.append(workspace)
+        self._idle_like(workspace.placement).append(workspace)
+
+    def _idle_like(self, placement: Placement) -> list[Workspace]:
+        """Where such a workspace waits. A large one is let go, unless it is being reused."""
+        idle = self._idle if placement.size <= _MOST_KEPT else _LARGE_AND_IDLE.get()
+        return [] if idle is None else idle
 
     def save_memory(self) -> None:
         self._idle.clear()

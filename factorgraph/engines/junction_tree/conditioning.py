@@ -15,9 +15,12 @@ import numpy as np
 from factorgraph.engines.answers import Beliefs, Best
 from factorgraph.engines.base import Engine
 from factorgraph.engines.junction_tree.base import JunctionTreeEngine
-from factorgraph.engines.junction_tree.cutsets import cut_further
+from factorgraph.engines.junction_tree.compiled_schedule import reusing_workspace
+from factorgraph.engines.junction_tree.cutsets import cheap_cuts, cut_further
 from factorgraph.engines.junction_tree.elimination import BucketTree
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
+from factorgraph.engines.node import Node
+from factorgraph.errors import TooExpensive, attempt
 from factorgraph.graph.evidence import Evidence
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.plan_sizes import COUNTS, schedule_bytes
@@ -38,6 +41,9 @@ _TASKS = 64
 class Conditioning(Engine):
     """The cutset grows, from one variable on, until a slice fits in the memory limit.
 
+    It also takes any variable that makes large tables far smaller for little more work, since fresh
+    memory is slow.
+
     Slices are dealt into a fixed set of tasks and combined in order, so that an executor changes
     no bit of the result.
     """
@@ -53,11 +59,14 @@ class Conditioning(Engine):
         cutset: list[int] = []
         self.slices = 1.0
         self.inner = self.method(problem)
-        while len(problem.pruned.variables) and (not cutset or self._must_cut_further()):
+        while len(problem.pruned.variables):
+            cut = self._profitable_cut()
+            if cutset and not cut and not self._must_cut_further():
+                break
             share = self._room() / max(self._slice_bytes(), 1)
             growth = self.settings.work_limit / max(self.effort, 1)
             del self.inner  # before the next plan takes its room
-            variables, problem = cut_further(problem, share, growth, self.slices)
+            variables, problem = cut or cut_further(problem, share, growth, self.slices)
             cutset += variables
             self.slices *= math.prod(map(float, problem.pruned.sizes[variables]))
             self.inner = self.method(problem)
@@ -66,6 +75,41 @@ class Conditioning(Engine):
         self.width = self.inner.width
         self.operations = self.slices * self.inner.operations
         self.peak_bytes, self.plan_bytes = self._slice_bytes(), self._plan_bytes()
+
+    @classmethod
+    def if_faster(cls, engine: Node) -> Node:
+        """For log Z, in place of a junction tree whose tables fit in memory but are large."""
+        if not isinstance(engine, JunctionTreeEngine) or engine.refusal:
+            return engine
+        costs = engine.settings.costs
+        if engine.peak_bytes <= costs.warm_bytes or not any(cheap_cuts(engine.problem)):
+            return engine
+        needed = 8.0 * engine.schedules.for_marginals.upward_placement.size
+        if needed <= costs.warm_bytes:
+            return engine
+        sliced = attempt(cls, engine.problem_beside())
+        if isinstance(sliced, TooExpensive) or sliced.refusal:
+            return engine
+        saved = costs.per_fresh_byte * (needed - sliced.peak_bytes)
+        if sliced.effort - engine.upward_operations >= saved:
+            return engine
+        return sliced.because("its slices take far less memory, and little more work")
+
+    def _profitable_cut(self) -> tuple[list[int], Problem] | None:
+        """The cheap cut that saves most time, if any saves more on memory than it adds in work."""
+        inner, settings, costs = self.inner, self.settings, self.settings.costs
+        if inner.peak_bytes <= costs.warm_bytes or self.effort > settings.work_limit:
+            return None
+        if settings.room_beside(2 * self._plan_bytes()) <= 0:
+            return None
+        best, least = None, self.effort + costs.per_fresh_byte * inner.peak_bytes
+        for variable, problem in cheap_cuts(inner.problem):
+            each, slices = self.method(problem), self.slices * problem.pruned.sizes[variable]
+            effort = _effort(slices, each)
+            cost = effort + costs.per_fresh_byte * each.peak_bytes
+            if cost < least and effort <= settings.work_limit:
+                best, least = ([variable], problem), cost
+        return best
 
     def _slice_bytes(self) -> float:
         return self.inner.peak_bytes
@@ -82,7 +126,7 @@ class Conditioning(Engine):
 
     @property
     def effort(self) -> float:
-        return self.slices * (self.inner.effort + (_SLICE_OVERHEAD if self.slices > 1000 else 0))
+        return _effort(self.slices, self.inner)
 
     def serves(self, question: Question) -> bool:
         if question.query == "expected_counts":
@@ -136,7 +180,7 @@ class Conditioning(Engine):
         parts = [
             range(slices.count * i // tasks, slices.count * (i + 1) // tasks) for i in range(tasks)
         ]
-        with Progress("conditioning", slices.count) as progress:
+        with Progress("conditioning", slices.count) as progress, reusing_workspace():
             if executor is None:
                 return combine(_task(slices, solve, combine, progress.each(part)) for part in parts)
             results = in_executor(partial(_task, slices, solve, combine), parts, executor)
@@ -208,6 +252,10 @@ class _Slices:
             number, digit = divmod(number, len(options))
             states[v] = options[digit]
         return Evidence(states, self._evidence.log_weights)
+
+
+def _effort(slices: float, inner: Engine) -> float:
+    return slices * (inner.effort + (_SLICE_OVERHEAD if slices > 1000 else 0))
 
 
 def _task(

@@ -8,6 +8,7 @@ Quantum Supremacy Circuits.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from factorgraph.util.arrays import Floats, Ints
 _LARGE = 5000  # variables and couplings; past this, ordering again after each cut takes too long
 _RESTARTS = 8
 _PART = 0.25  # of what the slices are worth, for the search after one cut
+_CHEAP_CUTS, _MOST_REPEATED = 4, 0.5  # how many are tried, and the share of the cells that they add
 
 
 def cut_further(
@@ -50,6 +52,19 @@ def cut_further(
             left = float(buckets.cells.sum())
     sliced = pruned.slicing(np.array(cut))
     return cut, Problem(sliced, problem.settings, problem.heuristic, buckets.order)
+
+
+def cheap_cuts(problem: Problem) -> Iterator[tuple[int, Problem]]:
+    """A few variables that are in nearly all large tables, each with the problem without it.
+
+    Fixing one repeats little work, so the order can stay.
+    """
+    buckets = problem.buckets
+    repeated = (buckets.sizes - 1) * (1 - _weights(buckets) / buckets.cells.sum())
+    best = repeated.argsort(kind="stable")[:_CHEAP_CUTS]
+    for variable in buckets.order[best[repeated[best] <= _MOST_REPEATED]].tolist():
+        sliced = problem.pruned.slicing(np.array([variable]))
+        yield variable, Problem(sliced, problem.settings, problem.heuristic, buckets.order)
 
 
 def _ordered_afresh(problem: Problem, sliced: PrunedGraph, slices: float) -> Ints:
