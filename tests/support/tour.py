@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import factorgraph as fg
-from factorgraph import models
+from factorgraph import models, viz
 from support.graphs import EXACT, grid, random_query, tangle
 
 
@@ -151,6 +151,11 @@ def _sequences():
         show(f"crf {options}", lambda crf=crf: crf.transitions_)
 
 
+def _pictures():
+    tangled = models.ising(nx.complete_graph(7), 1.0)
+    show("picture", lambda: viz.to_tikz(tangled, pos={v: (v, 0) for v in range(7)}))
+
+
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
         _engines()
@@ -161,3 +166,4 @@ if __name__ == "__main__":
         _programs()
         _chains()
         _sequences()
+        _pictures()

@@ -1,100 +1,68 @@
-"""Finds the nodes that a straight line would touch."""
+"""A scene's nodes as obstacles: what a path would touch, and the ways round them."""
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections import defaultdict
-from collections.abc import Container, Iterable
-from statistics import median
+from collections.abc import Iterable, Sequence
 
-from factorgraph.viz.scene.geometry import Box, Point, centre
+import numpy as np
+
+from factorgraph.kernels.routing.corners import CORNERS, Manner, find_way, search_among
+from factorgraph.kernels.routing.obstacles import OBSTACLE, ROW, TESTS, Field, first_on_path
+from factorgraph.util.arrays import Floats, Ints, ranges
+from factorgraph.viz.scene.geometry import Point, centre
 from factorgraph.viz.scene.nodes import Node
-
-_ROOT_2 = math.sqrt(2)
-
-
-class Obstacle:
-    """A node's shape or its annex, as the octagon around it.
-
-    That is where four bands cross: one for each of x, y, x + y and x - y.
-    """
-
-    def __init__(self, node: Node, box: Box, radius: float) -> None:
-        self.node, self.radius = node, radius
-        self.x, self.y = centre(box)
-        self.half_width, self.half_height = box[2] - self.x, box[3] - self.y
-        self.half_diagonal = self.half_width + self.half_height - radius * (2 - _ROOT_2)
-        self.detours = 0  # that go round it so far
-
-    def meets(self, start: Point, end: Point, margin: float) -> bool:
-        """Whether some part of the segment is in all four bands, each widened by the margin."""
-        x, y = start[0] - self.x, start[1] - self.y
-        dx, dy = end[0] - start[0], end[1] - start[1]
-        diagonal = self.half_diagonal + _ROOT_2 * margin
-        enter, leave = 0.0, 1.0
-        for at, speed, half in (
-            (y, dy, self.half_height + margin),
-            (x, dx, self.half_width + margin),
-            (x + y, dx + dy, diagonal),
-            (x - y, dx - dy, diagonal),
-        ):
-            middle, reach = -at / (speed or 1e-12), half / (abs(speed) or 1e-12)
-            enter, leave = max(enter, middle - reach), min(leave, middle + reach)
-            if enter >= leave:
-                return False
-        return True
-
-    def corners(self, clearance: float) -> list[Point]:
-        width, height = self.half_width + clearance, self.half_height + clearance
-        cut = (self.radius + clearance) * (2 - _ROOT_2) if self.radius else 0.0
-        quarter = dict.fromkeys([(width - cut, height), (width, height - cut)])
-        return [
-            (self.x + i * x, self.y + j * y) for x, y in quarter for i in (-1, 1) for j in (-1, 1)
-        ]
 
 
 class Obstacles:
-    """All of a scene's, in a hash of square cells.
+    """Each node's shape and its annex. No path may ask for a wider margin than this one."""
 
-    A segment is looked up at steps of one cell, so each obstacle is filed in every cell within half
-    a step of it.
-    """
+    def __init__(self, nodes: Sequence[Node], margin: float) -> None:
+        self._nodes, self._numbers = nodes, {node: i for i, node in enumerate(nodes)}
+        listed = []
+        for i, node in enumerate(nodes):
+            for box, radius in zip(node.parts, (node.radius, 0.0), strict=False):
+                x, y = centre(box)
+                listed.append((x, y, box[2] - x, box[3] - y, radius, i, 0, 0))
+        every = np.array(listed, OBSTACLE)
+        cell = max(12.0, 2 * float(np.median(every["half_height"])) if listed else 0.0)
+        reach = margin + cell / 2
+        columns, across = _cells_near(every["x"], every["half_width"] + reach, cell)
+        rows, down = _cells_near(every["y"], every["half_height"] + reach, cell)
+        by_column = np.arange(len(every)).repeat(across)
+        keys = ranges(ranges(columns, across) * ROW + rows[by_column], down[by_column])
+        order = keys.argsort(kind="stable")
+        filed = by_column.repeat(down[by_column])[order]
+        ignored = np.zeros(len(nodes), bool)
+        self._field = Field(every, cell, keys[order], filed, ignored, np.zeros(2, np.int64))
+        self._search = search_among(len(every))
 
-    def __init__(self, nodes: Iterable[Node], margin: float) -> None:
-        every = [
-            Obstacle(node, box, radius)
-            for node in nodes
-            for box, radius in zip(node.parts, (node.radius, 0.0), strict=False)
-        ]
-        self.tests = 0  # of a line against an obstacle, so far
-        self._cell = max(12.0, median([2 * each.half_height for each in every] or [0]))
-        self._cells: defaultdict[tuple[int, int], list[Obstacle]] = defaultdict(list)
-        for each in every:
-            columns = self._near(each.x, each.half_width + margin)
-            for cell in itertools.product(columns, self._near(each.y, each.half_height + margin)):
-                self._cells[cell].append(each)
+    @property
+    def tests(self) -> int:
+        """Of a line against an obstacle, so far."""
+        return int(self._field.counts[TESTS])
 
-    def first(
-        self, start: Point, end: Point, margin: float, ignored: Container[Node]
-    ) -> Obstacle | None:
-        """One that the segment meets, from among the nearest to its start."""
-        size, filed = self._cell, self._cells.get
-        steps = int(math.dist(start, end) / size) + 1
-        dx, dy = (end[0] - start[0]) / steps, (end[1] - start[1]) / steps
-        x, y = start[0] + dx / 2, start[1] + dy / 2
-        passed = set()
-        for _ in range(steps):
-            for each in filed((int(x // size), int(y // size)), ()):
-                if each not in passed and each.node not in ignored:
-                    self.tests += 1
-                    if each.meets(start, end, margin):
-                        return each
-                    passed.add(each)
-            x += dx
-            y += dy
-        return None
+    def ignore(self, nodes: Iterable[Node]) -> None:
+        """From now on these nodes, and no others, are in the way of nothing."""
+        self._field.ignored.fill(False)
+        for node in nodes:
+            if node in self._numbers:
+                self._field.ignored[self._numbers[node]] = True
 
-    def _near(self, middle: float, half: float) -> range:
-        reach = half + self._cell / 2
-        return range(int((middle - reach) // self._cell), int((middle + reach) // self._cell) + 1)
+    def touched(self, path: Sequence[Point], margin: float) -> Node | None:
+        """A node that the path comes within the margin of."""
+        found = first_on_path(self._field, np.array(path, float), margin)
+        return None if found < 0 else self._nodes[self._field.obstacles["node"][found]]
+
+    def way(self, start: Point, end: Point, manner: Manner) -> list[Point] | None:
+        """Straight lines from corner to corner. It counts as a detour round their obstacles."""
+        search = self._search
+        search.points[-2:] = start, end
+        path = search.path[: find_way(self._field, search, manner)]
+        self._field.obstacles["detours"][path[1:-1] // CORNERS] += 1  # once for each
+        return list(map(tuple, search.points[path].tolist())) or None
+
+
+def _cells_near(middles: Floats, reaches: Floats, cell: float) -> tuple[Ints, Ints]:
+    """Along one axis: the first cell within each one's reach, and how many are."""
+    first, last = (((middles + side * reaches) // cell).astype(np.int64) for side in (-1, 1))
+    return first, last - first + 1

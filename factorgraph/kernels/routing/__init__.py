@@ -1,0 +1,1 @@
+"""Finding ways for the edges of a picture, around its nodes."""
