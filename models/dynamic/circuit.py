@@ -8,20 +8,21 @@ nothing, and a run is one loop with no indices to work out.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from factorgraph.graph.kinds.base import count_cells
-from factorgraph.kernels.circuit import run_circuit
+from factorgraph.kernels.circuit import exponentiate, run_circuit, run_linear_circuit
 from factorgraph.util.arrays import Floats, Ints, offsets, strides_of
 from factorgraph.util.relations import Relation, flat_cells, matches, ranks
 
 BYTES_PER_INPUT = 40.0
 _BYTES_PER_TERM, _BYTES_IN_A_JOIN = 48.0, 64.0
 _SUMS_PER_CALL = 1_000_000
+_FEW_TERMS = 500  # up to here, leaving the logs costs more than it saves
 
 
 class Join(NamedTuple):
@@ -107,8 +108,11 @@ class Circuit:
         self._cell_count = math.prod(shape)
         self._outputs = result.at
         lengths, self._left, self._right = map(np.concatenate, zip(*self._parts, strict=True))
-        self._ptr, self._parts = offsets(lengths), []
-        self._calls = list(pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)]))
+        ptr, self._parts = offsets(lengths), []
+        self._calls = [
+            (ptr[first : end + 1], self._first + first)
+            for first, end in pairwise([*range(0, len(lengths), _SUMS_PER_CALL), len(lengths)])
+        ]
 
     def _join(self, a: Relation[Ints], b: Relation[Ints], summed: int | None) -> Relation[Ints]:
         i, j = self._matches(a, b)
@@ -142,13 +146,30 @@ class Circuit:
 
     def run(self, *inputs: Floats) -> Floats:
         """The flat log table on the kept variables. The inputs are taken end to end."""
+        table = np.full(self._cell_count, -np.inf)
+        logs = self._linearly(inputs) if self._terms > _FEW_TERMS else None
+        table[self._cells] = self._on_logs(inputs) if logs is None else logs
+        return table
+
+    def _linearly(self, inputs: Sequence[Floats]) -> Floats | None:
+        """The outputs' logs, unless a weight is too extreme. It needs no exp for each term."""
+        weights = self._memory(inputs)
+        if not exponentiate(weights[: self._first]):
+            return None
+        for ptr, at in self._calls:
+            if not run_linear_circuit(ptr, self._left, self._right, weights, at):
+                return None
+        with np.errstate(divide="ignore"):
+            return np.log(weights[self._outputs])
+
+    def _on_logs(self, inputs: Sequence[Floats]) -> Floats:
+        logs = self._memory(inputs)
+        for ptr, at in self._calls:
+            run_circuit(ptr, self._left, self._right, logs, at)
+        return logs[self._outputs]
+
+    def _memory(self, inputs: Sequence[Floats]) -> Floats:
         logs = np.empty(self._size)
         np.concatenate(inputs, out=logs[: self._first - 1])
         logs[self._first - 1] = 0.0
-        for first, end in self._calls:
-            run_circuit(
-                self._ptr[first : end + 1], self._left, self._right, logs, self._first + first
-            )
-        table = np.full(self._cell_count, -np.inf)
-        table[self._cells] = logs[self._outputs]
-        return table
+        return logs

@@ -269,3 +269,20 @@ def test_a_filter_takes_out_huge_constants_and_masks_that_the_evidence_forces(hu
         plain.update(evidence)
         assert np.asarray(steep.marginals()) == pytest.approx(np.asarray(plain.marginals()))
     assert steep.log_z() == pytest.approx(5 * huge)
+
+
+@pytest.mark.parametrize("scale", [1, 60, 200, 2000])
+def test_a_large_step_is_exact_whether_or_not_plain_numbers_can_hold_it(scale):
+    rng, first, step = np.random.default_rng(scale), fg.FactorGraph(), fg.FactorGraph()
+    moves = np.where(rng.random((40, 40)) < 0.1, -np.inf, scale * rng.normal(size=(40, 40)))
+    first.add_variable("z", 40)
+    step.add_variables(["past", "z"], 40)
+    step.add_log_factor(["past", "z"], moves)
+    online, forward = models.Dynamic(first, step, {"past": "z"}).filter(), np.zeros(40)
+    online.update()
+    for _ in range(4):
+        online.update()
+        forward = np.logaddexp.reduce(forward[:, None] + moves)
+    log_z = np.logaddexp.reduce(forward)
+    assert online.log_z() == pytest.approx(log_z, rel=1e-12)
+    assert np.asarray(online.marginal("z")) == pytest.approx(np.exp(forward - log_z), rel=1e-9)
