@@ -65,9 +65,15 @@ class Corpus(NamedTuple):
 
 def _side_by_side(table: Matrix, near: Ints) -> Matrix:
     """Row k of the result is the rows `near[k]` of the table, left to right."""
-    if sparse.issparse(table):
-        return sparse.hstack([table[column] for column in near.T], "csr")
-    return table[near].reshape(len(near), near.shape[1] * table.shape[1])
+    (count, span), width = near.shape, table.shape[1]
+    if not sparse.issparse(table):
+        return table[near].reshape(count, span * width)
+    rows = table[near.ravel()]
+    index_type = rows.indices.dtype if span * width < 2**31 else np.int64
+    shifts = np.tile(np.arange(span, dtype=index_type) * width, count)
+    columns = rows.indices + shifts.repeat(np.diff(rows.indptr))
+    ends = rows.indptr[::span].astype(index_type)
+    return sparse.csr_array((rows.data, columns, ends), shape=(count, span * width))
 
 
 def unary_scores(
@@ -94,6 +100,7 @@ def as_corpus(
     inputs: Inputs, pad: Floats | None, states: Ints, weights: Floats | None = None
 ) -> Corpus:
     width = inputs.rows.shape[1]
-    table = stack([inputs.rows, np.zeros((2, width)) if pad is None else pad], width)
+    zeros = sparse.csr_array if sparse.issparse(inputs.rows) else np.zeros
+    table = stack([inputs.rows, zeros((2, width)) if pad is None else pad], width)
     each = np.ones(len(inputs.ptr) - 1) if weights is None else weights
     return Corpus(table, inputs.ptr, states, each)

@@ -21,10 +21,11 @@ _KEY_END = re.compile("[:=]")
 
 def features_of(token: Any, prefix: str = "") -> list[tuple[str, float]]:
     """Names and values, by python-crfsuite's rules: {"a": "b"} is "a:b" with the value 1."""
-    if isinstance(token, list | tuple | set | frozenset) and all(isinstance(s, str) for s in token):
-        names = token if isinstance(token, list | tuple) else sorted(token)
-        return [(prefix + name, 1.0) for name in names]
     if type(token) is not dict and not isinstance(token, Mapping):
+        is_listed = isinstance(token, list | tuple | set | frozenset)
+        if is_listed and all(isinstance(s, str) for s in token):
+            names = token if isinstance(token, list | tuple) else sorted(token)
+            return [(prefix + name, 1.0) for name in names]
         owner = f"the feature {prefix[:-1]!r}" if prefix else "a token"
         kinds = "a number, a vector, a str, a dict" if prefix else "a feature dict"
         raise ModelError(f"{owner} must be {kinds} or a list of str, not {token!r:.40}")

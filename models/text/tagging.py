@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,21 @@ def word_features(sentence: Sequence[str | Sequence[str]]) -> list[dict[str, str
     if len(set(map(len, tokens))) > 1:
         raise ModelError("the tokens of a sentence must all have the same number of tags")
     for k, (word, *tags) in enumerate(tokens):
-        word = unicodedata.normalize("NFC", word)
-        lower = word.lower()
-        found = {"word": lower, "first2": lower[:2], "last2": lower[-2:], "last3": lower[-3:]}
-        found["shape"] = "".join(kind for kind, _ in itertools.groupby(map(_kind, word)))
+        found = _spelling_of(word).copy()
         for i, tag in enumerate(tags, 1):
             found[f"tag{i}"] = tag
             found[f"tag{i}+next"] = f"{tag} {tokens[k + 1][i]}" if k + 1 < len(tokens) else tag
         features.append(found)
     return features
+
+
+@lru_cache(maxsize=2**15)  # Most of a text is a few thousand words.
+def _spelling_of(word: str) -> dict[str, str]:
+    word = unicodedata.normalize("NFC", word)
+    lower = word.lower()
+    found = {"word": lower, "first2": lower[:2], "last2": lower[-2:], "last3": lower[-3:]}
+    found["shape"] = "".join(kind for kind, _ in itertools.groupby(map(_kind, word)))
+    return found
 
 
 def _fields(token: Any) -> Sequence[str]:
