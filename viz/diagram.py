@@ -112,6 +112,8 @@ def lay_out(scene: Scene, graph: FactorGraph, options: Options) -> None:
 
 def finish(scene: Scene) -> None:
     """Give a scene whose nodes are placed its edges, its notes and its frame."""
+    for node in scene.nodes:  # Layouts leave NumPy's numbers, on which the painters would be slow.
+        node.x, node.y = float(node.x), float(node.y)
     scene.connect()
     steer(scene)
     annotate(scene)

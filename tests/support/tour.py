@@ -145,6 +145,12 @@ def _sequences():
     for seen in (1, None, 0):
         online.update({"z": seen})
     show("filter", online.log_z)
+    first, step = fg.FactorGraph(), fg.FactorGraph()
+    first.add_variables(["z"], 30)
+    step.add_variables(["past", "z"], 30)
+    step.add_factor(["past", "z"], 1 + np.eye(30))
+    online = models.Dynamic(first, step, previous={"past": "z"}).filter()
+    show("larger filter", lambda: online.predict(2)["z"])
     words = [[{"word": word} for word in text.split()] for text in ("a b a", "b b c", "c a")]
     for options in ({}, {"l1": 0.1}, {"hidden": (4,), "epochs": 2}):
         crf = models.WindowCRF(**options).fit(words, [list("xyx"), list("yyx"), list("xx")])
@@ -154,6 +160,8 @@ def _sequences():
 def _pictures():
     tangled = models.ising(nx.complete_graph(7), 1.0)
     show("picture", lambda: viz.to_tikz(tangled, pos={v: (v, 0) for v in range(7)}))
+    for layout in ("layers", "stress"):
+        show(layout, partial(viz.to_tikz, tangled, layout=layout))
 
 
 if __name__ == "__main__":

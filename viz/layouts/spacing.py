@@ -38,10 +38,12 @@ class Occupied:
 
     def settle(self, node: Node) -> None:
         """Move a node to a free place near it, found along a spiral."""
+        node.x, node.y = float(node.x), float(node.y)  # NumPy's own numbers are far slower.
         left, bottom, right, top = node.box
+        stride = 0.4 * min(node.size)
         for i in itertools.count():
             # By the golden angle, and ever faster outwards, so that a crowd costs few tries.
-            radius, angle = 0.4 * min(node.size) * i**0.6 * 1.03**i, 2.39996 * i
+            radius, angle = stride * i**0.6 * 1.03**i, 2.39996 * i
             dx, dy = radius * math.cos(angle), radius * math.sin(angle)
             if self.is_free((left + dx, bottom + dy, right + dx, top + dy)):
                 break
@@ -51,5 +53,6 @@ class Occupied:
 
 
 def _cells(box: Box) -> Iterator[tuple[int, int]]:
-    left, bottom, right, top = (int(side // _CELL) for side in box)
-    return itertools.product(range(left, right + 1), range(bottom, top + 1))
+    left, bottom, right, top = box
+    columns = range(int(left // _CELL), int(right // _CELL) + 1)
+    return itertools.product(columns, range(int(bottom // _CELL), int(top // _CELL) + 1))

@@ -121,7 +121,7 @@ def place_factors(scene: Scene, placed: list[Node], factors: list[Node]) -> None
             weights = [
                 len(factor.neighbours) - 1 if v is factor.child else 1 for v in factor.neighbours
             ]
-            factor.x, factor.y = np.average([v.at for v in factor.neighbours], 0, weights)
+            factor.x, factor.y = np.dot(weights, [v.at for v in factor.neighbours]) / sum(weights)
         if not factor.joint:
             taken.settle(factor)
         done.add(factor)

@@ -6,8 +6,8 @@ one. The long edges of one source share their lanes.
 
 from __future__ import annotations
 
+import math
 import random
-from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from itertools import pairwise
@@ -15,8 +15,15 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import scipy  # which loads its parts on first use
 
+from factorgraph.kernels.layers import (
+    Layers,
+    crossings,
+    make_rising,
+    sort_by_barycentres,
+    swap_neighbours,
+)
+from factorgraph.util.arrays import Ragged, from_rows, offsets, sums_at
 from factorgraph.viz.scene.geometry import Box, Point, curve
 
 
@@ -98,15 +105,21 @@ def in_layers(
 
 
 def _ranks(dag: nx.DiGraph) -> dict[Any, int]:
-    """The layers that make the edges shortest in all: a linear program with whole solutions."""
-    if not dag.edges:
-        return dict.fromkeys(dag, 0)
-    lengths = scipy.sparse.csr_array(nx.incidence_matrix(dag, oriented=True).T)
-    cost = lengths.sum(axis=0) + 1e-6  # of equal layerings, the highest
-    found = scipy.optimize.linprog(
-        cost, A_ub=-lengths, b_ub=-np.ones(len(dag.edges)), method="highs-ds"
-    )
-    return dict(zip(dag, np.rint(found.x).astype(int).tolist(), strict=True))
+    """The highest of the layerings that make the edges shortest in all.
+
+    That linear program is the dual of a flow problem (Gansner and others, 1993). Its solutions are
+    the layerings in which each edge that carries flow has the length 1.
+    """
+    number = {node: i for i, node in enumerate(dag)}
+    network, top = nx.DiGraph(), -1
+    for node, i in number.items():
+        network.add_node(i, demand=dag.in_degree[node] - dag.out_degree[node])
+    network.add_edges_from(((number[a], number[b]) for a, b in dag.edges), weight=-1)
+    flow = nx.min_cost_flow(network)
+    network.add_edges_from([(b, a) for a, b in network.edges if flow[a][b]], weight=1)
+    network.add_edges_from(((top, i) for i in number.values()), weight=0)
+    heights = nx.single_source_bellman_ford_path_length(network, top)
+    return {node: -heights[i] for node, i in number.items()}
 
 
 def _narrowed(
@@ -130,27 +143,21 @@ def _narrowed(
 
 def _ordered(layer: list[int], ups: list[list[int]], downs: list[list[int]]) -> list[list[int]]:
     """The order within each layer with the fewest crossings that barycentre sweeps find."""
-    rng = random.Random(0)
-    best = []
-    fewest = None
-    for attempt in range(max(2, min(40, 4000 // len(layer)))):
-        rows: list[list[int]] = [[] for _ in range(max(layer) + 1)]
-        for node in _depth_first(ups, downs, rng if attempt else None):
-            rows[layer[node]].append(node)
-        place = {node: (i + 0.5) / len(row) for row in rows for i, node in enumerate(row)}
+    rng, count, levels = random.Random(0), len(layer), np.array(layer)
+    ptr, sides = offsets(np.bincount(levels)), (from_rows(ups), from_rows(downs))
+    centres, tree = np.empty(count), np.empty(count + 1, np.int64)
+    best, fewest = [], math.inf
+    for attempt in range(max(2, min(40, 4000 // count))):
+        nodes = np.array(_depth_first(ups, downs, rng if attempt else None))
+        rows = Ragged(ptr, nodes[levels[nodes].argsort(kind="stable")])
+        layers = Layers(rows, *sides, np.empty(count, np.int64), np.empty(count))
         for sweep in range(8):
-            towards = downs if sweep % 2 else ups
-            for row in rows[:: -1 if sweep % 2 else 1]:
-                centres = {n: _mean([place[m] for m in towards[n]] or [place[n]]) for n in row}
-                row.sort(key=centres.__getitem__)
-                place.update((node, (i + 0.5) / len(row)) for i, node in enumerate(row))
+            sort_by_barycentres(layers, sweep % 2 == 1, centres)
             if sweep > 3:
-                for row in rows * 2:
-                    _swap_neighbours(row, place, ups, downs)
-            crossings = sum(_crossings(row, place, downs) for row in rows)
-            if fewest is None or crossings < fewest:
-                best = [list(row) for row in rows]
-                fewest = crossings
+                swap_neighbours(layers)
+                swap_neighbours(layers)
+            if (crossed := crossings(layers, tree)) < fewest:
+                best, fewest = rows.rows(), crossed
             if not fewest:
                 return best
     return best
@@ -180,33 +187,6 @@ def _depth_first(
     return list(seen)
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
-
-
-def _swap_neighbours(row: list[int], place: dict[int, float], *sides: list[list[int]]) -> None:
-    for i in range(len(row) - 1):
-        a, b = row[i], row[i + 1]
-        gain = sum(
-            (place[m] > place[n]) - (place[m] < place[n])
-            for side in sides
-            for m in side[a]
-            for n in side[b]
-        )
-        if gain > 0:
-            row[i], row[i + 1], place[a], place[b] = b, a, place[b], place[a]
-
-
-def _crossings(row: list[int], place: dict[int, float], downs: list[list[int]]) -> int:
-    ends: list[float] = []
-    count = 0
-    for node in row:
-        count += sum(len(ends) - bisect(ends, place[n]) for n in downs[node])
-        for n in downs[node]:
-            insort(ends, place[n])
-    return count
-
-
 def _spread(
     rows: list[list[int]],
     ups: list[list[int]],
@@ -230,6 +210,7 @@ def _spread(
         weight = np.where(ends == other, 0.01, 1 + 2.0 * (ends >= real) + 2.0 * (other >= real))
         prepared.append((np.array(row), packed, own, other, weight))
     branching = all(len(parents) < 2 for parents in ups)  # a tree looks best symmetric
+    scratch = np.empty(len(ups), np.int64)
     for sweep in range(60):
         for members, packed, own, other, weight in prepared[:: -1 if sweep % 2 else 1]:
             # Short edges pull harder late on, which makes those that are nearly upright so.
@@ -238,11 +219,10 @@ def _spread(
                 if sweep > 30 and not branching
                 else weight
             )
-            total = np.bincount(own, pull)
-            wanted = np.bincount(own, pull * x[other]) / total
-            x[members] = (
-                scipy.optimize.isotonic_regression(wanted - packed, weights=total).x + packed
-            )
+            total = sums_at(own, pull, len(members))
+            wanted = sums_at(own, pull * x[other], len(members)) / total - packed
+            make_rising(wanted, total, scratch)
+            x[members] = wanted + packed
     return x
 
 

@@ -1,1 +1,1 @@
-"""Finding ways for the edges of a picture, around its nodes."""
+"""Keeping the edges of a picture clear of its nodes."""
