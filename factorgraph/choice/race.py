@@ -259,7 +259,7 @@ class Race(Wrapper):
         costs, frozen = self._tables.settings.costs, self._part.frozen
         if self._part.question.query != "log_z" or self._is_bounding or frozen.factors.listed:
             return costs.search_share
-        return costs.search_share * 2.0 ** min(_bits_ruled_out(frozen) - costs.pruning_bits, 0.0)
+        return costs.search_share * math.exp2(min(_bits_ruled_out(frozen) - costs.pruning_bits, 0))
 
     def _work_in_reach(self, question: Question) -> float:
         """The most that tables could get through, on a good day, before bounds would do."""
