@@ -95,6 +95,8 @@ class Answers:
 def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | None:
     """One for any evidence, so that a click needs no planning."""
     try:
+        if options["engine"] == "auto" and not options.keys() & {"order", "restarts"}:
+            plan(graph, **options, restarts=0)  # Far out of reach, a search would take seconds.
         general = plan(graph, **options)
     except (TooExpensive, EngineError):  # the evidence may yet make it possible
         return None
