@@ -88,6 +88,10 @@ def grid(side):
     return models.ising((side, side), 0.4, rng().normal(size=(side, side)))
 
 
+def potts(side):
+    return models.potts((side, side), 16, 0.4, rng().normal(size=(side, side, 16)))
+
+
 def window_chain(length):
     """It has a factor with attrs for each position and each of five offsets."""
     X, V, offsets = (rng().normal(size=shape) for shape in [(length, 3), (4, 4), (5, 3, 4)])
@@ -99,7 +103,7 @@ def model(name):
     kind, _, size = name.partition(" ")
     if "/" in name:
         return fg.read(DATA / f"{name}.uai.gz")
-    make = {"chain": chain, "grid": grid, "window": window_chain}.get(kind)
+    make = {"chain": chain, "grid": grid, "potts": potts, "window": window_chain}.get(kind)
     return make(int(size)) if make else network(name).graph
 
 

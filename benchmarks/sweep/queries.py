@@ -188,6 +188,8 @@ on_model("marginal MAP of three", lambda p: p.marginal_map(["z1", "z40", "z90"])
 on_model("expected counts", lambda p: p.expected_counts("transition"), *LONG)
 on_model("mutual_information of all", lambda p: p.mutual_information("z50"), *LONG)
 on_model("loopy marginals", lambda p: p.marginal_array(), "grid 10", "grid 100", engine="loopy")
+LOOPY = "grid 10", "potts 40"
+on_model("loopy expected counts", lambda p: p.expected_counts("coupling"), *LOOPY, engine="loopy")
 on_model("Gibbs marginals", lambda p: p.marginal_array(), "grid 5", "grid 12", engine="gibbs")
 
 

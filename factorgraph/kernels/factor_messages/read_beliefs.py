@@ -9,6 +9,7 @@ import numpy as np
 
 from factorgraph.kernels.factor_messages.net import SPARSE, Messages, Net, form_of, list_of
 from factorgraph.kernels.jit import inlined, kernel
+from factorgraph.kernels.simd import WIDTH, exp, load, splat, store, total
 from factorgraph.util.arrays import Floats, Ints
 
 
@@ -104,20 +105,48 @@ def factor_beliefs(
     net: Net, state: Messages, factors: Ints, targets: Ints, out: Floats, work: Floats, digits: Ints
 ) -> None:
     """From log messages, add each factor's normalised belief to `out` at its target."""
+    no_states = factors[:0]
     for i in range(len(factors)):
         f, peak, mass = factors[i], -np.inf, 0.0
-        count = _entry_count(net, state, f, factors[:0])
-        for entry in range(count):
-            work[entry] = _read_entry(net, state, f, entry, factors[:0], digits)
-            peak = work[entry] if work[entry] > peak else peak
+        is_listed = form_of(state, f) == SPARSE
+        belief = work[: _entry_count(net, state, f, no_states)]
+        if is_listed:
+            for entry in range(len(belief)):
+                belief[entry] = _read_entry(net, state, f, entry, no_states, digits)
+        else:
+            _dense_logs(net, state, f, belief)
+        for score in belief:
+            peak = score if score > peak else peak
         if peak == -np.inf:
             continue
-        for entry in range(count):
-            work[entry] = np.exp(work[entry] - peak)
-            mass += work[entry]
-        for entry in range(count):
-            cell = list_of(net, state.lists, f)[1][entry] if form_of(state, f) == SPARSE else entry
-            out[targets[i] + cell] += work[entry] / mass
+        for at in range(0, len(belief), WIDTH):
+            weights = exp(load(belief, at, len(belief) - at, -np.inf) - splat(peak))
+            store(belief, at, len(belief) - at, weights)
+            mass += total(weights)
+        target = out[targets[i] :]
+        if is_listed:
+            cells = list_of(net, state.lists, f)[1]
+            for entry in range(len(belief)):
+                target[cells[entry]] += belief[entry] / mass
+        else:
+            for entry in range(len(belief)):
+                target[entry] += belief[entry] / mass
+
+
+@inlined
+def _dense_logs(net: Net, state: Messages, f: int, logs: Floats) -> None:
+    """Each cell's log weight with the messages into it. Their sums grow by an axis at a time."""
+    logs[0], count = 0.0, 1
+    for e in range(net.scopes.ptr[f], net.scopes.ptr[f + 1]):
+        message = state.to_factor[net.message_ptr[e] : net.message_ptr[e + 1]]
+        for i in range(count - 1, -1, -1):
+            before, row = logs[i], logs[i * len(message) :]
+            for s in range(len(message)):
+                row[s] = before + message[s]
+        count *= len(message)
+    table = state.tables[state.starts[f] :]
+    for cell in range(count):
+        logs[cell] += table[cell]
 
 
 @kernel
