@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,42 @@ class ByName(Mapping[Name, Any], Picklable):
     def __contains__(self, name: object) -> bool:
         return is_hashable(name) and name in self._index
 
+    def values(self) -> ValuesView[Any]:
+        return Values(self)
+
+    def items(self) -> ItemsView[Name, Any]:
+        return Items(self)
+
+    def _in_order(self) -> Iterator[Any]:
+        """Every value. A subclass may need no look-up by name for that."""
+        return map(self.__getitem__, self)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """A row for each variable. NumPy would otherwise take a mapping's keys."""
         rows = list(map(np.asarray, self.values()))
         if copy is False or len({row.shape for row in rows}) > 1:
             raise ModelError("one array needs a copy, and equally many states for each variable")
         return np.array(rows)
+
+
+class Values(ValuesView[Any], Picklable):
+    _mapping: ByName
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._mapping,)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._mapping._in_order()
+
+
+class Items(ItemsView[Name, Any], Picklable):
+    _mapping: ByName
+
+    def _pickled_fields(self) -> tuple[Any, ...]:
+        return (self._mapping,)
+
+    def __iter__(self) -> Iterator[tuple[Name, Any]]:
+        return zip(self._mapping, self._mapping._in_order(), strict=True)
 
 
 class Assignment(ByName):
@@ -87,6 +117,10 @@ class Assignment(ByName):
         except (KeyError, TypeError):
             raise UnknownKey(f"this assignment has no variable {name!r}") from None
         return self._options[v].labels[self._states.item(v)]
+
+    def _in_order(self) -> Iterator[Label]:
+        options, states = self._options, self._states.tolist()
+        return iter([options[v].labels[states[v]] for v in self._index.values()])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

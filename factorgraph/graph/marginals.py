@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from factorgraph._pickling import Picklable
 from factorgraph.errors import UnknownKey
 from factorgraph.graph.assignments import ByName
 from factorgraph.graph.frozen_graph import FrozenGraph
@@ -31,13 +30,7 @@ class Marginals(ByName):
         v = store.find(name, UnknownKey)
         return Table((store.names[v],), (store.states[v],), self._flat[self._frozen.span(v)])
 
-    def values(self) -> ValuesView[Table]:
-        return MarginalValues(self)
-
-    def items(self) -> ItemsView[Name, Table]:
-        return MarginalItems(self)
-
-    def _tables(self) -> Iterator[Table]:
+    def _in_order(self) -> Iterator[Table]:
         scopes, states, spans = self._frozen.headings
         return map(Table, scopes, states, map(self._flat.__getitem__, spans))
 
@@ -55,25 +48,3 @@ def marginal_lines(marginals: Mapping[Name, Table], most: int | None) -> str:
     ]
     rest = len(marginals) - len(rows)
     return columns(rows) + (f"\n... {rest:,} more" if rest else "")
-
-
-class MarginalValues(ValuesView[Table], Picklable):
-    """Reading every marginal in order needs no look-up by name."""
-
-    _mapping: Marginals
-
-    def _pickled_fields(self) -> tuple[Any, ...]:
-        return (self._mapping,)
-
-    def __iter__(self) -> Iterator[Table]:
-        return self._mapping._tables()
-
-
-class MarginalItems(ItemsView[Name, Table], Picklable):
-    _mapping: Marginals
-
-    def _pickled_fields(self) -> tuple[Any, ...]:
-        return (self._mapping,)
-
-    def __iter__(self) -> Iterator[tuple[Name, Table]]:
-        return zip(self._mapping, self._mapping._tables(), strict=True)
