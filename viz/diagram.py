@@ -11,6 +11,7 @@ from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.errors import warn
 from factorgraph.models.programs.program import Program
 from factorgraph.util.checks import COUNT, FLAG, Rule, check_options, one_of, option, rules_of
+from factorgraph.util.collection import without_collections
 from factorgraph.viz.layouts import choice, given, grid, tanner, window
 from factorgraph.viz.layouts.notes import annotate
 from factorgraph.viz.layouts.routing import steer
@@ -76,6 +77,7 @@ def diagram(
     return scene
 
 
+@without_collections()
 def sized(
     graph: FactorGraph, options: Options, medium: Medium, left_out: Container[Any] = ()
 ) -> Scene:
@@ -93,6 +95,7 @@ def sized(
     return scene
 
 
+@without_collections()
 def lay_out(scene: Scene, graph: FactorGraph, options: Options) -> None:
     """The second half."""
     pos = options.pos or {}

@@ -127,16 +127,15 @@ def merge(
 def _merge_variables(ours: VariableStore, theirs: VariableStore) -> tuple[Ints, dict[int, Ints]]:
     """Our number for each of their variables; and where its labels differ in order, our order."""
     numbers, orders = [], {}
-    names = list(ours.names)
-    all_states = ours.states.copy()
+    names, all_states, index = list(ours.names), ours.states.copy(), ours.index
     for v, (name, states) in enumerate(zip(theirs.names, theirs.states, strict=True)):
-        if name not in ours.index:
+        if (u := index.get(name)) is None:
             numbers.append(len(names))
             names.append(name)
             all_states.append(states)
             continue
-        numbers.append(ours.index[name])
-        known = ours.states[numbers[-1]]
+        numbers.append(u)
+        known = all_states[u]
         if known is not states and known.labels != states.labels:
             if known.index.keys() != states.index.keys():
                 raise ModelError(

@@ -36,13 +36,17 @@ def as_floats(values: Any) -> Floats:
         check_room("these arrays", cells=sum(a.size for a in values if isinstance(a, np.ndarray)))
     try:
         array = np.asarray(values)
-        if array.dtype.kind in "biufO" and not np.ma.is_masked(values):
+        if array.dtype.kind in "biufO" and not _is_masked(values):
             if not array.flags.forc:  # A broadcast view may stand for any number of cells.
                 check_room("this array", cells=array.size)
             return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         pass
     raise ModelError(f"it must be {_expected(values)}")
+
+
+def _is_masked(values: Any) -> bool:
+    return hasattr(values, "mask") and np.ma.is_masked(values)  # NumPy loads `ma` on first use.
 
 
 def is_sparse_array(table: Any) -> bool:
@@ -71,8 +75,9 @@ def as_logs(array: Floats, logs: bool) -> Floats:
     flat = array.ravel()
     if not flat.size:
         return flat
-    least = 0.0 if logs else np.minimum.reduce(flat)
-    if not (least >= 0 and np.maximum.reduce(flat) < (MAX_LOG if logs else np.inf)):
+    # On a small table, argmin takes a fraction of the time of min. It too stops at a NaN.
+    least = 0.0 if logs else flat.item(flat.argmin())
+    if not (least >= 0 and flat.item(flat.argmax()) < (MAX_LOG if logs else np.inf)):
         raise _bad_entry(array, logs)
     if logs:
         return flat

@@ -38,6 +38,10 @@ class Numbering(Mapping[Name, int]):
     def __len__(self) -> int:
         return self._count
 
+    def values(self) -> Any:
+        """Without a look-up of each."""
+        return range(self._count)
+
 
 class VariableStore(Store):
     """Variables by number. A constraint's hidden helpers have no entry in `index`.
@@ -78,6 +82,9 @@ class VariableStore(Store):
             self.index = Numbering(numbers.stop)
             self._add_states(states, len(names))
             return
+        if len(names) == 1 and isinstance(self.names, list) and names[0] not in self.index:
+            self.add_one(names[0], states)
+            return
         added = dict(zip(names, numbers, strict=True))
         if len(added) < len(names):
             raise ModelError(f"the variable {repeated(names)!r} is listed twice")
@@ -92,7 +99,8 @@ class VariableStore(Store):
         v = len(self.names)
         self._listed_names().append(name)
         vars(self).get("index", {})[name] = v
-        self._add_states(states, 1)
+        self.states.append(states)
+        self.sizes.append(states.size)
         return v
 
     def rename(self, v: int, name: Name) -> None:

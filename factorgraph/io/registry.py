@@ -30,6 +30,7 @@ from factorgraph.io.options import Options
 from factorgraph.io.parsing.source import MAX_ENTRIES
 from factorgraph.io.parsing.xml_tree import Document
 from factorgraph.util.checks import PATH, TEXT, instance_of, listing
+from factorgraph.util.collection import without_collections
 from factorgraph.util.labels import Label, Name
 
 T = TypeVar("T")
@@ -130,7 +131,8 @@ def model_in(path: FilePath, format: str | None, options: Options) -> FactorGrap
     """As `read`, for a caller that takes care of any saved findings."""
     reader = _pick(_READERS, path, format, "read")
     try:
-        graph = reader(path, options)
+        with without_collections():
+            graph = reader(path, options)
         if options.normalize:
             normalise(graph, path)
         return graph
