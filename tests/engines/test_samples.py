@@ -8,10 +8,11 @@ from factorgraph import models
 from factorgraph.engines import ancestral_sampling
 from factorgraph.engines.junction_tree.direct_elimination import DirectElimination
 from factorgraph.inference.refusals import planner_of
-from factorgraph.kernels.conditionals import Conditionals, Rows, draw
+from factorgraph.kernels.conditionals import Conditionals, Rows, draw, log_totals
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.simplification.entry_rows import EntryRows
 from factorgraph.reductions.rejection import Rejection
+from factorgraph.reductions.simplified import dropped_conditionals
 from factorgraph.util.arrays import uniform
 from support.brute import Brute
 from support.graphs import grid
@@ -82,12 +83,28 @@ def test_long_rows(size):
     assert_frequencies(np.asarray(fg.infer(g).sample(3000, seed=0)).T, table / 2)
 
 
-def test_lists_of_entries():
+def test_derived_variables():
     m = models.Program()
     a, b = m.draw(range(60)), m.draw(range(60))
     total = a + b
     samples = m.infer().sample(500, seed=0)
     assert (samples[a.name] + samples[b.name] == samples[total.name]).all()
+
+
+def test_lists_of_entries_with_rows_of_any_length():
+    table, g = np.zeros((3, 900)), fg.FactorGraph()
+    table[0, 7], table[1, [0, 899]], table[2, 5:15] = 1.0, [0.25, 0.7500009], 0.09999991
+    g.add_variable("a", 3)
+    g.add_variable("b", 900)
+    entries = {(int(a), int(b)): table[a, b] for a, b in np.argwhere(table)}
+    g.add_sparse_factor(["a", "b"], entries).attrs["child"] = "b"
+    posterior = fg.infer(g)
+    assert_frequencies(np.asarray(posterior.sample(3000, seed=0)).T, table / table.sum())
+    given = dropped_conditionals(tree_for_samples(posterior)._part)
+    assert given.lists.first[0] >= 0
+    states, logs = np.array([[0, 1, 2], [7, 0, 5]], np.int32), np.empty(3)
+    log_totals(given, states, np.empty(900), logs)
+    np.testing.assert_allclose(logs - logs[0], np.log(table.sum(1)), atol=1e-14)
 
 
 @pytest.mark.parametrize("size", [5, 16, 300])

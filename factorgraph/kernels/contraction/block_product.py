@@ -23,7 +23,7 @@ from factorgraph.kernels.contraction.program import (
     Scratch,
     line_of,
 )
-from factorgraph.kernels.contraction.reading import Inputs, read
+from factorgraph.kernels.contraction.reading import FAR, Inputs, fetch_ahead, read
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import (
     LOG_SUM,
@@ -46,9 +46,6 @@ from factorgraph.kernels.simd import (
     store,
 )
 from factorgraph.util.arrays import Floats, Ints, Records
-
-_FEW = 6  # inputs; with more, the processor loses track of where each is being read
-_AHEAD = 32  # cells
 
 
 class _Sums(NamedTuple):
@@ -156,8 +153,8 @@ def _multiply(
 ) -> Seen:
     """The products of `count` blocks, which is GROUP or 1. Finished sums are added to `seen`."""
     for i in range(0, block, WIDTH):
-        if len(inputs.readers) > _FEW:
-            _fetch_ahead(inputs, i + _AHEAD, count)
+        if inputs.fetches:
+            _fetch_ahead(inputs, sums, i, count)
         p0 = p1 = p2 = p3 = splat(0.0 if logs else 1.0)
         for r in range(len(inputs.readers)):
             x0, x1, x2, x3 = read(inputs, inputs.readers[r], 0, i, block - i, count, logs)
@@ -178,12 +175,19 @@ def _multiply(
 
 
 @inlined
-def _fetch_ahead(inputs: Inputs, i: int, count: int) -> None:
+def _fetch_ahead(inputs: Inputs, sums: _Sums, i: int, count: int) -> None:
     for r in range(len(inputs.readers)):
         reader = inputs.readers[r]
-        if reader["in_arena"] and reader["layout"] == WHOLE:
-            for g in range(count):
-                prefetch(inputs.arena, reader["group"][g] + i)
+        shift, leap = reader["ahead"], reader["address"] - reader["group"][0]
+        if shift == FAR and not 0 <= leap < FAR:  # The next group starts elsewhere, so fetch that.
+            shift = leap
+        if shift:
+            fetch_ahead(inputs, reader, shift, i, count)
+    at = sums.at + i + inputs.out_ahead
+    for g in range(count):
+        if inputs.out_ahead and sums.ends >> g & 1:
+            prefetch(sums.target, at)
+            at += sums.pitch
 
 
 @inlined

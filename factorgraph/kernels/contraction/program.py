@@ -58,6 +58,7 @@ READER = np.dtype(  # an input, while its step runs
         ("layout", np.int64),
         ("index", np.int64),  # both as in WALK
         ("address", np.int64),  # of its next block
+        ("ahead", np.int64),  # by how many cells it is fetched before it is read, or 0
         ("group", np.int64, GROUP),  # and of each block in the present group
         ("offsets", np.int64),  # in a product of matrices: where its own start in the scratch
         ("shift", np.int64),  # and how far past `address` the present product lies

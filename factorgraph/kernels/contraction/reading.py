@@ -16,8 +16,13 @@ from factorgraph.kernels.contraction.program import (
     Program,
 )
 from factorgraph.kernels.jit import inlined
-from factorgraph.kernels.simd import Four, Lists, gather, load, pick, splat
+from factorgraph.kernels.simd import Four, Lists, gather, load, pick, prefetch, splat
 from factorgraph.util.arrays import Floats, Records
+
+# The processor fetches ahead by itself only along a few plain streams, which blocks are not.
+_LARGE = 2**17  # cells of a table that is not in the nearer caches
+_FEW = 6  # inputs; with more, all are fetched, and only a little ahead
+FAR, _NEAR = 256, 32  # cells
 
 
 class Inputs(NamedTuple):
@@ -25,6 +30,8 @@ class Inputs(NamedTuple):
     arena: Floats
     factors: Floats
     lists: Lists
+    fetches: bool  # whether any is fetched ahead, or the output is
+    out_ahead: int  # as a reader's `ahead`
 
 
 @inlined
@@ -39,9 +46,26 @@ def open_inputs(program: Program, memory: Memory, readers: Records, s: int, logs
             reader["operand"], reader["in_arena"] = k, walk["table"] >= memory.factors
             reader["layout"], reader["index"] = walk["layout"], walk["index"]
             reader["address"] = table["address"]
+            reader["ahead"] = FAR if table["cells"] >= _LARGE else 0
             count += 1
-    factors = memory.logs if logs else memory.linear
-    return Inputs(readers[:count], memory.arena, factors, program.lists)
+    output = program.operands[step["first"]]
+    is_large = output["layout"] == WHOLE and memory.tables[output["table"]]["cells"] >= _LARGE
+    fetches = is_large
+    for r in range(count):
+        reader = readers[r]
+        if count > _FEW and reader["in_arena"] and reader["layout"] == WHOLE:
+            reader["ahead"] = _NEAR
+        fetches |= reader["ahead"] > 0
+    factors, out_ahead = memory.logs if logs else memory.linear, FAR if is_large else 0
+    return Inputs(readers[:count], memory.arena, factors, program.lists, fetches, out_ahead)
+
+
+@inlined
+def fetch_ahead(inputs: Inputs, reader: Any, shift: int, i: int, count: int) -> None:
+    """Start to fetch the entries that `read` would take with this shift."""
+    source = inputs.arena if reader["in_arena"] else inputs.factors
+    for g in range(count):
+        prefetch(source, reader["group"][g] + shift + i)
 
 
 @inlined

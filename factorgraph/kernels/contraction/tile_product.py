@@ -19,7 +19,7 @@ import numpy as np
 
 from factorgraph.kernels.contraction.block_reduction import reduce
 from factorgraph.kernels.contraction.program import GROUP, WHOLE, Program, Scratch, line_of
-from factorgraph.kernels.contraction.reading import Inputs, read
+from factorgraph.kernels.contraction.reading import Inputs, fetch_ahead, read
 from factorgraph.kernels.jit import inlined
 from factorgraph.kernels.semirings import (
     Seen,
@@ -30,7 +30,7 @@ from factorgraph.kernels.semirings import (
     times,
     widened,
 )
-from factorgraph.kernels.simd import WIDTH, Four, Vector, largest, smallest, splat, store
+from factorgraph.kernels.simd import WIDTH, Four, Vector, largest, prefetch, smallest, splat, store
 from factorgraph.util.arrays import Floats, Ints, Records
 
 
@@ -43,6 +43,8 @@ class _Tile(NamedTuple):
     width: int
     out: Floats
     targets: Ints
+    new_rows: bool  # whether no earlier tile has read its part of the left matrix
+    new_columns: bool
 
 
 @inlined
@@ -80,7 +82,8 @@ def contract_tiles(
             for j in range(width):
                 cell = i * GROUP + j
                 targets[cell] = origin + own_rows[i] + own_columns[j] if is_direct else cell * room
-        tile = _Tile(block, step["summed"], height, width, out if is_direct else work, targets)
+        target = out if is_direct else work
+        tile = _Tile(block, step["summed"], height, width, target, targets, column == 0, row == 0)
         # Constant arguments give each case a loop of its own.
         if maximise:
             written = _multiply(inputs, left, len(readers), offsets, tile, True, seen)
@@ -150,6 +153,7 @@ def _swap(a: Any, b: Any) -> None:
     a["layout"], b["layout"] = b["layout"], a["layout"]
     a["index"], b["index"] = b["index"], a["index"]
     a["address"], b["address"] = b["address"], a["address"]
+    a["ahead"], b["ahead"] = b["ahead"], a["ahead"]
     a["offsets"], b["offsets"] = b["offsets"], a["offsets"]
 
 
@@ -176,6 +180,8 @@ def _multiply(
     """Of the `count` readers, the first `left` make the left matrix."""
     zero = -np.inf if maximise else 0.0
     for i in range(0, tile.block, WIDTH):
+        if inputs.fetches:
+            _fetch_ahead(inputs, left, offsets, tile, i)
         s0 = s1 = s2 = s3 = splat(zero), splat(zero), splat(zero), splat(zero)
         for term in range(tile.terms):
             a = _side(inputs, 0, left, offsets, term, i, tile.block - i, maximise)
@@ -190,6 +196,20 @@ def _multiply(
         if tile.height > 3:
             seen = _store(s3, tile, 3, i, zero, seen)
     return seen
+
+
+@inlined
+def _fetch_ahead(inputs: Inputs, left: int, offsets: Ints, tile: _Tile, i: int) -> None:
+    for r in range(len(inputs.readers)):
+        reader = inputs.readers[r]
+        if reader["ahead"] and (tile.new_rows if r < left else tile.new_columns):
+            for term in range(tile.terms):
+                shift = offsets[np.uint64(reader["offsets"] + term)]
+                fetch_ahead(inputs, reader, shift + reader["ahead"], i, GROUP)
+    if inputs.out_ahead:
+        for row in range(tile.height):
+            for column in range(tile.width):
+                prefetch(tile.out, tile.targets[row * GROUP + column] + i + inputs.out_ahead)
 
 
 @inlined
