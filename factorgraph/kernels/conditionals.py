@@ -194,6 +194,6 @@ def _cell(graph: FlatGraph, t: int, v: int, states: Columns[State], sample: int)
     cell = stride = 0
     for other in scope_of(graph, t):
         size = size_of(graph, other)
-        cell = cell * size + (0 if other == v else states[other, sample])
+        cell = cell * size + (0 if other == v else int(states[other, sample]))
         stride = stride * size + (other == v)
     return cell, stride

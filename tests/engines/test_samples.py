@@ -12,7 +12,7 @@ from factorgraph.kernels.conditionals import Conditionals, Rows, draw, log_total
 from factorgraph.kernels.flat_graph import FlatGraph
 from factorgraph.kernels.simplification.entry_rows import EntryRows
 from factorgraph.reductions.rejection import Rejection
-from factorgraph.reductions.simplified import dropped_conditionals
+from factorgraph.reductions.simplified import dropped_conditionals, parts_of
 from factorgraph.util.arrays import uniform
 from support.brute import Brute
 from support.graphs import grid
@@ -92,18 +92,18 @@ def test_derived_variables():
 
 
 def test_lists_of_entries_with_rows_of_any_length():
-    table, g = np.zeros((3, 900)), fg.FactorGraph()
-    table[0, 7], table[1, [0, 899]], table[2, 5:15] = 1.0, [0.25, 0.7500009], 0.09999991
+    table, g = np.zeros((3, 1500)), fg.FactorGraph()
+    table[0, 7], table[1, [0, 1499]], table[2, 5:15] = 1.0, [0.25, 0.7500009], 0.09999991
     g.add_variable("a", 3)
-    g.add_variable("b", 900)
+    g.add_variable("b", 1500)
     entries = {(int(a), int(b)): table[a, b] for a, b in np.argwhere(table)}
     g.add_sparse_factor(["a", "b"], entries).attrs["child"] = "b"
     posterior = fg.infer(g)
     assert_frequencies(np.asarray(posterior.sample(3000, seed=0)).T, table / table.sum())
-    given = dropped_conditionals(tree_for_samples(posterior)._part)
+    given = dropped_conditionals(parts_of(tree_for_samples(posterior))[0])
     assert given.lists.first[0] >= 0
     states, logs = np.array([[0, 1, 2], [7, 0, 5]], np.int32), np.empty(3)
-    log_totals(given, states, np.empty(900), logs)
+    log_totals(given, states, np.empty(1500), logs)
     np.testing.assert_allclose(logs - logs[0], np.log(table.sum(1)), atol=1e-14)
 
 
