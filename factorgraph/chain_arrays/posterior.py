@@ -21,10 +21,8 @@ from factorgraph.util.checks import COUNT, Blame, Rule, as_array, check_options,
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.levelling import DEEPEST, check_depth, too_deep
 from factorgraph.util.magnitudes import STEEP
-from factorgraph.util.parallel import in_threads
+from factorgraph.util.parallel import in_pieces
 from factorgraph.util.table_labels import check_chain_labels
-
-_CELLS_PER_COPY = 2**18
 
 
 def infer_chain(
@@ -67,11 +65,10 @@ def _own_copy(values: ArrayLike, what: str, threads: int | None) -> tuple[Floats
         source = np.require(array, requirements=["C", "A"]).ravel()
         copy = np.empty(array.size)
 
-        def is_plain(start: int) -> bool:
-            part = slice(start, start + _CELLS_PER_COPY)
+        def is_plain(part: slice) -> bool:
             return copy_gentle(source[part], copy[part], STEEP)
 
-        steep = not all(in_threads(is_plain, range(0, array.size, _CELLS_PER_COPY), threads))
+        steep = not all(in_pieces(is_plain, array.size, threads))
         if steep:
             as_logs(array, logs=True)
     return copy.reshape(array.shape), steep

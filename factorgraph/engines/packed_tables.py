@@ -27,6 +27,7 @@ from factorgraph.kernels.ragged import distinct
 from factorgraph.kernels.table_transfer import Layout, arrangements, normalise, transfer
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Flags, Floats, Ints, aligned, offsets, places, ranges
+from factorgraph.util.parallel import fill_in_pieces, in_pieces
 
 _PIECE = 2**16
 _NONE = np.empty(0, np.int64)
@@ -119,7 +120,8 @@ class PackedTables:
         owning[couplings] = False
         owners = np.append(couplings, owning.nonzero()[0])
         cells = self.pruned.full_scopes.products(self.layout.counts)
-        cells[self.pruned.merged[self.lists]] = self.pruned.frozen.cells[self.lists]
+        if len(self.lists):
+            cells[self.pruned.merged[self.lists]] = self.pruned.frozen.cells[self.lists]
         ptr = offsets(cells[owners].astype(int))
         return Tables(ptr, len(couplings), places(owners, len(owner))[owner], sources, source_of)
 
@@ -168,17 +170,23 @@ class PackedTables:
         tables = self.tables.of_merged[merged]
         return ptr[tables + 1] - ptr[tables]
 
-    def log_tables(self, frozen: FrozenGraph) -> tuple[Floats, Floats, float]:
+    def log_tables(
+        self, frozen: FrozenGraph, threads: int | None = 1
+    ) -> tuple[Floats, Floats, float]:
         """The tables as logs with peaks of 0; their `normalise` lows; and the sum of the shifts."""
         tables = self.tables
         logs = aligned(self.cell_count)
-        logs.fill(0.0)
+        fill_in_pieces(logs, 0.0, threads)
         for first in range(0, len(tables.sources), _PIECE):
             factors = tables.sources[first : first + _PIECE]
             ours = self.starts[self.pruned.merged[factors]]
             self.transfer(factors, frozen.starts[factors], ours, frozen.values, logs, packing=True)
         peaks, lows = np.empty((2, len(tables.ptr) - 1))
-        normalise(tables.ptr, logs, peaks, lows)
+        in_pieces(
+            lambda part: normalise(tables.ptr[part.start :], logs, peaks[part], lows[part]),
+            len(peaks),
+            threads,
+        )
         with np.errstate(over="ignore"):
             return logs, lows, float(peaks[tables.of_merged].sum())
 

@@ -17,7 +17,7 @@ from factorgraph.kernels.simd import (
 )
 from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints, Ragged
 
-_AHEAD = 8  # factors, whose places may lie anywhere
+_AHEAD = 24  # factors, whose places may lie anywhere
 
 WIDEST_RANGE = 690.0
 """The most nats between a linear table's largest and smallest entry that isn't zero."""
@@ -55,6 +55,9 @@ def transfer(
         if i + _AHEAD < len(factors):
             prefetch(packed, ours[i + _AHEAD])
             prefetch(packed, ours[i + _AHEAD] + WIDTH)
+            for j in range(scopes.ptr[factors[i + _AHEAD]], scopes.ptr[factors[i + _AHEAD] + 1]):
+                for by_variable in (sizes, rank, ptr, counts):
+                    prefetch(by_variable, scopes.items[j])
         count = 0
         stride = 1
         base = theirs[i]
@@ -140,6 +143,7 @@ def fold(sources: Ints, targets: Ints, sizes: Ints, tables: Floats, unary: Float
     for f in range(len(sources)):
         if f + _AHEAD < len(sources):
             prefetch(unary, targets[f + _AHEAD])
+            prefetch(unary, targets[f + _AHEAD] + sizes[f + _AHEAD] - 1)
         source, target = tables[sources[f] :], unary[targets[f] :]
         for s in range(sizes[f]):
             target[s] += source[s]

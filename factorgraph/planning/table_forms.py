@@ -15,9 +15,12 @@ _FEWEST_CELLS = 64  # below this, a form changes no choice of engine
 
 def forms_of(logs: Floats, starts: Ints, shapes: Ragged) -> tuple[Ints, Ints]:
     """See `recognise`. Tables that share a start are looked at once."""
-    firsts, inverse = distinct(uniform(starts[:, None].copy()))
-    forms, entries = np.empty((2, len(firsts)), np.int64)
-    recognise(logs, starts[firsts], shapes.take(firsts), forms, entries)
+    inverse: Ints | slice = slice(None)
+    if not (starts[1:] > starts[:-1]).all():
+        firsts, inverse = distinct(uniform(starts[:, None].copy()))
+        starts, shapes = starts[firsts], shapes.take(firsts)
+    forms, entries = np.empty((2, len(starts)), np.int64)
+    recognise(logs, starts, shapes, forms, entries)
     return forms[inverse], entries[inverse]
 
 
@@ -50,6 +53,6 @@ def message_work(pruned: PrunedGraph) -> tuple[Floats, Ints]:
         ptr, items = frozen.scopes.take(factors)
         found = forms_of(frozen.values, frozen.starts[factors], Ragged(ptr, frozen.sizes[items]))
         forms[pruned.merged[factors]], work[pruned.merged[factors]] = found
-    listed = stays_listed(pruned)
-    forms[pruned.merged[listed]], work[pruned.merged[listed]] = SPARSE, frozen.cells[listed]
+    if len(listed := stays_listed(pruned)):
+        forms[pruned.merged[listed]], work[pruned.merged[listed]] = SPARSE, frozen.cells[listed]
     return work, forms

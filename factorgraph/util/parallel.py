@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from factorgraph.errors import ModelError
+from factorgraph.util.arrays import Floats
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,6 +65,20 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], threads: int | No
     for worker in started:
         worker.result()
     return results
+
+
+def in_pieces(
+    function: Callable[[slice], R], count: int, threads: int | None, piece: int = 2**18
+) -> list[R]:
+    """`in_threads` on slices of `range(count)`, for a pass over large arrays.
+
+    Much of such a pass may go on touching fresh pages, which threads also do side by side.
+    """
+    return in_threads(function, [slice(i, i + piece) for i in range(0, count, piece)], threads)
+
+
+def fill_in_pieces(values: Floats, value: float, threads: int | None) -> None:
+    in_pieces(lambda part: values[part].fill(value), len(values), threads, 2**20)
 
 
 def completed(steps: Generator[Any, None, R]) -> R:

@@ -26,7 +26,7 @@ from factorgraph.kernels.table_transfer import exponentiate, normalise
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, aligned
-from factorgraph.util.parallel import SLICE
+from factorgraph.util.parallel import SLICE, fill_in_pieces, in_pieces
 
 _AT_ONCE = Update()
 
@@ -39,12 +39,16 @@ class _LinearTables(LogTables):
     """The couplings' tables are kept linear. Their logs are made again if a query needs them."""
 
     def __init__(self, engine: CouplingEngine) -> None:
-        super().__init__(engine.packed, engine.frozen)
+        super().__init__(engine)
         self._packed, self._frozen = engine.packed, engine.frozen
         found = engine.coupling_forms(self.tables)
         self.forms, self.lists = found.forms, found.lists()
         couplings = self.tables[: engine.packed.coupling_cells]
-        exponentiate(couplings, couplings)
+        in_pieces(
+            lambda part: exponentiate(couplings[part], couplings[part]),
+            len(couplings),
+            engine.settings.threads,
+        )
 
     @cached_property
     def logs(self) -> Floats:
@@ -62,7 +66,8 @@ class BeliefPropagation(CouplingEngine):
         scopes, message_ptr, packed = self.net.scopes, self.net.message_ptr, self.packed
         self.pass_operations = float(work[self.couplings] @ scopes.lengths() + 2 * message_ptr[-1])
         messages = 3 * message_ptr[-1] + 5 * packed.state_count + 3 * len(message_ptr)
-        lists = (self.width + 2) * min(self.frozen.cells[packed.lists].sum(), packed.cell_count)
+        entries = self.frozen.cells[packed.lists].sum() if len(packed.lists) else 0
+        lists = (self.width + 2) * min(entries, packed.cell_count)
         self.peak_bytes = 8.0 * (messages + packed.cell_count + lists) + self.copied_bytes()
         self._room = int(np.diff(message_ptr[scopes.ptr]).max(initial=0)) + 3 * (self.width + 1)
 
@@ -121,18 +126,13 @@ class BeliefPropagation(CouplingEngine):
 
     def _start(self, applied: AppliedEvidence, mode: int) -> tuple[Messages, float]:
         """Uniform messages, and what has been taken out of log Z so far. This uses `applied` up."""
-        unary = applied.unary
-        peaks, lows = np.empty((2, len(self.order)))
-        normalise(self.net.offsets, unary, peaks, lows)
-        if mode == SUM:
-            if lows.min(initial=self.numbers.least) < SAFE:
-                raise Underflow
-            exponentiate(unary, unary)
+        unary, constant = applied.unary, applied.constants[0] + self._scale(applied.unary, mode)
         numbers, starts = self.numbers, applied.starts[self.couplings]
         tables = numbers.tables if mode == SUM else numbers.logs
         first_cells = (starts[: len(numbers.forms), None] + np.arange(2)).ravel()
         to_variable, to_factor = (aligned(int(self.net.message_ptr[-1])) for _ in range(2))
-        to_variable[:] = to_factor[:] = float(mode == SUM)
+        for messages in (to_variable, to_factor):
+            fill_in_pieces(messages, float(mode == SUM), self.settings.threads)
         state = Messages(
             tables=tables,
             starts=starts,
@@ -145,7 +145,17 @@ class BeliefPropagation(CouplingEngine):
             beliefs=unary,
             peaks=np.empty(len(self.couplings)),
         )
-        return state, float(applied.constants[0] + peaks.sum())
+        return state, float(constant)
+
+    def _scale(self, unary: Floats, mode: int) -> float:
+        """Bring each variable's log weights to a peak of 1 in this mode. Returns the peaks' sum."""
+        peaks, lows = np.empty((2, len(self.order)))
+        normalise(self.net.offsets, unary, peaks, lows)
+        if mode == SUM:
+            if lows.min(initial=self.numbers.least) < SAFE:
+                raise Underflow
+            exponentiate(unary, unary)
+        return float(peaks.sum())
 
     def sum_product(self, evidence: Evidence) -> tuple[Beliefs, Messages, int]:
         """Log Z with the free variables' marginals, the final messages, and their arithmetic."""

@@ -19,7 +19,6 @@ from factorgraph.engines.messages.sparse_forest import SparseForest
 from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.errors import EngineError
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Ints, Ragged, places
@@ -46,8 +45,9 @@ def _check_shape(problem: Problem) -> None:
 
 
 class _ChainTables(LogTables):
-    def __init__(self, packed: PackedTables, frozen: FrozenGraph, size: int) -> None:
-        super().__init__(packed, frozen)
+    def __init__(self, engine: Chain) -> None:
+        super().__init__(engine)
+        packed, size = engine.packed, engine.size
         self.transitions = Transitions(self.tables[: packed.coupling_cells].reshape(-1, size, size))
 
 
@@ -96,7 +96,7 @@ class Chain(FactorGraphEngine):
         self._coupling_at[self._step_of] = self._couplings
 
     def pack(self) -> _ChainTables:
-        return _ChainTables(self.packed, self.frozen, self.size)
+        return _ChainTables(self)
 
     def _passes(self, applied: AppliedEvidence) -> ChainPasses:
         which = applied.starts[self._coupling_at] // self.size**2

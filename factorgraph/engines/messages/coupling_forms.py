@@ -38,9 +38,12 @@ class CouplingForms:
         unknown &= (self._listed < 0) & (
             pruned.full_scopes.lengths()[couplings] == shapes.lengths()
         )
-        which = unknown.nonzero()[0]
-        forms = np.where(self._listed < 0, DENSE, SPARSE)
-        forms[which] = forms_of(logs, self._starts[which], shapes.take(which))[0]
+        if unknown.all():
+            forms = forms_of(logs, self._starts, shapes)[0]
+        else:
+            which = unknown.nonzero()[0]
+            forms = np.where(self._listed < 0, DENSE, SPARSE)
+            forms[which] = forms_of(logs, self._starts[which], shapes.take(which))[0]
         if forms.any():
             self.forms = forms
 

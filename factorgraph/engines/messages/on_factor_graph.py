@@ -9,7 +9,6 @@ from factorgraph.engines.base import Engine
 from factorgraph.engines.belief_buffer import BeliefBuffer
 from factorgraph.engines.packed_tables import AppliedEvidence, PackedTables
 from factorgraph.graph.evidence import Evidence
-from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.kernels.table_transfer import fold
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Floats, Ints, Ragged, places
@@ -20,8 +19,9 @@ _LARGE = 200_000  # variables; past this, we keep nothing that most queries don'
 class LogTables:
     """The packed tables as logs, and the log of what they were divided by."""
 
-    def __init__(self, packed: PackedTables, frozen: FrozenGraph) -> None:
-        self.tables, lows, self.constant = packed.log_tables(frozen)
+    def __init__(self, engine: FactorGraphEngine) -> None:
+        packed = engine.packed
+        self.tables, lows, self.constant = packed.log_tables(engine.frozen, engine.settings.threads)
         self.least = float(lows[: packed.tables.couplings].min(initial=1))
         """The least linear entry of any coupling, true zeros aside."""
         if len(packed.order) > _LARGE:

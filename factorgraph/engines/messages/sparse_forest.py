@@ -70,7 +70,7 @@ class SparseForest(CouplingEngine):
         self.peak_bytes = 8.0 * (3 * states + rooms) + self.copied_bytes()
 
     def pack(self) -> _ListedTables:
-        numbers = _ListedTables(self.packed, self.frozen)
+        numbers = _ListedTables(self)
         numbers.lists = first, items = self.coupling_forms(numbers.tables).lists(of_all=True)
         numbers.longest = max(
             items[first + self._parent_sizes()].max(initial=0), self.packed.sizes.max(initial=0)

@@ -55,8 +55,8 @@ def breadth_first(
             order[tail] = parent[seeds[i]] = seeds[i]
             tail += 1
         while head < tail:
-            if head + 4 * _AHEAD < tail:
-                _fetch_ahead(scopes, touching, order[head:])
+            if head + 5 * _AHEAD < tail:
+                _fetch_ahead(scopes, touching, order[head:], parent, used)
             v = order[head]
             head += 1
             for j in range(touching.ptr[v], touching.ptr[v + 1]):
@@ -75,12 +75,17 @@ def breadth_first(
 
 
 @inlined
-def _fetch_ahead(scopes: Ragged, touching: Ragged, queue: Ints) -> None:
+def _fetch_ahead(scopes: Ragged, touching: Ragged, queue: Ints, parent: Ints, used: Flags) -> None:
     """Each read of a visit needs the one before. In a large graph, each would wait for memory."""
-    prefetch(touching.ptr, queue[4 * _AHEAD])
-    prefetch(touching.items, touching.ptr[queue[3 * _AHEAD]])
-    v, sooner = queue[2 * _AHEAD], queue[_AHEAD]
+    prefetch(touching.ptr, queue[5 * _AHEAD])
+    prefetch(touching.items, touching.ptr[queue[4 * _AHEAD]])
+    v, sooner, soonest = queue[3 * _AHEAD], queue[2 * _AHEAD], queue[_AHEAD]
     for j in range(touching.ptr[v], touching.ptr[v + 1]):
         prefetch(scopes.ptr, touching.items[j])
+        prefetch(used, touching.items[j])
     for j in range(touching.ptr[sooner], touching.ptr[sooner + 1]):
         prefetch(scopes.items, scopes.ptr[touching.items[j]])
+    for j in range(touching.ptr[soonest], touching.ptr[soonest + 1]):
+        first = scopes.ptr[touching.items[j]]
+        prefetch(parent, scopes.items[first])
+        prefetch(parent, scopes.items[scopes.ptr[touching.items[j] + 1] - 1])
