@@ -25,7 +25,9 @@ class Enumeration(Engine):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.order = np.intersect1d(problem.pruned.variables, self.frozen.visible)
+        self.order = np.intersect1d(
+            problem.pruned.variables, self.frozen.visible, assume_unique=True
+        )
         self.width = max(len(self.order) - 1, 0)
         cells = float(uniform(self.order[None]).products(problem.pruned.sizes)[0])
         self.operations = cells * (self.frozen.scopes.size + len(self.order) + 1)

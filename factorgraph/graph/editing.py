@@ -16,6 +16,7 @@ from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Column, Ints, Ragged, offsets, ranges
 from factorgraph.util.checks import Blame, listing
 from factorgraph.util.labels import as_states
+from factorgraph.util.sets import unique
 
 
 def remove(variables: VariableStore, factors: FactorStore, found: list[int | Group]) -> None:
@@ -152,7 +153,7 @@ def _merge_variables(ours: VariableStore, theirs: VariableStore) -> tuple[Ints, 
 def _reorder_states(factors: FactorStore, sizes: Ints, orders: dict[int, Ints]) -> None:
     """Permute the axes of these variables. Tied tables stay tied where they change alike."""
     scopes, made = factors.scopes, {}
-    for id in np.unique(scopes.owners()[np.isin(scopes.items, list(orders))]).tolist():
+    for id in unique(scopes.owners()[np.isin(scopes.items, list(orders))]).tolist():
         axes = [orders.get(v, np.arange(sizes[v])) for v in scopes.row(id).tolist()]
         key = (factors.starts.array[id], *(axis.tobytes() for axis in axes))
         if key not in made:

@@ -18,6 +18,7 @@ from factorgraph.graph.kinds.noisy_max import Graded
 from factorgraph.graph.lowering import Lowering
 from factorgraph.graph.variable_store import VariableStore
 from factorgraph.util.arrays import Ragged, offsets
+from factorgraph.util.sets import difference
 
 MOST_CELLS = 3 * MAX_TABLE_CELLS
 
@@ -36,7 +37,7 @@ def expand(
     stays[list(factors.removed)] = False
     scopes = factors.scopes.take(stays.nonzero()[0])
     shown = list(variables.index.values())
-    helpers = np.setdiff1d(scopes.items, shown).tolist()
+    helpers = difference(scopes.items, shown).tolist()
     numbers = np.zeros(len(variables.names), np.int64)
     numbers[shown + helpers] = np.arange(len(shown + helpers))
     candidates = (f"helper {i}" for i in itertools.count())

@@ -28,6 +28,7 @@ from factorgraph.planning.question import LOG_Z, MAP, SAMPLE, Question, all_marg
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import as_list, repeated, suggestion
 from factorgraph.util.labels import Label, Name
+from factorgraph.util.sets import unique
 
 
 def plan(
@@ -171,6 +172,6 @@ def as_order(frozen: FrozenGraph, order: Any) -> str | Ints:
         return order
     listed = list(order) if isinstance(order, tuple) else as_list(order, "order")
     numbers = frozen.variables.find_all(listed)
-    if len(np.unique(numbers)) < len(numbers):
+    if len(unique(numbers)) < len(numbers):
         raise ModelError(f"the order has {repeated(listed)!r} twice")
     return numbers

@@ -23,6 +23,7 @@ from factorgraph.graph.table_input import MAX_SCOPE, as_floats, as_logs, by_posi
 from factorgraph.planning.question import Request
 from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.checks import Blame, Rule, listing, repeated
+from factorgraph.util.sets import unique
 
 _MOST_CELLS = 2**36
 
@@ -92,7 +93,7 @@ def select_all(frozen: FrozenGraph, what: Iterable[Selection]) -> Several:
 
 
 def check_listed_once(ids: Ints) -> None:
-    if len(np.unique(ids)) < len(ids):
+    if len(unique(ids)) < len(ids):
         raise ModelError(f"factor {repeated(ids.tolist())} is listed twice, perhaps within a group")
 
 

@@ -26,6 +26,7 @@ from factorgraph.reductions.derived import joint_cells
 from factorgraph.util import clock
 from factorgraph.util.arrays import Floats, Ints, offsets
 from factorgraph.util.progress import by_deadline
+from factorgraph.util.sets import unique
 
 T = TypeVar("T")
 
@@ -138,7 +139,7 @@ class Inquiry(Asker):
         if self.known_marginals is not None:
             self.recall("marginals")
             return self.known_marginals
-        subjects = variables if variables is graph.visible else np.unique(variables)
+        subjects = variables if variables is graph.visible else unique(variables)
         self._find_marginals(subjects)
         if self.known_marginals is not None:
             return self.known_marginals

@@ -50,6 +50,7 @@ from factorgraph.util.checks import (
 from factorgraph.util.information import entropy, expected_terms, log_probability
 from factorgraph.util.labels import Label, Name
 from factorgraph.util.levelling import exact_sum
+from factorgraph.util.sets import unique
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -457,7 +458,7 @@ class Posterior(Picklable):
         self._need(query)
         listed = as_list(names, "the variables")
         numbers = self._frozen.variables.find_all(listed)
-        if len(np.unique(numbers)) < len(numbers):
+        if len(unique(numbers)) < len(numbers):
             raise ModelError(f"{query} was given {repeated(listed)!r} twice")
         return numbers
 

@@ -29,6 +29,7 @@ from factorgraph.planning.simplification import Simplifier
 from factorgraph.util.arrays import Flags, Ints
 from factorgraph.util.checks import listing
 from factorgraph.util.magnitudes import support
+from factorgraph.util.sets import unique
 
 _WIDE = 1e8  # cells
 _INSTALMENT = 1e6  # operations of a search
@@ -101,7 +102,7 @@ def possible_rows(part: Part, rows: Evidence, settings: Settings) -> Flags:
     factors = (part.elsewhere & whole.with_zeros).nonzero()[0]
     if not len(factors):
         return possible
-    keys = allowed[:, whole.spans(np.unique(whole.scopes.take(factors).items))]
+    keys = allowed[:, whole.spans(unique(whole.scopes.take(factors).items))]
     verdicts: dict[bytes, bool] = {}
     for row in possible.nonzero()[0].tolist():
         key = keys[row].tobytes()
@@ -115,14 +116,14 @@ def _by_inference(whole: FrozenGraph, components: Ints, allowed: Flags, settings
     """The factors of each component that is in doubt share a number above 0."""
     evidence = Evidence(np.full(len(whole.sizes), -1), np.where(allowed, 0.0, -np.inf))
     unchecked = np.zeros(len(components), bool)
-    for component in np.unique(components[components > 0]):
+    for component in unique(components[components > 0]):
         verdict = has_weight(whole, evidence, settings, Meter(), components == component)
         if verdict is None:
             unchecked |= components == component
         elif not verdict:
             return False
     if unchecked.any():
-        names = whole.named(np.unique(whole.scopes.take(unchecked.nonzero()[0]).items))
+        names = whole.named(unique(whole.scopes.take(unchecked.nonzero()[0]).items))
         raise TooExpensive(
             f"the question doesn't need the part on {listing(names, 4)}, but has no answer if that "
             "part is impossible, which is too expensive to check; to take it as possible, remove "

@@ -17,6 +17,7 @@ from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.checks import listing, plain, suggestion
 from factorgraph.util.labels import Label, States
 from factorgraph.util.missing import is_nan, mind_lost_states
+from factorgraph.util.sets import unique
 
 
 class Forbidden(NamedTuple):
@@ -55,7 +56,7 @@ class Forbidden(NamedTuple):
             self._check_gaps(gold, ptr)
 
     def _check_gaps(self, gold: Ints, ptr: Ints) -> None:
-        edges = np.unique(ptr)
+        edges = unique(ptr)
         unary, lateral = self.apply(np.zeros((len(gold), len(self.first))), 0.0, edges)
         clamp(unary, gold)
         possible = ChainPasses(unary, edges, Transitions(lateral[None])).viterbi()[0]

@@ -25,6 +25,7 @@ from factorgraph.models.crf.features import (
 )
 from factorgraph.util.arrays import Ints, offsets
 from factorgraph.util.checks import Blame, is_in_order, listing
+from factorgraph.util.sets import unique
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
 Reals: TypeAlias = NDArray[np.floating[Any]]
@@ -201,13 +202,13 @@ def _from_names(
 
 def _common_keys(rows: Matrix, features: list[str]) -> ColumnNames:
     """Those that each token has, unless it has no features at all."""
-    starts = np.unique(rows.indptr)
+    starts = unique(rows.indptr)
     if len(starts) < 2:
         return ()
     number: dict[str, int] = {}
     keys = np.array([number.setdefault(key_of(name), len(number)) for name in features])
     entries, names = keys[rows.indices], list(number)
-    first = np.unique(entries[: starts[1]]).tolist()
+    first = unique(entries[: starts[1]]).tolist()
     return tuple(names[k] for k in first if np.logical_or.reduceat(entries == k, starts[:-1]).all())
 
 
@@ -223,7 +224,7 @@ def _check_keys(
     if keys is not None and given.issuperset(keys):
         return
     features = list(vocabulary)
-    given.update(key_of(features[column]) for column in np.unique(rows.indices).tolist())
+    given.update(key_of(features[column]) for column in unique(rows.indices).tolist())
     if keys is None:
         due = list(dict.fromkeys(key_of(name) for name in features if key_of(name) != name))
         gone = due if given.isdisjoint(due) else []

@@ -23,6 +23,7 @@ from factorgraph.models.learning.parameters import Parameters
 from factorgraph.util.arrays import Column, Floats, Ints
 from factorgraph.util.labels import Name, as_states
 from factorgraph.util.room import check_room
+from factorgraph.util.sets import difference
 
 _FEW_LEVELS = 16
 
@@ -43,7 +44,7 @@ class CountedGraph(NamedTuple):
     @staticmethod
     def of(frozen: FrozenGraph, parameters: Parameters) -> CountedGraph:
         gates = fitted_gates(frozen)
-        plain = np.setdiff1d(parameters.factors_of(frozen), np.array(list(gates), np.int64))
+        plain = difference(parameters.factors_of(frozen), np.array(list(gates), np.int64))
         axes = parameters.axes_at(frozen.starts[plain])
         if not gates:
             return CountedGraph(frozen, plain, axes, plain, {})

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from factorgraph.graph.frozen_graph import FrozenGraph
 from factorgraph.models.learning.gates import FittedGate
 from factorgraph.util.arrays import Flags, Floats, Ints, sums_at
+from factorgraph.util.sets import unique
 
 _CELLS_AT_ONCE = 2**18
 
@@ -89,7 +90,7 @@ class CompleteRows:
         lengths = scopes.lengths()
         lengths[list(frozen.factors.kinds)] = -1
         at_once = 1 + _CELLS_AT_ONCE // len(self._rows.weights)
-        for length in np.unique(lengths[lengths >= 0]).tolist():
+        for length in unique(lengths[lengths >= 0]).tolist():
             alike = (lengths == length).nonzero()[0]
             for factors in np.split(alike, range(at_once, len(alike), at_once)):
                 cells = np.zeros((len(factors), len(self._rows.weights)), np.int64)

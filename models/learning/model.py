@@ -17,6 +17,7 @@ from factorgraph.models.learning.gates import FittedGate, fitted_gates
 from factorgraph.models.learning.parameters import Parameters
 from factorgraph.models.learning.selection import choose, with_own_tables
 from factorgraph.util.arrays import Column, Floats, Ints, offsets
+from factorgraph.util.sets import unique
 
 
 class Model:
@@ -37,7 +38,7 @@ class Model:
         self.parts = list(map(_with_gates_as_values, self._plain, self._fitted))
         self.firsts = offsets(np.array([len(frozen.values) for frozen in self.parts]))
         starts = [
-            first + np.unique(frozen.starts[ids])
+            first + unique(frozen.starts[ids])
             for first, frozen, ids in zip(self.firsts, self.parts, self._fitted, strict=False)
         ]
         whole = self._of(self.parts)

@@ -20,6 +20,7 @@ from factorgraph.models.learning.selection import ids_of, look_up
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import listing
 from factorgraph.util.labels import Label, Name
+from factorgraph.util.sets import unique
 
 UnseenRows = tuple[Name, dict[Name, Sequence[Label]], Ints]
 """A child, its parents' labels, and some rows of its table, with the last parent fastest."""
@@ -108,6 +109,6 @@ def _named(frozen: FrozenGraph, table: FittedTable, rows: Ints) -> Iterator[Unse
         return
     firsts = table.gate.firsts
     owners = firsts.searchsorted(rows, "right") - 1
-    for i in np.unique(owners).tolist():
+    for i in unique(owners).tolist():
         parent = {names[v]: states[v].labels for v in scope[i : i + 1]}
         yield child, dict(parent), rows[owners == i] - firsts[i]

@@ -26,6 +26,7 @@ from factorgraph.util.arrays import (
 )
 from factorgraph.util.parallel import SLICE
 from factorgraph.util.relations import Relation
+from factorgraph.util.sets import unique
 
 LANES = WIDTH
 _PER_BLOCK, _PER_STATE, _PER_ROW = 15.0, 6.0, 3.0  # operations, for all lanes together
@@ -51,7 +52,7 @@ class Sampler:
         # A term is a table that some member of the block is in.
         touching = grouped(graph.items, graph.scopes.owners(), count).take(members.items)
         holders = members.owners()[touching.owners()]
-        owners, tables = np.divmod(np.unique(holders << 32 | touching.items), 2**32)
+        owners, tables = np.divmod(unique(holders << 32 | touching.items), 2**32)
         scopes = graph.scopes.take(tables)
         pairs = owners[scopes.owners()] << 32 | scopes.items
         is_member = np.isin(pairs, members.owners() << 32 | members.items)

@@ -22,6 +22,7 @@ from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question
 from factorgraph.util.arrays import Flags, Floats, Ints
 from factorgraph.util.progress import Progress
+from factorgraph.util.sets import unique
 
 _SMALL_ARENA = 2**17  # cells; placing tables afresh for each pass would not pay
 
@@ -145,7 +146,7 @@ class Elimination(BucketTree):
             if variables is None
             else packed.evidence_map.position[variables]
         )
-        places = np.unique(places[places >= 0])
+        places = unique(places[places >= 0])
         self.settings.check(
             f"{len(places):,} passes of elimination", self.upward_operations * len(places), 0
         )

@@ -16,6 +16,7 @@ from factorgraph.engines.packed_tables import PackedTables
 from factorgraph.planning.plan_sizes import COUNTS, graph_bytes, schedule_bytes
 from factorgraph.planning.problem import Problem
 from factorgraph.util.arrays import Flags, Ints
+from factorgraph.util.sets import unique
 
 _STEP_OVERHEAD = 200.0  # what starting a step costs, in cells
 _SMALLEST_VARYING = 5000.0
@@ -58,7 +59,7 @@ class Schedules:
         """`varying` lists the graph's factors whose tables differ by row."""
         self._problem, self._passes = problem, passes
         self._merges, self._batch_size = merges, batch_size
-        self.varying = np.unique(problem.pruned.merged[varying]) if len(varying) else varying
+        self.varying = unique(problem.pruned.merged[varying]) if len(varying) else varying
         """The merged factors that they are in."""
         self._size = schedule_bytes(problem.pruned, problem.buckets)
 

@@ -24,6 +24,7 @@ from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.magnitudes import STEEP
 from factorgraph.util.parallel import completed
+from factorgraph.util.sets import difference
 
 _SEARCH_SHARE = 0.25  # of what elimination would cost, which the search gets first
 _CELL_COST, _EDGE_COST, _PLAN_COST = 12, 1000, 2e6  # operations of elimination, at the most
@@ -80,7 +81,7 @@ def _elimination(
     frozen = frozen_from(model)
     if max(frozen.values.max(), model.unary.max()) > STEEP:
         return None
-    in_no_table = np.setdiff1d(np.arange(len(frozen.sizes)), order.variables)
+    in_no_table = difference(np.arange(len(frozen.sizes)), order.variables)
     settings = Settings(memory_limit=room, threads=1)
     variables = np.append(order.variables, in_no_table)
     engine = attempt(Elimination, Problem(pruned_by(frozen, evidence), settings, None, variables))

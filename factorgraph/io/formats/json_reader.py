@@ -20,6 +20,7 @@ from factorgraph.io.parsing.source import MAX_ENTRIES
 from factorgraph.util.arrays import Floats, Ints
 from factorgraph.util.checks import listing, suggestion
 from factorgraph.util.labels import MAX_STATES, States, as_name, as_states
+from factorgraph.util.sets import difference
 
 VERSIONS = (1, 2)
 _REQUIRED = ("format", "version", "states", "variables", "tables", "factors")
@@ -191,10 +192,10 @@ class Reader:
     def _check_helpers(self) -> None:
         helpers = np.array([name is None for name in self._variables.names], bool)
         scopes = self._factors.scopes
-        for id in np.setdiff1d(scopes.owners()[helpers[scopes.items]], list(self._constrained)):
+        for id in difference(scopes.owners()[helpers[scopes.items]], list(self._constrained)):
             self.at = ("factors", int(id))
             raise ModelError("only a constraint's factors may be on a variable without a name")
-        for v in np.setdiff1d(helpers.nonzero()[0], list(self._defined)).tolist():
+        for v in difference(helpers.nonzero()[0], list(self._defined)).tolist():
             if self._sizes[v] > 1:
                 self.at = ("variables", v)
                 raise ModelError("a variable needs a name, unless a constraint decides its state")

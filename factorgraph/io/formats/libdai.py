@@ -16,6 +16,7 @@ from factorgraph.io.parsing.source import MAX_ITEMS
 from factorgraph.io.writing.potentials import Potentials
 from factorgraph.util.arrays import Floats
 from factorgraph.util.labels import Name
+from factorgraph.util.sets import difference
 
 _MAX_LABEL = 2**53 - 1  # whole numbers up to this are exact as floats
 
@@ -70,7 +71,7 @@ def render(graph: FactorGraph) -> Iterator[str]:
     """For a graph of plain tables. A variable in no factor gets a flat one, which declares it."""
     frozen = frozen_graph(graph)
     labels, tables = _labels(list(graph.variables)), Potentials(frozen)
-    lone = np.setdiff1d(frozen.visible, frozen.scopes.items).tolist()
+    lone = difference(frozen.visible, frozen.scopes.items).tolist()
     yield f"{frozen.scopes.size + len(lone)}\n"
     for f, scope in enumerate(frozen.scopes.rows()):
         yield _block([labels[v] for v in scope], tables.of(f))

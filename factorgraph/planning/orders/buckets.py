@@ -19,6 +19,7 @@ from factorgraph.kernels.ragged import each_sorted, grouped
 from factorgraph.kernels.structure.symbolic_elimination import eliminate
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.util.arrays import Floats, Ints, Ragged, places
+from factorgraph.util.sets import unique
 
 
 def _renumbered(pruned: PrunedGraph, order: Ints) -> Ragged:
@@ -78,7 +79,7 @@ class Buckets:
 
     def cliques(self) -> Ragged:
         """The maximal buckets, over the graph's own variable numbers."""
-        rows = self.rows.take(np.unique(self._holder))
+        rows = self.rows.take(unique(self._holder))
         return Ragged(rows.ptr, self.order[rows.items])
 
     def clique_edges(self) -> Ints:

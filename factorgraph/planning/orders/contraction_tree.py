@@ -16,6 +16,7 @@ from factorgraph.kernels.ragged import grouped
 from factorgraph.kernels.structure.tree_rotations import WORD, Nodes, plant
 from factorgraph.planning.orders.buckets import Buckets
 from factorgraph.util.arrays import Flags, Floats, Ints, Ragged, offsets, places, stack
+from factorgraph.util.sets import unique
 
 _LONGEST_LEFT_OUT = 3  # variables in a bucket
 _MOST_BUCKETS = 3000
@@ -37,7 +38,7 @@ class ContractionTree:
         leaves = tables.take(is_leaf.nonzero()[0])
         owned = grouped(place[homes[is_leaf]], np.arange(leaves.size), len(self._inside))
 
-        used = np.union1d(leaves.items, self._inside)
+        used = unique(np.append(leaves.items, self._inside))
         bits = np.zeros(count, np.int64)
         bits[used], powers = _bits(buckets.sizes[used])
         self._bits = bits[self._inside]

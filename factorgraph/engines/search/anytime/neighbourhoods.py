@@ -19,6 +19,7 @@ from factorgraph.planning.problem import Problem
 from factorgraph.planning.pruning import pruned_by
 from factorgraph.planning.settings import Settings
 from factorgraph.util.arrays import Flags, Ints, Ragged
+from factorgraph.util.sets import unique
 
 _FIRST_CELLS, _MOST_CELLS = 5e5, 2e8
 _SUM_CELLS = 3.0  # the first budget, as a multiple of what the sum alone takes
@@ -88,5 +89,5 @@ class Neighbourhoods:
             found.append(rng.permutation(layer[self._chosen[layer]]))
             left -= len(found[-1])
             near = scopes.take(self._touching.take(layer).items).items
-            layer = np.unique(near[~is_seen[near]])
+            layer = unique(near[~is_seen[near]])
         return np.concatenate(found)[:count]
