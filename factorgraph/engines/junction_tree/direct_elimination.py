@@ -80,6 +80,8 @@ class DirectElimination(Node):
         subjects, tables, whole = part.question.subjects, part.tables, part.whole
         if whole.is_steep or (whole.factors.listed and whole.is_listed[part.factors].any()):
             return None
+        if len(subjects) > MOST_EDGES:  # Even the room for its order would be large.
+            return None
         room = len(tables.items) + 4 * (len(tables.starts) + len(tables.offsets))
         ints, floats = np.empty((10, room), np.int64), np.empty((8, room))
         edges = np.empty((2, min(32 << room.bit_length(), _MOST_LINKS)), np.int64)
