@@ -9,6 +9,7 @@ from typing import Any
 
 from factorgraph import FactorGraph, ModelError, Posterior
 from factorgraph.errors import warn
+from factorgraph.graph.factor_graph import scopes_of
 from factorgraph.models.programs.program import Program
 from factorgraph.util.checks import COUNT, FLAG, Rule, check_options, one_of, option, rules_of
 from factorgraph.util.collection import without_collections
@@ -150,7 +151,7 @@ def _near(graph: FactorGraph, centres: Sequence[Any], depth: int) -> Iterable[An
         check_size(len(graph.variables), MOST_VARIABLES, "variables")
         return graph.variables
     scopes = defaultdict(list)
-    for scope in (factor.scope for factor in graph.factors):
+    for scope in scopes_of(graph).values():
         for name in scope:
             scopes[name].append(scope)
     rim = {graph.variables[name].name for name in centres}

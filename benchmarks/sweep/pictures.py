@@ -73,6 +73,12 @@ for title, draw, *names in [
     beside_a_bare_figure(title, draw, *names)
 
 
+@case("to_tikz of a neighbourhood", "chain 100", "chain 20000")
+def neighbourhood(name):
+    graph, part = model(name), model("chain 5")
+    return Work(lambda: viz.to_tikz(graph, around=["z50"], depth=2), "dot", dot(part, "plain"))
+
+
 @case("a frame of an animation", "chain 4", "child")
 def frame(name):
     animation = viz.animate(model(name))

@@ -44,6 +44,8 @@ def _counterpart(
 ) -> int | Group:
     """A view stands for the factors here that descend from the same call, or else for twins."""
     their_variables, theirs, found = origin_of(view)
+    if theirs.lineage is factors.lineage and len(theirs) == len(factors) and isinstance(found, int):
+        return locate(variables, factors, found)  # It is of this graph, or of its frozen form.
     own = found.ids if isinstance(found, Group) else range(found, found + 1)
     ids = factors.lineage.find(len(factors), theirs.lineage, own)
     if ids is None:

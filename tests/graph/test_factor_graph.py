@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import factorgraph as fg
+from factorgraph.graph.factor_graph import scopes_of
 from support.brute import Brute
 
 ONES = np.ones((2, 2))
@@ -302,3 +303,15 @@ def test_many_assignments_score_as_each_does_alone(monkeypatch):
     posterior = fg.infer(graph, likelihoods={3: [1, 7]})
     for each in [*posterior.top_k(20), *posterior.sample(20, seed=0)]:
         assert each.log_score == pytest.approx(graph.log_score(each) + np.log(7) * each[3])
+
+
+def test_the_scopes_of_all_factors_are_those_of_their_views():
+    graph = fg.FactorGraph()
+    graph.add_variables(list("abcdefghijklmnop"), 2)
+    gone = graph.add_factor(["a"], [1, 2])
+    fg.constraints.exactly(graph, list(graph.variables), 3)
+    fg.constraints.equal(graph, list("abc"))
+    graph.add_factor([], 2.0)
+    graph.add_factor(["c", "b"], np.ones((2, 2)))
+    graph.remove_factor(gone)
+    assert list(scopes_of(graph).items()) == [(f.id, f.scope) for f in graph.factors]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from factorgraph import Factor, FactorGraph
-from factorgraph.graph.factor_graph import factor_store
+from factorgraph.graph.factor_graph import factor_store, scopes_of
 from factorgraph.graph.kinds.noisy_max import NoisyMaxKind
 from factorgraph.graph.kinds.noisy_or import NoisyOrKind
 from factorgraph.graph.kinds.sparse import Function, Sparse
@@ -29,17 +29,18 @@ def titles_of(graph: FactorGraph, terms: Mapping[int, str]) -> dict[int, str]:
     """By id. `terms` has a word for some factors that have no name and are in no named group."""
     words = {id: name for name, ids in groups_of(graph).items() for id in ids} | dict(terms)
     words |= {f.id: group.name for group in graph.groups if group.name for f in group}
-    return {f.id: _title(f, f.name or words.get(f.id)) for f in graph.factors}
+    scopes = scopes_of(graph)
+    return {f.id: _title(f, scopes[f.id], f.name or words.get(f.id)) for f in graph.factors}
 
 
-def _title(factor: Factor, name: str | None) -> str:
-    if (child := child_of(factor)) in factor.scope:
-        parents = listed([each for each in factor.scope if each != child], 400)
+def _title(factor: Factor, scope: tuple[Any, ...], name: str | None) -> str:
+    if (child := child_of(factor)) in scope:
+        parents = listed([each for each in scope if each != child], 400)
         title = f"P({listed([child])}{' | ' * bool(parents)}{parents})"
         return title if name in (None, child) else f"{shown(name, 60)}: {title}"
     kind = "factor" if factor.kind == "dense" else factor.kind
     what = shown(name or factor.constraint or kind, 60)
-    return f"{what} on {listed(factor.scope, 400)}" if factor.scope else what
+    return f"{what} on {listed(scope, 400)}" if scope else what
 
 
 def table_of(graph: FactorGraph, factor: Factor, most: int) -> Json:

@@ -71,9 +71,9 @@ def fields_of(name: Any) -> list[Any]:
 
 def _candidates(pairs: nx.Graph) -> Iterator[Cells]:
     """Row by row in the order added, at every width; then by the distances from two corners."""
-    count = len(pairs)
+    count, edges = len(pairs), pairs.number_of_edges()
     for columns in range(2, count // 2 + 1):
-        if count % columns == 0:
+        if count % columns == 0 and edges >= 2 * count - columns - count // columns:
             yield {name: divmod(i, columns) for i, name in enumerate(pairs)}
     corners = [name for name, degree in pairs.degree if degree == 2]
     if len(corners) == 4 and nx.is_connected(pairs):

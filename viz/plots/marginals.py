@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from factorgraph import FactorGraph, ModelError, Posterior
+from factorgraph.graph.factor_graph import scopes_of
 from factorgraph.inference.plan_text import queried_names
 from factorgraph.inference.posterior import inquiry_of
 from factorgraph.models.programs.program import Program
@@ -77,8 +78,8 @@ def plot_marginals(
         raise ModelError("there are no variables to draw")
     captions = _captions(posteriors, titles, math)
     if kind in ("chain", "grid") or (kind == "auto" and variables is None):
-        pairs = _pairs(graph)
-        wide = [scope for f in graph.factors if len(scope := f.scope) > 2]
+        scopes = scopes_of(graph).values()
+        pairs, wide = _pairs(graph, scopes), [scope for scope in scopes if len(scope) > 2]
         cells = (board_of(pairs, wide) or cells_of(graph, pairs)) if kind != "chain" else None
         if cells and (kind == "grid" or same_states(graph, cells)):
             return draw_images(posteriors, captions, cells, math, ax)
@@ -121,7 +122,7 @@ def _usual_names(posteriors: list[Posterior]) -> list[Any] | None:
 def _common_graph(posteriors: list[Posterior], names: Iterable[Any] | None) -> FactorGraph:
     graphs = [p.graph for p in posteriors]
     drawn = [{n: g.variables[n] for n in (g.variables if names is None else names)} for g in graphs]
-    if any(each != drawn[0] for each in drawn):
+    if any(each != drawn[0] for each in drawn[1:]):
         raise ModelError("posteriors drawn together need the same variables and states")
     return graphs[0]
 
@@ -161,10 +162,10 @@ def _given(posterior: Posterior, math: bool) -> str:
     return ", ".join(counts + [f"{kind} {len(names):,}" for kind, names in kinds.items() if names])
 
 
-def _pairs(graph: FactorGraph) -> nx.Graph:
+def _pairs(graph: FactorGraph, scopes: Iterable[tuple[Any, ...]]) -> nx.Graph:
     pairs = nx.Graph()
     pairs.add_nodes_from(graph.variables)
-    pairs.add_edges_from(scope for f in graph.factors if len(scope := f.scope) == 2)
+    pairs.add_edges_from(scope for scope in scopes if len(scope) == 2)
     return pairs
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from factorgraph import Factor, FactorGraph, FactorGroup, ModelError
 from factorgraph.errors import UnknownKey
+from factorgraph.graph.factor_graph import scopes_of
 from factorgraph.viz.programs import is_program
 from factorgraph.viz.scene.arrows import child_of, direct
 from factorgraph.viz.scene.backbone import backbone
@@ -87,9 +88,9 @@ def _factor_ids(graph: FactorGraph, key: Any) -> set[int] | None:
 
 def _add_factors(scene: Scene, graph: FactorGraph, left_out: Container[Any]) -> None:
     edges, usual = 0, "weight" if is_program(graph) else ""
-    for factor in graph.factors:
-        scope = factor.scope
-        if any(name in left_out for name in scope):
+    for id, scope in scopes_of(graph).items():
+        is_far = scope and scene.variables.keys().isdisjoint(scope)
+        if is_far or any(name in left_out for name in scope):
             continue
         neighbours = [scene.variables[name] for name in scope if name in scene.variables]
         if len(neighbours) < len(scope):
@@ -98,9 +99,9 @@ def _add_factors(scene: Scene, graph: FactorGraph, left_out: Container[Any]) -> 
                 scene.legend["has more neighbours"] = Node("variable", dashed=True)
             continue
         check_size(edges := edges + max(len(neighbours), 1), MOST_EDGES, "edges")
-        node = Node("factor", factor.id, neighbours=neighbours, side=(1, 0))
-        scene.factors[factor.id] = node
-        node.caption = shown(_caption(factor, usual), 30, scene.math)
+        node = Node("factor", id, neighbours=neighbours, side=(1, 0))
+        scene.factors[id] = node
+        node.caption = shown(_caption(graph.factor(id), usual), 30, scene.math)
         for v in neighbours:
             v.neighbours.append(node)
 

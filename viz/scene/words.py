@@ -41,10 +41,12 @@ class Label(str):
 
 def shown(value: object, most: int = 80, math: bool = False) -> str:
     """A name or a label as one printable line, with its middle left out if it is too long."""
-    text = "".join(
-        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
-        for char in (",".join(map(str, value)) if isinstance(value, tuple) else str(value))
-    )
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    if not text.isprintable():
+        text = "".join(
+            repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
+            for char in text
+        )
     if len(text) <= most or (math and len(text) < 400 and FORMULA.search(text)):
         return text
     return f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"

@@ -116,7 +116,7 @@ class _Problem:
 
     def _cost(self, what: str, *, may_be_named: bool = False) -> float:
         numbers = self._numbers
-        cost = float(numbers.take(1, what)[0])
+        cost = numbers.one(what)
         if may_be_named and cost == -1 and (keyword := numbers.next_word):
             cause = f"the model has a {quoted(keyword)} cost function, and only tables are read"
             raise numbers.error(numbers.last, cause)
