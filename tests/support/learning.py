@@ -8,8 +8,8 @@ import factorgraph as fg
 from support.brute import Brute
 
 
-def draw(graph, count, missing=0.0):
-    rng, samples = np.random.default_rng(1), fg.infer(graph).sample(count, seed=0)
+def draw(graph, count, missing=0.0, seed=0):
+    rng, samples = np.random.default_rng(1), fg.infer(graph).sample(count, seed=seed)
     columns = {name: samples[name].tolist() for name in graph.variables}
     return [
         {name: column[i] for name, column in columns.items() if rng.random() >= missing}

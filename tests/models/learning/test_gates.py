@@ -245,7 +245,7 @@ def test_hidden_causes_that_start_alike_are_told_apart(starts):
         return bayesian_network(dict.fromkeys(tables, 2), tables)
 
     truth = build([[0.9, 0]] * 3 + [[0, 0.9]] * 3)
-    rows = [{i: row[i] for i in range(6)} for row in draw(truth, 500)]
+    rows = [{i: row[i] for i in range(6)} for row in draw(truth, 500, seed=1)]
     fit = fit_tables(build([HALF] * 6), rows, starts=starts)
     assert fit.log_likelihood > log_likelihood(truth, rows)
 

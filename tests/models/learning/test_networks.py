@@ -223,7 +223,7 @@ def test_more_starts_leave_a_local_maximum():
 @pytest.mark.heavy
 def test_a_crawl_is_extrapolated():
     graph = network(6, 3)
-    rows = [{v: s for v, s in row.items() if v > 1} for row in draw(graph, 500, 0.2)]
+    rows = [{v: s for v, s in row.items() if v > 1} for row in draw(graph, 500, 0.2, seed=1)]
     fit = fit_tables(graph, rows, tolerance=1e-8)
     assert fit.converged
     assert (np.diff(fit.history) < 1e-12).all()
