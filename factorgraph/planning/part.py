@@ -22,7 +22,7 @@ from factorgraph.kernels.simplification.rows import restrict
 from factorgraph.planning.graph_tables import tables_of
 from factorgraph.planning.pruning import PrunedGraph
 from factorgraph.planning.question import Question
-from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, places
+from factorgraph.util.arrays import Flags, Ints, Ragged, offsets, places, put_rows
 
 
 class _Excerpt(NamedTuple):
@@ -192,10 +192,11 @@ class Part:
         """
         whole = self.whole
         columns = np.empty((len(whole.sizes), len(own)), whole.state_type)
-        columns[:] = self._first_alive(np.arange(len(columns))).astype(columns.dtype)[:, None]
+        everyone = np.arange(len(columns))
+        put_rows(columns, everyone, self._first_alive(everyone).astype(columns.dtype)[:, None])
         if own.shape[1]:
             _, variables, real, _ = self._excerpt
-            columns[variables[:real]] = own.T[:real]
+            put_rows(columns, variables[:real], own.T[:real])
         return columns
 
     def whole_states(self, own: Ints) -> Ints:

@@ -123,6 +123,13 @@ def from_rows(rows: Sequence[Sequence[int] | Ints]) -> Ragged:
     return Ragged(ptr, np.fromiter(itertools.chain.from_iterable(rows), np.int64, ptr[-1]))
 
 
+def put_rows(out: NDArray[Any], rows: Ints, values: NDArray[Any]) -> None:
+    """`out[rows] = values`, in pieces, since fresh memory is slow and Ctrl-C waits for each."""
+    step = 1 + 2**24 // (out.shape[1] + 1)
+    for first in range(0, len(rows), step):
+        out[rows[first : first + step]] = values[first : first + step]
+
+
 def aligned(count: int) -> Floats:
     """An uninitialised array that starts on a cache line, and has a vector's slack behind it."""
     room = np.empty(count + 15)

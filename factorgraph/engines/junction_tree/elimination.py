@@ -20,7 +20,7 @@ from factorgraph.engines.ranking import ranked
 from factorgraph.graph.evidence import Evidence
 from factorgraph.planning.problem import Problem
 from factorgraph.planning.question import Question
-from factorgraph.util.arrays import Flags, Floats, Ints
+from factorgraph.util.arrays import Flags, Floats, Ints, put_rows
 from factorgraph.util.progress import Progress
 from factorgraph.util.sets import unique
 
@@ -56,7 +56,8 @@ class BucketTree(JunctionTreeEngine):
     def sample(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Ints:
         packed = self.packed
         states = np.empty((len(evidence.states), count), self.frozen.state_type)
-        states[:] = packed.settled_states(evidence)[:, None]
+        settled = (packed.evidence_map.position < 0).nonzero()[0]
+        put_rows(states, settled, packed.settled_states(evidence)[settled, None])
         with self.start(self.apply(evidence)) as run:
             run.execute(self.compiled.upward)
             draw_into(states, run.conditionals(self.order, packed.layout.counts), rng)
