@@ -20,7 +20,7 @@ from factorgraph.kernels.simd import Four, Lists, gather, load, pick, prefetch, 
 from factorgraph.util.arrays import Floats, Records
 
 # The processor fetches ahead by itself only along a few plain streams, which blocks are not.
-_LARGE = 2**17  # cells of a table that is not in the nearer caches
+_LARGE = 2**19  # cells of a table that is not in the nearer caches
 _FEW = 6  # inputs; with more, all are fetched, and only a little ahead
 FAR, _NEAR = 256, 32  # cells
 

@@ -85,12 +85,17 @@ def contract_tiles(
         target = out if is_direct else work
         tile = _Tile(block, step["summed"], height, width, target, targets, column == 0, row == 0)
         # Constant arguments give each case a loop of its own.
+        count, is_pair = len(readers), left == 1 and len(readers) == 2
         if maximise:
-            written = _multiply(inputs, left, len(readers), offsets, tile, True, seen)
-        elif left == 1 and len(readers) == 2:
-            written = _multiply(inputs, 1, 2, offsets, tile, False, seen)
+            written = _multiply(inputs, left, count, offsets, tile, True, inputs.fetches, seen)
+        elif is_pair and inputs.fetches:
+            written = _multiply(inputs, 1, 2, offsets, tile, False, True, seen)
+        elif is_pair:
+            written = _multiply(inputs, 1, 2, offsets, tile, False, False, seen)
+        elif inputs.fetches:
+            written = _multiply(inputs, left, count, offsets, tile, False, True, seen)
         else:
-            written = _multiply(inputs, left, len(readers), offsets, tile, False, seen)
+            written = _multiply(inputs, left, count, offsets, tile, False, False, seen)
         if is_direct:
             seen = written
         else:
@@ -175,12 +180,19 @@ def _aim(program: Program, step: Any, readers: Records, product: int) -> int:
 
 @inlined
 def _multiply(
-    inputs: Inputs, left: int, count: int, offsets: Ints, tile: _Tile, maximise: bool, seen: Seen
+    inputs: Inputs,
+    left: int,
+    count: int,
+    offsets: Ints,
+    tile: _Tile,
+    maximise: bool,
+    fetches: bool,
+    seen: Seen,
 ) -> Seen:
     """Of the `count` readers, the first `left` make the left matrix."""
     zero = -np.inf if maximise else 0.0
     for i in range(0, tile.block, WIDTH):
-        if inputs.fetches:
+        if fetches:
             _fetch_ahead(inputs, left, offsets, tile, i)
         s0 = s1 = s2 = s3 = splat(zero), splat(zero), splat(zero), splat(zero)
         for term in range(tile.terms):
