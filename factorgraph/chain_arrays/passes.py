@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from factorgraph.chain_arrays.windows import MOST_STATES, WindowedChains
+from factorgraph.chain_arrays.windows import WindowedChains, suits_windows
 from factorgraph.kernels.chain.forward_backward import run_pass, state_size
 from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps
 from factorgraph.kernels.chain.smoothing import TILE, combine, combine_linear
@@ -95,7 +95,7 @@ class ChainPasses:
 
     def _windowed(self) -> WindowedChains | None:
         """If all steps have one table, and there are enough of them."""
-        if self._large and self._transitions.count == 1 and 2 <= self.size <= MOST_STATES:
+        if self._large and self._transitions.count == 1 and suits_windows(self.chain):
             return WindowedChains(self.chain, self.steps(1), self.steps(-1), self._threads)
         return None
 
@@ -134,7 +134,8 @@ class ChainPasses:
 
     def log_z(self) -> Floats:
         """One for each sequence."""
-        windowed = self._windowed()
+        # A single pass has less to gain, and so must be longer to pay for the cutting.
+        windowed = self._windowed() if self.length * self._cost >= 4 * _WORTH_THREADS else None
         if windowed and (log_z := windowed.log_z(_NOWHERE, _NOWHERE, _NOWHERE)) is not None:
             return log_z
         return self._sum([Pass(1, 0, self.length, _NOWHERE)])[0]

@@ -28,15 +28,21 @@ from factorgraph.util.arrays import Flags, Floats, IntMatrix, Ints
 from factorgraph.util.parallel import SLICE, cores, in_threads
 from factorgraph.util.progress import Progress
 
-MOST_STATES = 64
-
+_MOST_STATES = 48  # more fill the vectors well enough by themselves
+_SHORTEST = 4096  # positions; in fewer, margins would be most of the work
 _CORE = 2048
 _MARGINS = (64, 512, 4096)
 _AT_FIRST = 2 * WIDTH  # windows, which show what margin the others will need
+_WORTH_THREADS = 1_000_000  # operations
 _ROUNDING = 5e-14  # how far two sums may differ at a seam: less than a core's steps may round them
 
 _Run = Callable[[IntMatrix, int], bool]
 """Runs some bundles, given the greatest length. Returns whether the numbers allowed it."""
+
+
+def suits_windows(chain: Sequences) -> bool:
+    is_divisible = chain.ptr[-1] >= _SHORTEST or len(chain.ptr) > _AT_FIRST
+    return 2 <= chain.size <= _MOST_STATES and bool(is_divisible)
 
 
 class WindowedChains:
@@ -106,8 +112,10 @@ class WindowedChains:
 
     def _run_all(self, run: _Run, windows: Ints, margin: int, progress: Progress) -> bool:
         bundles = self._bundles(windows, margin)
-        steps, threads = int(bundles[:, -1].max()), self._threads
-        reach = max(1, SLICE // (steps * (self._chain.size + WIDTH) ** 2)) * threads
+        steps = int(bundles[0, -1])
+        cost = steps * (self._chain.size + WIDTH) ** 2
+        threads = self._threads if cost * len(bundles) >= _WORTH_THREADS else 1
+        reach = max(1, SLICE // cost) * threads
         for start in range(0, len(bundles), reach):
             some = bundles[start : start + reach]
             shares = [some[i::threads].copy() for i in range(min(threads, len(some)))]

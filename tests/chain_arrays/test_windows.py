@@ -16,6 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::factorgraph.FactorGraphWarning"
 def solved(monkeypatch):
     """Makes windows small, and lists whether they answered each query."""
     monkeypatch.setattr(passes, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(windows, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(windows, "_SHORTEST", 0)
     monkeypatch.setattr(windows, "_CORE", 24)
     monkeypatch.setattr(windows, "_MARGINS", (2, 8, 32))
     monkeypatch.setattr(windows, "SLICE", 10_000)
@@ -63,7 +65,7 @@ def test_short_sequences_match_the_textbook(size, solved):
     assert chain.marginals() == pytest.approx(np.vstack(marginals))
     assert chain.map().tolist() == [s for p in parts for s in textbook.viterbi(p, pairwise)[1]]
     check(unary, pairwise, lengths)
-    assert all(solved)
+    assert set(solved) == {True}
 
 
 @pytest.mark.heavy
@@ -73,7 +75,7 @@ def test_margins_widen_until_the_seams_hold(size, lengths, solved, monkeypatch):
     monkeypatch.setattr(windows, "_CORE", 70)
     rng = np.random.default_rng(size)
     check(2 * rng.normal(size=(2000, size)), 0.3 * rng.normal(size=(size, size)) + 5, lengths)
-    assert all(solved)
+    assert set(solved) == {True}
 
 
 @pytest.mark.heavy
