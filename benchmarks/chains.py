@@ -6,7 +6,7 @@ from hmmlearn import _hmmc
 
 import factorgraph as fg
 
-SIZES = [(1_000_000, 4), (100_000, 26), (10_000, 128)]
+SIZES = [(1_000_000, 2), (1_000_000, 4), (250_000, 12), (100_000, 26), (10_000, 128)]
 
 
 def our_marginals(problem):

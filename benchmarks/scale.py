@@ -53,7 +53,11 @@ def single_calls(count):
 
 
 def scale():
-    """The two sizes take turns."""
+    """The two sizes take turns.
+
+    A virtual machine's host may take back pages that lie free for a few seconds. The larger size
+    then pays to have them backed again, so its time depends on what ran just before.
+    """
     columns = "100,000", "1,000,000", "ratio", "peak memory of the processes"
     heading("Building, planning and all marginals", "model", *columns)
     for work in ("random_tree", "window_chain"):

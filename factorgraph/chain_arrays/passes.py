@@ -7,13 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from factorgraph.chain_arrays.windows import WindowedChains, suits_windows
+from factorgraph.chain_arrays.windows import WindowedChains, windowed
 from factorgraph.kernels.chain.forward_backward import run_pass, state_size
 from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps
 from factorgraph.kernels.chain.smoothing import TILE, combine, combine_linear
 from factorgraph.kernels.chain.viterbi import trace_back
 from factorgraph.kernels.semirings import LOG_SUM, MAX, SUM
 from factorgraph.kernels.table_transfer import exponentiate, normalise
+from factorgraph.kernels.windows.lanes import Table
 from factorgraph.util.arrays import Flags, Floats, Ints, aligned
 from factorgraph.util.parallel import SLICE, in_threads
 from factorgraph.util.progress import Progress
@@ -93,10 +94,12 @@ class ChainPasses:
     def sequence(self, k: int) -> int:
         return int(self.chain.ptr.searchsorted(k, "right")) - 1
 
-    def _windowed(self) -> WindowedChains | None:
+    def _windows(self, maximise: bool = False) -> WindowedChains | None:
         """If all steps have one table, and there are enough of them."""
-        if self._large and self._transitions.count == 1 and suits_windows(self.chain):
-            return WindowedChains(self.chain, self.steps(1), self.steps(-1), self._threads)
+        if self._large and self._transitions.count == 1:
+            return windowed(
+                self.chain, Table(self.steps(1), self.steps(-1)), maximise, self._threads
+            )
         return None
 
     def _rows(self, count: int) -> Floats:
@@ -135,8 +138,8 @@ class ChainPasses:
     def log_z(self) -> Floats:
         """One for each sequence."""
         # A single pass has less to gain, and so must be longer to pay for the cutting.
-        windowed = self._windowed() if self.length * self._cost >= 4 * _WORTH_THREADS else None
-        if windowed and (log_z := windowed.log_z(_NOWHERE, _NOWHERE, _NOWHERE)) is not None:
+        windows = self._windows() if self.length * self._cost >= 4 * _WORTH_THREADS else None
+        if windows and (log_z := windows.log_z()) is not None:
             return log_z
         return self._sum([Pass(1, 0, self.length, _NOWHERE)])[0]
 
@@ -165,9 +168,9 @@ class ChainPasses:
         The marginals may be put in `room`, if that is given.
         """
         target = targets[0] if len(targets) else 0
-        if (windowed := self._windowed()) and (targets == target).all():
+        if (targets == target).all() and (windows := self._windows()):
             marginals = np.empty(self.length * self.size) if room is None else room
-            log_z = windowed.log_z(marginals, counts[target:] if target >= 0 else _NOWHERE, weights)
+            log_z = windows.log_z(marginals, counts[target:] if target >= 0 else _NOWHERE, weights)
             if log_z is not None:
                 return log_z, marginals.reshape(self.length, self.size)
             del marginals
@@ -228,7 +231,7 @@ class ChainPasses:
 
     def viterbi(self) -> tuple[Flags, Ints]:
         """Which sequences are possible, and a best state at each of their positions."""
-        if (windowed := self._windowed()) and (path := windowed.viterbi()) is not None:
+        if (windows := self._windows(maximise=True)) and (path := windows.viterbi()) is not None:
             return np.ones(len(self.chain.ptr) - 1, bool), path
         return self._viterbi_in_order()
 

@@ -4,9 +4,9 @@ Each step along a chain waits for the one before, and a few states fill only par
 we cut the positions into windows, and give each a lane. A window that begins or ends within a
 sequence lacks the message that arrives there. It guesses one, a margin further out, since most
 chains soon forget their start (Maleki, Musuvathi and Mytkowicz, 2014, "Parallelizing dynamic
-programming through rank convergence").
+programming through rank convergence"). A small trial shows how wide the margins should be.
 
-No answer rests on that hope. At each seam, what a window found in its margin must be what its
+No answer rests on that. At each seam, what a window found in its margin must be what its
 neighbour found in its core. If not, both run again with wider margins. Where that costs too much,
 or the numbers are extreme, the queries here return None, and the chain must be walked in order.
 """
@@ -19,7 +19,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from factorgraph.chain_arrays.scratch import borrowed
-from factorgraph.kernels.chain.sequences import Sequences, Steps
+from factorgraph.kernels.chain.sequences import Sequences
 from factorgraph.kernels.simd import WIDTH
 from factorgraph.kernels.windows.forward_backward import FLOOR, TILE, Sums, SumWork, sums
 from factorgraph.kernels.windows.lanes import Table, Windows
@@ -29,10 +29,10 @@ from factorgraph.util.parallel import SLICE, cores, in_threads
 from factorgraph.util.progress import Progress
 
 _MOST_STATES = 48  # more fill the vectors well enough by themselves
-_SHORTEST = 4096  # positions; in fewer, margins would be most of the work
-_CORE = 2048
-_MARGINS = (64, 512, 4096)
-_AT_FIRST = 2 * WIDTH  # windows, which show what margin the others will need
+_MARGINS = (64, 256, 1024, 4096)
+_CORE = 2048  # positions, unless the margins call for more
+_FEWEST = 2 * WIDTH  # windows
+_NOWHERE = np.empty(0)
 _WORTH_THREADS = 1_000_000  # operations
 _ROUNDING = 5e-14  # how far two sums may differ at a seam: less than a core's steps may round them
 
@@ -40,41 +40,71 @@ _Run = Callable[[IntMatrix, int], bool]
 """Runs some bundles, given the greatest length. Returns whether the numbers allowed it."""
 
 
-def suits_windows(chain: Sequences) -> bool:
-    is_divisible = chain.ptr[-1] >= _SHORTEST or len(chain.ptr) > _AT_FIRST
-    return 2 <= chain.size <= _MOST_STATES and bool(is_divisible)
+def windowed(
+    chain: Sequences, table: Table, maximise: bool, threads: int | None
+) -> WindowedChains | None:
+    """Windows for one query, if they are likely to pay."""
+    if not 2 <= chain.size <= _MOST_STATES:
+        return None
+    for i, margin in enumerate(_MARGINS[:-1]):
+        cuts = _cuts(chain.ptr, max(_CORE, 8 * margin))
+        result = WindowedChains(chain, table, cuts, _MARGINS[i:], threads)
+        if not result.has_seams:
+            return result if len(cuts) > WIDTH else None
+        if chain.ptr[-1] < _FEWEST * max(8 * margin, _CORE // 2):  # It is too short to gain.
+            break
+        if _forgets(chain, table, maximise, margin - margin // 4):
+            return result
+    return None
+
+
+def _forgets(chain: Sequences, table: Table, maximise: bool, margin: int) -> bool:
+    """Whether such margins do for a bundle of short windows in the longest sequence."""
+    cuts = np.arange(WIDTH + 1) * margin
+    q, length = np.diff(chain.ptr).argmax(), cuts[-1]
+    start = min((chain.ptr[q] + chain.ptr[q + 1]) // 2, chain.ptr[-1] - length)
+    sample = Sequences(chain.unary[start * chain.size :], cuts[[0, -1]], chain.size)
+    trial = WindowedChains(sample, table, cuts, (margin,), 1)
+    return (trial.viterbi() if maximise else trial.log_z()) is not None
 
 
 class WindowedChains:
-    """It answers one query."""
+    """It answers one query. Each window gets the first of the `margins` that will do."""
 
-    def __init__(self, chain: Sequences, forward: Steps, backward: Steps, threads: int | None):
-        self._chain, self._forward, self._backward = chain, forward, backward
-        self._threads = threads or cores()
-        self._length = int(chain.ptr[-1])
-        cuts = _cuts(chain.ptr)
+    def __init__(
+        self,
+        chain: Sequences,
+        table: Table,
+        cuts: Ints,
+        margins: tuple[int, ...],
+        threads: int | None,
+    ) -> None:
+        self._chain, self._table, self._margins = chain, table, margins
+        self._threads, self._length = threads or cores(), int(chain.ptr[-1])
         self._windows = Windows(cuts, *np.zeros((4, len(cuts) - 1, chain.size)))
         # How far each cut lies from the start and from the end of its sequence, if it is in one.
         self._behind = cuts - chain.ptr[chain.ptr.searchsorted(cuts, "right") - 1]
         self._ahead = chain.ptr[chain.ptr.searchsorted(cuts)] - cuts
+        self.has_seams = bool(self._behind.any())
 
     def viterbi(self) -> Ints | None:
         """A best state at each position, if every sequence is possible."""
         chain, size, path = self._chain, self._chain.size, np.empty(self._length, np.int64)
-        table = Table(self._forward, self._backward)
 
         def run(bundles: IntMatrix, steps: int) -> bool:
             with _vectors(steps * size, size + 3, steps + 1, steps + 1) as work:
-                return best_paths(chain, table, self._windows, bundles, MaxWork(*work), path)
+                return best_paths(chain, self._table, self._windows, bundles, MaxWork(*work), path)
 
         return path if self._solve(run, 0.0) else None
 
-    def log_z(self, marginals: Floats, counts: Floats, weights: Floats) -> Floats | None:
+    def log_z(
+        self, marginals: Floats = _NOWHERE, counts: Floats = _NOWHERE, weights: Floats = _NOWHERE
+    ) -> Floats | None:
         """By sequence. Fills `marginals` and adds to the table's `counts`, if they have room."""
-        chain, size, forward = self._chain, self._chain.size, self._forward
+        chain, size, forward = self._chain, self._chain.size, self._table.onward
         cuts, ptr = self._windows.cuts, chain.ptr
         floored = np.where(forward.logs > -np.inf, np.maximum(forward.linear, FLOOR), 0.0)
-        table = Table(forward._replace(linear=floored), self._backward)
+        table = self._table._replace(onward=forward._replace(linear=floored))
         pairs = np.empty((len(cuts) - 1, size**2 if len(counts) else 0))
         out = Sums(np.zeros(len(cuts) + len(ptr)), marginals, pairs, weights)
 
@@ -94,21 +124,16 @@ class WindowedChains:
 
     def _solve(self, run: _Run, tolerance: float) -> bool:
         """Run every window, until all seams hold. Returns False if it gives up."""
-        count, margins = len(self._windows.cuts) - 1, list(_MARGINS)
-        done = 0
-        with Progress("inference", count) as progress:
-            for end in (min(_AT_FIRST, count) if self._behind.any() else 0, count):
-                pending, done = np.arange(done, end), end
-                while len(pending):
-                    if not self._run_all(run, pending, margins[0], progress):
-                        return False
-                    pending = self._beside_open_seams(done, tolerance).nonzero()[0]
-                    if len(pending):
-                        del margins[0]
-                        lanes = max(len(pending), _AT_FIRST)
-                        if not margins or 2 * margins[0] * lanes > self._length:
-                            return False
-        return True
+        pending = np.arange(len(self._windows.cuts) - 1)
+        with Progress("inference", len(pending)) as progress:
+            for i, margin in enumerate(self._margins):
+                if i and 2 * margin * max(len(pending), _FEWEST) > self._length:
+                    break
+                if not self._run_all(run, pending, margin, progress):
+                    break
+                if not self.has_seams or not len(pending := self._beside_open_seams(tolerance)):
+                    return True
+        return False
 
     def _run_all(self, run: _Run, windows: Ints, margin: int, progress: Progress) -> bool:
         bundles = self._bundles(windows, margin)
@@ -135,21 +160,19 @@ class WindowedChains:
         longest = lengths[lanes[:, :1]]
         return np.hstack([windows[lanes], np.minimum(lows[lanes], self._length - longest), longest])
 
-    def _beside_open_seams(self, count: int, tolerance: float) -> Flags:
-        """Of the first `count` windows, those that disagree with a neighbour."""
-        if not self._behind.any():
-            return np.zeros(count, bool)
-        before, last, first, after = (each[:count] for each in self._windows[1:])
+    def _beside_open_seams(self, tolerance: float) -> Ints:
+        """The windows that disagree with a neighbour."""
+        _, before, last, first, after = self._windows
         agree = _agree(last[:-1], before[1:], tolerance) & _agree(after[:-1], first[1:], tolerance)
-        is_open = np.zeros(count + 1, bool)
-        is_open[1:-1] = ~agree & (self._behind[1:count] > 0)
-        return is_open[:-1] | is_open[1:]
+        is_open = self._behind > 0
+        is_open[1:-1] &= ~agree
+        return np.flatnonzero(is_open[:-1] | is_open[1:])
 
 
-def _cuts(ptr: Ints) -> Ints:
+def _cuts(ptr: Ints, core: int) -> Ints:
     """Even cuts, for whole bundles. One that falls in a short sequence moves to its nearer end."""
     length = int(ptr[-1])
-    count = _AT_FIRST * -(-length // (_AT_FIRST * _CORE))
+    count = _FEWEST * -(-length // (_FEWEST * core))
     cuts = np.arange(count) * length // count
     q = ptr.searchsorted(cuts, "right")
     start, end = ptr[q - 1], ptr[q]

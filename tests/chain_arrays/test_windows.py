@@ -17,7 +17,7 @@ def solved(monkeypatch):
     """Makes windows small, and lists whether they answered each query."""
     monkeypatch.setattr(passes, "_WORTH_THREADS", 0)
     monkeypatch.setattr(windows, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(windows, "_SHORTEST", 0)
+    monkeypatch.setattr(windows, "_forgets", lambda *_: True)  # The seams alone must keep it right.
     monkeypatch.setattr(windows, "_CORE", 24)
     monkeypatch.setattr(windows, "_MARGINS", (2, 8, 32))
     monkeypatch.setattr(windows, "SLICE", 10_000)
@@ -72,7 +72,7 @@ def test_short_sequences_match_the_textbook(size, solved):
 @pytest.mark.parametrize("size", [2, 3, 4, 5, 6, 8, 11, 26, 33])
 @pytest.mark.parametrize("lengths", [None, [700, 1, 1, 30, 5, 263] * 2])
 def test_margins_widen_until_the_seams_hold(size, lengths, solved, monkeypatch):
-    monkeypatch.setattr(windows, "_CORE", 70)
+    monkeypatch.setattr(windows, "_CORE", 130)
     rng = np.random.default_rng(size)
     check(2 * rng.normal(size=(2000, size)), 0.3 * rng.normal(size=(size, size)) + 5, lengths)
     assert set(solved) == {True}
@@ -115,6 +115,16 @@ def test_a_faint_state_is_revived_within_a_window(depth, solved):
     unary = np.tile([[0, -depth], [0, 0], [0, 0], [-depth - 1, 0]], (50, 1))
     check(unary, np.where(np.eye(2), 0, -np.inf), [4] * 50)
     check(unary, np.where(np.eye(2), 0, -2.0 * depth), [4] * 50)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("stay", "is_cut"), [(0.0, True), (2.0, True), (30.0, False)])
+def test_a_trial_spares_a_chain_that_remembers_too_long(stay, is_cut, calls):
+    unary = 0.3 * np.random.default_rng(0).normal(size=(40_000, 3))
+    in_order = calls(passes.ChainPasses, "_marginals_in_order")
+    fg.infer_chain(unary, stay * np.eye(3)).marginals()
+    assert bool(in_order) != is_cut
+    check(unary, stay * np.eye(3))
 
 
 @pytest.mark.heavy
