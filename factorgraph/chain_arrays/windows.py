@@ -143,7 +143,8 @@ class WindowedChains:
         reach = max(1, SLICE // cost) * threads
         for start in range(0, len(bundles), reach):
             some = bundles[start : start + reach]
-            shares = [some[i::threads].copy() for i in range(min(threads, len(some)))]
+            each = max(1, min(_WORTH_THREADS // cost, -(-len(some) // threads)))
+            shares = [some[i : i + each] for i in range(0, len(some), each)]
             if not all(in_threads(lambda share: run(share, steps), shares, threads)):
                 return False
             progress.advance(min(len(some) * WIDTH, len(windows) - start * WIDTH))
