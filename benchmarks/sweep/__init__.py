@@ -2,7 +2,8 @@
 
 The gap is our time over that of a peer. Where no peer does the job it is over a floor: by default
 the time that the same call spends inside our kernels. A floor is not a target, since it leaves out
-work that must be done, such as checking the input.
+work that must be done, such as checking the input. So peers and floors are ranked apart. Answers
+are compared where both sides give one. The time of `dot` includes starting its process.
 """
 
 import importlib
@@ -29,9 +30,12 @@ def sweep(only=""):
                 work = prepare()
                 results.append((name, work.beside, measure(name, work)))
                 print(*cells(*results[-1]), sep=" | ", file=sys.stderr)
-    heading("Every feature, the widest gap first", "work", "ours", "beside", "its time", "gap")
-    for result in sorted(results, key=lambda each: -statistics.median(gaps(each[-1]))):
-        row(*cells(*result))
+    results.sort(key=lambda each: -statistics.median(gaps(each[-1])))
+    for title, is_floor in ("Beside a peer", False), ("Beside a floor", True):
+        heading(f"{title}, the widest gap first", "work", "ours", "beside", "its time", "gap")
+        for name, beside, race in results:
+            if beside.startswith("floor") == is_floor:
+                row(*cells(name, beside, race))
 
 
 def gaps(race):

@@ -24,9 +24,12 @@ def from_tables(count):
             for parent in parents[::-1]:
                 built.addArc(parent, name)
             built.cpt(name).fillWith(table.ravel().tolist())
-        return built.size()
+        return built.cpt(name).toarray()
 
-    return Work(lambda: len(models.bayesian_network(states, tables).factors), "pyAgrum", theirs, 0)
+    def ours():
+        return models.bayesian_network(states, tables).factors[-1].table
+
+    return Work(ours, "pyAgrum", theirs, 1e-12)
 
 
 @case("add_variable and add_factor, one by one", 30, 1000)
@@ -130,7 +133,7 @@ def remove(name):
         twin = gum.BayesNet(peer)
         return [twin.erase(each) for each in hidden[:20]]
 
-    return Work(ours, "pyAgrum", theirs)
+    return Work(ours, "floor: pyAgrum erasing variables", theirs)
 
 
 @case("do", *NETWORKS)

@@ -75,11 +75,15 @@ def tagged(count):
     return [*map(crf_speed.attributes, some)], [[token[2] for token in each] for each in some]
 
 
-def crfsuite_trained(X, y):
+def as_items(X):
+    return [crf_speed.windows(x, 1) for x in X]
+
+
+def crfsuite_trained(items, y):
     every = {"feature.possible_states": True, "feature.possible_transitions": True}
     trainer, tagger = pycrfsuite.Trainer("lbfgs", {"c2": 1, **every}, False), pycrfsuite.Tagger()
-    for x, labels in zip(X, y, strict=True):
-        trainer.append(crf_speed.windows(x, 1), labels)
+    for x, labels in zip(items, y, strict=True):
+        trainer.append(x, labels)
     trainer.train(str(FOLDER / "crfsuite"))
     tagger.open(str(FOLDER / "crfsuite"))
     return tagger
@@ -87,19 +91,23 @@ def crfsuite_trained(X, y):
 
 @cache
 def taggers():
-    return models.WindowCRF().fit(*tagged(150)), crfsuite_trained(*tagged(150))
+    X, y = tagged(150)
+    return models.WindowCRF().fit(X, y), crfsuite_trained(as_items(X), y)
 
 
 @case("train a CRF, sentences", 10, 150)
 def train(count):
     X, y = tagged(count)
-    return Work(lambda: models.WindowCRF().fit(X, y), "crfsuite", lambda: crfsuite_trained(X, y))
+    items = as_items(X)
+    return Work(
+        lambda: models.WindowCRF().fit(X, y), "crfsuite", lambda: crfsuite_trained(items, y)
+    )
 
 
 @case("tag with a CRF, sentences", 1, 1000)
 def tag(count):
     (ours, theirs), (X, _) = taggers(), tagged(count)
-    items = [crf_speed.windows(x, 1) for x in X]
+    items = as_items(X)
     same = np.concatenate(ours.predict(X)) == np.concatenate([*map(theirs.tag, items)])
     if same.mean() < 0.99:  # Each stops near the optimum, and not at it.
         raise SystemExit("the CRFs' tags differ")

@@ -28,7 +28,8 @@ def operation(title, ours, theirs):
     @case(f"{title}, variables", 2, 9)
     def prepare(count):
         mine, other = pair(count)
-        check_close(np.max(ours(*mine)), theirs(*other).max(), 1e-9, title)
+        entries = (np.sort(each, axis=None) for each in (ours(*mine), theirs(*other).toarray()))
+        check_close(*entries, 1e-9, title)  # Their axes may stand in another order.
         return Work(lambda: ours(*mine), "pyAgrum", lambda: theirs(*other))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from factorgraph.comparing.budget import run_all
 from factorgraph.comparing.report import Comparison, Row
-from factorgraph.comparing.runs import Entrant, Job, Run, Shares, enter_ours, run_foreign
+from factorgraph.comparing.runs import Entrant, FlatMarginals, Job, Run, enter_ours, run_foreign
 from factorgraph.engines import ENGINES
 from factorgraph.engines.catalogue import (
     as_settings,
@@ -120,7 +120,7 @@ def _as_orders(orders: Any) -> dict[Any, Any]:
     return {name: name for name in names}
 
 
-def _largest_gap(a: Shares, b: Shares) -> float:
+def _largest_gap(a: FlatMarginals, b: FlatMarginals) -> float:
     """On the states that both have."""
     _, in_a, in_b = np.intersect1d(a.cells, b.cells, assume_unique=True, return_indices=True)
     return float(np.abs(a.values[in_a] - b.values[in_b]).max(initial=0.0))

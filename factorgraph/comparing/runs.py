@@ -89,7 +89,7 @@ class Job:
         return result
 
 
-class Shares(NamedTuple):
+class FlatMarginals(NamedTuple):
     """The marginals that an engine gave: the places of their states among all, and the values."""
 
     cells: Ints
@@ -99,7 +99,7 @@ class Shares(NamedTuple):
 @dataclasses.dataclass
 class Run:
     row: Row
-    marginals: Shares | None = None
+    marginals: FlatMarginals | None = None
     ours: bool = False
 
 
@@ -217,15 +217,15 @@ def _answered(row: Row, plan: Plan, job: Job) -> Run:
             raise decoded
     if row.exact and row.map_log_score == -math.inf and job.wants_log_z and not sums:
         row = dataclasses.replace(row, log_z=-math.inf)
-    return Run(row, _our_shares(posterior, job.names) if marginals else None, ours=True)
+    return Run(row, _our_marginals(posterior, job.names) if marginals else None, ours=True)
 
 
-def _our_shares(posterior: Posterior, names: list[Name] | None) -> Shares:
+def _our_marginals(posterior: Posterior, names: list[Name] | None) -> FlatMarginals:
     inquiry = inquiry_of(posterior)
     frozen = inquiry.graph
     numbers = frozen.visible if names is None else frozen.variables.find_all(names)
     cells = frozen.spans(numbers)
-    return Shares(cells, inquiry.marginals(numbers)[cells])
+    return FlatMarginals(cells, inquiry.marginals(numbers)[cells])
 
 
 def _marginals(posterior: Posterior, names: list[Name] | None) -> Mapping[Name, Any]:
@@ -264,7 +264,7 @@ def run_foreign(engine: Callable[..., Any], job: Job) -> Run:
             row = _with_map(row, lambda: engine(own, dict(evidence)).map(), graph, False)
         elif row.log_z is None and marginals is None:
             row = dataclasses.replace(row, skipped="its result lacks this query")
-        return Run(row, _foreign_shares(marginals, graph))
+        return Run(row, _foreign_marginals(marginals, graph))
     except Exception as error:  # one engine's failure is a finding, and the others still count
         blank = Row(name, name, None, exact=True)
         return skipped(blank, Absence.FAILED, f"{type(error).__name__}: {error}")
@@ -283,7 +283,7 @@ def _with_map(row: Row, decode: Callable[[], Any], graph: FactorGraph, repeat_br
     return dataclasses.replace(row, map_seconds=seconds, map_log_score=score)
 
 
-def _foreign_shares(marginals: Any, graph: FactorGraph) -> Shares | None:
+def _foreign_marginals(marginals: Any, graph: FactorGraph) -> FlatMarginals | None:
     """From marginals that are given in the order of the states, or by label."""
     if marginals is None:
         return None
@@ -299,4 +299,4 @@ def _foreign_shares(marginals: Any, graph: FactorGraph) -> Shares | None:
         return None
     frozen = frozen_graph(graph)
     cells = frozen.spans(frozen.variables.find_all(list(result)))
-    return Shares(cells, np.concatenate(list(result.values())))
+    return FlatMarginals(cells, np.concatenate(list(result.values())))

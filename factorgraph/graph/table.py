@@ -40,8 +40,8 @@ class Table(Picklable):
     `a * b` and `a / b` align two Tables by name and by label, and take Python numbers too. With
     anything of NumPy's, a Table is just its array. No operation changes a Table.
 
-    Iterating gives its numbers, and `float(t)` is the one number of a Table without variables. 0 /
-    0 is 0. Anything else divided by 0 raises ModelError, and so does a negative number.
+    Iterating gives its numbers, and `float(t)` is the one number of a Table without variables.
+    0 / 0 is 0. Anything else divided by 0 raises ModelError, and so does a negative number.
     """
 
     __slots__ = ("_logs", "_scope", "_states", "_values")

@@ -72,9 +72,10 @@ def _note_places(layers: Layers, row: Ints) -> None:
 
 @kernel
 def crossings(layers: Layers, tree: Ints) -> int:
-    """An edge crosses those from earlier nodes of its row that end further right.
+    """The number of crossings.
 
-    A Fenwick tree counts their ends, from the right: Barth, Jünger and Mutzel (2002).
+    An edge crosses those from earlier nodes of its row that end further right. A Fenwick tree
+    counts their ends, from the right: Barth, Jünger and Mutzel (2002).
     """
     ptr, nodes = layers.rows
     downs, count = layers.downs, 0

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 @contextlib.contextmanager
 def without_collections() -> Iterator[None]:
     """As the objects pile up, the collector would go through all of them again and again."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Only whoever paused it may resume it, since threads share it.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -96,7 +96,8 @@ def _reusable_plan(graph: FactorGraph, options: Mapping[str, Any]) -> Plan | Non
     """One for any evidence, so that a click needs no planning."""
     try:
         if options["engine"] == "auto" and not options.keys() & {"order", "restarts"}:
-            plan(graph, **options, restarts=0)  # Far out of reach, a search would take seconds.
+            # This is only to raise early. If a greedy order is refused, a better one takes seconds.
+            plan(graph, **options, restarts=0)
         general = plan(graph, **options)
     except (TooExpensive, EngineError):  # the evidence may yet make it possible
         return None

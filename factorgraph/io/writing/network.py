@@ -13,7 +13,7 @@ from factorgraph.graph.helper_variables import dense_table
 from factorgraph.graph.kinds.base import Kind
 from factorgraph.graph.network import QUIET_SLACK, structure_of
 from factorgraph.graph.views import Variable
-from factorgraph.io.writing.potentials import Potentials, potentials
+from factorgraph.io.writing.potentials import Potentials
 from factorgraph.util.arrays import Floats
 
 
@@ -37,7 +37,7 @@ class Family(NamedTuple):
         try:
             if f in store.constraints and f not in structure.constraint_of:
                 logs = dense_table(store, sizes, store.constraints[f])
-                table = potentials(logs, f"factor {store.names.get(f) or f!r}")
+                table = self.potentials.from_logs(f, logs)
             else:
                 table = self.potentials.of(f)
         except TooExpensive as error:

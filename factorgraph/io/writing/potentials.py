@@ -26,9 +26,13 @@ class Potentials:
         store = self._store
         logs = store.table(f, self._sizes)
         if f in store.kinds or not self._has_all:
-            return potentials(logs, f"factor {store.names.get(f) or f!r}")
+            return self.from_logs(f, logs)
         start = store.starts.at(f)
         return self._values[start : start + logs.size].reshape(logs.shape).copy()
+
+    def from_logs(self, f: int, logs: Floats) -> Floats:
+        """For a table that stands for that factor."""
+        return potentials(logs, f"factor {self._store.names.get(f) or f!r}")
 
 
 def potentials(logs: Floats, owner: str) -> Floats:

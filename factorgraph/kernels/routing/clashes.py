@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.routing.obstacles import Point, distance
+from factorgraph.kernels.routing.obstacles import Point, distance, point_at, within_band
 from factorgraph.util.arrays import FloatMatrix, Floats, IntMatrix
 
 _Box = tuple[float, float, float, float]
@@ -29,7 +29,7 @@ def cost_of_steps(drawing: Drawing, i: int, steps: FloatMatrix, costs: Floats) -
     """For each step of node i, what its boxes and its edges would then clash with."""
     longest = 0.0
     for s in range(len(steps)):
-        costs[s], longest = 0.0, max(longest, distance((0.0, 0.0), _point(steps, s)))
+        costs[s], longest = 0.0, max(longest, distance((0.0, 0.0), point_at(steps, s)))
     for own in range(2 * i, 2 * i + 2):
         _add_near_boxes(drawing, own, steps, longest, costs)
         _add_passing_edges(drawing, own, steps, longest, costs)
@@ -38,7 +38,7 @@ def cost_of_steps(drawing: Drawing, i: int, steps: FloatMatrix, costs: Floats) -
         if a == i or b == i:
             _add_crossed_boxes(drawing, i, a + b - i, steps, longest, costs)
     for s in range(len(steps)):
-        costs[s] += distance((0.0, 0.0), _point(steps, s)) / 40
+        costs[s] += distance((0.0, 0.0), point_at(steps, s)) / 40
 
 
 @inlined
@@ -50,7 +50,7 @@ def _add_near_boxes(
         theirs = _box(drawing.boxes, other)
         if other // 2 != own // 2 and _is_within(ours, theirs, _NEAR + longest):
             for s in range(len(steps)):
-                moved = _moved(ours, _point(steps, s))
+                moved = _moved(ours, point_at(steps, s))
                 costs[s] += 1000 * _is_within(moved, theirs, _TOUCHING)
                 costs[s] += 2 * _is_within(moved, theirs, _NEAR)
 
@@ -62,10 +62,10 @@ def _add_passing_edges(
     ours = _box(drawing.boxes, own)
     for e in range(len(drawing.edges)):
         a, b = drawing.edges[e, 0], drawing.edges[e, 1]
-        start, end = _point(drawing.points, a), _point(drawing.points, b)
+        start, end = point_at(drawing.points, a), point_at(drawing.points, b)
         if a != own // 2 and b != own // 2 and _crosses(start, end, ours, _CLEARANCE + longest):
             for s in range(len(steps)):
-                costs[s] += 2 * _crosses(start, end, _moved(ours, _point(steps, s)), _CLEARANCE)
+                costs[s] += 2 * _crosses(start, end, _moved(ours, point_at(steps, s)), _CLEARANCE)
 
 
 @inlined
@@ -73,13 +73,13 @@ def _add_crossed_boxes(
     drawing: Drawing, i: int, j: int, steps: FloatMatrix, longest: float, costs: Floats
 ) -> None:
     """Those that the edge from i to j passes. The annex of i moves with it, and counts less."""
-    start, end = _point(drawing.points, i), _point(drawing.points, j)
+    start, end = point_at(drawing.points, i), point_at(drawing.points, j)
     for other in range(len(drawing.boxes)):
         box, is_own = _box(drawing.boxes, other), other == 2 * i + 1
         is_near = is_own or _crosses(start, end, box, _CLEARANCE + longest)
         if is_near and other != 2 * i and other != 2 * j:
             for s in range(len(steps)):
-                step = _point(steps, s)
+                step = point_at(steps, s)
                 moved = start[0] + step[0], start[1] + step[1]
                 there = _moved(box, step) if is_own else box
                 costs[s] += (1 if is_own else 2) * _crosses(moved, end, there, _CLEARANCE)
@@ -94,13 +94,11 @@ def _is_within(a: _Box, b: _Box, gap: float) -> bool:
 def _crosses(start: Point, end: Point, box: _Box, margin: float) -> bool:
     if np.isnan(box[0]):
         return False
-    enter, leave = 0.0, 1.0
+    times = 0.0, 1.0
     for axis in range(2):
-        along = end[axis] - start[axis] + 1e-9
-        low = (box[axis] - margin - start[axis]) / along
-        high = (box[axis + 2] + margin - start[axis]) / along
-        enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
-    return enter < leave
+        middle, half = (box[axis] + box[axis + 2]) / 2, (box[axis + 2] - box[axis]) / 2
+        times = within_band(times, start[axis] - middle, end[axis] - start[axis], half + margin)
+    return times[0] < times[1]
 
 
 @inlined
@@ -111,8 +109,3 @@ def _moved(box: _Box, step: Point) -> _Box:
 @inlined
 def _box(boxes: FloatMatrix, row: int) -> _Box:
     return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
-
-
-@inlined
-def _point(points: FloatMatrix, row: int) -> Point:
-    return points[row, 0], points[row, 1]

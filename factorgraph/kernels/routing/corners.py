@@ -12,7 +12,14 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from factorgraph.kernels.jit import inlined, kernel
-from factorgraph.kernels.routing.obstacles import ROOT_2, Field, Point, distance, first_on_line
+from factorgraph.kernels.routing.obstacles import (
+    ROOT_2,
+    Field,
+    Point,
+    distance,
+    first_on_line,
+    point_at,
+)
 from factorgraph.kernels.tournament import nodes_for, set_key, winner
 from factorgraph.util.arrays import FloatMatrix, Floats, Ints, Records
 
@@ -169,4 +176,4 @@ def _taut_path(field: Field, search: Search, margin: float) -> int:
 
 @inlined
 def _at(search: Search, point: int) -> Point:
-    return search.points[point, 0], search.points[point, 1]
+    return point_at(search.points, point)

@@ -26,6 +26,7 @@ ROW = 2**32
 """The cell in column i and row j has the key i * ROW + j."""
 ROOT_2 = 2**0.5
 LINES, TESTS = 0, 1
+_MANY_STEPS = 1000
 
 
 class Field(NamedTuple):
@@ -47,8 +48,7 @@ class Field(NamedTuple):
 def first_on_path(field: Field, path: FloatMatrix, margin: float) -> int:
     """An obstacle that a path of (x, y) rows comes within the margin of, or -1."""
     for i in range(len(path) - 1):
-        start, end = (path[i, 0], path[i, 1]), (path[i + 1, 0], path[i + 1, 1])
-        found = first_on_line(field, start, end, margin)
+        found = first_on_line(field, point_at(path, i), point_at(path, i + 1), margin)
         if found >= 0:
             return found
     return -1
@@ -59,6 +59,12 @@ def first_on_line(field: Field, start: Point, end: Point, margin: float) -> int:
     """One that the line meets, from among the nearest to its start; or -1."""
     field.counts[LINES] += 1
     steps = int(distance(start, end) / field.cell) + 1
+    if not 0 < steps <= len(field.keys) + _MANY_STEPS:  # A user has put a node very far away.
+        for i in range(len(field.obstacles)):
+            each = field.obstacles[i]
+            if not field.ignored[each["node"]] and _meets(each, start, end, margin):
+                return i
+        return -1
     dx, dy = (end[0] - start[0]) / steps, (end[1] - start[1]) / steps
     x, y = start[0] + dx / 2, start[1] + dy / 2
     for _ in range(steps):
@@ -75,6 +81,11 @@ def first_on_line(field: Field, start: Point, end: Point, margin: float) -> int:
         x += dx
         y += dy
     return -1
+
+
+@inlined
+def point_at(points: FloatMatrix, row: int) -> Point:
+    return points[row, 0], points[row, 1]
 
 
 @inlined
@@ -101,15 +112,15 @@ def _meets(obstacle: Any, start: Point, end: Point, margin: float) -> bool:
     dx, dy = end[0] - start[0], end[1] - start[1]
     width, height = obstacle["half_width"], obstacle["half_height"]
     diagonal = width + height - obstacle["radius"] * (2 - ROOT_2) + ROOT_2 * margin
-    part = _within((0.0, 1.0), y, dy, height + margin)
-    part = _within(part, x, dx, width + margin)
-    part = _within(part, x + y, dx + dy, diagonal)
-    enter, leave = _within(part, x - y, dx - dy, diagonal)
+    part = within_band((0.0, 1.0), y, dy, height + margin)
+    part = within_band(part, x, dx, width + margin)
+    part = within_band(part, x + y, dx + dy, diagonal)
+    enter, leave = within_band(part, x - y, dx - dy, diagonal)
     return enter < leave
 
 
 @inlined
-def _within(
+def within_band(
     times: tuple[float, float], at: float, speed: float, half: float
 ) -> tuple[float, float]:
     """Those of the times at which `at + time * speed` is within `half` of 0."""

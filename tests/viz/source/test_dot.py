@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import factorgraph as fg
-from factorgraph import viz
+from factorgraph import models, viz
 from support import needs_program
 from support.pictures import MARKUP, ODD_NAMES, graph_on
 from support.scenes import network, window
@@ -61,3 +61,8 @@ def test_a_window_chain_has_its_inputs_and_ghosts():
     at, edges = laid_out(viz.to_dot(window(3, split=True), ghosts=True), "dot")
     assert len(at) == 3 + 9 + 2 + 5
     assert len(edges) == 9 + 9 + 4
+
+
+def test_a_variable_can_be_put_very_far_away():
+    graph = models.ising((3, 3), coupling=0.4)
+    assert "pos=" in viz.to_dot(graph, pos={(0, 0): (2e13, 2e13)})
