@@ -95,7 +95,7 @@ class Form:
         `spent` is the work so far on narrow answers that the whole would have given at once.
         """
         task = self.task
-        if question.query in ("joint", "marginal_map"):  # Each needs an order of its own.
+        if self.never_on_whole(question):
             return False
         if self.whole is None and not self._starts_with_whole(question, spent):
             return False
@@ -108,6 +108,16 @@ class Form:
             return True
         return self.work_on_whole(question) - spent <= self._too_little_to_save
 
+    def never_on_whole(self, question: Question) -> bool:
+        """A joint and a marginal MAP each need an order of their own.
+
+        Samples for one evidence often need no engine. They stay on their part even once the whole
+        is planned, or else an earlier query would change what a seed gives.
+        """
+        if question.query == "sample":
+            return self.task.is_automatic and self.task.assumed is not None
+        return question.query in ("joint", "marginal_map")
+
     def _starts_with_whole(self, question: Question, spent: float) -> bool:
         """Whether to plan the whole graph's engine now, before any part is looked at.
 
@@ -117,8 +127,6 @@ class Form:
             return False
         if not self.task.is_automatic:
             return True
-        if question.query == "sample":  # It has an engine of its own, and often needs none.
-            return False
         if question.is_narrow(self.frozen):
             return spent > 0 and self.whole_looks_cheap
         return question.is_local or self.whole_looks_cheap

@@ -65,8 +65,7 @@ class Planner:
         is_bounded_sum = question.sums and in_time < math.inf
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
-        is_unplanned = has_form and form.whole is None and task.query is None
-        if is_unplanned and (direct := self._directly(question, asker)):
+        if has_form and task.query is None and (direct := self._directly(question, asker)):
             return direct
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
         tree = self._on_the_whole(question) if is_for_whole else None
@@ -106,6 +105,7 @@ class Planner:
     def _directly(self, question: Question, asker: Asker) -> Node | None:
         """An answer on all of a small graph, for one evidence, which would not repay a schedule.
 
+        That holds even once the whole is planned, so that no earlier query changes how a tie goes.
         A first narrow question tries its part first.
         """
         task, form = self.task, self.form

@@ -56,7 +56,7 @@ class TablePlanner:
     def choose(self, question: Question) -> Node:
         """The cheapest tree that keeps to the limits, or else one that says why it is refused."""
         whole = self.form.whole
-        if whole is None or whole.refusal or question.query in ("joint", "marginal_map"):
+        if whole is None or whole.refusal or self.form.never_on_whole(question):
             return self._on_parts(question)
         cheaper = self.cheaper_than(self.form.work_on_whole(question), question)
         return cheaper or self.form.on_the_whole(question)

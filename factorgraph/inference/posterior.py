@@ -429,7 +429,11 @@ class Posterior(Picklable):
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         plan, states, log_weights, log_z, marginals, best, converged, sets, engine = fields
-        Posterior.__init__(self, plan, Evidence(states, log_weights, sets))
+        evidence, planner = Evidence(states, log_weights, sets), planner_of(plan)
+        assumed = planner.task.assumed
+        if assumed and not planner.whole_engine and all(map(np.array_equal, assumed, evidence)):
+            evidence = assumed  # It then takes the same routes as the original.
+        Posterior.__init__(self, plan, evidence)
         inquiry = self._inquiry
         inquiry.converged, inquiry.engine = converged, engine
         if self._frozen.is_steep:  # Its answers are found again, with their levels apart.

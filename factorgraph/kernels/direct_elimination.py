@@ -183,18 +183,19 @@ def _trace_back(
     arena: Floats,
     marginals: Floats,
 ) -> None:
-    """Each variable's state takes the place of its turn's `needed`. The first of equals wins."""
+    """Of equal rows, the first wins."""
+    states = turns.needed  # Every turn is needed, so that array is free for its variable's state.
     for turn in range(len(turns.order) - 1, -1, -1):
         v, message, cells = turns.order[turn], given + turn, turns.cells[turn]
         at, best = operands.address[message] + cells, -np.inf
         for a in range(operands.ptr[message], operands.ptr[message + 1]):
-            at += turns.needed[turns.place[operands.variables[a]]] * operands.strides[a]
+            at += states[turns.place[operands.variables[a]]] * operands.strides[a]
         for s in range(size_of(graph, v)):
             if allowed[graph.offsets[v] + s]:
                 if arena[at] > best:
-                    best, turns.needed[turn] = arena[at], s
+                    best, states[turn] = arena[at], s
                 at += cells
-        marginals[graph.offsets[v] + turns.needed[turn]] = 1.0
+        marginals[graph.offsets[v] + states[turn]] = 1.0
 
 
 @inlined

@@ -1,5 +1,6 @@
 """The walk that shows evidence to be possible."""
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -37,6 +38,16 @@ def test_a_verdict_is_never_wrong():
         is_possible = fg.infer(graph, evidence, engine="hugin").log_z() > -np.inf
         assert verdict != (REFUTED if is_possible else FOUND)
     assert min(verdicts.count(FOUND), verdicts.count(REFUTED)) >= 10
+
+
+@pytest.mark.heavy
+def test_it_colours_a_large_graph_whose_neighbours_lie_far_apart_in_any_order():
+    graph = fg.FactorGraph()
+    graph.add_variables(range(5000), 5)
+    graph.add_factors(list(nx.random_regular_graph(5, 5000, seed=1).edges), 1 - np.eye(5))
+    verdict, states = walked(graph, {})
+    assert verdict == FOUND
+    assert frozen_graph(graph).log_score(states[:-1]) == 0
 
 
 @needs_data

@@ -1,9 +1,9 @@
 """A short search for a joint state that some factors all allow.
 
 It goes forward as ancestral sampling does, and gives each variable a state that the tables which it
-completes allow. At a dead end it steps back, mostly a little and sometimes far, and later prefers
-the states that it has taken back least often. The order suits a Bayesian network whose tables end
-in their child. On any other graph it only makes success less likely.
+completes allow. At a dead end it tries other states for the neighbours. If that fails it steps
+back, mostly a little and sometimes far. It prefers the states that it has taken back least often.
+The order suits a Bayesian network whose tables end in their child, but any order is valid.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ FOUND, REFUTED, UNDECIDED = range(3)
 _LEAST_READS = 20_000
 _READS_PER_CELL = 2
 _WAITING, _FIXED = -1, -2
+_READS, _CHANCE = 0, 1
 
 
 class Walk(NamedTuple):
@@ -35,6 +36,7 @@ class Walk(NamedTuple):
     taken_back: Ints  # how often, for each state of each variable
     left: Ints  # the states that one variable could still take
     stack: Ints
+    counters: Ints  # the `_READS` of this component so far, and the latest `_CHANCE`
 
 
 def new_walk(graph: FlatGraph) -> Walk:
@@ -48,6 +50,7 @@ def new_walk(graph: FlatGraph) -> Walk:
         taken_back=np.zeros(states, np.int64),
         left=np.empty(states, np.int64),
         stack=np.empty(factors + variables + 2 * len(graph.items), np.int64),
+        counters=np.ones(2, np.int64),
     )
 
 
@@ -87,7 +90,7 @@ def search_components(
 @inlined
 def _find_components(graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk) -> None:
     """Each one's factors are linked in rising order. A variable with one state joins none."""
-    is_met, latest = walk.order, walk.stack
+    is_met, latest = walk.order, walk.stack  # Both arrays are idle until the orders are made.
     for first in range(len(chosen)):
         if not chosen[first] or walk.component[first]:
             continue
@@ -146,60 +149,85 @@ def _search(
     graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, count: int, reads: int
 ) -> int:
     depth = dead_ends = 0
-    chance = np.uint64(1)
+    walk.counters[_READS] = 0
     while depth < count:
         v = walk.order[depth]
-        options, read = _list_options(graph, chosen, allowed, walk, v)
-        reads -= read
-        if options:
-            chance = chance * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            walk.states[v] = _least_taken_back(
-                graph, walk, v, options, int(chance >> np.uint64(33))
-            )
+        if _choose(graph, chosen, allowed, walk, v, depth + 1) or _repair(
+            graph, chosen, allowed, walk, v
+        ):
             depth += 1
             continue
         if not depth:
             return REFUTED
-        if reads < 0:
+        if walk.counters[_READS] > reads:
             return UNDECIDED
         dead_ends += 1
         for _ in range(2 * (dead_ends & -dead_ends)):  # 2, 4, 2, 8, 2, 4, 2, 16, ...
             if not depth:
                 break
             depth -= 1
-            u = walk.order[depth]
-            walk.taken_back[graph.offsets[u] + walk.states[u]] += 1
+            _take_back(graph, walk, walk.order[depth])
     return FOUND
 
 
 @inlined
-def _list_options(
-    graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, v: int
-) -> tuple[int, int]:
-    """Put in `left` the states of v that the tables it completes allow. Also counts the reads."""
-    options = reads = 0
+def _repair(graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, v: int) -> bool:
+    """Give v's neighbours other states, one at a time, until v can have one.
+
+    In a Markov field they may lie so far back that stepping back would never reach them.
+    """
+    placed = walk.place[v]
+    for edge in edges_of(graph, v):
+        f = graph.owners[edge]
+        if not chosen[f] or not _is_complete(graph, f, placed, walk.place):
+            continue
+        for e in range(graph.ptr[f], graph.ptr[f + 1]):
+            u = graph.items[e]
+            if 0 < walk.place[u] < placed:
+                before = walk.states[u]
+                _take_back(graph, walk, u)
+                _choose(graph, chosen, allowed, walk, u, placed - 1)
+                if walk.states[u] != before and _choose(graph, chosen, allowed, walk, v, placed):
+                    return True
+    return False
+
+
+@inlined
+def _take_back(graph: FlatGraph, walk: Walk, v: int) -> None:
+    walk.taken_back[graph.offsets[v] + walk.states[v]] += 1
+
+
+@kernel
+def _choose(
+    graph: FlatGraph, chosen: Flags, allowed: Flags, walk: Walk, v: int, placed: int
+) -> bool:
+    """Give v a state that the tables allow which lie within the first `placed` of the order."""
+    options = 0
     for s in range(size_of(graph, v)):
         walk.left[options] = s
         options += allowed[graph.offsets[v] + s]
+    walk.counters[_READS] += size_of(graph, v) + len(edges_of(graph, v))
     for edge in edges_of(graph, v):
         f = graph.owners[edge]
-        reads += 1
-        if not chosen[f] or not _completes(graph, f, v, walk.place):
+        if not chosen[f] or not _is_complete(graph, f, placed, walk.place):
             continue
         row, stride, kept = _row_at(graph, f, edge, walk.states), stride_of(graph, edge), 0
         for i in range(options):
             s = walk.left[kept] = walk.left[i]
             kept += graph.values[row + s * stride] > -np.inf
-        reads, options = reads + options, kept
-    return options, reads + size_of(graph, v)
+        walk.counters[_READS] += options
+        options = kept
+    if options:
+        walk.states[v] = _least_taken_back(graph, walk, v, options)
+    return options > 0
 
 
 @inlined
-def _completes(graph: FlatGraph, f: int, v: int, place: Ints) -> bool:
-    for e in range(graph.ptr[f], graph.ptr[f + 1]):  # noqa: SIM110, since a kernel has no `all`
-        if place[graph.items[e]] > place[v]:
-            return False
-    return True
+def _is_complete(graph: FlatGraph, f: int, placed: int, place: Ints) -> bool:
+    latest = 0
+    for e in range(graph.ptr[f], graph.ptr[f + 1]):
+        latest = max(latest, place[graph.items[e]])
+    return latest <= placed
 
 
 @inlined
@@ -212,8 +240,9 @@ def _row_at(graph: FlatGraph, f: int, edge: int, states: Ints) -> int:
 
 
 @inlined
-def _least_taken_back(graph: FlatGraph, walk: Walk, v: int, options: int, chance: int) -> int:
-    """Chance breaks the ties."""
+def _least_taken_back(graph: FlatGraph, walk: Walk, v: int, options: int) -> int:
+    """Chance breaks the ties. It comes from the generator of Park and Miller."""
+    chance = walk.counters[_CHANCE] = walk.counters[_CHANCE] * 48271 % (2**31 - 1)
     counts, best = walk.taken_back[graph.offsets[v] :], walk.left[chance % options]
     for i in range(options):
         if counts[walk.left[i]] < counts[best]:

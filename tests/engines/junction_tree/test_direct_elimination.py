@@ -1,5 +1,6 @@
 """Small graphs, which get their answers with no schedule."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -9,7 +10,7 @@ import factorgraph as fg
 from factorgraph.engines.junction_tree.schedules import Schedules
 from support.brute import Brute
 from support.graphs import binary, chain, flat_marginals, grid, tangle
-from support.networks import random_question
+from support.networks import network, random_question
 from support.queries import close
 
 
@@ -63,6 +64,21 @@ def test_tiny_probabilities_keep_their_digits_and_certain_ones_are_exact():
     for name in "abc":
         assert np.log(found[name]) == close(np.log(brute.joint([name])))
     assert list(found["d"]) == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_neither_printing_nor_pickling_changes_a_tie_or_a_seeds_samples(seed):
+    rng, graph = np.random.default_rng(seed), fg.FactorGraph()
+    graph.add_variables(range(8), 3)
+    for _ in range(14):
+        graph.add_log_factor(rng.permutation(8)[:2].tolist(), rng.integers(2, size=(3, 3)))
+    for model in graph, network(20, seed):
+        plain, shown, twin = fg.infer(model), fg.infer(model), copy.deepcopy(fg.infer(model))
+        assert repr(shown)
+        for other in shown, twin:
+            assert dict(other.map()) == dict(plain.map())
+            assert np.array_equal(other.sample(9, seed=1), plain.sample(9, seed=1))
+            assert np.array_equal(flat_marginals(other), flat_marginals(plain))
 
 
 def test_a_forest_keeps_its_own_engine():
