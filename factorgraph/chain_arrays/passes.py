@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from factorgraph.chain_arrays.windows import WindowedChains, windowed
+from factorgraph.chain_arrays.windows import NOWHERE, WORTH_THREADS, WindowedChains, windowed
 from factorgraph.kernels.chain.forward_backward import run_pass, state_size
 from factorgraph.kernels.chain.sequences import Pass, Sequences, Steps
 from factorgraph.kernels.chain.smoothing import TILE, combine, combine_linear
@@ -20,8 +20,6 @@ from factorgraph.util.parallel import SLICE, in_threads
 from factorgraph.util.progress import Progress
 
 NONE = np.empty(0, np.int64)
-_NOWHERE = np.empty(0)
-_WORTH_THREADS = 1_000_000  # operations
 _PARTS = 4
 
 
@@ -81,7 +79,7 @@ class ChainPasses:
         self.chain = Sequences(unary.ravel(), ptr, self.size)
         self.length = int(ptr[-1])
         self._cost = position_cost(self.size)
-        self._large = self.length * self._cost >= _WORTH_THREADS
+        self._large = self.length * self._cost >= WORTH_THREADS
         self._threads = threads if self._large else 1
 
     def with_unary(self, unary: Floats) -> ChainPasses:
@@ -138,10 +136,10 @@ class ChainPasses:
     def log_z(self) -> Floats:
         """One for each sequence."""
         # A single pass has less to gain, and so must be longer to pay for the cutting.
-        windows = self._windows() if self.length * self._cost >= 4 * _WORTH_THREADS else None
+        windows = self._windows() if self.length * self._cost >= 4 * WORTH_THREADS else None
         if windows and (log_z := windows.log_z()) is not None:
             return log_z
-        return self._sum([Pass(1, 0, self.length, _NOWHERE)])[0]
+        return self._sum([Pass(1, 0, self.length, NOWHERE)])[0]
 
     def messages(self, arriving: bool = False) -> tuple[Floats, Floats, Floats, Flags]:
         """Log Z, the forward a_k (or m), the backward m, and which sequences have them as logs."""
@@ -156,9 +154,9 @@ class ChainPasses:
 
     def marginals(
         self,
-        counts: Floats = _NOWHERE,
+        counts: Floats = NOWHERE,
         targets: Ints = NONE,
-        weights: Floats = _NOWHERE,
+        weights: Floats = NOWHERE,
         room: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Log Z and the (positions, C) marginals, which are zeros in an impossible sequence.
@@ -170,7 +168,7 @@ class ChainPasses:
         target = targets[0] if len(targets) else 0
         if (targets == target).all() and (windows := self._windows()):
             marginals = np.empty(self.length * self.size) if room is None else room
-            log_z = windows.log_z(marginals, counts[target:] if target >= 0 else _NOWHERE, weights)
+            log_z = windows.log_z(marginals, counts[target:] if target >= 0 else NOWHERE, weights)
             if log_z is not None:
                 return log_z, marginals.reshape(self.length, self.size)
             del marginals

@@ -32,8 +32,8 @@ _MOST_STATES = 48  # more fill the vectors well enough by themselves
 _MARGINS = (64, 256, 1024, 4096)
 _CORE = 2048  # positions, unless the margins call for more
 _FEWEST = 2 * WIDTH  # windows
-_NOWHERE = np.empty(0)
-_WORTH_THREADS = 1_000_000  # operations
+NOWHERE = np.empty(0)
+WORTH_THREADS = 1_000_000  # operations
 _ROUNDING = 5e-14  # how far two sums may differ at a seam: less than a core's steps may round them
 
 _Run = Callable[[IntMatrix, int], bool]
@@ -98,7 +98,7 @@ class WindowedChains:
         return path if self._solve(run, 0.0) else None
 
     def log_z(
-        self, marginals: Floats = _NOWHERE, counts: Floats = _NOWHERE, weights: Floats = _NOWHERE
+        self, marginals: Floats = NOWHERE, counts: Floats = NOWHERE, weights: Floats = NOWHERE
     ) -> Floats | None:
         """By sequence. Fills `marginals` and adds to the table's `counts`, if they have room."""
         chain, size, forward = self._chain, self._chain.size, self._table.onward
@@ -139,11 +139,11 @@ class WindowedChains:
         bundles = self._bundles(windows, margin)
         steps = int(bundles[0, -1])
         cost = steps * (self._chain.size + WIDTH) ** 2
-        threads = self._threads if cost * len(bundles) >= _WORTH_THREADS else 1
+        threads = self._threads if cost * len(bundles) >= WORTH_THREADS else 1
         reach = max(1, SLICE // cost) * threads
         for start in range(0, len(bundles), reach):
             some = bundles[start : start + reach]
-            each = max(1, min(_WORTH_THREADS // cost, -(-len(some) // threads)))
+            each = max(1, min(WORTH_THREADS // cost, -(-len(some) // threads)))
             shares = [some[i : i + each] for i in range(0, len(some), each)]
             if not all(in_threads(lambda share: run(share, steps), shares, threads)):
                 return False
