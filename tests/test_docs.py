@@ -10,7 +10,7 @@ import pytest
 
 from factorgraph.engines import ENGINES
 from support import ROOT
-from support.examples import FENCE, examples, matches, run
+from support.shown_values import FENCE, examples, matches, run
 
 REFERENCE, APPENDIX = ROOT / "docs" / "reference.md", ROOT / "docs" / "appendix.md"
 PAGES = [

@@ -65,7 +65,9 @@ class Planner:
         is_bounded_sum = question.sums and in_time < math.inf
 
         # 1. The engine for the whole graph, if it is so cheap that no part could save much.
-        if has_form and task.query is None and (direct := self._directly(question, asker)):
+        may_go_directly = has_form and task.query is None and asker.is_assumed
+        direct = self._directly(question, asker) if may_go_directly else None
+        if direct and direct.effort <= in_time:
             return direct
         is_for_whole = has_form and form.prefers_whole(question, asker.spent)
         tree = self._on_the_whole(question) if is_for_whole else None
@@ -109,12 +111,10 @@ class Planner:
         A first narrow question tries its part first.
         """
         task, form = self.task, self.form
-        if not asker.is_assumed or question.is_anytime:
-            return None
         is_first_narrow = not asker.spent and question.is_narrow(task.graph)
         if question.query not in QUERIES or is_first_narrow:
             return None
-        wide = all_marginals(task.graph) if question.is_local else question
+        wide = all_marginals(task.graph) if question.is_local else Question(question.query)
 
         def plan() -> Node:
             direct = TablePlanner(form, task.known, reused=False).on_all_directly(wide)

@@ -431,7 +431,13 @@ class Posterior(Picklable):
         plan, states, log_weights, log_z, marginals, best, converged, sets, engine = fields
         evidence, planner = Evidence(states, log_weights, sets), planner_of(plan)
         assumed = planner.task.assumed
-        if assumed and not planner.whole_engine and all(map(np.array_equal, assumed, evidence)):
+        if (
+            assumed is not None
+            and planner.whole_engine is None
+            and np.array_equal(assumed.states, states)
+            and np.array_equal(assumed.log_weights, log_weights)
+            and assumed.sets == sets
+        ):
             evidence = assumed  # It then takes the same routes as the original.
         Posterior.__init__(self, plan, evidence)
         inquiry = self._inquiry

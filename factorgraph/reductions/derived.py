@@ -13,9 +13,11 @@ from factorgraph.graph.table_input import MAX_SCOPE
 from factorgraph.planning.question import COUNTS, Question, Request
 from factorgraph.planning.settings import Settings
 from factorgraph.reductions.base import Reduction
-from factorgraph.util.arrays import Ints, offsets, ranges
+from factorgraph.util.arrays import Ints, offsets, ranges, strides_of
 from factorgraph.util.information import expected_terms
 from factorgraph.util.relations import states_at
+
+_LEAST_TRUSTED = 1e-80  # A much smaller probability may have lost terms to underflow.
 
 
 class Derived(Reduction):
@@ -59,12 +61,18 @@ class Joint(Derived):
     """A factor of ones over some variables changes nothing, and its belief is their joint.
 
     `frozen` is the graph with that factor. The joint's largest cell is also their marginal MAP.
+    The factor has zeros at the rows of states that are `ranked` already.
     """
 
-    def __init__(self, frozen: FrozenGraph, question: Question, settings: Settings) -> None:
-        cells = joint_cells(frozen, settings, question.subjects)
-        store = frozen.factors.copy()
-        store.add(question.subjects.tolist(), np.zeros(cells))
+    def __init__(
+        self, frozen: FrozenGraph, question: Question, settings: Settings, ranked: Ints | None
+    ) -> None:
+        subjects = question.subjects
+        cells = joint_cells(frozen, settings, subjects)
+        store, logs = frozen.factors.copy(), np.zeros(cells)
+        if ranked is not None:
+            logs[ranked[:, subjects] @ strides_of(frozen.sizes[subjects].tolist())] = -np.inf
+        store.add(subjects.tolist(), logs)
         self.question, self.frozen = question, frozen.like(store)
         last = np.array([len(store) - 1])
         self.asks = COUNTS.counting(Request(last, np.zeros(1, np.int64), cells))
@@ -74,7 +82,7 @@ class Joint(Derived):
             return answer
         table, sizes = answer.values, self.frozen.sizes
         cells = (-table).argsort(kind="stable")[: max(question.number, 1)]
-        cells = cells[table[cells] > 0]
+        cells = cells[table[cells] > _LEAST_TRUSTED]
         rows = np.zeros((len(cells), len(sizes)), np.int64)
         rows[:, question.subjects] = states_at(cells, sizes[question.subjects].tolist())
         found = ranked_sums(answer.engine, answer.log_z + np.log(table[cells]), rows)

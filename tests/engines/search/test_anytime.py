@@ -193,6 +193,19 @@ def test_bounds_hold_under_any_limits_that_a_user_can_set(seed):
     assert is_at_most(exact.log_z(), bounds.upper)
 
 
+def test_top_k_from_a_joint_goes_on_past_what_floats_can_hold():
+    graph = fg.FactorGraph()
+    graph.add_variable("a", 6)
+    graph.add_variables(["b", "c"], 6)
+    logs = [0, -1, -1000, -3000, -3001, -np.inf]
+    graph.add_log_factor(["a"], logs)
+    graph.add_factors([["a", "b"], ["b", "c"], ["a", "c"]], np.eye(6))
+    posterior = fg.infer(graph, costs=costs_with({"very_wide": -1}))
+    found = posterior.top_k(9, ["a"])
+    assert posterior.engine == "search"
+    assert [each.log_score for each in found] == close(logs[:5])
+
+
 @examples(300)
 @given(SEEDS, st.booleans())
 def test_top_k_over_some_variables_ranks_their_sums(seed, by_search):
