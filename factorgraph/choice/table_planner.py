@@ -15,7 +15,7 @@ from factorgraph.engines.junction_tree.conditioning import Conditioning
 from factorgraph.engines.junction_tree.direct_elimination import MOST_EDGES, DirectElimination
 from factorgraph.engines.junction_tree.elimination import Elimination, SparseElimination
 from factorgraph.engines.junction_tree.shafer_shenoy import ShaferShenoy
-from factorgraph.engines.node import Node
+from factorgraph.engines.node import Node, Refused
 from factorgraph.planning.division import divided
 from factorgraph.planning.meter import Exhausted, Meter
 from factorgraph.planning.orders.greedy_search import rough_cells
@@ -199,7 +199,8 @@ class TablePlanner:
         if is_all and form.whole is None and part.lost is None and self._serves_all(node):
             form.whole = node.lead  # Nothing was left out, so it will do for other questions too.
             return node
-        return self.reduced(part, node)
+        # A refusal is kept, and would hold the part's memory for nothing.
+        return node if isinstance(node, Refused) else self.reduced(part, node)
 
     def _saves_nothing(self, part: Part) -> bool:
         """Whether the part couples the same states as the whole graph does."""

@@ -81,7 +81,7 @@ def test_every_query_on_a_batch_matches_listing_the_paths(seed, style, tied):
 @pytest.mark.parametrize("lengths", [None, [5, 1, 9, 5]])
 @pytest.mark.heavy
 def test_slices_and_threads_match_the_textbook_recursion(size, style, lengths, monkeypatch):
-    monkeypatch.setattr(chain_passes, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(chain_passes, "WORTH_THREADS", 0)
     monkeypatch.setattr(chain_passes, "SLICE", 3 * chain_passes.position_cost(size))
     rng = np.random.default_rng(size)
     unary, pairwise = random_table(rng, (20, size), style), random_table(rng, (size, size), style)

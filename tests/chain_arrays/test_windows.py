@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::factorgraph.FactorGraphWarning"
 @pytest.fixture
 def solved(monkeypatch):
     """Makes windows small, and lists whether they answered each query."""
-    monkeypatch.setattr(passes, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(windows, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(passes, "WORTH_THREADS", 0)
+    monkeypatch.setattr(windows, "WORTH_THREADS", 0)
     monkeypatch.setattr(windows, "_forgets", lambda *_: True)  # The seams alone must keep it right.
     monkeypatch.setattr(windows, "_CORE", 24)
     monkeypatch.setattr(windows, "_MARGINS", (2, 8, 32))
