@@ -83,9 +83,6 @@ class Settings:
 
     def excess(self, operations: float, peak_bytes: float, plan_bytes: float = 0) -> str | None:
         """How these costs pass the limits, if they do."""
-        is_roomy = max(peak_bytes, peak_bytes + plan_bytes + self.held) <= self.memory_limit
-        if is_roomy and operations <= self.work_limit:
-            return None
         parts = []
         if peak_bytes > self.memory_limit:
             parts.append(

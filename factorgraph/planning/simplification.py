@@ -39,11 +39,11 @@ class Simplifier:
         self.frozen, self.known = frozen, known
         self.lenient, self._factors = lenient, factors
         self._unknown = self._pinned = known.sliced | known.open
+        self._allowed = everything = np.ones(frozen.offsets[-1], bool)
         self._pruned_by = assumed = known.assumed
-        self._allowed = np.empty(frozen.offsets[-1], bool)
-        self._allowed.fill(True)
         if assumed is not None:
-            if not restrict(frozen.offsets, *assumed[:2], self._allowed, self._allowed):
+            self._allowed = np.empty_like(everything)
+            if not restrict(frozen.offsets, *assumed[:2], everything, self._allowed):
                 self._allowed, self._pruned_by = allowed_states(frozen, assumed), None
             if len(assumed.log_weights):
                 self._pinned = self._unknown | assumed.weighted(frozen)
@@ -59,16 +59,19 @@ class Simplifier:
             alive = self._undominated(alive)
         is_local = question.is_narrow(frozen)
         count, factors = len(sliced), len(tables.starts)
-        kept, needed = np.empty(factors, bool), (np.empty(count, bool), np.empty(factors, bool))
-        kept[:] = True if self._factors is None else self._factors
-        used, summed = np.empty(len(tables.items), bool), np.empty(count, np.int64)
-        left = Remainder(kept, used, summed, *needed)
+        left = Remainder(
+            kept=np.ones(factors, bool) if self._factors is None else self._factors.copy(),
+            used=np.empty(len(tables.items), bool),
+            summed=np.empty(count, np.int64),
+            variables=np.empty(count, bool),
+            factors=np.empty(factors, bool),
+        )
         asked = subjects, query == "expected_counts", question.sums, is_local
         work = np.empty((4, count + 64), np.int64)
         dropped, constant, error = simplify(
             tables, sums, alive, self._pinned, sliced, rounded, asked, left, work
         )
-        left = Remainder(kept, used, summed[:dropped], *needed)
+        left = left._replace(summed=left.summed[:dropped])
         lost = None if alive is self._allowed else self._allowed & ~alive
         by = self._pruned_by if lost is None else None
         return Part(frozen, question, left, alive, sliced, not is_local, constant, error, lost, by)

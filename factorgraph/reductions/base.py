@@ -74,13 +74,7 @@ class Reduced(Wrapper):
 
     def widened(self, question: Question) -> Question:
         own = self.reduction.question
-        if own is None:
-            return self.inner.widened(question)
-        return (
-            question
-            if len(question.subjects) == len(own.subjects)
-            else question.about(own.subjects)
-        )
+        return self.inner.widened(question) if own is None else question.about(own.subjects)
 
     def answer(self, question: Question, evidence: Evidence) -> Answer:
         reduction, is_one = self.reduction, evidence.states.ndim == 1
