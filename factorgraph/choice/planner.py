@@ -105,7 +105,7 @@ class Planner:
         return self._keep(key, plan)
 
     def _directly(self, question: Question, asker: Asker) -> Node | None:
-        """An answer on all of a small graph, for one evidence, which would not repay a schedule.
+        """An answer on all of the graph, for one evidence, where a schedule would not pay.
 
         That holds even once the whole is planned, so that no earlier query changes how a tie goes.
         A first narrow question tries its part first.
@@ -117,7 +117,8 @@ class Planner:
         wide = all_marginals(task.graph) if question.is_local else Question(question.query)
 
         def plan() -> Node:
-            direct = TablePlanner(form, task.known, reused=False).on_all_directly(wide)
+            tables = TablePlanner(form, task.known, reused=False)
+            direct = race.cut_at_once(tables, wide) or tables.on_all_directly(wide)
             return form.above(direct or Refused(task.engine, "the graph is not small"))
 
         tree = self._keep(("directly", question.query), plan)

@@ -66,12 +66,22 @@ def before_tables(tables: TablePlanner, question: Question, is_hurried: bool) ->
         is_forest(pruned) or rough_work(pruned, costs, costs.worth_a_search) < math.inf
     ):
         return None
-    if is_map and (cut := _cut(tables, part)):
-        return Race(tables, part, masked(cut)).because("the states are two and the pairs attract")
+    if is_map and (cut := _by_cut(tables, part)):
+        return cut
     if is_forest(pruned):
         return None
     race = Race(tables, part, masked(Search(Problem(pruned, tables.settings))))
     return None if race.refusal else race.because("at this query, a search often beats tables")
+
+
+def cut_at_once(tables: TablePlanner, question: Question) -> Race | None:
+    """A cut for the MAP of binary pairs. It is done before even a greedy order would be."""
+    frozen, costs = tables.form.frozen, tables.form.costs
+    if question.query != "map" or not tables.form.task.is_automatic:
+        return None
+    if frozen.cells.max(initial=0) > 4 or _is_tiny(frozen.sizes, costs.tiny_bits):
+        return None
+    return _by_cut(tables, tables.simplifier.everything(question))
 
 
 def or_tables(tables: TablePlanner, question: Question) -> Node:
@@ -131,10 +141,7 @@ def _suits_counting(frozen: FrozenGraph) -> bool:
 
 def _bits_ruled_out(frozen: FrozenGraph) -> float:
     """How often the zeros would halve the joint states, if each table's were independent."""
-    factors = frozen.with_zeros.nonzero()[0]
-    zeros, starts = (frozen.values == -np.inf).nonzero()[0], frozen.starts[factors]
-    cells = frozen.cells[factors]
-    counts = zeros.searchsorted(starts + cells) - zeros.searchsorted(starts)
+    cells, counts = frozen.cells, frozen.count_in_tables(frozen.values == -np.inf)
     return float(np.log2(cells / np.maximum(cells - counts, 0.5)).sum())
 
 
@@ -142,7 +149,7 @@ def _is_tiny(sizes: Ints, bits: float) -> bool:
     return bool(np.count_nonzero(sizes > 1) <= bits and np.log2(sizes).sum() <= bits)
 
 
-def _cut(tables: TablePlanner, part: Part) -> GraphCut | None:
+def _by_cut(tables: TablePlanner, part: Part) -> Race | None:
     """If the graph suits a cut, and has too many factors for a chain or a tree."""
     pruned, scopes = part.pruned, part.frozen.scopes
     couplings = len(scopes.items) - scopes.size
@@ -150,7 +157,9 @@ def _cut(tables: TablePlanner, part: Part) -> GraphCut | None:
         return None
     with contextlib.suppress(EngineError):
         cut = GraphCut(Problem(pruned, tables.settings))
-        return None if cut.refusal or cut.rounds else cut
+        if not cut.refusal and not cut.rounds:
+            why = "the states are two and the pairs attract"
+            return Race(tables, part, masked(cut)).because(why)
     return None
 
 

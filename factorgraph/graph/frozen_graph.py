@@ -22,6 +22,10 @@ from factorgraph.util.missing import is_missing, mind_lost_states
 
 _NO_FACTORS = FactorStore()
 _TERMS_AT_ONCE = 50_000
+_MOST_HEADINGS = 20_000  # a few megabytes
+
+Heading = tuple[int, tuple[Name], tuple[States], slice]
+"""A variable's number, the scope and the states of its marginal, and its span."""
 
 
 class FrozenGraph(Picklable):
@@ -44,6 +48,7 @@ class FrozenGraph(Picklable):
         self.values: Floats = factors.values.array
         self.offsets = offsets(self.sizes)
         self._ends = self.offsets.data  # It gives plain ints, which slice faster than NumPy's.
+        self._headings: dict[Name, Heading] = {}
 
     def _pickled_fields(self) -> tuple[Any, ...]:
         return self.variables, self.factors
@@ -106,17 +111,18 @@ class FrozenGraph(Picklable):
             return np.arange(len(index))
         return np.fromiter(index.values(), np.int64, len(index))
 
-    @cached_property
-    def headings(self) -> tuple[list[tuple[Name]], list[tuple[States]], list[slice]]:
-        """The scope, states and span of each visible variable's marginal."""
+    def heading(self, name: Name, error: type[ModelError] = ModelError) -> Heading:
+        """Some are kept, since making one takes as long as the rest of reading a marginal."""
+        try:
+            return self._headings[name]
+        except (KeyError, TypeError):
+            pass  # Any error is raised below, where it isn't chained to this one.
         store = self.variables
-        ends = self.offsets.tolist()
-        numbers = self.visible.tolist()
-        return (
-            list(zip(store.index)),
-            [(store.states[v],) for v in numbers],
-            [slice(ends[v], ends[v + 1]) for v in numbers],
-        )
+        v = store.find(name, error)
+        found = v, (store.names[v],), (store.states[v],), self.span(v)
+        if len(self._headings) < _MOST_HEADINGS:
+            self._headings[name] = found
+        return found
 
     @cached_property
     def state_type(self) -> np.dtype[Any]:
@@ -131,7 +137,7 @@ class FrozenGraph(Picklable):
     def with_zeros(self) -> Flags:
         """Which factors' tables have a zero."""
         zeros = self.values == -np.inf
-        return self.holding(zeros) | self.is_listed if zeros.any() else self.is_listed
+        return (self.count_in_tables(zeros) > 0) | self.is_listed if zeros.any() else self.is_listed
 
     @cached_property
     def is_steep(self) -> bool:
@@ -155,10 +161,10 @@ class FrozenGraph(Picklable):
                 found[f] = index[name]
         return found
 
-    def holding(self, marks: Flags) -> Flags:
-        """Which factors' tables have a cell that is marked, in an array like `values`."""
+    def count_in_tables(self, marks: Flags) -> Ints:
+        """How many cells of each factor's table are marked, in an array like `values`."""
         cells = marks.nonzero()[0]
-        return cells.searchsorted(self.starts + self.cells) > cells.searchsorted(self.starts)
+        return cells.searchsorted(self.starts + self.cells) - cells.searchsorted(self.starts)
 
     def with_values(self, values: Floats) -> FrozenGraph:
         """The same graph on other numbers, which it does not copy."""

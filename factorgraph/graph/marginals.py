@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from factorgraph.errors import UnknownKey
@@ -26,13 +26,8 @@ class Marginals(ByName):
         return self._frozen, self._flat
 
     def __getitem__(self, name: Name) -> Table:
-        store = self._frozen.variables
-        v = store.find(name, UnknownKey)
-        return Table((store.names[v],), (store.states[v],), self._flat[self._frozen.span(v)])
-
-    def _in_order(self) -> Iterator[Table]:
-        scopes, states, spans = self._frozen.headings
-        return map(Table, scopes, states, map(self._flat.__getitem__, spans))
+        _, scope, states, span = self._frozen.heading(name, UnknownKey)
+        return Table(scope, states, self._flat[span])
 
     def __repr__(self) -> str:
         return self._text(MOST_SHOWN)

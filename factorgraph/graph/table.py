@@ -285,7 +285,7 @@ class Table(Picklable):
                     )
                 values = values.take([ours.index[label] for label in wanted.labels], axis)
         shape = [states[place].size if place in places else 1 for place in range(len(scope))]
-        return values.transpose(np.argsort(places)).reshape(shape)
+        return values.transpose(sorted(range(len(places)), key=places.__getitem__)).reshape(shape)
 
     # ---- showing
 

@@ -62,7 +62,7 @@ class Masked(Wrapper):
         super().__init__(engine)
         self.engine, frozen = engine, engine.frozen
         marks = (np.abs(frozen.values) > STEEP) & (frozen.values > -np.inf)
-        self._steep = frozen.holding(marks).nonzero()[0]
+        self._steep = frozen.count_in_tables(marks).nonzero()[0]
         self._ptr = offsets(frozen.cells[self._steep])
         self.highest = _highest(frozen)
 
@@ -192,6 +192,6 @@ def _answer(engine: Engine, asks: Question, question: Question, evidence: Eviden
 
 def _highest(frozen: FrozenGraph) -> float:
     """The largest steep entry that some factor reads, or else 0. Not all values need be read."""
-    tall = frozen.holding(frozen.values > STEEP).nonzero()[0]
+    tall = frozen.count_in_tables(frozen.values > STEEP).nonzero()[0]
     firsts = tall[np.unique(frozen.starts[tall], return_index=True)[1]]
     return float(frozen.values[ranges(frozen.starts[firsts], frozen.cells[firsts])].max(initial=0))

@@ -92,3 +92,15 @@ def test_one_repulsive_pair_sends_auto_to_a_search():
     posterior = fg.infer(graph, query="map")
     assert posterior.engine == "search"
     assert posterior.map().log_score == pytest.approx(fg.infer(graph).map().log_score)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_map_needs_no_query_to_take_a_cut_and_no_earlier_query_changes_a_tie(seed):
+    graph, evidence = attractive(seed, count=40), {0: 1}
+    weights = {"likelihoods": {1: [0.2, 0.9]}}
+    fresh, used = fg.infer(graph, evidence, **weights), fg.infer(graph, evidence, **weights)
+    used.marginals()
+    assert dict(fresh.map()) == dict(used.map())
+    assert fresh.engine == used.engine == "graph-cut"
+    by_tables = fg.infer(graph, evidence, engine="hugin", **weights).map()
+    assert fresh.map().log_score == pytest.approx(by_tables.log_score)
