@@ -91,21 +91,23 @@ def _tree_reads_less(chain: Engine) -> bool:
 
 
 def _junction_tree(problem: Problem) -> Engine | None:
-    """The one with fewer operations that fits; None if memory alone stands in the way."""
+    """The faster one that fits; None if memory alone stands in the way."""
     settings, first = problem.settings, ShaferShenoy(problem)
     if first.effort < settings.costs.second_plan and not first.excess():
         return first.because(
             "it suits any graph and any batch, and is too cheap here to try others"
         )
+    engines: list[Engine] = [first]
     if settings.room_beside(2 * first.plan_bytes) > 0:
-        engines = sorted([first, Hugin(problem)], key=lambda engine: engine.effort)
-    else:
-        engines = [first]
+        hugin = Hugin(problem)
+        is_faster = settings.costs.hugin_operation * hugin.effort < first.effort
+        engines = [hugin, first] if is_faster else [first, hugin]
     for engine in engines:
         if not engine.excess():
-            return engine.because("of the junction trees that fit, it takes the fewest operations")
-    if engines[0].effort > settings.work_limit:
-        return engines[0].because("of the junction trees, it comes nearest to the limits")
+            return engine.because("of the junction trees that fit, it should be the fastest")
+    nearest = min(engines, key=lambda engine: engine.effort)
+    if nearest.effort > settings.work_limit:
+        return nearest.because("of the junction trees, it comes nearest to the limits")
     return None
 
 

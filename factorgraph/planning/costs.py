@@ -53,8 +53,10 @@ class Costs:
 
     # ---- engines for a graph
 
-    second_plan: float = 5e6
-    """Below this, Hugin could not save what planning it takes."""
+    second_plan: float = 2e8
+    """Below this, Hugin saves too seldom to be worth planning."""
+    hugin_operation: float = 1.7
+    """What one of Hugin's operations takes, since it writes whole cliques to memory."""
     warm_bytes: float = 2**28
     """Tables that take more are slow to reach, so conditioning looks for smaller slices."""
     per_fresh_byte: float = 2.0

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -33,3 +35,18 @@ def test_over_the_memory_limit_auto_conditions_and_every_query_still_works():
     assert np.asarray(cut.joint(pair)) == pytest.approx(np.asarray(whole.joint(pair)))
     assert cut.marginal_map(pair) == whole.marginal_map(pair)
     assert cut.entropy() == pytest.approx(whole.entropy())
+
+
+@pytest.mark.parametrize(
+    ("count", "states", "engine"), [(24, 2, "hugin"), (10, 6, "shafer-shenoy")]
+)
+def test_hugin_is_chosen_only_if_it_saves_many_operations(count, states, engine):
+    rng, graph = np.random.default_rng(0), fg.FactorGraph()
+    graph.add_variables(range(count), states)
+    pairs = list(itertools.combinations(range(count), 2))
+    graph.add_log_factors(pairs, rng.normal(size=(len(pairs), states, states)))
+    assert (
+        fg.plan(graph, engine="hugin").operations
+        < fg.plan(graph, engine="shafer-shenoy").operations
+    )
+    assert fg.plan(graph).engine == engine

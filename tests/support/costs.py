@@ -11,7 +11,7 @@ CHANGES = [
     BY_PARTS,
     {"per_rough_cell": 1e-3, "plan_cells": -3},  # groups of subjects, and lean elimination
     {"direct_cells": -1},  # a schedule for every part
-    {"cache_cells": 0, "second_plan": 0},  # Shafer-Shenoy for log Z; Hugin
+    {"cache_cells": 0, "second_plan": 0, "hugin_operation": 0.5},  # Shafer-Shenoy for log Z; Hugin
     {"warm_bytes": 0, "per_fresh_byte": 1e3},  # log Z in slices
     {"few_answers": 0},  # all subjects after one
     {"long_wait": 0},  # rounded rows count as 1
