@@ -46,6 +46,9 @@ class Evidence(NamedTuple):
         marks: Flags = np.logical_or.reduceat(self.log_weights != 0, frozen.offsets[:-1], axis=-1)
         return marks
 
+    def equals(self, other: Evidence) -> bool:
+        return all(map(np.array_equal, self, other))
+
     def implies(self, other: Evidence, frozen: FrozenGraph) -> bool:
         """Whether this, or each row of it, rules out all that the other does."""
         seen = other.states >= 0

@@ -153,10 +153,12 @@ class Posterior(Picklable):
 
     def marginal(self, name: Name) -> Table:
         """p(name | evidence)."""
-        store = self._frozen.variables
-        v = store.find(name)
-        try:  # `_query` would add a fifth to the time of a loop over all variables.
-            return Table((store.names[v],), (store.states[v],), self._inquiry.marginal(v))
+        v, scope, states, span = self._frozen.heading(name)
+        if (known := self._inquiry.known_marginals) is not None:
+            self._inquiry.recall("marginals")
+            return Table(scope, states, known[span])
+        try:  # `_query` would slow down a loop over known marginals.
+            return Table(scope, states, self._inquiry.marginal(v))
         except TooExpensive as error:
             self._explain(error, "marginal")
             raise
@@ -425,23 +427,18 @@ class Posterior(Picklable):
         inquiry = self._inquiry
         states, log_weights, sets = inquiry.evidence
         answers = inquiry.known_log_z, inquiry.known_marginals, self._best, inquiry.converged
-        return self._plan, states, log_weights, *answers, sets, inquiry.engine
+        return self._plan, states, log_weights, *answers, sets, inquiry.engine or ""
 
     def _set_pickled_fields(self, *fields: Any) -> None:
         plan, states, log_weights, log_z, marginals, best, converged, sets, engine = fields
         evidence, planner = Evidence(states, log_weights, sets), planner_of(plan)
-        assumed = planner.task.assumed
-        if (
-            assumed is not None
-            and planner.whole_engine is None
-            and np.array_equal(assumed.states, states)
-            and np.array_equal(assumed.log_weights, log_weights)
-            and assumed.sets == sets
-        ):
+        # Earlier releases stored None for the engine. Such a posterior keeps its plan's, if any.
+        keeps_engine = engine is None and planner.whole_engine is not None
+        if not keeps_engine and (assumed := planner.task.assumed) and assumed.equals(evidence):
             evidence = assumed  # It then takes the same routes as the original.
         Posterior.__init__(self, plan, evidence)
         inquiry = self._inquiry
-        inquiry.converged, inquiry.engine = converged, engine
+        inquiry.converged, inquiry.engine = converged, engine or None
         if self._frozen.is_steep:  # Its answers are found again, with their levels apart.
             return
         inquiry.known_log_z, inquiry.known_marginals = log_z, marginals

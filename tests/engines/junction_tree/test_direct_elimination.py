@@ -75,7 +75,7 @@ def test_neither_printing_nor_pickling_changes_a_tie_or_a_seeds_samples(seed):
     for model in graph, network(20, seed):
         plain, shown, twin = fg.infer(model), fg.infer(model), copy.deepcopy(fg.infer(model))
         assert repr(shown)
-        for other in shown, twin:
+        for other in shown, twin, copy.deepcopy(shown):
             assert dict(other.map()) == dict(plain.map())
             assert np.array_equal(other.sample(9, seed=1), plain.sample(9, seed=1))
             assert np.array_equal(flat_marginals(other), flat_marginals(plain))
