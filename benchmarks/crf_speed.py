@@ -51,9 +51,9 @@ class Fit(NamedTuple):
 TASKS = [
     Task("OCR, radius 0", 0),
     Task("CoNLL-2000, 1,000 sentences", 2, 1000),
+    Task("CoNLL-2000, 1,000 sentences, l1=1", 2, 1000, l1=1.0),
     Task("CoNLL-2000", 2),
 ]
-SPARSE = Task("CoNLL-2000, l1=1", 2, l1=1.0)
 
 
 def load(task):
@@ -134,11 +134,11 @@ def in_new_process(trainer, task):
         return pool.submit(trainer, task).result()
 
 
-def race(tasks):
+def crf():
     fits = "objective (crfsuite's)", "weights (crfsuite's)", "test result; our peak memory"
     speeds = "factorgraph", "crfsuite", "ratio", "ratio to within 0.05%"
     heading("Linear CRF fits", "task", *fits, *speeds)
-    for task in tasks:
+    for task in TASKS:
         pairs = [(in_new_process(ours, task), in_new_process(crfsuite, task)) for _ in range(RUNS)]
         mine, theirs = pairs[0]
         check_close(mine.objective / theirs.objective, 1, CLOSE, f"{task.name}, objective")
@@ -152,11 +152,3 @@ def race(tasks):
             spread([b.seconds / a.seconds for a, b in pairs], times),
             spread(near, times),
         )
-
-
-def crf():
-    race(TASKS)
-
-
-def crf_l1():
-    race([SPARSE])

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import statistics
+from functools import partial
 
 import numpy as np
 import pyagrum as gum
@@ -37,17 +38,24 @@ def theirs(network, target, evidence, threads=1):
 
 
 def one_marginal_on(name):
-    """(rounds, questions) seconds of each side. pyAgrum gets its better thread count."""
+    """(rounds, questions) seconds of each side. pyAgrum gets its better thread count.
+
+    A turn asks all questions. If turns were by question, pyAgrum's second thread count would find
+    the caches warmed by its first, and we would always find them cold.
+    """
     graph = fg.read(DATA / "bnlearn" / f"{name}.bif.gz")
     network, questions = as_pyagrum(graph), list(draw_questions(graph, 30, seed=0))
     first = timed(ours, graph.copy(), *questions[1])[0]
     seconds = np.empty((3, ROUNDS, len(questions)))
+    sides = partial(ours, graph), *(partial(theirs, network, threads=n) for n in (1, 2))
     for turn in range(ROUNDS):
-        for i, question in enumerate(questions):
-            seconds[0, turn, i], answer = timed(ours, graph, *question)
-            for threads in (1, 2):
-                seconds[threads, turn, i], expected = timed(theirs, network, *question, threads)
-            check_close(answer, expected, 1e-6, name)
+        answers = []
+        for side, ask in enumerate(sides):
+            seconds[side, turn], found = zip(
+                *(timed(ask, *each) for each in questions), strict=True
+            )
+            answers.append(np.concatenate(found))
+        check_close(answers[0], answers[1:], 1e-6, name)
     better = 1 + np.median(seconds[1:], axis=1).argmin(axis=0)
     return seconds[0], seconds[better, :, np.arange(len(questions))].T, first
 

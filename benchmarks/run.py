@@ -36,7 +36,6 @@ PARTS = {
     "reading": "reading",
     "learning": "learning",
     "crf": "crf_speed",
-    "crf_l1": "crf_speed",
     "torch_layer": "torch_layer",
     "torch_graphs": "torch_graphs",
     "explorer": "explorer",
