@@ -47,7 +47,8 @@ class Evidence(NamedTuple):
         return marks
 
     def equals(self, other: Evidence) -> bool:
-        return all(map(np.array_equal, self, other))
+        arrays = map(np.array_equal, self[:2], other[:2])
+        return all(arrays) and self.sets == other.sets
 
     def implies(self, other: Evidence, frozen: FrozenGraph) -> bool:
         """Whether this, or each row of it, rules out all that the other does."""
