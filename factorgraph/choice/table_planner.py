@@ -237,20 +237,21 @@ class TablePlanner:
                 return masked(for_any_graph(question, problem).because(why))
             if question.query in ("log_z", "marginals") and len(question.subjects) <= 2:
                 lean = Problem(problem.pruned, one_pass, problem.heuristic, problem.order)
-                if engine := self._in_few_passes(question, lean):
+                if engine := self._in_few_passes(part, lean):
                     is_log_z = question.query == "log_z"
                     return masked(Conditioning.if_faster(engine) if is_log_z else engine)
                 problem.order = lean.order
         return masked(able_to(question, named_or_cheapest(task.engine, problem)))
 
-    def _in_few_passes(self, question: Question, problem: Problem) -> Node | None:
+    def _in_few_passes(self, part: Part, problem: Problem) -> Node | None:
         """Elimination takes the least work, but a batch of small rows is faster side by side."""
-        costs, lean = self._costs, estimate(Elimination.planned, problem)
+        question, costs, lean = part.question, self._costs, estimate(Elimination.planned, problem)
         if isinstance(lean, SparseElimination):
             return lean
         work = lean.work(question)
         if not isinstance(lean, Elimination):
             return None
+        lean.allow_for(part.numbers(question.subjects))
         if self.settings.excess(work, lean.peak_bytes, lean.plan_bytes):
             return None
         if self.reused and work <= costs.per_rough_cell * costs.plan_cells:

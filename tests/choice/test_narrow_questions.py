@@ -342,3 +342,16 @@ def test_a_comparison_says_that_a_map_was_out_of_reach(wide):
     with pytest.warns(fg.FactorGraphWarning, match="hugin ran no max-product: .* would need"):
         report = fg.compare(wide, query=[10], engines=["hugin"], map=True)
     assert report.rows[0].run_seconds
+
+
+def test_a_marginal_whose_own_pass_would_not_fit_gets_another_engine():
+    rng, tables = np.random.default_rng(0), {}
+    for v in range(85):
+        parents = rng.choice(v, min(v, 3), replace=False).tolist() if v else []
+        tables[v] = parents, rng.dirichlet(np.ones(2), size=(2,) * len(parents))
+    graph = models.bayesian_network(dict.fromkeys(tables, 2), tables)
+    expected = np.asarray(fg.infer(graph, engine="hugin", query=[84]).marginal(84))
+    for limit in np.geomspace(2**21, 2**23, 9):
+        plan = fg.plan(graph, query=[84], memory_limit=limit)
+        for posterior in fg.infer(graph, memory_limit=limit), plan.infer():
+            assert np.asarray(posterior.marginal(84)) == close(expected)

@@ -115,6 +115,15 @@ class Elimination(BucketTree):
             upward = schedule.upward_placement
             self.peak_bytes = min(self.peak_bytes, self.schedules.peak_bytes(schedule, upward))
 
+    def allow_for(self, variables: Ints) -> None:
+        """Count the passes towards these variables in its peak. They may outgrow log Z's pass."""
+        if self._keeps_all:
+            return
+        schedule = self.schedules.for_marginals
+        for table in schedule.outputs[np.isin(self.order, variables).nonzero()[0], None]:
+            placement = schedule.placement_for(schedule.steps_for(table))
+            self.peak_bytes = max(self.peak_bytes, self.schedules.peak_bytes(schedule, placement))
+
     def serves(self, question: Question) -> bool:
         has_room = self._keeps_all or question.query in ("log_z", "marginals", "trace")
         return has_room and super().serves(question)
