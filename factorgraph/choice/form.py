@@ -112,10 +112,12 @@ class Form:
         """A joint and a marginal MAP each need an order of their own.
 
         Samples for one evidence often need no engine. They stay on their part even once the whole
-        is planned, or else an earlier query would change what a seed gives.
+        is planned, or else an earlier query would change what a seed gives. With a `query`, a first
+        MAP is found on its part, so a later one is too, or its ties would go another way.
         """
-        if question.query == "sample":
-            return self.task.is_automatic and self.task.assumed is not None
+        task = self.task
+        if question.query == "sample" or (question.query == "map" and task.query is not None):
+            return task.is_automatic and task.assumed is not None
         return question.query in ("joint", "marginal_map")
 
     def _starts_with_whole(self, question: Question, spent: float) -> bool:

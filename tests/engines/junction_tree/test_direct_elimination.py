@@ -81,6 +81,15 @@ def test_neither_printing_nor_pickling_changes_a_tie_or_a_seeds_samples(seed):
             assert np.array_equal(flat_marginals(other), flat_marginals(plain))
 
 
+@pytest.mark.parametrize("query", [["a"], "log_z", "marginals", "map", "sample"])
+def test_with_a_query_no_earlier_one_changes_a_tie(query):
+    graph = binary("ab", ("ab", [[2, 2], [2, 1]]))
+    used = fg.infer(graph, query=query)
+    used.marginals()
+    twin = copy.deepcopy(used)
+    assert dict(used.map()) == dict(twin.map()) == dict(fg.infer(graph, query=query).map())
+
+
 def test_a_forest_keeps_its_own_engine():
     for query in None, "marginals":
         posterior = fg.infer(chain(9, [[2, 1], [1, 3]]), query=query)
