@@ -32,6 +32,8 @@ def steer(scene: Scene) -> None:
             if obstacles.touched(piece, manner.margin):
                 piece[:] = _detour(obstacles, piece, ends, manner)
                 obstacles.ignore(ends)
+        if edge.arrow:
+            edge.straighten_under_head(scene.head_length)
         if obstacles.tests > _MOST_TESTS / (5 if scene.medium.zooms else 1):  # Someone waits.
             scene.remark("some edges pass under nodes")
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,14 @@ class Edge:
         bx, by = towards(tip, back, length)
         wx, wy = 0.38 * (y - by), 0.38 * (bx - x)
         return [tip, (bx + wx, by + wy), (bx - wx, by - wy)]
+
+    def straighten_under_head(self, length: float) -> None:
+        """Leave out the corners that lie under its arrowhead, which would else stand beside it."""
+        piece = self.pieces[-1]
+        tip, *rest = outside(piece[::-1], self.b)
+        far = list(itertools.dropwhile(lambda point: math.dist(point, tip) < length, rest))
+        if 0 < len(far) < len(rest):
+            piece[len(far) : len(rest)] = [tip]
 
 
 def outside(path: Sequence[Point], node: Node) -> list[Point]:

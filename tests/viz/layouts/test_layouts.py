@@ -8,6 +8,7 @@ import pytest
 
 import factorgraph as fg
 from factorgraph import models, viz
+from support.networks import network
 from support.pictures import ODD_NAMES, artists, assert_legible, centres, extents, graph_on, texts
 
 ROWS = [[0.7, 0.3], [0.4, 0.6]]
@@ -46,6 +47,18 @@ def test_a_hidden_markov_model_has_an_arrow_to_every_variable():
     ax = viz.plot_graph(graph)
     assert rows(ax) == ["z1 z2 z3 z4", "x1 x2 x3 x4"]
     assert arrow_targets(ax) == sorted(graph.variables)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_arrowhead_lies_on_its_edge(seed):
+    graph = network(30, seed)
+    ax = viz.plot_graph(graph, view="network", posterior=fg.infer(graph))
+    (edges,) = artists(ax, "edges")
+    paths = map(edges.get_transform().transform, edges.get_segments())
+    line = np.vstack([np.linspace(each[:-1], each[1:], 2000).reshape(-1, 2) for each in paths])
+    for head in artists(ax, "arrow"):
+        left, right = head.get_transform().transform(head.get_xy()[1:3])
+        assert np.hypot(*(line - (left + right) / 2).T).min() < 0.1 * np.hypot(*(left - right))
 
 
 def test_likelihoods_get_no_arrow_even_if_they_sum_to_one():
