@@ -40,8 +40,8 @@ def theirs(network, target, evidence, threads=1):
 def one_marginal_on(name):
     """(rounds, questions) seconds of each side. pyAgrum gets its better thread count.
 
-    A turn asks all questions. If turns were by question, pyAgrum's second thread count would find
-    the caches warmed by its first, and we would always find them cold.
+    A turn asks all questions, so each side's code is in the processor's caches. Right after other
+    work, a small question takes us about twice as long, and pyAgrum hardly longer.
     """
     graph = fg.read(DATA / "bnlearn" / f"{name}.bif.gz")
     network, questions = as_pyagrum(graph), list(draw_questions(graph, 30, seed=0))

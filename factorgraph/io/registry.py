@@ -218,7 +218,7 @@ def _pieces(writer: _Writer, graph: FactorGraph, path: FilePath, options: Option
         yield from writer(graph, path, options)
         _warn_of_what_is_lost(writer, graph, path)
     except TooExpensive as error:
-        cause = f"this format has only dense tables, and {error}; or write .json instead"
+        cause = f"this format needs a dense table here, and {error}; or write .json instead"
         raise FormatError(path, None, cause) from None
     except ModelError as error:
         raise FormatError(path, None, str(error)) from None
