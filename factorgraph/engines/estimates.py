@@ -101,7 +101,8 @@ def _junction_tree(problem: Problem) -> Engine | None:
     if settings.room_beside(2 * first.plan_bytes) > 0:
         hugin = Hugin(problem)
         is_faster = settings.costs.hugin_operation * hugin.effort < first.effort
-        engines = [hugin, first] if is_faster else [first, hugin]
+        # A single run would lose that gain in touching twice as much fresh memory.
+        engines = [hugin, first] if is_faster and not settings.once else [first, hugin]
     for engine in engines:
         if not engine.excess():
             return engine.because("of the junction trees that fit, it should be the fastest")

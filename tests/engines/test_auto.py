@@ -40,7 +40,9 @@ def test_over_the_memory_limit_auto_conditions_and_every_query_still_works():
 @pytest.mark.parametrize(
     ("count", "states", "engine"), [(24, 2, "hugin"), (10, 6, "shafer-shenoy")]
 )
-def test_hugin_is_chosen_only_if_it_saves_many_operations(count, states, engine):
+def test_hugin_is_chosen_only_if_it_saves_many_operations_in_a_plan_for_many_runs(
+    count, states, engine
+):
     rng, graph = np.random.default_rng(0), fg.FactorGraph()
     graph.add_variables(range(count), states)
     pairs = list(itertools.combinations(range(count), 2))
@@ -50,3 +52,4 @@ def test_hugin_is_chosen_only_if_it_saves_many_operations(count, states, engine)
         < fg.plan(graph, engine="shafer-shenoy").operations
     )
     assert fg.plan(graph).engine == engine
+    assert fg.infer(graph).engine == "shafer-shenoy"
