@@ -98,11 +98,12 @@ def _junction_tree(problem: Problem) -> Engine | None:
             "it suits any graph and any batch, and is too cheap here to try others"
         )
     engines: list[Engine] = [first]
-    if settings.room_beside(2 * first.plan_bytes) > 0:
+    # A single run would lose Hugin's gain in touching twice as much fresh memory.
+    is_settled = settings.once and not first.excess()
+    if not is_settled and settings.room_beside(2 * first.plan_bytes) > 0:
         hugin = Hugin(problem)
         is_faster = settings.costs.hugin_operation * hugin.effort < first.effort
-        # A single run would lose that gain in touching twice as much fresh memory.
-        engines = [hugin, first] if is_faster and not settings.once else [first, hugin]
+        engines = [hugin, first] if is_faster else [first, hugin]
     for engine in engines:
         if not engine.excess():
             return engine.because("of the junction trees that fit, it should be the fastest")
